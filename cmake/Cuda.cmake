@@ -1,0 +1,27 @@
+# Uses CUDA when there is a compiler for it, unless FARFOLD_CUDA says otherwise.
+if(NOT DEFINED FARFOLD_CUDA)
+  include(CheckLanguage)
+  check_language(CUDA)
+endif()
+if(CMAKE_CUDA_COMPILER)
+  set(farfold_found_cuda ON)
+endif()
+option(FARFOLD_CUDA "Build the CUDA back end" ${farfold_found_cuda})
+
+if(FARFOLD_CUDA)
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+    # "native" fails on a machine without a GPU.
+    execute_process(COMMAND nvidia-smi -L RESULT_VARIABLE farfold_no_gpu OUTPUT_QUIET ERROR_QUIET)
+    if(farfold_no_gpu)
+      set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90 CACHE STRING "CUDA architectures")
+    else()
+      set(CMAKE_CUDA_ARCHITECTURES native CACHE STRING "CUDA architectures")
+    endif()
+  endif()
+  # CMake 3.25 does not know that nvcc has C++20.
+  if(NOT CMAKE_CUDA20_STANDARD_COMPILE_OPTION)
+    add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:-std=c++20>)
+  endif()
+  enable_language(CUDA)
+  find_package(CUDAToolkit 12 REQUIRED)
+endif()

@@ -1,0 +1,6 @@
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(Eigen3 3.4 REQUIRED NO_MODULE)
+find_package(hwy REQUIRED)
+if(FARFOLD_BUILD_TESTS)
+  find_package(GTest REQUIRED)
+endif()

@@ -1,0 +1,100 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "farfold/array_view.hpp"
+#include "farfold/device.hpp"
+#include "farfold/interactions.hpp"
+#include "farfold/operators.hpp"
+
+namespace farfold {
+
+enum class Method {
+  automatic,     ///< the fastest that applies, level by level
+  reference,     ///< plain Eigen loops over dense operators, in double, on the host
+  gemv,          ///< one BLAS gemv a target, on its 216 slots
+  gemv_batched,  ///< one batched gemv an offset
+  gemm,          ///< compressed operators, offset by offset: any kernel, any lists
+  folded,        ///< 26 compressed products a cell: kernels with parity, standard lists
+};
+
+/// The enumerator's name.
+std::string_view to_string(Method method);
+
+struct M2LOptions {
+  Method method = Method::automatic;
+  /// Lets the weak modes run in a shorter format where the tolerance has room for it.
+  bool reduced_precision = true;
+};
+
+struct ApplyOptions {
+  /// Multiplies the far field.
+  double scale = 1;
+  /// Sets the locals, without reading them, where the default adds to them.
+  bool overwrite = false;
+};
+
+/// What a plan does on one level that has pairs.
+struct LevelReport {
+  int level;
+  std::int64_t cells;  ///< targets
+  std::int64_t pairs;
+  Method method;
+  int order;
+  int rank;                    ///< order^3 for the dense methods
+  int full_precision_rank;     ///< the leading modes that keep the plan's precision
+  std::string why_not_folded;  ///< empty if it did fold
+};
+
+/// A plan for the multipole-to-local step: it uploads its operators once and applies them often.
+template <std::floating_point Real>
+class M2L {
+ public:
+  /// Builds what `operators` lacks, and waits for the device.
+  /// @throws Error `unsupported` if the method cannot serve this kernel or these lists,
+  ///   `unreachable_tolerance` if `Real` is too short for the tolerance, or `out_of_memory`.
+  M2L(Device device, Operators operators, const Interactions& interactions,
+      M2LOptions options = {});
+  M2L(M2L&&) noexcept;
+  M2L& operator=(M2L&&) noexcept;
+  ~M2L();
+
+  /// locals[t][l] += sum over t's sources s and their nodes m of K(node l - node m) *
+  /// multipoles[s][m].
+  ///
+  /// Layout: [right-hand side][cell][node], with cells in the order given to `Interactions`. The
+  ///   lengths give the number of right-hand sides.
+  /// Memory: both arrays are borrowed, live on the plan's device and must not overlap.
+  /// Stream: CUDA enqueues the work without allocating or waiting, so a graph can capture it; keep
+  ///   the plan and the arrays until it is done. The CPU blocks. Calls on one plan share scratch
+  ///   memory and must not run concurrently.
+  /// Determinism: the same plan and input give the same bits.
+  /// @throws Error `invalid_argument` or `wrong_memory`, leaving `locals` untouched;
+  ///   `device_failure` for a failed launch, leaving them unspecified.
+  void apply(ArrayView<const Real> multipoles, ArrayView<Real> locals, Stream stream = {},
+             ApplyOptions options = {});
+
+  /// Swaps in other cells and lists, keeping the operators on the device. Waits for `stream`. After
+  /// an error the plan is as it was. Graphs captured earlier must be captured again.
+  void set_interactions(const Interactions& interactions, Stream stream = {});
+
+  [[nodiscard]] std::span<const LevelReport> levels() const noexcept;
+  /// The working memory that `apply` uses, apart from operators and lists.
+  [[nodiscard]] std::size_t scratch_bytes() const noexcept;
+
+ private:
+  class Plan;
+
+  std::unique_ptr<Plan> plan_;
+};
+
+extern template class M2L<float>;
+extern template class M2L<double>;
+
+}  // namespace farfold

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "farfold/array_view.hpp"
+#include "farfold/cell.hpp"
+#include "farfold/device.hpp"
+
+namespace farfold {
+
+struct OctreeOptions {
+  /// A cell with more points than this is split, unless they coincide or it is at `max_level`.
+  std::int64_t leaf_size = 32;
+  /// Where the tree is built and kept; by default, where the points are.
+  std::optional<Device> device = std::nullopt;
+  /// Device inputs are read in this stream's order.
+  Stream stream = {};
+};
+
+/// A cell of an `Octree`, with its points and its children.
+struct OctreeNode {
+  Cell cell;
+  std::int32_t first_point;  ///< into `Octree::point_order()`
+  std::int32_t point_count;
+  std::int32_t first_child;  ///< into `Octree::nodes()`; siblings are consecutive
+  std::int32_t child_count;  ///< 0 for a leaf
+};
+
+/// An adaptive octree of the cells that hold points. Its arrays are on `device()`.
+class Octree {
+ public:
+  /// @throws Error `not_finite`, naming the first point with a NaN or infinite coordinate.
+  explicit Octree(ArrayView<const std::array<double, 3>> points, const OctreeOptions& options = {});
+  explicit Octree(ArrayView<const std::array<float, 3>> points, const OctreeOptions& options = {});
+
+  [[nodiscard]] const Device& device() const noexcept;
+  /// The root's lowest corner.
+  [[nodiscard]] std::array<double, 3> origin() const noexcept;
+  [[nodiscard]] double root_width() const noexcept;
+
+  /// Sorted by level, then along the Morton curve.
+  [[nodiscard]] std::span<const OctreeNode> nodes() const noexcept;
+  /// The nodes' cells, for `Interactions`.
+  [[nodiscard]] CellView cells() const noexcept;
+  /// The caller's indices of the points, so ordered that each node's are consecutive.
+  [[nodiscard]] std::span<const std::int32_t> point_order() const noexcept;
+
+ private:
+  struct State;
+
+  std::shared_ptr<const State> state_;
+};
+
+}  // namespace farfold

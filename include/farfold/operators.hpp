@@ -1,0 +1,87 @@
+#pragma once
+
+#include <concepts>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "farfold/array_view.hpp"
+#include "farfold/cell.hpp"
+#include "farfold/device.hpp"
+#include "farfold/kernel.hpp"
+
+namespace farfold {
+namespace detail {
+struct OperatorsAccess;
+}
+
+inline constexpr int min_order = 2;
+inline constexpr int max_order = 14;
+
+/// The `order` Chebyshev roots on [-1, 1], ascending. Node (i, j, k) of a cell has index
+/// (i * order + j) * order + k.
+std::vector<double> chebyshev_nodes(int order);
+
+struct OperatorOptions {
+  /// Nodes an axis, from 2 to 14.
+  int order = 6;
+  /// The relative L2 error of M2L against the dense operators of the same order, on multipoles
+  /// made from charges.
+  double tolerance = 1e-4;
+};
+
+/// One level's operators in low-rank form, borrowed from their `Operators`. The operator of offset
+/// d is factor * source_basis^T * matrices[d] * target_basis.
+struct CompressedOperators {
+  int rank;
+  double factor;
+  std::span<const double> source_basis;  ///< [source mode][node]
+  std::span<const double> matrices;      ///< [offset][source mode][target mode]
+  std::span<const double> target_basis;  ///< [target mode][node]
+};
+
+/// One level's dense operators on one device. Copies share the array.
+template <std::floating_point Real>
+struct DenseOperators {
+  /// Values an expansion: order^3.
+  int nodes;
+  /// Multiplies every entry of `matrices`.
+  double factor;
+  /// [offset][source node][target node], with offsets numbered by `offset_index`.
+  std::shared_ptr<const Real> matrices;
+};
+
+/// The M2L operators of one kernel and order, for every level of a tree.
+///
+/// Each level's operators are built on the host, in double, when first used. Copies share them,
+/// and any number of threads and plans may use one `Operators` at once. Whatever builds operators
+/// throws `not_finite` for a kernel that returns NaN or Inf, and `invalid_argument` for one that
+/// contradicts its traits.
+class Operators {
+ public:
+  Operators(Kernel kernel, double root_width, OperatorOptions options = {});
+
+  [[nodiscard]] const Kernel& kernel() const noexcept;
+  [[nodiscard]] double root_width() const noexcept;
+  [[nodiscard]] int order() const noexcept;
+  [[nodiscard]] double tolerance() const noexcept;
+  /// Values an expansion: order^3.
+  [[nodiscard]] int nodes() const noexcept;
+
+  /// One dense operator, [source node][target node], straight from the kernel.
+  [[nodiscard]] std::vector<double> matrix(int level, Offset offset) const;
+
+  /// All 316 dense operators, on `device`.
+  template <std::floating_point Real>
+  [[nodiscard]] DenseOperators<Real> dense(int level, const Device& device = Device::cpu()) const;
+
+  [[nodiscard]] CompressedOperators compressed(int level) const;
+
+ private:
+  friend struct detail::OperatorsAccess;
+  struct State;
+
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace farfold

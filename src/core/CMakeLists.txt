@@ -1,0 +1,6 @@
+target_sources(farfold PRIVATE device.cpp memory.cpp)
+if(FARFOLD_CUDA)
+  target_sources(farfold PRIVATE runtime_cuda.cpp)
+else()
+  target_sources(farfold PRIVATE runtime_none.cpp)
+endif()

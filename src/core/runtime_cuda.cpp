@@ -1,0 +1,97 @@
+#include <cuda.h>
+#include <cuda_runtime_api.h>
+#include <dlfcn.h>
+
+#include <array>
+#include <atomic>
+
+#include "core/cuda_check.hpp"
+#include "core/runtime.hpp"
+
+namespace farfold::detail::runtime {
+namespace {
+
+using PointerQuery = decltype(&cuPointerGetAttributes);
+
+/// The driver's pointer query, if the process has loaded the driver. The runtime's own query would
+/// start CUDA in programs that use only the CPU, which costs time and memory and breaks `fork`.
+PointerQuery loaded_pointer_query() {
+  static std::atomic<PointerQuery> query = nullptr;
+  if (query.load() == nullptr) {
+    if (void* driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD)) {
+      query = reinterpret_cast<PointerQuery>(dlsym(driver, "cuPointerGetAttributes"));
+    }
+  }
+  return query;
+}
+
+}  // namespace
+
+Census census() noexcept {
+  int devices = 0;
+  const cudaError_t status = cudaGetDeviceCount(&devices);
+  if (status == cudaSuccess) return {devices, "the driver lists none"};
+  cudaGetLastError();
+  return {0, status == cudaErrorInsufficientDriver ? "the NVIDIA driver is missing or too old"
+                                                   : cudaGetErrorString(status)};
+}
+
+Place locate(const void* pointer) {
+  const PointerQuery query = loaded_pointer_query();
+  if (query == nullptr) return {};
+  unsigned type = 0;
+  unsigned managed = 0;
+  int device = -1;
+  std::array attributes = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                           CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
+  std::array<void*, 3> values = {&type, &managed, &device};
+  // The query fails only before the driver is initialised, when there is no device memory yet.
+  const CUresult status = query(attributes.size(), attributes.data(), values.data(),
+                                reinterpret_cast<CUdeviceptr>(pointer));
+  if (status != CUDA_SUCCESS || (type != CU_MEMORYTYPE_DEVICE && managed == 0)) return {};
+  return {device, managed != 0};
+}
+
+int exchange_device(int device) {
+  int previous = 0;
+  check_cuda(cudaGetDevice(&previous), "reading the current device");
+  if (previous != device) check_cuda(cudaSetDevice(device), "selecting a device");
+  return previous;
+}
+
+void restore_device(int device) noexcept { cudaSetDevice(device); }
+
+std::size_t total_memory() {
+  std::size_t free = 0;
+  std::size_t total = 0;
+  check_cuda(cudaMemGetInfo(&free, &total), "reading the size of device memory");
+  return total;
+}
+
+void* allocate(std::size_t bytes) {
+  void* pointer = nullptr;
+  const cudaError_t status = cudaMalloc(&pointer, bytes);
+  if (status == cudaErrorMemoryAllocation) {
+    cudaGetLastError();
+    return nullptr;
+  }
+  check_cuda(status, "allocating memory");
+  return pointer;
+}
+
+void deallocate(void* pointer) noexcept { cudaFree(pointer); }
+
+void copy(void* to, const void* from, std::size_t bytes, Stream stream) {
+  check_cuda(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream.handle()),
+             "copying memory");
+}
+
+void fill(void* to, int byte, std::size_t bytes, Stream stream) {
+  check_cuda(cudaMemsetAsync(to, byte, bytes, stream.handle()), "filling memory");
+}
+
+void synchronize(Stream stream) {
+  check_cuda(cudaStreamSynchronize(stream.handle()), "waiting for a stream");
+}
+
+}  // namespace farfold::detail::runtime

@@ -1,0 +1,24 @@
+#include "core/fail.hpp"
+#include "core/runtime.hpp"
+
+namespace farfold::detail::runtime {
+namespace {
+
+constexpr const char* reason = "farfold was built without CUDA";
+
+[[noreturn]] void no_cuda() { fail(ErrorCode::no_device, reason); }
+
+}  // namespace
+
+Census census() noexcept { return {0, reason}; }
+Place locate(const void*) { return {}; }
+int exchange_device(int) { no_cuda(); }
+void restore_device(int) noexcept {}
+std::size_t total_memory() { no_cuda(); }
+void* allocate(std::size_t) { no_cuda(); }
+void deallocate(void*) noexcept {}
+void copy(void*, const void*, std::size_t, Stream) { no_cuda(); }
+void fill(void*, int, std::size_t, Stream) { no_cuda(); }
+void synchronize(Stream) { no_cuda(); }
+
+}  // namespace farfold::detail::runtime

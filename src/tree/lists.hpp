@@ -1,0 +1,45 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+
+#include "core/buffer.hpp"
+#include "farfold/interactions.hpp"
+
+namespace farfold::detail {
+
+/// One set of cells, grouped into families as `InteractionArrays` describes.
+struct Families {
+  std::int64_t cell_count = 0;
+  /// [level]: its first family. The last entry is the number of families.
+  std::array<std::int32_t, max_level + 2> level_begin{};
+  Buffer<std::int32_t> cells;   ///< [seat]
+  Buffer<std::int32_t> seats;   ///< [cell]
+  Buffer<std::uint8_t> levels;  ///< [family]
+};
+
+/// What a plan needs to know of one level to choose its method.
+struct LevelLists {
+  std::int64_t targets = 0;
+  std::int64_t pairs = 0;
+  /// Whether the lists are exactly the standard ones, however they were given.
+  bool standard = true;
+};
+
+/// The state of an `Interactions`. Buffers are on `device`, and complete: no stream is pending.
+struct Lists {
+  Device device = Device::cpu();
+  /// One object where sources and targets are one set of cells.
+  std::shared_ptr<const Families> sources, targets;
+  std::array<LevelLists, max_level + 1> levels{};
+  Buffer<std::int32_t> neighbours;
+  /// Empty if every level is standard; otherwise it covers all levels.
+  Buffer<std::int32_t> listed;
+};
+
+struct InteractionsAccess {
+  static const Lists& lists(const Interactions& interactions) { return *interactions.lists_; }
+};
+
+}  // namespace farfold::detail

@@ -1,0 +1,18 @@
+include(GoogleTest)
+
+# One executable a layer. Tests that need a GPU have "cuda" in their names.
+function(farfold_add_test name)
+  add_executable(${name} ${ARGN})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(${name} PRIVATE farfold farfold_internals GTest::gmock GTest::gtest_main)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+endfunction()
+
+add_subdirectory(core)
+add_subdirectory(kernels)
+add_subdirectory(operators)
+add_subdirectory(tree)
+add_subdirectory(m2l)
+if(FARFOLD_BUILD_BENCH)
+  add_subdirectory(bench)
+endif()
