@@ -1,0 +1,1 @@
+farfold_add_test(test_operators fold_test.cpp)

@@ -1,0 +1,95 @@
+#include "operators/matrix.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "cpu/gemm.hpp"
+
+namespace farfold::detail {
+namespace {
+
+/// Writes the product to contiguous rows.
+void multiply(MatrixView left, MatrixView right, double* result) {
+  cpu::gemm(left.rows, right.columns, left.columns, left.data, left.stride, right.data,
+            right.stride, result, right.columns);
+}
+
+}  // namespace
+
+void copy_rows(MatrixView from, double* to, std::ptrdiff_t stride) {
+  for (int i = 0; i < from.rows; ++i) std::copy_n(from[i], from.columns, to + i * stride);
+}
+
+Matrix copied(MatrixView matrix) {
+  Matrix result(matrix.rows, matrix.columns);
+  copy_rows(matrix, result[0], matrix.columns);
+  return result;
+}
+
+Matrix transposed(MatrixView matrix) {
+  constexpr int band = 16;  // rows read side by side, so that whole cache lines are written
+  Matrix result(matrix.columns, matrix.rows);
+  for (int first = 0; first < matrix.rows; first += band) {
+    const int last = std::min(first + band, matrix.rows);
+    for (int j = 0; j < matrix.columns; ++j) {
+      for (int i = first; i < last; ++i) result[j][i] = matrix[i][j];
+    }
+  }
+  return result;
+}
+
+Matrix product(MatrixView left, MatrixView right) {
+  Matrix result(left.rows, right.columns);
+  multiply(left, right, result[0]);
+  return result;
+}
+
+Matrix product(const BlockDiagonal& left, MatrixView right) {
+  int rows = 0;
+  for (const Matrix& block : left) rows += block.rows();
+  Matrix result(rows, right.columns);
+  int row = 0;
+  int column = 0;
+  for (const Matrix& block : left) {
+    multiply(block, right.row_range(column, block.columns()), result[row]);
+    row += block.rows();
+    column += block.columns();
+  }
+  return result;
+}
+
+Matrix expanded(const BlockDiagonal& blocks) {
+  int rows = 0;
+  int columns = 0;
+  for (const Matrix& block : blocks) {
+    rows += block.rows();
+    columns += block.columns();
+  }
+  Matrix result(rows, columns);
+  int row = 0;
+  int column = 0;
+  for (const Matrix& block : blocks) {
+    if (block.rows() > 0) copy_rows(block, result[row] + column, columns);
+    row += block.rows();
+    column += block.columns();
+  }
+  return result;
+}
+
+void add_scaled(double factor, std::span<const double> from, double* to) {
+  for (std::size_t i = 0; i < from.size(); ++i) to[i] += factor * from[i];
+}
+
+double largest_magnitude(std::span<const double> values) {
+  const double* data = values.data();
+  const std::size_t size = values.size();
+  double largest = 0;
+#pragma omp simd reduction(max : largest)
+  for (std::size_t i = 0; i < size; ++i) {
+    const double magnitude = std::abs(data[i]);
+    largest = magnitude > largest ? magnitude : largest;
+  }
+  return largest;
+}
+
+}  // namespace farfold::detail

@@ -1,0 +1,91 @@
+#include "operators/mirror_classes.hpp"
+
+#include <cmath>
+
+namespace farfold::detail {
+
+MirrorClasses::MirrorClasses(int order) {
+  const int half = (order + 1) / 2;
+  for (int index = 0; index < half * half * half; ++index) {
+    const std::array place{index / (half * half), index / half % half, index % half};
+    Orbit orbit{};
+    for (int axes = 0; axes < 8; ++axes) {
+      for (int axis = 0; axis < 3; ++axis) {
+        const bool flipped = (axes & 4 >> axis) != 0;
+        orbit.nodes[axes] =
+            orbit.nodes[axes] * order + (flipped ? order - 1 - place[axis] : place[axis]);
+      }
+      if (orbit.nodes[axes] == orbit.nodes[0]) ++orbit.repeats;
+    }
+    orbits_.push_back(orbit);
+  }
+  int next = 0;
+  for (int parity = 0; parity < 8; ++parity) {
+    for (Orbit& orbit : orbits_) {
+      bool vanishes = false;
+      for (int axis = 1; axis < 8; axis <<= 1) {
+        vanishes |= (parity & axis) != 0 && orbit.nodes[axis] == orbit.nodes[0];
+      }
+      orbit.coordinates[parity] = vanishes ? -1 : next++;
+    }
+    starts_[parity + 1] = next;
+  }
+}
+
+Matrix MirrorClasses::split(MatrixView nodal) const {
+  Matrix result(nodal.rows, nodal.columns);
+  Matrix discarded(8, nodal.columns);
+  for (const Orbit& orbit : orbits_) {
+    std::array<const double*, 8> from{};
+    std::array<double*, 8> to{};
+    for (int i = 0; i < 8; ++i) {
+      from[i] = nodal[orbit.nodes[i]];
+      to[i] = orbit.coordinates[i] < 0 ? discarded[i] : result[orbit.coordinates[i]];
+    }
+    hadamard_rows(from, to, nodal.columns, 1 / std::sqrt(8.0 * orbit.repeats));
+  }
+  return result;
+}
+
+Matrix MirrorClasses::merge(MatrixView coordinates) const {
+  Matrix result(coordinates.rows, coordinates.columns);
+  const Matrix zeros(1, coordinates.columns);
+  for (const Orbit& orbit : orbits_) {
+    std::array<const double*, 8> from{};
+    std::array<double*, 8> to{};
+    for (int i = 0; i < 8; ++i) {
+      from[i] = orbit.coordinates[i] < 0 ? zeros[0] : coordinates[orbit.coordinates[i]];
+      to[i] = result[orbit.nodes[i]];
+    }
+    hadamard_rows(from, to, coordinates.columns, std::sqrt(orbit.repeats / 8.0));
+  }
+  return result;
+}
+
+// Spelt out, because compilers do not vectorise across the columns through `hadamard`'s loops.
+void hadamard_rows(const std::array<const double*, 8>& from, const std::array<double*, 8>& to,
+                   int columns, double factor) {
+  const std::array<const double*, 8> in = from;
+  const std::array<double*, 8> out = to;
+#pragma omp simd
+  for (int j = 0; j < columns; ++j) {
+    const double z0 = in[0][j] + in[1][j];
+    const double z1 = in[0][j] - in[1][j];
+    const double z2 = in[2][j] + in[3][j];
+    const double z3 = in[2][j] - in[3][j];
+    const double z4 = in[4][j] + in[5][j];
+    const double z5 = in[4][j] - in[5][j];
+    const double z6 = in[6][j] + in[7][j];
+    const double z7 = in[6][j] - in[7][j];
+    out[0][j] = factor * ((z0 + z2) + (z4 + z6));
+    out[1][j] = factor * ((z1 + z3) + (z5 + z7));
+    out[2][j] = factor * ((z0 - z2) + (z4 - z6));
+    out[3][j] = factor * ((z1 - z3) + (z5 - z7));
+    out[4][j] = factor * ((z0 + z2) - (z4 + z6));
+    out[5][j] = factor * ((z1 + z3) - (z5 + z7));
+    out[6][j] = factor * ((z0 - z2) - (z4 - z6));
+    out[7][j] = factor * ((z1 - z3) - (z5 - z7));
+  }
+}
+
+}  // namespace farfold::detail

@@ -1,0 +1,81 @@
+#include "operators/spectrum.hpp"
+
+#include <Eigen/Eigenvalues>
+#include <algorithm>
+
+#include "core/fail.hpp"
+#include "operators/parallel.hpp"
+
+namespace farfold::detail {
+namespace {
+
+/// A Gram matrix blurs the energies below this share of its largest.
+constexpr double gram_noise = 1e-15;
+/// The energies above this share are final.
+constexpr double gram_trust = 1e-12;
+
+/// The Gram matrix of the data, in the coordinates of `frame` if there is one.
+Matrix gram(const WideMatrix& data, const Matrix* frame) {
+  // The groups fix the order of summation, whatever the thread count.
+  const int groups = std::min(data.pieces, 8);
+  const int size = frame != nullptr ? frame->rows() : data.rows;
+  std::vector<Matrix> sums(groups, Matrix(size, size));
+  parallel_for(groups, [&](int group) {
+    for (int i = group; i < data.pieces; i += groups) {
+      const Matrix piece = frame != nullptr ? product(*frame, data.piece(i)) : data.piece(i);
+      add_scaled(1, product(piece, transposed(piece)).values(), sums[group][0]);
+    }
+  });
+  for (int group = 1; group < groups; ++group) add_scaled(1, sums[group].values(), sums[0][0]);
+  return std::move(sums[0]);
+}
+
+}  // namespace
+
+Spectrum eigenpairs(const Matrix& symmetric) {
+  const int size = symmetric.rows();
+  Spectrum spectrum{Matrix(size, size), std::vector<double>(size)};
+  if (size == 0) return spectrum;
+  const Eigen::MatrixXd matrix = Eigen::Map<const Eigen::MatrixXd>(symmetric[0], size, size);
+  const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solver(matrix);
+  if (solver.info() != Eigen::Success) {
+    fail(ErrorCode::unsupported, "the modes of the kernel's operators did not converge");
+  }
+  for (int i = 0; i < size; ++i) {
+    const int rising = size - 1 - i;
+    spectrum.energies[i] = std::max(solver.eigenvalues()[rising], 0.0);
+    std::copy_n(solver.eigenvectors().col(rising).data(), size, spectrum.vectors[i]);
+  }
+  return spectrum;
+}
+
+// One Gram matrix resolves 7 digits of the singular values. So each further pass projects the data
+// on the vectors still blurred, which removes the large part, and resolves 6 more.
+Spectrum singular_spectrum(const WideMatrix& data, double floor) {
+  Spectrum spectrum = eigenpairs(gram(data, nullptr));
+  std::vector<double>& energies = spectrum.energies;
+  int first = 0;
+  while (first < data.rows && gram_noise * energies[first] > floor) {
+    const double trusted = gram_trust * energies[first];
+    while (first < data.rows && energies[first] >= trusted) ++first;
+    if (first == data.rows) break;
+    const Matrix blurred = copied(spectrum.vectors.view().row_range(first, data.rows - first));
+    const Spectrum finer = eigenpairs(gram(data, &blurred));
+    copy_rows(product(finer.vectors, blurred), spectrum.vectors[first], data.rows);
+    std::ranges::copy(finer.energies, energies.begin() + first);
+  }
+  for (int i = 1; i < data.rows; ++i) energies[i] = std::min(energies[i], energies[i - 1]);
+  return spectrum;
+}
+
+std::vector<Mode> merge_by_energy(std::span<const Spectrum> spectra) {
+  std::vector<Mode> modes;
+  for (int block = 0; block < std::ssize(spectra); ++block) {
+    const std::vector<double>& energies = spectra[block].energies;
+    for (int i = 0; i < std::ssize(energies); ++i) modes.push_back({block, i, energies[i]});
+  }
+  std::ranges::stable_sort(modes, std::greater{}, &Mode::energy);
+  return modes;
+}
+
+}  // namespace farfold::detail

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "operators/matrix.hpp"
+
+namespace farfold::detail {
+
+/// A complete orthonormal basis, and the data's sum of squares along each vector, falling.
+struct Spectrum {
+  Matrix vectors;  ///< [vector][coordinate]
+  std::vector<double> energies;
+};
+
+/// The eigenvectors and eigenvalues of a symmetric, positive semidefinite matrix.
+Spectrum eigenpairs(const Matrix& symmetric);
+
+/// A matrix too wide to hold, as pieces that stand side by side.
+struct WideMatrix {
+  int rows;
+  int pieces;
+  std::function<Matrix(int)> piece;
+};
+
+/// The left singular vectors and squared singular values, resolved down to energies of `floor`.
+Spectrum singular_spectrum(const WideMatrix& data, double floor);
+
+/// A vector of one of several spectra.
+struct Mode {
+  int block;
+  int index;
+  double energy;
+};
+
+/// The vectors of all `spectra` by falling energy. Those of one spectrum keep their order.
+std::vector<Mode> merge_by_energy(std::span<const Spectrum> spectra);
+
+}  // namespace farfold::detail
