@@ -1,0 +1,57 @@
+#pragma once
+
+// The few parallel operations that the code in tree/portable is written over. That code is compiled
+// twice, into the namespaces `on_cpu` and `on_cuda`, and FARFOLD_BACKEND names the one at hand.
+// FARFOLD_WORKER marks the functions and lambdas that the loops call.
+//
+// All operations run in the order of the workspace's stream, with its device current. Only those
+// that return a result wait. Besides the two declared here, each back end defines:
+//
+//   for_each(workspace, n, f)    calls f(i) for 0 <= i < n, in any order
+//   minima<N>(workspace, n, f)   the least of each of the N Counts that f(i) returns, or `no_index`
+//   tally<N>(workspace, n, f)    the sums, in N bins, of the Votes that f(i) returns
+//   atomic_min, atomic_or, atomic_claim, count_ones, leading_zeros
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+
+#include "tree/workspace.hpp"
+
+namespace farfold::detail {
+
+template <std::size_t N>
+using Counts = std::array<std::int64_t, N>;
+
+/// The minimum of nothing.
+inline constexpr std::int64_t no_index = std::numeric_limits<std::int64_t>::max();
+
+/// Adds `weight`, less than 2^16, to one bin of a tally.
+struct Vote {
+  int bin;
+  int weight;
+};
+
+}  // namespace farfold::detail
+
+#ifdef __CUDACC__
+#define FARFOLD_BACKEND on_cuda
+#define FARFOLD_WORKER __device__
+#include "tree/backend/cuda.cuh"
+#else
+#define FARFOLD_BACKEND on_cpu
+#define FARFOLD_WORKER
+#include "tree/backend/cpu.hpp"
+#endif
+
+namespace farfold::detail::FARFOLD_BACKEND {
+
+/// Sorts keys, and values along with them. Equal keys keep their order.
+void sort_by_key(Workspace& workspace, std::uint64_t* keys, std::int32_t* values,
+                 std::int64_t count);
+
+/// Replaces each value with the sum of those up to and including it.
+void running_sum(Workspace& workspace, std::int32_t* values, std::int64_t count);
+
+}  // namespace farfold::detail::FARFOLD_BACKEND

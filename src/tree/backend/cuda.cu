@@ -1,0 +1,52 @@
+#include <thrust/execution_policy.h>
+#include <thrust/scan.h>
+#include <thrust/sort.h>
+#include <thrust/system_error.h>
+
+#include "tree/backend/backend.hpp"
+
+namespace farfold::detail::on_cuda {
+namespace {
+
+/// Serves Thrust from the workspace, which keeps the memory until the stream is done with it.
+struct Scratch {
+  using value_type = char;
+
+  char* allocate(std::ptrdiff_t bytes) { return workspace->take<char>(bytes, what); }
+  void deallocate(char* /*pointer*/, std::size_t /*bytes*/) noexcept {}
+
+  Workspace* workspace;
+  const char* what;
+};
+
+/// Calls `algorithm` with a policy that neither waits nor allocates for itself.
+template <class Algorithm>
+void run_thrust(Workspace& workspace, const char* doing, Algorithm algorithm) {
+  const Workspace::Frame frame(workspace);
+  Scratch scratch{&workspace, doing};
+  try {
+    algorithm(thrust::cuda::par_nosync(scratch).on(workspace.stream().handle()));
+  } catch (const thrust::system_error& error) {
+    cudaGetLastError();  // or the caller's next check would find it again
+    fail(error.code().value() == cudaErrorMemoryAllocation ? ErrorCode::out_of_memory
+                                                           : ErrorCode::device_failure,
+         "CUDA failed while ", doing, ": ", error.what());
+  }
+}
+
+}  // namespace
+
+void sort_by_key(Workspace& workspace, std::uint64_t* keys, std::int32_t* values,
+                 std::int64_t count) {
+  run_thrust(workspace, "sorting", [=](const auto& policy) {
+    thrust::stable_sort_by_key(policy, keys, keys + count, values);
+  });
+}
+
+void running_sum(Workspace& workspace, std::int32_t* values, std::int64_t count) {
+  run_thrust(workspace, "summing", [=](const auto& policy) {
+    thrust::inclusive_scan(policy, values, values + count, values);
+  });
+}
+
+}  // namespace farfold::detail::on_cuda

@@ -1,0 +1,5 @@
+// The sources of this folder once more, for CUDA.
+
+#include "tree/portable/families.cpp"
+#include "tree/portable/given_lists.cpp"
+#include "tree/portable/standard_lists.cpp"

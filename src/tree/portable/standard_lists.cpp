@@ -1,0 +1,141 @@
+// The standard lists: each target family's 27 neighbours, and the number of pairs that they imply.
+
+#include <bit>
+#include <memory>
+
+#include "tree/build_lists.hpp"
+#include "tree/portable/families.hpp"
+
+namespace farfold::detail::FARFOLD_BACKEND {
+namespace {
+
+/// A family: the coordinates of its parent, the level of its cells, and a bit for each octant.
+struct alignas(32) Parent {
+  std::int64_t x, y, z;
+  std::int32_t level;
+  std::uint8_t children;
+};
+
+const Parent* find_parents(Workspace& workspace, CellArray cells, const Families& families) {
+  const std::int64_t count = families.level_begin.back();
+  const std::int32_t* seated = families.cells.data();
+  auto* parents = workspace.take<Parent>(count, "the parents of the cells");
+  for_each(workspace, count, [=] FARFOLD_WORKER(std::int64_t family) {
+    std::uint8_t children = 0;
+    std::int32_t any_child = 0;
+    for (int child = 0; child < 8; ++child) {
+      if (seated[8 * family + child] < 0) continue;
+      any_child = seated[8 * family + child];
+      children |= 1 << child;
+    }
+    const Cell cell = cells[any_child];
+    parents[family] = {cell.x >> 1, cell.y >> 1, cell.z >> 1, static_cast<std::int32_t>(cell.level),
+                       children};
+  });
+  return parents;
+}
+
+/// A hash table from a place to its family, at most half full. Unlike a search among sorted keys,
+/// a look-up costs the same at any depth and size.
+struct Directory {
+  const Parent* parents;
+  std::int32_t* buckets;
+  std::uint64_t mask;
+
+  [[nodiscard]] FARFOLD_WORKER std::uint64_t first_bucket(const Parent& place) const {
+    const auto stir = [](std::uint64_t hash, std::int64_t value) {
+      hash = (hash + static_cast<std::uint64_t>(value)) * 0x9e3779b97f4a7c15;  // 2^64 / phi
+      return hash ^ hash >> 32;
+    };
+    return stir(stir(stir(stir(0, place.x), place.y), place.z), place.level) & mask;
+  }
+
+  FARFOLD_WORKER void insert(std::int32_t family) const {
+    std::uint64_t bucket = first_bucket(parents[family]);
+    while (!atomic_claim(buckets[bucket], family)) bucket = (bucket + 1) & mask;
+  }
+
+  /// -1 if there is no family at `place`.
+  [[nodiscard]] FARFOLD_WORKER std::int32_t find(const Parent& place) const {
+    for (std::uint64_t bucket = first_bucket(place);; bucket = (bucket + 1) & mask) {
+      const std::int32_t family = buckets[bucket];
+      if (family < 0) return -1;
+      const Parent& found = parents[family];
+      if (((found.x ^ place.x) | (found.y ^ place.y) | (found.z ^ place.z) |
+           (found.level ^ place.level)) == 0) {
+        return family;
+      }
+    }
+  }
+};
+
+Directory make_directory(Workspace& workspace, const Parent* parents, std::int64_t count) {
+  const std::uint64_t size = std::bit_ceil(static_cast<std::uint64_t>(2 * count + 1));
+  auto* buckets = workspace.take_filled<std::int32_t>(static_cast<std::int64_t>(size), 0xff,
+                                                      "the directory of families");
+  const Directory directory{parents, buckets, size - 1};
+  for_each(workspace, count, [=] FARFOLD_WORKER(std::int64_t family) {
+    directory.insert(static_cast<std::int32_t>(family));
+  });
+  return directory;
+}
+
+/// The octants that touch the neighbouring parent at `d`.
+FARFOLD_WORKER std::uint8_t facing(Offset d) {
+  const auto side = [](int step, int upper) {
+    return step == 0 ? 0xff : step > 0 ? upper : ~upper;
+  };
+  return static_cast<std::uint8_t>(side(d.x, 0xf0) & side(d.y, 0xcc) & side(d.z, 0xaa));
+}
+
+/// All pairs of children count, but for those in which each faces the other's parent.
+FARFOLD_WORKER int count_pairs(std::uint8_t targets, std::uint8_t sources, Offset d) {
+  return count_ones(targets) * count_ones(sources) -
+         count_ones(targets & facing(d)) * count_ones(sources & facing({-d.x, -d.y, -d.z}));
+}
+
+/// Fills `neighbours`, and returns the pairs of each level.
+Counts<max_level + 1> link_families(Workspace& workspace, const Parent* targets, std::int64_t count,
+                                    Directory sources, std::int32_t* neighbours) {
+  return tally<max_level + 1>(workspace, 27 * count, [=] FARFOLD_WORKER(std::int64_t i) {
+    const Parent target = targets[i / 27];
+    const auto neighbour = static_cast<int>(i % 27);
+    const Offset d{neighbour / 9 - 1, neighbour / 3 % 3 - 1, neighbour % 3 - 1};
+    const std::int32_t family =
+        sources.find({target.x + d.x, target.y + d.y, target.z + d.z, target.level, 0});
+    neighbours[i] = family;
+    return Vote{target.level,
+                family < 0 ? 0 : count_pairs(target.children, sources.parents[family].children, d)};
+  });
+}
+
+}  // namespace
+
+void build_standard_lists(Workspace& workspace, const CellSets& cells, Lists& lists) {
+  // `lists` owns the families from the start, so that an error frees nothing still in use.
+  const auto sources = std::make_shared<Families>();
+  const auto targets = cells.shared ? sources : std::make_shared<Families>();
+  lists.device = workspace.device();
+  lists.sources = sources;
+  lists.targets = targets;
+  auto level_sizes = group_into_families(workspace, cells.sources, cells.source_name, *sources);
+  if (!cells.shared) {
+    level_sizes = group_into_families(workspace, cells.targets, cells.target_name, *targets);
+  }
+
+  const Workspace::Frame frame(workspace);
+  const Parent* source_parents = find_parents(workspace, cells.sources, *sources);
+  const Parent* target_parents =
+      cells.shared ? source_parents : find_parents(workspace, cells.targets, *targets);
+  const Directory directory =
+      make_directory(workspace, source_parents, sources->level_begin.back());
+  const std::int64_t count = targets->level_begin.back();
+  lists.neighbours = Buffer<std::int32_t>(lists.device, 27 * count, "the families' neighbours");
+  const auto pairs =
+      link_families(workspace, target_parents, count, directory, lists.neighbours.data());
+  for (int level = 0; level <= max_level; ++level) {
+    lists.levels[level] = {.targets = level_sizes[level], .pairs = pairs[level], .standard = true};
+  }
+}
+
+}  // namespace farfold::detail::FARFOLD_BACKEND

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "core/buffer.hpp"
+
+namespace farfold::detail {
+
+/// A device, a stream, and a stack of temporary memory for the work on that stream.
+///
+/// Space is reused in stream order, and goes back to the allocator only once the stream is idle.
+/// Declare a workspace after the results it fills, so that they too outlive its pending work. Keep
+/// one between builds, and the later builds allocate nothing but their results.
+class Workspace {
+  struct Top {
+    std::size_t block = 0;
+    std::size_t used = 0;
+  };
+
+ public:
+  /// Gives back, on leaving a scope, all that was taken within it.
+  class Frame {
+   public:
+    explicit Frame(Workspace& workspace) : workspace_(workspace), top_(workspace.top_) {}
+    Frame(const Frame&) = delete;
+    Frame& operator=(const Frame&) = delete;
+    ~Frame() { workspace_.top_ = top_; }
+
+   private:
+    Workspace& workspace_;
+    Top top_;
+  };
+
+  /// The first allocation has room for `expected_bytes`, so a fair guess makes it the only one.
+  Workspace(Device device, Stream stream, std::size_t expected_bytes);
+  Workspace(const Workspace&) = delete;
+  Workspace& operator=(const Workspace&) = delete;
+  ~Workspace();
+
+  [[nodiscard]] const Device& device() const noexcept { return device_; }
+  [[nodiscard]] Stream stream() const noexcept { return stream_; }
+
+  /// An uninitialised array. `what` names it if there is no room.
+  template <class T>
+  [[nodiscard]] T* take(std::int64_t count, std::string_view what) {
+    return static_cast<T*>(take_bytes(bytes_of<T>(count), what));
+  }
+
+  /// The same, with every byte set to `byte`.
+  template <class T>
+  [[nodiscard]] T* take_filled(std::int64_t count, int byte, std::string_view what) {
+    T* array = take<T>(count, what);
+    fill(array, count, byte);
+    return array;
+  }
+
+  template <class T>
+  void fill(T* array, std::int64_t count, int byte) const {
+    fill_bytes(device_, array, byte, bytes_of<T>(count), stream_);
+  }
+
+  /// Brings one value to the host. Waits for the stream.
+  template <class T>
+  [[nodiscard]] T read(const T* value) const {
+    T copy{};
+    copy_bytes(device_, &copy, value, sizeof(T), stream_);
+    return copy;
+  }
+
+  void wait() const { synchronize(device_, stream_); }
+
+ private:
+  template <class T>
+  static std::size_t bytes_of(std::int64_t count) {
+    return static_cast<std::size_t>(count) * sizeof(T);
+  }
+
+  void* take_bytes(std::size_t bytes, std::string_view what);
+
+  Device device_;
+  Stream stream_;
+  std::size_t expected_bytes_;
+  std::vector<Buffer<std::byte>> blocks_;
+  Top top_;
+};
+
+}  // namespace farfold::detail
