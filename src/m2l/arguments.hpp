@@ -1,0 +1,46 @@
+#pragma once
+
+// The checks of `M2L::apply` on its arrays. None reads or writes their values.
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include "farfold/array_view.hpp"
+#include "farfold/device.hpp"
+
+namespace farfold::detail {
+
+/// An array of expansions as the caller gave it, and what the plan expects of it.
+struct ExpansionArray {
+  template <class Real>
+  ExpansionArray(std::string_view argument, ArrayView<Real> view, std::int64_t cell_count,
+                 int node_count)
+      : name(argument),
+        data(view.data()),
+        size(view.size()),
+        stride(view.stride()),
+        value_bytes(sizeof(Real)),
+        cells(cell_count),
+        nodes(node_count) {}
+
+  /// Values a right-hand side.
+  [[nodiscard]] std::int64_t length() const { return cells * nodes; }
+  /// Values from one right-hand side to the next.
+  [[nodiscard]] std::int64_t step() const { return stride == 0 || cells == 0 ? length() : stride; }
+
+  std::string_view name;
+  const void* data;
+  std::int64_t size;
+  std::int64_t stride;
+  std::int64_t value_bytes;
+  std::int64_t cells;
+  int nodes;
+};
+
+/// Checks lengths, alignment, place and overlap. Returns the number of right-hand sides, which is 0
+/// if there are no targets.
+std::int64_t check_arrays(const Device& device, const ExpansionArray& multipoles,
+                          const ExpansionArray& locals);
+
+}  // namespace farfold::detail

@@ -1,0 +1,68 @@
+#pragma once
+
+// A dense method sums a chunk of target seats in scratch memory, and then stores the sums.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+#include "core/arithmetic.hpp"
+#include "m2l/dense/steps.hpp"
+#include "m2l/engine.hpp"
+#include "m2l/for_each_row.hpp"
+
+namespace farfold::detail {
+
+/// Consecutive target seats.
+struct Chunk {
+  std::int32_t first_seat;
+  std::int32_t seats;
+};
+
+/// The target seats of a run, cut into chunks of one size but for the last.
+class Chunks {
+ public:
+  Chunks(const LevelRun& run, std::int32_t most_seats)
+      : first_seat_(8 * run.target_begin),
+        seats_(8 * (run.target_end - run.target_begin)),
+        size_(std::min(most_seats, seats_)) {}
+
+  [[nodiscard]] std::int64_t count() const { return ceil_div(std::int64_t{seats_}, size_); }
+  [[nodiscard]] std::int32_t most_seats() const { return size_; }
+
+  [[nodiscard]] Chunk operator[](std::int64_t index) const {
+    const auto skipped = static_cast<std::int32_t>(index * size_);
+    return {first_seat_ + skipped, std::min(size_, seats_ - skipped)};
+  }
+
+ private:
+  std::int32_t first_seat_, seats_, size_;
+};
+
+/// Values from one target's sums to the next, which keeps each aligned to 64 bytes.
+constexpr int sum_pitch(int nodes) { return round_up(nodes, 16); }
+
+template <class Sum>
+constexpr std::size_t sum_bytes(std::int32_t seats, int nodes) {
+  return sizeof(Sum) * seats * sum_pitch(nodes);
+}
+
+/// Scales a chunk's `sums`, [seat][sum_pitch(nodes)], and stores them in the locals.
+template <class Real, class Sum>
+void store_sums(const LevelRun& run, Chunk chunk, int nodes, const Sum* sums,
+                const Operands<Real>& operands, Stream stream) {
+  StoreSums<Real, Sum> step{.lists = run.interactions.arrays(),
+                            .first_seat = chunk.first_seat,
+                            .nodes = nodes,
+                            .pitch = sum_pitch(nodes),
+                            .sums = sums,
+                            .locals = operands.locals,
+                            .overwrite = operands.overwrite,
+                            .weights = {}};
+  for (int level = run.first_level; level <= run.last_level; ++level) {
+    step.weights[level] = run.factors[level] * operands.scale;
+  }
+  for_each_row(run.interactions.device(), chunk.seats, step, stream);
+}
+
+}  // namespace farfold::detail

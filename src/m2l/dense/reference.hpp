@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "farfold/operators.hpp"
+#include "m2l/dense/chunks.hpp"
+#include "m2l/engine.hpp"
+
+namespace farfold::detail {
+
+/// Multipoles in host memory.
+template <class Real>
+struct HostMultipoles {
+  /// [cell][node], or where `first_seat` is not -1, [source seat - first_seat][node].
+  const Real* values;
+  std::int32_t first_seat = -1;
+};
+
+/// Sets `sums`, [seat][sum_pitch(nodes)], to a chunk's far field without its factor. All arrays are
+/// on the host.
+template <class Real>
+void reference_sums(const DenseOperators<double>& operators, const InteractionArrays& lists,
+                    const HostMultipoles<Real>& multipoles, Chunk chunk, double* sums) noexcept;
+
+/// A pass over CUDA arrays that sums on the host. Defined in builds with CUDA only.
+template <class Real>
+std::unique_ptr<Pass<Real>> make_staged_reference_pass(const DenseOperators<double>& operators,
+                                                       const LevelRun& run, Stream stream);
+
+}  // namespace farfold::detail

@@ -1,0 +1,179 @@
+#pragma once
+
+// The steps around the dense methods' products, for `for_each_row`.
+
+#include <cstdint>
+
+#include "farfold/cell.hpp"
+#include "farfold/interaction_arrays.hpp"
+
+namespace farfold::detail {
+
+/// Scales sums and stores them in the locals, a row a target seat. The products leave the factor
+/// to this step, which works in double, because it may lie outside the range of `Real`.
+template <class Real, class Sum>
+struct StoreSums {
+  static constexpr int lanes = 32;
+
+  InteractionArrays lists;
+  std::int32_t first_seat;
+  int nodes;
+  int pitch;
+  const Sum* sums;  ///< [row][pitch]
+  Real* locals;
+  bool overwrite;
+  double weights[max_level + 1];  ///< [level]: its factor times the scale
+
+  FARFOLD_HOST_DEVICE void operator()(std::int64_t row, int lane, int width) const {
+    const std::int64_t seat = first_seat + row;
+    const std::int64_t cell = lists.target_cells[seat];
+    if (cell < 0) return;
+    const double weight = weights[lists.levels[seat >> 3]];
+    for (int l = lane; l < nodes; l += width) {
+      Real& local = locals[cell * nodes + l];
+      const double field = weight * sums[row * pitch + l];
+      local = static_cast<Real>(overwrite ? field : local + field);
+    }
+  }
+};
+
+/// Copies the multipoles of consecutive seats, a row a seat.
+template <class Real>
+struct GatherSeats {
+  static constexpr int lanes = 32;
+
+  const std::int32_t* cells;  ///< [row]: a source, or -1
+  int nodes;
+  const Real* multipoles;
+  Real* gathered;  ///< [row][node]
+
+  FARFOLD_HOST_DEVICE void operator()(std::int64_t row, int lane, int width) const {
+    const std::int64_t cell = cells[row];
+    if (cell < 0) return;
+    for (int m = lane; m < nodes; m += width) {
+      gathered[row * nodes + m] = multipoles[cell * nodes + m];
+    }
+  }
+};
+
+/// Copies the multipoles in the targets' slots, with zeros for nulls. A row is [seat][slot].
+template <class Real>
+struct GatherSlots {
+  static constexpr int lanes = 32;
+
+  InteractionArrays lists;
+  std::int32_t first_seat;
+  int nodes;
+  const Real* multipoles;
+  Real* gathered;  ///< [row][node]
+
+  FARFOLD_HOST_DEVICE void operator()(std::int64_t row, int lane, int width) const {
+    const auto seat = static_cast<std::int32_t>(first_seat + row / slot_count);
+    if (lists.target_cells[seat] < 0) return;
+    const int offset = offset_index(slot_offset(seat & 7, static_cast<int>(row % slot_count)));
+    const std::int32_t source = offset < 0 ? -1 : lists.source_seat(seat, offset);
+    const std::int64_t cell = source < 0 ? -1 : lists.source_cells[source];
+    for (int m = lane; m < nodes; m += width) {
+      gathered[row * nodes + m] = cell < 0 ? 0 : multipoles[cell * nodes + m];
+    }
+  }
+};
+
+/// Lays the dense operators out as [octant][target node][slot][source node], with zeros for the
+/// adjacent slots. A row is [octant][slot].
+template <class Real>
+struct StackOperators {
+  static constexpr int lanes = 256;
+
+  const Real* matrices;  ///< [offset][source node][target node]
+  int nodes;
+  Real* stacks;
+
+  FARFOLD_HOST_DEVICE void operator()(std::int64_t row, int lane, int width) const {
+    const int octant = static_cast<int>(row / slot_count);
+    const int slot = static_cast<int>(row % slot_count);
+    const std::int64_t offset = offset_index(slot_offset(octant, slot));
+    for (int l = 0; l < nodes; ++l) {
+      Real* to = stacks + (std::int64_t{octant * nodes + l} * slot_count + slot) * nodes;
+      for (int m = lane; m < nodes; m += width) {
+        to[m] = offset < 0 ? 0 : matrices[(offset * nodes + m) * nodes + l];
+      }
+    }
+  }
+};
+
+/// The pairs of a chunk of target seats, in tiles. One thread walks one tile at one offset, so that
+/// pairs are packed without atomics and with little to remember.
+struct PairTiles {
+  static constexpr int tile_seats = 64;
+
+  InteractionArrays lists;
+  std::int32_t first_seat;
+  std::int32_t seats;
+
+  [[nodiscard]] FARFOLD_HOST_DEVICE int count() const {
+    return (seats + tile_seats - 1) / tile_seats;
+  }
+
+  /// Calls `visit(the target's place in the chunk, the source's seat)` for each pair.
+  template <class Visit>
+  FARFOLD_HOST_DEVICE void walk(int tile, int offset, Visit visit) const {
+    const Offset d = offset_at(offset);
+    for (int place = tile * tile_seats; place < (tile + 1) * tile_seats && place < seats; ++place) {
+      const std::int32_t source = lists.listed != nullptr
+                                      ? lists.source_seat(first_seat + place, offset)
+                                      : lists.standard_source_seat(first_seat + place, d);
+      if (source >= 0) visit(place, source);
+    }
+  }
+};
+
+/// Counts pairs. A row is [tile][offset].
+struct CountPairs {
+  static constexpr int lanes = 1;
+
+  PairTiles tiles;
+  std::int32_t* counts;  ///< [row]
+
+  FARFOLD_HOST_DEVICE void operator()(std::int64_t row, int /*lane*/, int /*width*/) const {
+    std::int32_t count = 0;
+    tiles.walk(static_cast<int>(row / offset_count), static_cast<int>(row % offset_count),
+               [&](int, std::int32_t) { ++count; });
+    counts[row] = count;
+  }
+};
+
+/// Fills the pointer arrays of the batched products of some consecutive offsets. A row is
+/// [tile][one of those offsets].
+template <class Real>
+struct PointAtPairs {
+  static constexpr int lanes = 1;
+
+  PairTiles tiles;
+  int first_offset;
+  int offsets;
+  const std::int32_t* starts;  ///< [tile][offset]: where its pairs go in the pointer arrays
+  int nodes;
+  int pitch;
+  const Real* matrices;
+  const Real* multipoles;
+  Real* sums;  ///< [place in the chunk][pitch]
+  const Real** a;
+  const Real** x;
+  Real** y;
+
+  FARFOLD_HOST_DEVICE void operator()(std::int64_t row, int /*lane*/, int /*width*/) const {
+    const int tile = static_cast<int>(row / offsets);
+    const int offset = first_offset + static_cast<int>(row % offsets);
+    const Real* matrix = matrices + std::int64_t{offset} * nodes * nodes;
+    std::int32_t next = starts[tile * offset_count + offset];
+    tiles.walk(tile, offset, [&](int place, std::int32_t source) {
+      a[next] = matrix;
+      x[next] = multipoles + std::int64_t{tiles.lists.source_cells[source]} * nodes;
+      y[next] = sums + std::int64_t{place} * pitch;
+      ++next;
+    });
+  }
+};
+
+}  // namespace farfold::detail

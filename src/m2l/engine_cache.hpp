@@ -1,0 +1,57 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <utility>
+
+#include "m2l/dense/blas.hpp"
+#include "m2l/engine.hpp"
+
+namespace farfold::detail {
+
+/// What serves one level.
+template <class Real>
+struct LevelEngine {
+  /// Null if there is nothing to do.
+  const Engine<Real>* engine = nullptr;
+  double factor = 0;
+};
+
+/// A plan's engines, one for each set of operators and method. Copies share the engines that they
+/// have in common, so a change can be tried on a copy.
+template <class Real>
+class EngineCache {
+ public:
+  EngineCache(Device device, Operators operators, M2LOptions options)
+      : device_(std::move(device)), operators_(std::move(operators)), options_(options) {}
+
+  [[nodiscard]] const Device& device() const noexcept { return device_; }
+  [[nodiscard]] const Operators& operators() const noexcept { return operators_; }
+  [[nodiscard]] const M2LOptions& options() const noexcept { return options_; }
+
+  /// Throws `out_of_memory`, before anything is built, if the dense operators that the plan's
+  /// method needs for that many levels cannot fit.
+  void require_room(int levels) const;
+
+  /// Makes the engine on first use. `method` is not `automatic`, and the device is current.
+  LevelEngine<Real> get(int level, Method method, Stream stream);
+
+ private:
+  template <class Make>
+  LevelEngine<Real> find_or_make(std::shared_ptr<const void> operators, double factor,
+                                 Method method, Make make);
+  Blas<Real>& blas();
+
+  /// A key owns its operators, so that their address stands for them alone, and so that
+  /// `Operators` hands out the same array again.
+  using Key = std::pair<std::shared_ptr<const void>, Method>;
+
+  Device device_;
+  Operators operators_;
+  M2LOptions options_;
+  /// Made on first use: a cuBLAS handle is slow to create.
+  std::shared_ptr<Blas<Real>> blas_;
+  std::map<Key, std::shared_ptr<const Engine<Real>>> engines_;
+};
+
+}  // namespace farfold::detail
