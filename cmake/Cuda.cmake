@@ -10,13 +10,16 @@ option(FARFOLD_CUDA "Build the CUDA back end" ${farfold_found_cuda})
 
 if(FARFOLD_CUDA)
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-    # "native" fails on a machine without a GPU.
-    execute_process(COMMAND nvidia-smi -L RESULT_VARIABLE farfold_no_gpu OUTPUT_QUIET ERROR_QUIET)
-    if(farfold_no_gpu)
-      set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90 CACHE STRING "CUDA architectures")
-    else()
-      set(CMAKE_CUDA_ARCHITECTURES native CACHE STRING "CUDA architectures")
+    # This machine's cards, or else a set that runs on all. "native" would fail without a card.
+    execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
+                    RESULT_VARIABLE farfold_no_card OUTPUT_VARIABLE farfold_cards ERROR_QUIET)
+    string(REPLACE "." "" farfold_cards "${farfold_cards}")
+    string(REGEX MATCHALL "[0-9]+" farfold_cards "${farfold_cards}")
+    list(REMOVE_DUPLICATES farfold_cards)
+    if(farfold_no_card OR NOT farfold_cards)
+      set(farfold_cards 75-real 80-real 90-real 90-virtual)
     endif()
+    set(CMAKE_CUDA_ARCHITECTURES ${farfold_cards} CACHE STRING "CUDA architectures")
   endif()
   # CMake 3.25 does not know that nvcc has C++20.
   if(NOT CMAKE_CUDA20_STANDARD_COMPILE_OPTION)

@@ -1,0 +1,164 @@
+#pragma once
+
+// Modes to nodal values. See cuda/basis.hpp.
+
+#include "core/arithmetic.hpp"
+#include "cuda/exponents.cuh"
+#include "cuda/launch.cuh"
+#include "cuda/stage.cuh"
+
+namespace farfold::detail::gpu {
+
+/// A factor in two parts, since it may lie outside Real's range while its products don't.
+template <class Real>
+struct WideFactor {
+  Real first, second;
+
+  FARFOLD_INLINE explicit WideFactor(double factor) {
+    const int half = clamp_exponent<Real>(exponent_above(factor) / 2);
+    first = power_of_two<Real>(half);
+    second = static_cast<Real>(factor * power_of_two<double>(-half));
+  }
+
+  FARFOLD_INLINE Real operator*(Real value) const { return value * first * second; }
+};
+
+/// Reads one mode of one family's 8 cells, undoing the sibling transform when folding.
+template <class Real>
+FARFOLD_INLINE void read_mode(const BasisPanel<Real>& panel, const Expansion<Real>& job,
+                          std::int32_t row, int mode, int parity, Real (&values)[8]) {
+  const SplitModes<Real>& in = job.modes;
+  if (mode < in.lead.count()) {
+    for (int i = 0; i < 8; ++i) values[i] = __ldg(&in.lead.at(i ^ parity, row, mode));
+  }
+  if (in.tail.chunks != 0) {
+    const std::int64_t plane_stride = panel.folded ? 0 : in.tail.rows;
+    for (int i = 0; i < 8; ++i) {
+      const Real tail = __half2float(__ldg(&in.tail.at(i ^ parity, row, mode))) * job.tail_scale;
+      values[i] += tail * power_of_two<Real>(__ldg(in.exponents + i * plane_stride + row));
+    }
+  }
+  if (panel.folded) hadamard(values);
+}
+
+template <class Tile, class Real>
+FARFOLD_INLINE void stage_modes(const BasisPanel<Real>& panel, const Expansion<Real>& job,
+                            std::int32_t first_row, const Staged<Real>& modes) {
+  for_each_family_and<Tile>(panel.tiles * tile_columns, [&](int family, int index) {
+    const std::int32_t row = first_row + family;
+    const auto [column, parity] = panel.mode_places[index];
+    Real values[8] = {};
+    if (row < job.modes.lead.rows && index < panel.modes) {
+      const WideFactor<Real> factor(job.factors[job.levels[row]] * job.scale);
+      read_mode(panel, job, row, panel.first_mode + index, parity, values);
+      for (Real& value : values) value = factor * value;
+    }
+    for (int octant = 0; octant < 8; ++octant) modes(8 * family + octant, column) = values[octant];
+  });
+}
+
+/// This warp's image of one slice, from the staged modes.
+template <class Tile, class Real>
+FARFOLD_INLINE void evaluate_image(const BasisPanel<Real>& panel, int index, const Staged<Real>& modes,
+                               const Staged<Real>& slice) {
+  constexpr int row_tiles = Tile::cells / tile_rows;
+  constexpr int steps = Tile::width / tile_columns;
+  const int image = warp_id();
+  const int images = panel.folded ? 1 : image_count;
+  const int first = panel.folded ? panel.class_begin[image] : 0;
+  const int last = panel.folded ? panel.class_begin[image + 1] : panel.tiles;
+
+  Sums<Real> sums[row_tiles][steps] = {};
+#pragma unroll 1
+  for (int mode_tile = first; mode_tile < last; ++mode_tile) {
+    const int block = (index * panel.tiles + mode_tile) * images + (panel.folded ? 0 : image);
+    const Weights<Real>* weights = panel.weights + block * steps * warp_size + lane_id();
+#pragma unroll
+    for (int r = 0; r < row_tiles; ++r) {
+      const Rows<Real> rows = modes.load(r, mode_tile * tile_columns);
+#pragma unroll
+      for (int step = 0; step < steps; ++step) {
+        multiply_add(sums[r][step], rows, load_constant(weights + step * warp_size));
+      }
+    }
+  }
+  for (int r = 0; r < row_tiles; ++r) {
+    for (int step = 0; step < steps; ++step) {
+      slice.store(r, image * padded(Tile::width) + step * tile_columns, sums[r][step]);
+    }
+  }
+}
+
+/// Asks for the locals that `update_locals` will read, so that they arrive meanwhile.
+template <class Tile, class Real>
+FARFOLD_INLINE void prefetch_locals(const BasisPanel<Real>& panel, int index, const int* cells,
+                                const Real* locals) {
+  using Share = SliceShare<Tile>;
+  const int node = Share::place(panel.node_places, index).node;
+#pragma unroll
+  for (int i = 0; i < Share::cells; ++i) {
+    const int cell = cells[Share::cell(i)];
+    if ((cell | node) < 0) continue;
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(locals + std::int64_t{cell} * panel.nodes + node));
+  }
+}
+
+template <class Tile, class Real>
+FARFOLD_INLINE void update_locals(const BasisPanel<Real>& panel, int index, const int* cells,
+                              const Staged<Real>& slice, Real* locals, bool overwrite) {
+  using Share = SliceShare<Tile>;
+  // All loads of a batch come before its stores, or each would wait for the store before it.
+  constexpr int batch = Share::cells < 16 ? Share::cells : 16;
+  const auto [node, place] = Share::place(panel.node_places, index);
+  if (node < 0) return;
+  Real* const column = locals + node;
+#pragma unroll 1
+  for (int first = 0; first < Share::cells; first += batch) {
+    int cell[batch];
+    Real old[batch];
+    for (int i = 0; i < batch; ++i) cell[i] = cells[Share::cell(first + i)];
+    for (int i = 0; i < batch; ++i) {
+      old[i] = cell[i] < 0 || overwrite ? 0 : column[std::int64_t{cell[i]} * panel.nodes];
+    }
+    for (int i = 0; i < batch; ++i) {
+      if (cell[i] < 0) continue;
+      column[std::int64_t{cell[i]} * panel.nodes] = old[i] + slice(Share::cell(first + i), place);
+    }
+  }
+}
+
+template <class Real, class Tile>
+__global__ void __launch_bounds__(basis_threads, Tile::blocks)
+    expand_kernel(const __grid_constant__ BasisPanel<Real> panel,
+                  const __grid_constant__ Expansion<Real> job) {
+  __shared__ alignas(16) int cells[Tile::cells];
+  const Staged<Real> slice = {dynamic_shared<Real>(), cell_stride(Tile::width)};
+  const Staged<Real> modes = {&slice(Tile::cells, 0), padded(panel.tiles * tile_columns)};
+  const std::int32_t first_row = blockIdx.x * (Tile::cells / 8);
+
+  if (const int seat = threadIdx.x; seat < Tile::cells) {
+    cells[seat] = first_row + seat / 8 < job.modes.lead.rows ? job.cells[8 * first_row + seat] : -1;
+  }
+  stage_modes<Tile>(panel, job, first_row, modes);
+  for (int index = 0; index < panel.slices; ++index) {
+    __syncthreads();
+#ifndef NO_PREFETCH
+    if (!job.overwrite) prefetch_locals<Tile>(panel, index, cells, job.locals);
+#endif
+    evaluate_image<Tile>(panel, index, modes, slice);
+    __syncthreads();
+    if (panel.folded) {
+      mirror_images<Tile>(slice, true, [](int, const Real(&)[image_count]) {});
+      __syncthreads();
+    }
+    update_locals<Tile>(panel, index, cells, slice, job.locals, job.overwrite);
+  }
+}
+
+template <class Tile, class Real>
+void launch_expand(const BasisPanel<Real>& panel, const Expansion<Real>& job, Stream stream) {
+  launch(expand_kernel<Real, Tile>, ceil_div(job.modes.lead.rows, Tile::cells / 8), basis_threads,
+         shared_bytes<Real, Tile>(panel.tiles), stream, panel, job);
+}
+
+}  // namespace farfold::detail::gpu

@@ -1,0 +1,48 @@
+#pragma once
+
+// The powers of two that keep half-precision modes in range.
+
+#include "cuda/fragments.cuh"
+
+namespace farfold::detail::gpu {
+
+/// Below every exponent that data can have.
+inline constexpr int no_exponent = -2048;
+
+/// The least e with |value| < 2^e, as far as normal numbers go.
+FARFOLD_INLINE int exponent_above(float value) {
+  return (__float_as_int(value) >> 23 & 0xff) - 126;
+}
+FARFOLD_INLINE int exponent_above(double value) {
+  return (__double2hiint(value) >> 20 & 0x7ff) - 1022;
+}
+
+/// Limits `exponent` so that 2^exponent and its inverse are both normal numbers.
+template <class Real>
+FARFOLD_INLINE int clamp_exponent(int exponent) {
+  constexpr int limit = sizeof(Real) == 4 ? 126 : 1022;
+  return max(-limit, min(exponent, limit));
+}
+
+template <class Real>
+FARFOLD_INLINE Real power_of_two(int exponent) {
+  if constexpr (sizeof(Real) == 4) {
+    return __int_as_float((exponent + 127) << 23);
+  } else {
+    return __hiloint2double((exponent + 1023) << 20, 0);
+  }
+}
+
+/// The largest `value` among each `Width` consecutive lanes.
+template <int Width>
+FARFOLD_INLINE int largest_among(int value) {
+#if __CUDA_ARCH__ >= 800
+  if (Width == warp_size) return __reduce_max_sync(whole_warp, value);
+#endif
+  for (int step = 1; step < Width; step *= 2) {
+    value = max(value, __shfl_xor_sync(whole_warp, value, step));
+  }
+  return value;
+}
+
+}  // namespace farfold::detail::gpu

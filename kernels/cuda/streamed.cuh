@@ -1,0 +1,133 @@
+#pragma once
+
+// The folded product in half precision on sm_90a. A block streams its operators through a ring in
+// shared memory, where the tensor cores read them for four warps at once.
+
+#include "cuda/folded_warp.cuh"
+#include "cuda/hopper.cuh"
+
+namespace farfold::detail::gpu {
+
+template <class Tile>
+struct Ring {
+  static constexpr int stages = 4;
+  static constexpr int term_weights = Tile::columns * warp_size;
+  static constexpr int stage_terms = 2 * Tile::planes / (Tile::columns * Tile::planes > 16 ? 2 : 1);  // divides the terms of a block
+  static constexpr int stage_weights = stage_terms * term_weights;
+
+  alignas(128) Weights<Half> weights[stages][stage_weights];
+  CopyBarrier filled[stages];
+  unsigned readers_done[stages];
+};
+
+/// No warp ever waits for a free stage: the last one to finish with a stage refills it.
+template <class Tile>
+class StreamedFeed {
+ public:
+  /// The block's threads construct their feeds together.
+  FARFOLD_INLINE StreamedFeed(Ring<Tile>& ring, const Weights<Half>* stream, int terms)
+      : ring_(ring), stream_(stream), loads_(terms / stage_terms) {
+    if (threadIdx.x < stages) {
+      ring_.readers_done[threadIdx.x] = 0;
+      ring_.filled[threadIdx.x].initialise();
+      fill(threadIdx.x);
+    }
+    __syncthreads();
+  }
+
+  FARFOLD_INLINE void add(WarpSums<Half, Tile>& sums, const Rows<Half> (&rows)[1], int, int) {
+    const unsigned load = term_ / stage_terms;
+    const unsigned place = term_++ % stage_terms;
+#if MODE == 0
+    wait_for_products();
+#endif
+    if (place == 0) {
+      if (load != 0) release(load - 1);
+      ring_.filled[load % stages].wait(load / stages);
+    }
+    start_products(sums, rows[0], &ring_.weights[load % stages][place * Ring<Tile>::term_weights]);
+  }
+
+  FARFOLD_INLINE void finish(WarpSums<Half, Tile> (&sums)[Tile::planes]) const {
+    wait_for_products();
+#pragma unroll
+    for (int i = 0; i < Tile::planes * Tile::columns; ++i) {
+      pin(&sums[i / Tile::columns].sums[0][i % Tile::columns]);
+    }
+  }
+
+ private:
+  static constexpr int stages = Ring<Tile>::stages;
+  static constexpr int stage_terms = Ring<Tile>::stage_terms;
+
+  FARFOLD_INLINE void fill(unsigned load) {
+    if (load >= loads_) return;
+    auto& stage = ring_.weights[load % stages];
+    ring_.filled[load % stages].start_copy(stage, stream_ + load * Ring<Tile>::stage_weights,
+                                           sizeof(stage));
+  }
+
+  FARFOLD_INLINE void release(unsigned load) {
+    constexpr unsigned last = Tile::warps - 1;
+    if (lane_id() == 0 && atomicInc(&ring_.readers_done[load % stages], last) == last) {
+      fill(load + stages);
+    }
+    __syncwarp();
+  }
+
+  FARFOLD_INLINE static void start_products(WarpSums<Half, Tile>& sums, const Rows<Half>& rows,
+                                        const Weights<Half>* weights) {
+    const auto upper = bits_as<uint4>(rows.upper);
+    const auto lower = bits_as<uint4>(rows.lower);
+    uint4 halves[2] = {{upper.x, lower.x, upper.y, lower.y}, {upper.z, lower.z, upper.w, lower.w}};
+    pin(halves[0]);
+    pin(halves[1]);
+    const std::uint64_t first = describe_columns(shared_address(weights));
+    begin_products();
+#pragma unroll
+    for (int h = 0; h < 2; ++h) {
+#pragma unroll
+      for (int c = 0; c < Tile::columns; c += 8) {
+        const std::uint64_t columns = first + c * warp_size + h * warp_size / 2;
+        if (c + 8 <= Tile::columns) {
+          start_product_64(&sums.sums[0][c], halves[h], columns);
+        } else {
+          start_product_32(&sums.sums[0][c], halves[h], columns);
+        }
+      }
+    }
+    end_products();
+#if MODE == 1
+    wait_for_products();
+#endif
+  }
+
+  Ring<Tile>& ring_;
+  const Weights<Half>* stream_;
+  unsigned loads_;
+  unsigned term_ = 0;
+};
+
+template <class Tile>
+__global__ void __launch_bounds__(Tile::warps* warp_size, Tile::blocks)
+    streamed_kernel(const __grid_constant__ Product<Half> product) {
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+  static_assert(Tile::rows == 1 && Tile::warps % 4 == 0);
+  __shared__ Neighbours<Tile> neighbours[Tile::warps];
+  const Assignment<Half, Tile> work(product.targets);
+  const int terms = term_count * Tile::planes * product.sources.chunks;
+  const std::int64_t part = work.panel * work.plane_groups + work.plane_group;
+  StreamedFeed<Tile> feed(*dynamic_shared<Ring<Tile>>(),
+                          product.stream + part * terms * Ring<Tile>::term_weights, terms);
+  link_neighbours(product, work, neighbours[warp_id()]);
+  FoldedWarp<Half, Tile, StreamedFeed<Tile>>{product, work, neighbours[warp_id()], feed}.run();
+#endif
+}
+
+template <class Tile>
+void launch_streamed(const Product<Half>& product, Stream stream) {
+  launch(streamed_kernel<Tile>, Assignment<Half, Tile>::blocks(product.targets),
+         Tile::warps * warp_size, sizeof(Ring<Tile>), stream, product);
+}
+
+}  // namespace farfold::detail::gpu

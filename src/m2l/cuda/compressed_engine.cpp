@@ -1,0 +1,178 @@
+// `Method::folded` and `Method::gemm` on CUDA: compress the sources, multiply, expand the targets.
+
+#include <algorithm>
+
+#include "core/arithmetic.hpp"
+#include "cuda/basis.hpp"
+#include "cuda/product.hpp"
+#include "m2l/cuda/device_basis.hpp"
+#include "m2l/cuda/device_matrices.hpp"
+#include "m2l/engine.hpp"
+#include "tree/lists.hpp"
+
+namespace farfold::detail {
+namespace gpu {
+namespace {
+
+/// The fewest target families that are worth a round of launches of their own.
+constexpr std::int64_t least_batch = 4096;
+
+template <class Real>
+class CompressedEngine final : public Engine<Real> {
+ public:
+  explicit CompressedEngine(const CompressedRequest& request)
+      : folded(request.folded),
+        nodes(request.set->nodes),
+        split(split_modes(*request.set, request.reduced_precision)),
+        source_basis(request, Side::source, split.modes()),
+        target_basis(request, Side::target, split.modes()),
+        matrices(request, split) {}
+
+  [[nodiscard]] int rank() const override { return std::min(split.modes(), nodes); }
+  [[nodiscard]] int full_precision_rank() const override { return std::min(split.lead, nodes); }
+  [[nodiscard]] std::unique_ptr<Pass<Real>> bind(const LevelRun& run, Stream) const override;
+
+  bool folded;
+  int nodes;
+  ModeSplit split;
+  DeviceBasis<Real> source_basis, target_basis;
+  DeviceMatrices<Real> matrices;
+};
+
+/// How `SplitModes` lie in scratch memory.
+template <class Real>
+struct ScratchLayout {
+  ModeSplit split;
+  bool folded;
+
+  [[nodiscard]] std::int64_t lead_bytes() const { return 8 * sizeof(Real) * split.lead; }
+  [[nodiscard]] std::int64_t tail_bytes() const { return 8 * sizeof(Half) * split.tail; }
+  [[nodiscard]] std::int64_t row_bytes() const {
+    const std::int64_t exponents = split.tail == 0 ? 0 : folded ? 1 : 8;
+    return lead_bytes() + tail_bytes() + exponents * std::int64_t{sizeof(std::int16_t)};
+  }
+  [[nodiscard]] std::int64_t bytes(std::int32_t rows) const {
+    return round_up(rows * row_bytes(), 256);
+  }
+
+  [[nodiscard]] SplitModes<Real> at(std::byte* memory, std::int32_t rows) const {
+    std::byte* const tail = memory + rows * lead_bytes();
+    return {{reinterpret_cast<Real*>(memory), split.lead / chunk_size<Real>, rows},
+            {reinterpret_cast<Half*>(tail), split.tail / chunk_size<Half>, rows},
+            reinterpret_cast<std::int16_t*>(tail + rows * tail_bytes())};
+  }
+};
+
+template <class Real>
+class CompressedPass final : public Pass<Real> {
+ public:
+  CompressedPass(const CompressedEngine<Real>& engine, const LevelRun& run)
+      : engine_(engine),
+        run_(run),
+        lists_(run.interactions.arrays()),
+        layout_{engine.split, engine.folded},
+        source_rows_(run.source_end - run.source_begin + 1),
+        batch_(choose_batch()) {
+    const auto& levels = InteractionsAccess::lists(run.interactions).levels;
+    if (std::all_of(&levels[run.first_level], &levels[run.last_level] + 1,
+                    [](const LevelLists& level) { return level.standard; })) {
+      lists_.listed = nullptr;
+    }
+  }
+
+  [[nodiscard]] std::size_t scratch_bytes() const override {
+    return layout_.bytes(source_rows_) + layout_.bytes(batch_);
+  }
+
+  void run(const Operands<Real>& operands, std::byte* scratch, Stream stream) override {
+    const SplitModes<Real> sources = layout_.at(scratch, source_rows_);
+    const Compression<Real> compression = {operands.multipoles,
+                                           lists_.source_cells + 8 * std::int64_t{run_.source_begin},
+                                           sources, engine_.matrices.headroom};
+    for (const auto& panel : engine_.source_basis.panels()) compress(panel, compression, stream);
+
+    for (std::int32_t first = run_.target_begin; first < run_.target_end; first += batch_) {
+      const SplitModes<Real> targets = layout_.at(scratch + layout_.bytes(source_rows_),
+                                                  std::min(batch_, run_.target_end - first));
+      multiply(&SplitModes<Real>::lead, engine_.matrices.lead, {}, sources, targets, first, stream);
+      multiply(&SplitModes<Real>::tail, engine_.matrices.tail, engine_.matrices.tail_stream, sources, targets, first, stream);
+      expand_batch(targets, first, operands, stream);
+    }
+  }
+
+ private:
+  /// All targets at once, unless scratch memory would then outgrow the multipoles.
+  [[nodiscard]] std::int32_t choose_batch() const {
+    const std::int64_t targets = run_.target_end - run_.target_begin;
+    const std::int64_t multipoles = std::int64_t{source_rows_ - 1} * 8 * engine_.nodes * sizeof(Real);
+    const std::int64_t room = (multipoles - layout_.bytes(source_rows_ + 1)) / layout_.row_bytes();
+    return static_cast<std::int32_t>(
+        ceil_div(targets, ceil_div(targets, std::max(room, least_batch))));
+  }
+
+  template <class T>
+  void multiply(Modes<T> SplitModes<Real>::* part, const Buffer<Weights<T>>& weights,
+ const Buffer<Weights<T>>& streamed,
+                const SplitModes<Real>& sources, const SplitModes<Real>& targets,
+                std::int32_t first_target, Stream stream) const {
+    if (weights.size() == 0) return;
+    const Product<T> product = {.lists = lists_,
+                                .first_source = run_.source_begin,
+                                .first_target = first_target,
+                                .sources = sources.*part,
+                                .targets = targets.*part,
+                                .weights = weights.data(),
+.stream = streamed.data(),
+                                .source_exponents = sources.exponents,
+                                .target_exponents = targets.exponents,
+                                .target_scale = engine_.matrices.target_scale};
+    if (engine_.folded) {
+      multiply_folded(product, stream);
+    } else {
+      multiply_listed(product, stream);
+    }
+  }
+
+  void expand_batch(const SplitModes<Real>& targets, std::int32_t first_target,
+                    const Operands<Real>& operands, Stream stream) const {
+    Expansion<Real> expansion = {.modes = targets,
+                                 .tail_scale = engine_.matrices.tail_scale,
+                                 .cells = lists_.target_cells + 8 * std::int64_t{first_target},
+                                 .levels = lists_.levels + first_target,
+                                 .factors = {},
+                                 .scale = operands.scale,
+                                 .locals = operands.locals,
+                                 .overwrite = operands.overwrite};
+    std::ranges::copy(run_.factors, expansion.factors);
+    for (const auto& panel : engine_.target_basis.panels()) {
+      expand(panel, expansion, stream);
+      expansion.overwrite = false;
+    }
+  }
+
+  const CompressedEngine<Real>& engine_;
+  LevelRun run_;
+  InteractionArrays lists_;
+  ScratchLayout<Real> layout_;
+  std::int32_t source_rows_;
+  std::int32_t batch_;
+};
+
+template <class Real>
+std::unique_ptr<Pass<Real>> CompressedEngine<Real>::bind(const LevelRun& run, Stream) const {
+  return std::make_unique<CompressedPass<Real>>(*this, run);
+}
+
+}  // namespace
+}  // namespace gpu
+
+template <class Real>
+std::unique_ptr<Engine<Real>> make_cuda_compressed_engine(const CompressedRequest& request) {
+  const DeviceScope scope(request.device);
+  return std::make_unique<gpu::CompressedEngine<Real>>(request);
+}
+
+template std::unique_ptr<Engine<float>> make_cuda_compressed_engine(const CompressedRequest&);
+template std::unique_ptr<Engine<double>> make_cuda_compressed_engine(const CompressedRequest&);
+
+}  // namespace farfold::detail
