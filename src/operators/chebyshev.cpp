@@ -21,8 +21,19 @@ std::vector<double> chebyshev_nodes(int order) {
 namespace detail {
 namespace {
 
-/// E[T_n(x)] for x uniform in [-1, 1].
-double chebyshev_mean(int n) { return n % 2 == 0 ? 1.0 / (1 - n * n) : 0; }
+/// The chance that a charge lies on one of the two faces across an axis.
+constexpr double face_share = 0.05;
+/// The chance that it lies close to a corner instead.
+constexpr double corner_share = 0.04;
+/// There each coordinate is +-cos(angle), with the angle uniform up to this: 3% of the cell's width.
+constexpr double corner_angle = 0.35;
+
+// A coordinate's distribution is given as E[T_n(x)] for even n. By symmetry it is 0 for odd n.
+using Distribution = double (*)(int n);
+
+double uniform(int n) { return 1.0 / (1 - n * n); }
+double bulk(int n) { return face_share + (1 - face_share) * uniform(n); }
+double corner(int n) { return n == 0 ? 1 : std::sin(n * corner_angle) / (n * corner_angle); }
 
 /// [i][n]: the coefficient of T_n in the Lagrange polynomial of node i.
 Matrix lagrange_coefficients(int order) {
@@ -36,6 +47,30 @@ Matrix lagrange_coefficients(int order) {
   return coefficients;
 }
 
+/// [i][j]: the mean product of two Lagrange polynomials.
+Matrix second_moment(int order, Distribution distribution) {
+  Matrix products(order, order);
+  for (int m = 0; m < order; ++m) {
+    for (int n = m % 2; n < order; n += 2) {
+ products[m][n] = (distribution(m + n) + distribution(m - n)) / 2;
+    }
+  }
+  const Matrix lagrange = lagrange_coefficients(order);
+  return product(product(lagrange, products), transposed(lagrange));
+}
+
+/// Applies `factor` along each of the three axes of `nodal`, which has a row a node.
+Matrix tensor_product(const Matrix& factor, Matrix nodal) {
+  const int order = factor.rows();
+  for (int step = 1; step < nodal.rows(); step *= order) {
+    const int run = step * nodal.columns();
+    for (int node = 0; node < nodal.rows(); node += step * order) {
+      copy_rows(product(factor, {nodal[node], order, run, run}), nodal[node], run);
+    }
+  }
+  return nodal;
+}
+
 }  // namespace
 
 void check_order(int order) {
@@ -45,20 +80,19 @@ void check_order(int order) {
   }
 }
 
-ChargeModel::ChargeModel(int order) : order_(order), mean_(order) {
+ChargeModel::ChargeModel(int order)
+    : mean_(order),
+      bulk_moment_(second_moment(order, bulk)),
+      corner_moment_(second_moment(order, corner)) {
   const Matrix lagrange = lagrange_coefficients(order);
-  Matrix products(order, order);
-  for (int m = 0; m < order; ++m) {
-    for (int n = 0; n < order; ++n) {
-      products[m][n] = (chebyshev_mean(m + n) + chebyshev_mean(m - n)) / 2;
-      mean_[m] += lagrange[m][n] * chebyshev_mean(n);
-    }
+  for (int i = 0; i < order; ++i) {
+    for (int n = 0; n < order; n += 2) mean_[i] += lagrange[i][n] * uniform(n);
   }
-  second_moment_ = product(product(lagrange, products), transposed(lagrange));
 }
 
 Matrix ChargeModel::mean() const {
-  Matrix nodal(order_ * order_ * order_, 1);
+  const auto order = static_cast<int>(mean_.size());
+  Matrix nodal(order * order * order, 1);
   int node = 0;
   for (const double x : mean_) {
     for (const double y : mean_) {
@@ -68,15 +102,11 @@ Matrix ChargeModel::mean() const {
   return nodal;
 }
 
-Matrix ChargeModel::second_moment_times(Matrix nodal) const {
-  for (int step = 1; step < nodal.rows(); step *= order_) {
-    const int run = step * nodal.columns();
-    for (int node = 0; node < nodal.rows(); node += step * order_) {
-      const MatrixView along_axis{nodal[node], order_, run, run};
-      copy_rows(product(second_moment_, along_axis), nodal[node], run);
-    }
-  }
-  return nodal;
+Matrix ChargeModel::second_moment_times(const Matrix& nodal) const {
+  Matrix result(nodal.rows(), nodal.columns());
+  add_scaled(1 - corner_share, tensor_product(bulk_moment_, nodal).values(), result[0]);
+  add_scaled(corner_share, tensor_product(corner_moment_, nodal).values(), result[0]);
+  return result;
 }
 
 }  // namespace detail

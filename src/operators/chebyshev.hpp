@@ -9,20 +9,23 @@ namespace farfold::detail {
 void check_order(int order);
 
 /// The multipole M of a unit charge at a random place in its cell.
+///
+/// Most charges are uniform. A few lie on faces and in corners, where lattices and flat surfaces put
+/// them and errors are largest: modes chosen for uniform charges alone would neglect those places.
 class ChargeModel {
  public:
   explicit ChargeModel(int order);
 
-  /// E[M], [node]
+  /// E[M] of the uniform charges, with a row a node.
   [[nodiscard]] Matrix mean() const;
   /// E[M M^T] times `nodal`, which has a row a node.
-  [[nodiscard]] Matrix second_moment_times(Matrix nodal) const;
+  [[nodiscard]] Matrix second_moment_times(const Matrix& nodal) const;
 
  private:
-  int order_;
-  // Both are tensor products of these, one an axis.
+  // Along one axis. The cell's moments are tensor products of these.
   std::vector<double> mean_;
-  Matrix second_moment_;
+  Matrix bulk_moment_;
+  Matrix corner_moment_;
 };
 
 }  // namespace farfold::detail

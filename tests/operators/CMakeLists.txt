@@ -1,1 +1,2 @@
-farfold_add_test(test_operators fold_test.cpp)
+farfold_add_test(test_operators
+  accuracy_test.cpp dense_test.cpp fold_test.cpp kernel_test.cpp operators_test.cpp scenarios.cpp)

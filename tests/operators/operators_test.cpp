@@ -1,0 +1,157 @@
+#include <gmock/gmock.h>
+#include <omp.h>
+
+#include <array>
+#include <atomic>
+#include <limits>
+#include <thread>
+#include <vector>
+
+#include "operators/kernels.hpp"
+#include "operators/matrix.hpp"
+#include "operators/operator_set.hpp"
+#include "support/errors.hpp"
+
+namespace farfold::test {
+namespace {
+
+using detail::OperatorsAccess;
+using SetPointer = std::shared_ptr<const detail::OperatorSet>;
+
+constexpr double nan = std::numeric_limits<double>::quiet_NaN();
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+SetPointer set_of(const Operators& operators, int level) {
+  return OperatorsAccess::level(operators, level).set;
+}
+
+auto constructing(double root_width, int order, double tolerance) {
+  return [=] { return Operators(Kernel::laplace(), root_width, {order, tolerance}); };
+}
+
+TEST(Operators, RefuseBadOptions) {
+  constexpr ErrorCode invalid = ErrorCode::invalid_argument;
+  for (const double width : {0.0, -1.0, nan, infinity}) {
+    EXPECT_THAT(constructing(width, 4, 1e-3), fails_with(invalid, "root_width"));
+  }
+  for (const int order : {-1, 1, 15}) {
+    EXPECT_THAT(constructing(1, order, 1e-3), fails_with(invalid, "order", std::to_string(order)));
+    EXPECT_THAT([&] { chebyshev_nodes(order); }, fails_with(invalid, "order"));
+  }
+  for (const double tolerance : {0.0, -1e-3, 1.0, nan, infinity}) {
+    EXPECT_THAT(constructing(1, 4, tolerance), fails_with(invalid, "tolerance"));
+  }
+  EXPECT_THAT(constructing(1, 4, 1e-16), fails_with(ErrorCode::unreachable_tolerance, "1e-16"));
+}
+
+TEST(Operators, RefuseBadLevelsAndOffsets) {
+  const Operators operators(Kernel::laplace(), 1, {2, 1e-3});
+  for (const int level : {-1, 63}) {
+    const auto refused = fails_with(ErrorCode::invalid_argument, "level", std::to_string(level));
+    EXPECT_THAT([&] { return operators.compressed(level); }, refused);
+    EXPECT_THAT([&] { return operators.dense<float>(level); }, refused);
+    EXPECT_THAT(([&] { return operators.matrix(level, {2, 0, 0}); }), refused);
+  }
+  EXPECT_THAT(([&] { return operators.matrix(2, {1, -1, 0}); }),
+              fails_with(ErrorCode::invalid_argument, "offset is (1, -1, 0)"));
+  EXPECT_THAT(([&] { return operators.matrix(2, {0, 0, 4}); }),
+              fails_with(ErrorCode::invalid_argument, "offset is (0, 0, 4)"));
+  EXPECT_THAT([] { return Operators(Kernel::laplace(), 1e-300).compressed(62); },
+              fails_with(ErrorCode::invalid_argument, "root_width is 1e-300", "level 62"));
+  EXPECT_THAT([] { return Operators(dipole_kernel(), 1e-200, {2, 1e-3}).compressed(2); },
+              fails_with(ErrorCode::not_finite, "dipole", "level 2"));
+}
+
+TEST(Operators, CompressedFormMultipliesOutToTheMatrix) {
+  for (const Kernel& kernel : {skewed_kernel(), dipole_kernel()}) {
+    const Operators operators(kernel, 5, {5, 1e-4});
+    const auto [rank, factor, source, matrices, target] = operators.compressed(3);
+    const int nodes = operators.nodes();
+    ASSERT_LT(rank, set_of(operators, 3)->modes);
+    ASSERT_EQ(matrices.size(), offset_count * rank * rank);
+    const Offset offset{-3, 2, -1};
+    const double* small = &matrices[std::size_t{1} * offset_index(offset) * rank * rank];
+    const detail::Matrix dense = product(
+        product(detail::transposed({source.data(), rank, nodes, nodes}), {small, rank, rank, rank}),
+        {target.data(), rank, nodes, nodes});
+    const std::vector<double> matrix = operators.matrix(3, offset);
+    for (std::size_t i = 0; i < matrix.size(); ++i) {
+      ASSERT_NEAR(factor * dense.values()[i], matrix[i], 1e-4 * std::abs(matrix[i]));
+    }
+  }
+}
+
+TEST(Operators, ModesAreExactlyEvenOrOdd) {
+  for (const int p : {4, 5}) {
+    const SetPointer set = set_of(Operators(shear_kernel(), 1, {p, 1e-3}), 2);
+    EXPECT_EQ(set->kernel_parity, 3);
+    for (int i = 0; i < set->modes * set->nodes; ++i) {
+      for (int axis = 1, step = 1; axis < 8; axis *= 2, step *= p) {
+        const int image = i + (p - 1 - 2 * (i / step % p)) * step;
+        const double sign = (set->mode_parity[i / set->nodes] & axis) != 0 ? -1 : 1;
+        ASSERT_EQ(set->source_basis[image], sign * set->source_basis[i]);
+        ASSERT_EQ(set->target_basis[image], sign * set->target_basis[i]);
+      }
+    }
+  }
+}
+
+TEST(Operators, HomogeneousLevelsShareOneSet) {
+  const Operators dipole(dipole_kernel(), 3, {3, 1e-3});
+  EXPECT_EQ(set_of(dipole, 2), set_of(dipole, max_level));
+  EXPECT_DOUBLE_EQ(dipole.compressed(5).factor, 64 * dipole.compressed(2).factor);
+  const Operators yukawa(Kernel::yukawa(1), 3, {3, 1e-3});
+  EXPECT_NE(set_of(yukawa, 2), set_of(yukawa, 3));
+  EXPECT_EQ(set_of(yukawa, 2), set_of(Operators(yukawa), 2));
+}
+
+TEST(Operators, AKernelThatUnderflowsHasRankZero) {
+  const Operators operators(Kernel::gaussian(1e-3), 1, {3, 1e-3});
+  EXPECT_EQ(operators.compressed(2).rank, 0);
+  EXPECT_TRUE(operators.compressed(2).matrices.empty());
+  EXPECT_EQ(operators.dense<float>(2).matrices.get()[0], 0);
+  EXPECT_GT(operators.compressed(9).rank, 0);
+}
+
+TEST(Operators, AFailedBuildCanBeTriedAgain) {
+  std::atomic<bool> broken = true;
+  const Kernel kernel([&](double x, double, double) { return broken && x > 0.9 ? nan : 1; });
+  const Operators operators(kernel, 1, {3, 1e-3});
+  EXPECT_THAT([&] { return operators.compressed(2); }, fails_with(ErrorCode::not_finite, "nan"));
+  broken = false;
+  EXPECT_EQ(operators.compressed(2).rank, 1);
+}
+
+TEST(Operators, ThreadsGetOneSet) {
+  const Operators operators(Kernel::yukawa(1), 1, {3, 1e-3});
+  std::array<SetPointer, 4> sets;
+  {
+    std::vector<std::jthread> threads;
+    threads.reserve(sets.size());
+    for (SetPointer& set : sets) threads.emplace_back([&] { set = set_of(operators, 2); });
+  }
+  EXPECT_THAT(sets, testing::Each(set_of(operators, 2)));
+#pragma omp parallel for num_threads(4)
+  for (SetPointer& set : sets) set = set_of(operators, 3);
+  EXPECT_THAT(sets, testing::Each(set_of(operators, 3)));
+}
+
+TEST(Operators, DoNotDependOnTheThreadCount) {
+  const int usual = omp_get_max_threads();
+  for (const Kernel& kernel : {Kernel::laplace(), skewed_kernel()}) {
+    const auto build = [&](int threads) {
+      omp_set_num_threads(threads);
+      return set_of(Operators(kernel, 1, {5, 1e-8}), 2);
+    };
+    const SetPointer one = build(1);
+    const SetPointer three = build(3);
+    EXPECT_EQ(one->truncation, three->truncation);
+    EXPECT_TRUE(one->source_basis == three->source_basis);
+    EXPECT_TRUE(one->target_basis == three->target_basis);
+    EXPECT_TRUE(one->matrices == three->matrices);
+  }
+  omp_set_num_threads(usual);
+}
+
+}  // namespace
+}  // namespace farfold::test
