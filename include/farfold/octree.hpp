@@ -13,7 +13,7 @@
 namespace farfold {
 
 struct OctreeOptions {
-  /// A cell with more points than this is split, unless they coincide or it is at `max_level`.
+  /// A cell with more points than this is split, unless they all share one cell of `max_level`.
   std::int64_t leaf_size = 32;
   /// Where the tree is built and kept; by default, where the points are.
   std::optional<Device> device = std::nullopt;
@@ -30,19 +30,21 @@ struct OctreeNode {
   std::int32_t child_count;  ///< 0 for a leaf
 };
 
-/// An adaptive octree of the cells that hold points. Its arrays are on `device()`.
+/// An adaptive octree of the cells that hold points. Its arrays are on `device()`. Immutable:
+/// copies share them.
 class Octree {
  public:
+  /// Takes fewer than 2^31 points, in host or device memory, and waits for the device.
   /// @throws Error `not_finite`, naming the first point with a NaN or infinite coordinate.
   explicit Octree(ArrayView<const std::array<double, 3>> points, const OctreeOptions& options = {});
   explicit Octree(ArrayView<const std::array<float, 3>> points, const OctreeOptions& options = {});
 
   [[nodiscard]] const Device& device() const noexcept;
-  /// The root's lowest corner.
+  /// The root's lowest corner. A cell's centre is origin + (x + 0.5) * root_width / 2^level.
   [[nodiscard]] std::array<double, 3> origin() const noexcept;
   [[nodiscard]] double root_width() const noexcept;
 
-  /// Sorted by level, then along the Morton curve.
+  /// Sorted by level, then along the Morton curve. Empty if there are no points.
   [[nodiscard]] std::span<const OctreeNode> nodes() const noexcept;
   /// The nodes' cells, for `Interactions`.
   [[nodiscard]] CellView cells() const noexcept;

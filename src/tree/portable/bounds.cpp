@@ -1,0 +1,55 @@
+// The box around a set of points, in the same pass that checks them.
+
+#include <cmath>
+#include <cstring>
+
+#include "core/fail.hpp"
+#include "tree/backend/backend.hpp"
+#include "tree/build_octree.hpp"
+
+namespace farfold::detail::FARFOLD_BACKEND {
+namespace {
+
+/// Reverses the order of the negative numbers, whose bits hold a sign and a magnitude.
+FARFOLD_HOST_DEVICE std::int64_t mirror_negative(std::int64_t bits) {
+  return bits < 0 ? bits ^ no_index : bits;
+}
+
+/// An integer that sorts as `value` does.
+FARFOLD_WORKER std::int64_t to_ordered(double value) {
+  std::int64_t bits = 0;
+  std::memcpy(&bits, &value, sizeof(bits));
+  return mirror_negative(bits);
+}
+
+double from_ordered(std::int64_t ordered) {
+  const std::int64_t bits = mirror_negative(ordered);
+  double value = 0;
+  std::memcpy(&value, &bits, sizeof(value));
+  return value;
+}
+
+Point read_point(Workspace& workspace, PointArray points, std::int64_t index) {
+  auto* copy = workspace.take<Point>(1, "a point");
+  for_each(workspace, 1, [=] FARFOLD_WORKER(std::int64_t /*only*/) { *copy = points[index]; });
+  return workspace.read(copy);
+}
+
+}  // namespace
+
+RootCube bound_points(Workspace& workspace, PointArray points) {
+  const Counts<7> least = minima<7>(workspace, points.size, [=] FARFOLD_WORKER(std::int64_t i) {
+    const Point p = points[i];
+    const bool finite = std::isfinite(p[0]) && std::isfinite(p[1]) && std::isfinite(p[2]);
+    return Counts<7>{to_ordered(p[0]),  to_ordered(p[1]),  to_ordered(p[2]),     to_ordered(-p[0]),
+                     to_ordered(-p[1]), to_ordered(-p[2]), finite ? no_index : i};
+  });
+  if (const std::int64_t bad = least[6]; bad != no_index) {
+    const auto [x, y, z] = read_point(workspace, points, bad);
+    fail(ErrorCode::not_finite, "points[", bad, "] = (", x, ", ", y, ", ", z, ") is not finite");
+  }
+  return {{from_ordered(least[0]), from_ordered(least[1]), from_ordered(least[2])},
+          {-from_ordered(least[3]), -from_ordered(least[4]), -from_ordered(least[5])}};
+}
+
+}  // namespace farfold::detail::FARFOLD_BACKEND
