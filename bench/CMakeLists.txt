@@ -1,0 +1,20 @@
+# All but main(), so that the tests can call it.
+add_library(farfold_bench STATIC
+  options.cpp progress.cpp cli/run.cpp
+  input/generate.cpp input/lines.cpp input/pqr.cpp input/read.cpp
+  m2l/command.cpp m2l/measure.cpp m2l/oracle.cpp m2l/problem.cpp m2l/report.cpp m2l/sampling.cpp
+  m2l/upward.cpp
+  machine/host.cpp machine/machine.cpp)
+target_include_directories(farfold_bench PUBLIC .)
+target_compile_definitions(farfold_bench PRIVATE FARFOLD_BENCH_CUDA=$<BOOL:${FARFOLD_CUDA}>)
+target_link_libraries(farfold_bench PUBLIC farfold
+  PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX)
+if(FARFOLD_CUDA)
+  target_sources(farfold_bench PRIVATE machine/machine_cuda.cpp)
+  target_link_libraries(farfold_bench PRIVATE CUDA::cudart_static)
+endif()
+# Optimising the header-only libraries would triple these files' build time, for nothing.
+set_source_files_properties(cli/run.cpp m2l/report.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+add_executable(farfold-bench main.cpp)
+target_link_libraries(farfold-bench PRIVATE farfold_bench)

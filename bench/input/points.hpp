@@ -1,0 +1,29 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace farfold::bench {
+
+inline constexpr std::int64_t max_points = 1'000'000'000;
+inline constexpr std::int64_t max_file_bytes = std::int64_t{16} << 30;
+inline constexpr std::size_t max_line_bytes = std::size_t{1} << 16;
+
+struct Points {
+  std::vector<std::array<double, 3>> positions;
+  std::vector<double> charges;
+  /// What the user should know about how a file was read, or nothing.
+  std::string note;
+};
+
+/// `count` points of "cube", "sphere" or "plummer", the same on every call.
+Points generate_points(std::string_view distribution, std::int64_t count);
+
+/// Reads a PQR, NPY or text file. Points without a charge get 1.
+/// @throws Error naming the file and, where there is one, the line and the value.
+Points read_points(const std::string& path);
+
+}  // namespace farfold::bench

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "farfold/cell.hpp"
+#include "farfold/device.hpp"
+#include "input/points.hpp"
+
+namespace farfold::bench {
+
+/// Cells and their multipoles, on the host.
+template <class Real>
+struct Problem {
+  double root_width = 1;
+  int nodes = 0;
+  /// Sorted by level, then along the Morton curve.
+  std::vector<Cell> cells;
+  std::unique_ptr<Real[]> multipoles;
+
+  [[nodiscard]] std::int64_t values() const { return std::ssize(cells) * nodes; }
+};
+
+/// One full level of the unit cube, with 32 random charges a cell.
+template <class Real>
+Problem<Real> full_level(int level, int order);
+
+/// Every cell of the points' octree, which is built on `device`.
+template <class Real>
+Problem<Real> tree_of(const Points& points, std::int64_t leaf_size, int order,
+                      const Device& device);
+
+/// The index of `cell` among cells sorted like a `Problem`'s, or -1.
+std::int64_t find_cell(std::span<const Cell> cells, const Cell& cell);
+
+}  // namespace farfold::bench

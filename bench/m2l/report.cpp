@@ -1,0 +1,110 @@
+#include "m2l/report.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <iomanip>
+#include <nlohmann/json.hpp>
+#include <set>
+#include <sstream>
+
+namespace farfold::bench {
+namespace {
+
+constexpr int name_width = 13;
+
+int largest(const Measurement& measurement, int LevelReport::* field) {
+  int most = 0;
+  for (const LevelReport& level : measurement.levels) most = std::max(most, level.*field);
+  return most;
+}
+
+/// The methods that the plan's levels use, as in "gemm+folded".
+std::string methods_used(const Measurement& measurement) {
+  std::set<Method> methods;
+  for (const LevelReport& level : measurement.levels) methods.insert(level.method);
+  std::string names;
+  for (const Method method : methods) names.append(names.empty() ? "" : "+").append(to_string(method));
+  return names;
+}
+
+double ns_per_cell(const Setting& setting, const Measurement& measurement) {
+  return 1e9 * measurement.seconds / static_cast<double>(setting.cells);
+}
+
+/// At least three significant digits, without an exponent.
+std::string decimal(double value) {
+  int places = 0;
+  while (places < 4 && value * std::pow(10, places) < 100) ++places;
+  std::ostringstream text;
+  text << std::fixed << std::setprecision(places) << value;
+  return text.str();
+}
+
+}  // namespace
+
+std::string table_head(const Setting& setting) {
+  const CommonOptions& common = setting.command.common;
+  std::ostringstream text;
+  text << setting.input << ": " << setting.cells << " cells, " << setting.pairs << " pairs, "
+       << setting.checked_cells << " targets checked\n"
+       << common.kernel << ", order " << setting.command.order << ", tolerance " << common.tolerance
+       << ", " << common.precision << " on " << setting.hardware;
+  if (setting.device == "cpu") {
+    text << ", " << setting.threads << (setting.threads == 1 ? " thread" : " threads");
+  }
+  text << "\n\nmethod        rank  full   setup s   apply ms  ns a cell     error  scratch MiB";
+  return text.str();
+}
+
+std::string table_row(const Setting& setting, const Measurement& measurement) {
+  std::ostringstream text;
+  text << std::left << std::setw(name_width) << to_string(measurement.method) << std::right;
+  if (!measurement.skipped.empty()) return text.str() + " skipped: " + measurement.skipped;
+  text << std::setw(5) << largest(measurement, &LevelReport::rank)                 //
+       << std::setw(6) << largest(measurement, &LevelReport::full_precision_rank)  //
+       << std::setw(10) << decimal(measurement.setup_seconds)                      //
+       << std::setw(11) << decimal(1e3 * measurement.seconds)                      //
+       << std::setw(11) << decimal(ns_per_cell(setting, measurement))              //
+       << std::setw(10) << std::scientific << std::setprecision(1) << measurement.error
+       << std::setw(13) << std::fixed << static_cast<double>(measurement.scratch_bytes) / (1 << 20);
+  if (measurement.method == Method::automatic) text << "  chose " << methods_used(measurement);
+  if (measurement.timed_cells < setting.cells) {
+    text << "  timed on " << measurement.timed_cells << " cells";
+  }
+  return text.str();
+}
+
+std::string json_line(const Setting& setting, const Measurement& measurement) {
+  const CommonOptions& common = setting.command.common;
+  const auto measured = [&](const nlohmann::ordered_json& value) {
+    return measurement.skipped.empty() ? value : nlohmann::ordered_json();
+  };
+  nlohmann::ordered_json line = {
+      {"method", to_string(measurement.method)},
+      {"device", setting.device},
+      {"precision", common.precision},
+      {"order", setting.command.order},
+      {"rank", measured(largest(measurement, &LevelReport::rank))},
+      {"tolerance", common.tolerance},
+      {"cells", setting.cells},
+      {"pairs", setting.pairs},
+      {"setup_seconds", measured(measurement.setup_seconds)},
+      {"seconds", measured(measurement.seconds)},
+      {"ns_per_cell", measured(ns_per_cell(setting, measurement))},
+      {"error", measured(measurement.error)},
+      {"full_precision_rank", measured(largest(measurement, &LevelReport::full_precision_rank))},
+      {"scratch_bytes", measured(measurement.scratch_bytes)},
+      {"methods_used", measured(methods_used(measurement))},
+      {"timed_cells", measured(measurement.timed_cells)},
+      {"repeats", measured(measurement.repeats)},
+      {"checked_cells", setting.checked_cells},
+      {"kernel", common.kernel},
+      {"input", setting.input},
+      {"hardware", setting.hardware},
+      {"threads", setting.threads}};
+  if (!measurement.skipped.empty()) line["skipped"] = measurement.skipped;
+  // A file's name need not be UTF-8.
+  return line.dump(-1, ' ', false, nlohmann::ordered_json::error_handler_t::replace);
+}
+
+}  // namespace farfold::bench

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "farfold/m2l.hpp"
+
+namespace farfold::bench {
+
+/// The flags that every command takes.
+struct CommonOptions {
+  std::string kernel = "laplace";
+  double tolerance = 1e-4;
+  std::string precision = "f32";
+  std::string device;  ///< empty for the GPU if there is one
+  int threads = 0;     ///< 0 for OpenMP's choice
+  bool json = false;
+};
+
+/// Points from a file or from a distribution.
+struct PointOptions {
+  std::optional<std::string> file;
+  std::optional<std::string> distribution;
+  std::int64_t count = 0;
+
+  [[nodiscard]] bool given() const { return file || distribution; }
+};
+
+struct M2LCommand {
+  CommonOptions common;
+  PointOptions points;
+  int level = 5;
+  std::int64_t leaf_size = 32;
+  int order = 6;
+  std::vector<Method> methods = {Method::automatic};
+  bool reduced_precision = true;
+};
+
+/// The built-in kernel that NAME[:PARAMETER] stands for.
+Kernel make_kernel(const std::string& text);
+
+Device make_device(const std::string& name);
+
+}  // namespace farfold::bench
