@@ -1,0 +1,1 @@
+target_sources(farfold PRIVATE compressed_engine.cpp)
