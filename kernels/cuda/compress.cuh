@@ -15,8 +15,8 @@ FARFOLD_INLINE void start_copy(Real* to, const Real* from, bool present) {
 #if __CUDA_ARCH__ >= 800 && !defined(NO_ASYNC)
   asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;"
                :
-               : "r"(shared_address(to)), "l"(from),
-                 "n"(sizeof(Real)), "r"(present ? static_cast<int>(sizeof(Real)) : 0));
+               : "r"(shared_address(to)), "l"(from), "n"(sizeof(Real)),
+                 "r"(present ? static_cast<int>(sizeof(Real)) : 0));
 #else
   *to = present ? __ldg(from) : 0;
 #endif
@@ -31,7 +31,7 @@ FARFOLD_INLINE void finish_copies() {
 
 template <class Tile, class Real>
 FARFOLD_INLINE void stage_slice(const BasisPanel<Real>& panel, int index, const Real* multipoles,
-                            const int* cells, const Staged<Real>& slice) {
+                                const int* cells, const Staged<Real>& slice) {
   using Share = SliceShare<Tile>;
   const auto [node, place] = Share::place(panel.node_places, index);
   const Real* first = multipoles + max(node, 0);
@@ -69,8 +69,8 @@ FARFOLD_INLINE int class_of(const BasisPanel<Real>& panel, int mode_tile) {
 /// Adds a staged slice's share to one tile of modes.
 template <class Tile, class Real>
 FARFOLD_INLINE void project_slice(const BasisPanel<Real>& panel, int index, int mode_tile,
-                              const Staged<Real>& slice,
-                              Sums<Real> (&sums)[Tile::cells / tile_rows]) {
+                                  const Staged<Real>& slice,
+                                  Sums<Real> (&sums)[Tile::cells / tile_rows]) {
   constexpr int steps = Tile::width / chunk_size<Real>;
   const int images = panel.folded ? 1 : image_count;
   const int first_image = panel.folded ? class_of(panel, mode_tile) : 0;
@@ -93,7 +93,7 @@ FARFOLD_INLINE void project_slice(const BasisPanel<Real>& panel, int index, int 
 /// Turns each cell's exponent into the one that its tail gets, which folded siblings share.
 template <class Real>
 FARFOLD_INLINE void settle_exponent(const BasisPanel<Real>& panel, const Compression<Real>& job,
-                                std::int32_t row, int& exponent) {
+                                    std::int32_t row, int& exponent) {
   const int octant = threadIdx.x % 8;
   const int largest = largest_among<8>(exponent);
   exponent = clamp_exponent<Real>((panel.folded ? largest : exponent) + job.headroom);
@@ -105,8 +105,8 @@ FARFOLD_INLINE void settle_exponent(const BasisPanel<Real>& panel, const Compres
 /// Writes one mode of one family, through the sibling transform when folding.
 template <class Real>
 FARFOLD_INLINE void write_mode(const BasisPanel<Real>& panel, const SplitModes<Real>& out,
-                           const Staged<Real>& modes, const int* exponents, int family,
-                           std::int32_t row, int index) {
+                               const Staged<Real>& modes, const int* exponents, int family,
+                               std::int32_t row, int index) {
   const auto [column, parity] = panel.mode_places[index];
   const int mode = panel.first_mode + index;
   Real values[8];

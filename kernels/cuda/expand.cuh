@@ -26,7 +26,7 @@ struct WideFactor {
 /// Reads one mode of one family's 8 cells, undoing the sibling transform when folding.
 template <class Real>
 FARFOLD_INLINE void read_mode(const BasisPanel<Real>& panel, const Expansion<Real>& job,
-                          std::int32_t row, int mode, int parity, Real (&values)[8]) {
+                              std::int32_t row, int mode, int parity, Real (&values)[8]) {
   const SplitModes<Real>& in = job.modes;
   if (mode < in.lead.count()) {
     for (int i = 0; i < 8; ++i) values[i] = __ldg(&in.lead.at(i ^ parity, row, mode));
@@ -43,7 +43,7 @@ FARFOLD_INLINE void read_mode(const BasisPanel<Real>& panel, const Expansion<Rea
 
 template <class Tile, class Real>
 FARFOLD_INLINE void stage_modes(const BasisPanel<Real>& panel, const Expansion<Real>& job,
-                            std::int32_t first_row, const Staged<Real>& modes) {
+                                std::int32_t first_row, const Staged<Real>& modes) {
   for_each_family_and<Tile>(panel.tiles * tile_columns, [&](int family, int index) {
     const std::int32_t row = first_row + family;
     const auto [column, parity] = panel.mode_places[index];
@@ -59,8 +59,8 @@ FARFOLD_INLINE void stage_modes(const BasisPanel<Real>& panel, const Expansion<R
 
 /// This warp's image of one slice, from the staged modes.
 template <class Tile, class Real>
-FARFOLD_INLINE void evaluate_image(const BasisPanel<Real>& panel, int index, const Staged<Real>& modes,
-                               const Staged<Real>& slice) {
+FARFOLD_INLINE void evaluate_image(const BasisPanel<Real>& panel, int index,
+                                   const Staged<Real>& modes, const Staged<Real>& slice) {
   constexpr int row_tiles = Tile::cells / tile_rows;
   constexpr int steps = Tile::width / tile_columns;
   const int image = warp_id();
@@ -92,20 +92,21 @@ FARFOLD_INLINE void evaluate_image(const BasisPanel<Real>& panel, int index, con
 /// Asks for the locals that `update_locals` will read, so that they arrive meanwhile.
 template <class Tile, class Real>
 FARFOLD_INLINE void prefetch_locals(const BasisPanel<Real>& panel, int index, const int* cells,
-                                const Real* locals) {
+                                    const Real* locals) {
   using Share = SliceShare<Tile>;
   const int node = Share::place(panel.node_places, index).node;
 #pragma unroll
   for (int i = 0; i < Share::cells; ++i) {
     const int cell = cells[Share::cell(i)];
     if ((cell | node) < 0) continue;
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(locals + std::int64_t{cell} * panel.nodes + node));
+    asm volatile(
+        "prefetch.global.L2 [%0];" ::"l"(locals + std::int64_t{cell} * panel.nodes + node));
   }
 }
 
 template <class Tile, class Real>
 FARFOLD_INLINE void update_locals(const BasisPanel<Real>& panel, int index, const int* cells,
-                              const Staged<Real>& slice, Real* locals, bool overwrite) {
+                                  const Staged<Real>& slice, Real* locals, bool overwrite) {
   using Share = SliceShare<Tile>;
   // All loads of a batch come before its stores, or each would wait for the store before it.
   constexpr int batch = Share::cells < 16 ? Share::cells : 16;

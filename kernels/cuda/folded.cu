@@ -6,7 +6,8 @@ template <class T>
 void multiply_folded(const Product<T>& product, Stream stream) {
   using Small = typename Tiles<T>::Small;
   const int multiprocessors = device_attribute(cudaDevAttrMultiProcessorCount);
-  if (Assignment<T, Small>::blocks(product.targets) <= small_rounds * Small::blocks * multiprocessors) {
+  if (Assignment<T, Small>::blocks(product.targets) <=
+      small_rounds * Small::blocks * multiprocessors) {
     return launch_folded<Small>(product, stream);
   }
   if constexpr (is_half<T>) {

@@ -13,7 +13,7 @@ struct CachedFeed {
   const Assignment<T, Tile>& work;
 
   FARFOLD_INLINE void add(WarpSums<T, Tile>& sums, const Rows<T> (&rows)[Tile::rows], int chunk,
-                      int matrix) const {
+                          int matrix) const {
     sums.add(rows, work.weights(product, 8 * term_count, chunk, matrix));
   }
 

@@ -29,14 +29,15 @@ struct FoldedWarp {
   /// any way on the others, with the signs of `odd`.
   template <int axes, int odd>
   FARFOLD_INLINE void gather_term(const Pack<T>* first, int mirrored,
-                              Rows<T> (&rows)[Tile::rows]) const {
+                                  Rows<T> (&rows)[Tile::rows]) const {
 #pragma unroll
     for (int flips = 0; flips <= axes; flips += planes) {
       if ((flips & ~axes) != 0) continue;
       const auto share = neighbours.read(neighbour_index(axes, mirrored | flips));
 #pragma unroll
       for (int r = 0; r < Tile::rows; ++r) {
-        const Rows<T> next = {gather(first, share.link[2 * r]), gather(first, share.link[2 * r + 1])};
+        const Rows<T> next = {gather(first, share.link[2 * r]),
+                              gather(first, share.link[2 * r + 1])};
         rows[r] = flips == 0 ? next : sign_flips(flips, odd) ? rows[r] - next : rows[r] + next;
       }
     }

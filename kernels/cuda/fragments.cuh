@@ -111,7 +111,7 @@ FARFOLD_INLINE void multiply_by_shuffles(Sums<T>& sums, const Rows<T>& rows, Pac
 }
 
 FARFOLD_INLINE void multiply_add(Sums<Half>& sums, const Rows<Half>& rows,
-                                    const Weights<Half>& weights) {
+                                 const Weights<Half>& weights) {
   auto& [d0, d1, d2, d3] = sums.value;
   const auto column = bits_as<Pack<Half>>(weights);
   const auto word = [](const Pack<Half>& pack, int i) { return bits_as<unsigned>(pack.word[i]); };
@@ -134,7 +134,7 @@ FARFOLD_INLINE void multiply_add(Sums<Half>& sums, const Rows<Half>& rows,
 }
 
 FARFOLD_INLINE void multiply_add(Sums<double>& sums, const Rows<double>& rows,
-                                    const Weights<double>& weights) {
+                                 const Weights<double>& weights) {
 #if __CUDA_ARCH__ >= 900
   auto& [d0, d1, d2, d3] = sums.value;
   asm("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64"
@@ -162,7 +162,7 @@ FARFOLD_INLINE Pack<float> round_to_tf32(Pack<float> pack) {
 }
 
 FARFOLD_INLINE void multiply_add_tf32(Sums<float>& sums, const Rows<float>& rows,
-                                         const float* column) {
+                                      const float* column) {
   auto& [d0, d1, d2, d3] = sums.value;
   asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32"
       " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
@@ -176,7 +176,7 @@ FARFOLD_INLINE void multiply_add_tf32(Sums<float>& sums, const Rows<float>& rows
 /// Three TF32 products make one of float accuracy. Tensor cores round their sums toward zero, so
 /// the running sum is kept outside them.
 FARFOLD_INLINE void multiply_add(Sums<float>& sums, const Rows<float>& rows,
-                                    const Weights<float>& weights) {
+                                 const Weights<float>& weights) {
   const float* w = weights.values;
 #if __CUDA_ARCH__ >= 800
   const Rows<float> high = {round_to_tf32(rows.upper), round_to_tf32(rows.lower)};

@@ -20,9 +20,10 @@ class CopyBarrier {
   FARFOLD_INLINE void start_copy(void* to, const void* from, unsigned bytes) {
     const unsigned barrier = shared_address(&state_);
     asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes));
-    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
-                 " [%0], [%1], %2, [%3];" ::"r"(shared_address(to)),
-                 "l"(from), "r"(bytes), "r"(barrier));
+    asm volatile(
+        "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
+        " [%0], [%1], %2, [%3];" ::"r"(shared_address(to)),
+        "l"(from), "r"(bytes), "r"(barrier));
   }
 
   /// Waits for the copy with this number, counted from 0.
@@ -64,7 +65,8 @@ FARFOLD_INLINE void start_product_64(Sums<Half>* sums, uint4 rows, std::uint64_t
       " {%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17,"
       " %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31},"
       " {%32, %33, %34, %35}, %36, 1, 1, 1, 0;"
-      : FARFOLD_SUMS(0), FARFOLD_SUMS(1), FARFOLD_SUMS(2), FARFOLD_SUMS(3), FARFOLD_SUMS(4), FARFOLD_SUMS(5), FARFOLD_SUMS(6), FARFOLD_SUMS(7)
+      : FARFOLD_SUMS(0), FARFOLD_SUMS(1), FARFOLD_SUMS(2), FARFOLD_SUMS(3), FARFOLD_SUMS(4),
+        FARFOLD_SUMS(5), FARFOLD_SUMS(6), FARFOLD_SUMS(7)
       : "r"(rows.x), "r"(rows.y), "r"(rows.z), "r"(rows.w), "l"(columns));
 }
 

@@ -51,8 +51,8 @@ struct Sources {
 };
 
 template <class T, class Tile>
-FARFOLD_INLINE void add_offset(const Product<T>& product, const Assignment<T, Tile>& work, int matrix,
-                           int plane, Link own_link, WarpSums<T, Tile>& sums) {
+FARFOLD_INLINE void add_offset(const Product<T>& product, const Assignment<T, Tile>& work,
+                               int matrix, int plane, Link own_link, WarpSums<T, Tile>& sums) {
   Link links[2 * Tile::rows];
   for (int i = 0; i < 2 * Tile::rows; ++i) links[i] = own_link.from_lane(8 * i + lane_row());
 #pragma unroll 1

@@ -38,8 +38,8 @@ struct Neighbours {
 
 /// Links one of this lane's rows to its neighbours. The four lanes of a row share the work.
 template <class T, class Tile>
-FARFOLD_INLINE void link_row(const Product<T>& product, std::int32_t row, int place, bool owns_exponent,
-                         Neighbours<Tile>& neighbours) {
+FARFOLD_INLINE void link_row(const Product<T>& product, std::int32_t row, int place,
+                             bool owns_exponent, Neighbours<Tile>& neighbours) {
   constexpr int count = ceil_div(neighbour_count, 4);
   const std::int32_t* families =
       product.lists.neighbours + (std::int64_t{product.first_target} + row) * neighbour_count;
@@ -73,7 +73,7 @@ FARFOLD_INLINE void link_row(const Product<T>& product, std::int32_t row, int pl
 
 template <class T, class Tile>
 FARFOLD_INLINE void link_neighbours(const Product<T>& product, const Assignment<T, Tile>& work,
-                                Neighbours<Tile>& neighbours) {
+                                    Neighbours<Tile>& neighbours) {
   const bool owns_exponents = work.plane_group == 0 && work.panel == 0;
 #pragma unroll
   for (int place = 0; place < 2 * Tile::rows; ++place) {

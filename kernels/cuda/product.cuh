@@ -117,13 +117,14 @@ struct Assignment {
 
   /// This lane's share of its first tile of one of `matrices` operators, for a chunk of sources.
   FARFOLD_INLINE const Weights<T>* weights(const Product<T>& product, int matrices, int chunk,
-                                       int matrix) const {
+                                           int matrix) const {
     constexpr int chunk_stride = chunk_size<T> / tile_columns * warp_size;
     const int block = (chunk * matrices + matrix) * product.targets.chunks + first_chunk;
     return product.weights + std::int64_t{block} * chunk_stride + lane_id();
   }
 
-  FARFOLD_INLINE void store(const Product<T>& product, int plane, const WarpSums<T, Tile>& sums) const {
+  FARFOLD_INLINE void store(const Product<T>& product, int plane,
+                            const WarpSums<T, Tile>& sums) const {
 #pragma unroll
     for (int i = 0; i < 2 * Tile::rows; ++i) {
       const std::int32_t row = first_row + 8 * i + lane_row();
@@ -131,7 +132,8 @@ struct Assignment {
 #pragma unroll
       for (int c = 0; c < chunks; ++c) {
         if (first_chunk + c < panel * chunks) continue;
-        auto* packs = reinterpret_cast<Pack<T>*>(product.targets.chunk(plane, first_chunk + c, row));
+        auto* packs =
+            reinterpret_cast<Pack<T>*>(product.targets.chunk(plane, first_chunk + c, row));
         packs[lane_pack()] = sums.pack(i / 2, i % 2, c, product.target_scale);
       }
     }

@@ -16,7 +16,9 @@ struct Staged {
   Real* values;
   int stride;
 
-  FARFOLD_INLINE Real& operator()(int cell, int column) const { return values[cell * stride + column]; }
+  FARFOLD_INLINE Real& operator()(int cell, int column) const {
+    return values[cell * stride + column];
+  }
 
   /// This lane's share of the 16 x 8 block at a tile of rows and a column.
   FARFOLD_INLINE Pack<Real>* share(int row_tile, int column) const {

@@ -12,7 +12,9 @@ template <class Tile>
 struct Ring {
   static constexpr int stages = 4;
   static constexpr int term_weights = Tile::columns * warp_size;
-  static constexpr int stage_terms = 2 * Tile::planes / (Tile::columns * Tile::planes > 16 ? 2 : 1);  // divides the terms of a block
+  static constexpr int stage_terms =
+      2 * Tile::planes /
+      (Tile::columns * Tile::planes > 16 ? 2 : 1);  // divides the terms of a block
   static constexpr int stage_weights = stage_terms * term_weights;
 
   alignas(128) Weights<Half> weights[stages][stage_weights];
@@ -76,7 +78,7 @@ class StreamedFeed {
   }
 
   FARFOLD_INLINE static void start_products(WarpSums<Half, Tile>& sums, const Rows<Half>& rows,
-                                        const Weights<Half>* weights) {
+                                            const Weights<Half>* weights) {
     const auto upper = bits_as<uint4>(rows.upper);
     const auto lower = bits_as<uint4>(rows.lower);
     uint4 halves[2] = {{upper.x, lower.x, upper.y, lower.y}, {upper.z, lower.z, upper.w, lower.w}};

@@ -6,6 +6,7 @@
 #include "core/cuda_check.hpp"
 #include "m2l/clear_locals.hpp"
 #include "m2l/dense/steps.hpp"
+#include "m2l/for_each_row.hpp"
 
 namespace farfold::detail {
 namespace {

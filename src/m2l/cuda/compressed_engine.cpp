@@ -86,16 +86,17 @@ class CompressedPass final : public Pass<Real> {
 
   void run(const Operands<Real>& operands, std::byte* scratch, Stream stream) override {
     const SplitModes<Real> sources = layout_.at(scratch, source_rows_);
-    const Compression<Real> compression = {operands.multipoles,
-                                           lists_.source_cells + 8 * std::int64_t{run_.source_begin},
-                                           sources, engine_.matrices.headroom};
+    const Compression<Real> compression = {
+        operands.multipoles, lists_.source_cells + 8 * std::int64_t{run_.source_begin}, sources,
+        engine_.matrices.headroom};
     for (const auto& panel : engine_.source_basis.panels()) compress(panel, compression, stream);
 
     for (std::int32_t first = run_.target_begin; first < run_.target_end; first += batch_) {
       const SplitModes<Real> targets = layout_.at(scratch + layout_.bytes(source_rows_),
                                                   std::min(batch_, run_.target_end - first));
       multiply(&SplitModes<Real>::lead, engine_.matrices.lead, {}, sources, targets, first, stream);
-      multiply(&SplitModes<Real>::tail, engine_.matrices.tail, engine_.matrices.tail_stream, sources, targets, first, stream);
+      multiply(&SplitModes<Real>::tail, engine_.matrices.tail, engine_.matrices.tail_stream,
+               sources, targets, first, stream);
       expand_batch(targets, first, operands, stream);
     }
   }
@@ -104,7 +105,8 @@ class CompressedPass final : public Pass<Real> {
   /// All targets at once, unless scratch memory would then outgrow the multipoles.
   [[nodiscard]] std::int32_t choose_batch() const {
     const std::int64_t targets = run_.target_end - run_.target_begin;
-    const std::int64_t multipoles = std::int64_t{source_rows_ - 1} * 8 * engine_.nodes * sizeof(Real);
+    const std::int64_t multipoles =
+        std::int64_t{source_rows_ - 1} * 8 * engine_.nodes * sizeof(Real);
     const std::int64_t room = (multipoles - layout_.bytes(source_rows_ + 1)) / layout_.row_bytes();
     return static_cast<std::int32_t>(
         ceil_div(targets, ceil_div(targets, std::max(room, least_batch))));
@@ -112,9 +114,8 @@ class CompressedPass final : public Pass<Real> {
 
   template <class T>
   void multiply(Modes<T> SplitModes<Real>::* part, const Buffer<Weights<T>>& weights,
- const Buffer<Weights<T>>& streamed,
-                const SplitModes<Real>& sources, const SplitModes<Real>& targets,
-                std::int32_t first_target, Stream stream) const {
+                const Buffer<Weights<T>>& streamed, const SplitModes<Real>& sources,
+                const SplitModes<Real>& targets, std::int32_t first_target, Stream stream) const {
     if (weights.size() == 0) return;
     const Product<T> product = {.lists = lists_,
                                 .first_source = run_.source_begin,
@@ -122,7 +123,7 @@ class CompressedPass final : public Pass<Real> {
                                 .sources = sources.*part,
                                 .targets = targets.*part,
                                 .weights = weights.data(),
-.stream = streamed.data(),
+                                .stream = streamed.data(),
                                 .source_exponents = sources.exponents,
                                 .target_exponents = targets.exponents,
                                 .target_scale = engine_.matrices.target_scale};

@@ -30,7 +30,8 @@ struct Images {
     }
     int node = 0;
     int axis = 4;
-    for (const int i : {position / half() / half(), position / half() % half(), position % half()}) {
+    for (const int i :
+         {position / half() / half(), position / half() % half(), position % half()}) {
       const bool mirrored = (image & axis) != 0;
       if (mirrored && 2 * i + 1 == order) return -1;
       node = node * order + (mirrored ? order - 1 - i : i);
@@ -51,7 +52,8 @@ std::vector<NodePlace> place_nodes(const Images& images, int width) {
     }
     std::stable_sort(places.end() - std::ptrdiff_t{image_count} * width, places.end(),
                      [](NodePlace a, NodePlace b) {
-                       return static_cast<std::uint16_t>(a.node) < static_cast<std::uint16_t>(b.node);
+                       return static_cast<std::uint16_t>(a.node) <
+                              static_cast<std::uint16_t>(b.node);
                      });
   }
   return places;
@@ -62,7 +64,7 @@ class Columns {
  public:
   Columns(const CompressedRequest& request, int first_mode, int last_mode) {
     for (int mode = first_mode; mode < last_mode; ++mode) {
-      const int parity_class = !request.folded           ? 0
+      const int parity_class = !request.folded             ? 0
                                : mode < request.set->modes ? request.set->mode_parity[mode]
                                                            : roomiest_class();
       classes_[parity_class].push_back(mode);
@@ -178,8 +180,8 @@ DeviceBasis<Real>::DeviceBasis(const CompressedRequest& request, Side side, int 
     const std::vector<int> column_modes = columns.modes();
     mode_places_.emplace_back(request.device,
                               place_modes(request, side, first, last - first, column_modes), what);
-    weights_.emplace_back(request.device,
-                          pack_basis<Real>(set, side, images, width, column_modes), what);
+    weights_.emplace_back(request.device, pack_basis<Real>(set, side, images, width, column_modes),
+                          what);
     BasisPanel<Real> panel = {.nodes = set.nodes,
                               .slices = ceil_div(images.positions(), width),
                               .folded = request.folded,

@@ -28,9 +28,9 @@ struct DeviceMatrices {
   Buffer<Weights<Real>> lead;
   Buffer<Weights<Half>> tail;
   Buffer<Weights<Half>> tail_stream;  ///< empty where the device cannot stream
-  int headroom = 0;        ///< for `Compression`
-  float target_scale = 0;  ///< for `Product`
-  Real tail_scale = 0;     ///< for `Expansion`
+  int headroom = 0;                   ///< for `Compression`
+  float target_scale = 0;             ///< for `Product`
+  Real tail_scale = 0;                ///< for `Expansion`
 };
 
 }  // namespace farfold::detail::gpu
