@@ -1,7 +1,8 @@
 # All but main(), so that the tests can call it.
 add_library(farfold_bench STATIC
   options.cpp progress.cpp cli/run.cpp
-  input/generate.cpp input/lines.cpp input/pqr.cpp input/read.cpp
+  input/columns.cpp input/fields.cpp input/generate.cpp input/layout.cpp input/lines.cpp
+  input/npy.cpp input/pqr.cpp input/read.cpp
   m2l/command.cpp m2l/measure.cpp m2l/oracle.cpp m2l/problem.cpp m2l/report.cpp m2l/sampling.cpp
   m2l/upward.cpp
   machine/host.cpp machine/machine.cpp)

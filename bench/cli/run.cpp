@@ -73,11 +73,14 @@ void add_point_flags(CLI::App& app, PointOptions& options) {
 void add_method_flag(CLI::App& app, std::vector<Method>& methods) {
   std::vector<std::string> names = {"all"};
   for (const Method method : every_method) names.emplace_back(to_string(method));
-  const auto store = [&methods](const std::string& name) {
+  const auto store = [&methods](const std::vector<std::string>& chosen) {
+    const auto has = [&](std::string_view name) { return std::ranges::count(chosen, name) > 0; };
     methods = every_method;
-    if (name != "all") std::erase_if(methods, [&](Method m) { return to_string(m) != name; });
+    if (!has("all")) std::erase_if(methods, [&](Method method) { return !has(to_string(method)); });
   };
-  app.add_option_function<std::string>("--method", store, "Default automatic")
+  app.add_option_function<std::vector<std::string>>(
+         "--method", store, "One, or several with commas (default automatic)")
+      ->delimiter(',')
       ->check(CLI::IsMember(names));
 }
 

@@ -11,6 +11,8 @@ namespace farfold::bench {
 inline constexpr std::int64_t max_points = 1'000'000'000;
 inline constexpr std::int64_t max_file_bytes = std::int64_t{16} << 30;
 inline constexpr std::size_t max_line_bytes = std::size_t{1} << 16;
+/// The most lines of titles and comments above the first row.
+inline constexpr std::size_t max_heading_lines = 10'000;
 
 struct Points {
   std::vector<std::array<double, 3>> positions;

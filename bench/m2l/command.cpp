@@ -71,13 +71,14 @@ bool run_in(const M2LCommand& command, std::ostream& out, std::ostream& err) {
 
   const Problem<Real> problem = make_problem<Real>(command, device, progress, err);
   if (!device.is_cuda()) require_host_memory(2 * problem.values() * sizeof(Real), "the expansions");
-  Setting setting{.command = command,
-                  .input = describe_input(command),
-                  .device = device.is_cuda() ? "cuda" : "cpu",
-                  .hardware = machine->name(),
-                  .threads = omp_get_max_threads(),
-                  .cells = std::ssize(problem.cells),
-                  .pairs = Interactions::from_cells(problem.cells, {.device = device}).pair_count()};
+  Setting setting{
+      .command = command,
+      .input = describe_input(command),
+      .device = device.is_cuda() ? "cuda" : "cpu",
+      .hardware = machine->name(),
+      .threads = omp_get_max_threads(),
+      .cells = std::ssize(problem.cells),
+      .pairs = Interactions::from_cells(problem.cells, {.device = device}).pair_count()};
   if (setting.pairs == 0) {
     refuse(setting.input, ": no two cells are far apart, so M2L has nothing to do; give more ",
            "points or a smaller --leaf-size");

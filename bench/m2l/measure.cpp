@@ -109,7 +109,8 @@ template <class Real>
 double Rig<Real>::error_apart(M2L<Real>& plan) {
   std::vector<Cell> targets;
   targets.reserve(oracle_.targets.size());
-  for (const CheckedTarget& target : oracle_.targets) targets.push_back(problem_.cells[target.cell]);
+  for (const CheckedTarget& target : oracle_.targets)
+    targets.push_back(problem_.cells[target.cell]);
   plan.set_interactions(lists_for(targets), machine_.stream());
   apply_to_zeros(plan, std::ssize(targets));
   return error_of_locals(false);

@@ -11,7 +11,9 @@ namespace {
 /// The index of the cell that acts on `target` across `d` in the standard list, or -1.
 std::int64_t source_of(std::span<const Cell> cells, const Cell& target, Offset d) {
   const Cell source{target.level, target.x + d.x, target.y + d.y, target.z + d.z};
-  const auto near = [](std::int64_t a, std::int64_t b) { return std::abs((a >> 1) - (b >> 1)) <= 1; };
+  const auto near = [](std::int64_t a, std::int64_t b) {
+    return std::abs((a >> 1) - (b >> 1)) <= 1;
+  };
   const bool parents_touch =
       near(source.x, target.x) && near(source.y, target.y) && near(source.z, target.z);
   return parents_touch ? find_cell(cells, source) : -1;

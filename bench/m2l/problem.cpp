@@ -115,7 +115,8 @@ Problem<Real> tree_of(const Points& points, std::int64_t leaf_size, int order,
   const auto add = [&](std::int64_t cell, double* sum) {
     const OctreeNode& node = tree.nodes[cell];
     if (node.child_count == 0) add_points(upward, tree, node, points, sum);
-    for (std::int64_t child = node.first_child; child < node.first_child + node.child_count; ++child) {
+    for (std::int64_t child = node.first_child; child < node.first_child + node.child_count;
+         ++child) {
       Expansion below;
       std::copy_n(&problem.multipoles[child * problem.nodes], problem.nodes, below.begin());
       upward.add_child(octant(problem.cells[child]), below.data(), sum);

@@ -23,7 +23,8 @@ std::string methods_used(const Measurement& measurement) {
   std::set<Method> methods;
   for (const LevelReport& level : measurement.levels) methods.insert(level.method);
   std::string names;
-  for (const Method method : methods) names.append(names.empty() ? "" : "+").append(to_string(method));
+  for (const Method method : methods)
+    names.append(names.empty() ? "" : "+").append(to_string(method));
   return names;
 }
 

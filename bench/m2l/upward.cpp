@@ -32,7 +32,8 @@ void Upward::add_charge_of(const Upward& upward, const Charge& charge, double* m
   for (int i = 0; i < order; ++i) {
     const double weight = charge.value * x[i];
 #pragma omp simd
-    for (int jk = 0; jk < order * order; ++jk) multipole[i * order * order + jk] += weight * plane[jk];
+    for (int jk = 0; jk < order * order; ++jk)
+      multipole[i * order * order + jk] += weight * plane[jk];
   }
 }
 

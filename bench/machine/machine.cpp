@@ -30,7 +30,8 @@ class CpuMachine final : public Machine {
     constexpr std::size_t block = std::size_t{1} << 20;
 #pragma omp parallel for
     for (std::size_t first = 0; first < bytes; first += block) {
-      std::memset(static_cast<char*>(array) + first, 0, std::min(bytes - first, std::size_t{block}));
+      std::memset(static_cast<char*>(array) + first, 0,
+                  std::min(bytes - first, std::size_t{block}));
     }
   }
 

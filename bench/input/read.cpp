@@ -1,0 +1,50 @@
+#include <cerrno>
+#include <filesystem>
+#include <fstream>
+#include <system_error>
+
+#include "input/formats.hpp"
+
+namespace farfold::bench {
+namespace {
+
+Points read_file(const std::filesystem::path& path) {
+  std::error_code ignored;  // opening the file reports the cause
+  if (std::filesystem::is_directory(path, ignored)) refuse("it is a directory");
+  if (std::filesystem::is_regular_file(path, ignored) &&
+      std::filesystem::file_size(path) > max_file_bytes) {
+    refuse("it is over the limit of ", max_file_bytes >> 30, " GiB");
+  }
+  // Its atoms look like those of PQR, with the occupancy where the charge would be.
+  if (path.extension() == ".pdb" || path.extension() == ".PDB") {
+    refuse("PDB holds no charges: convert it to PQR");
+  }
+  std::ifstream in(path, std::ios::binary);
+  if (!in) refuse(std::generic_category().message(errno));
+
+  constexpr int npy_first_byte = 0x93;
+  Lines lines(in);
+  Points points = in.peek() == npy_first_byte ? read_npy(in) : read_text(lines);
+  if (points.positions.empty()) refuse("it holds no points");
+  return points;
+}
+
+}  // namespace
+
+void add_point(Points& points, const Row& row) {
+  if (std::ssize(points.positions) == max_points) refuse("it has over ", max_points, " points");
+  points.positions.push_back({row[0], row[1], row[2]});
+  points.charges.push_back(row[3]);
+}
+
+Points read_points(const std::string& path) {
+  try {
+    Points points = read_file(path);
+    if (!points.note.empty()) points.note = path + ": " + points.note;
+    return points;
+  } catch (const Error& error) {
+    refuse(path, ": ", error.what());
+  }
+}
+
+}  // namespace farfold::bench
