@@ -7,6 +7,7 @@ from pathlib import Path
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from runner import Result
 
@@ -74,7 +75,7 @@ def draw_panel(axes: Axes, title: str, results: list[Result]) -> None:
 
 def draw(panels: Panels) -> Figure:
     figure = Figure(figsize=(1.5 + 4.5 * len(panels), 3.8), layout="constrained")
-    legend = {}
+    legend: dict[object, Line2D] = {}
     for index, (title, results) in enumerate(panels.items(), start=1):
         axes = figure.add_subplot(1, len(panels), index)
         draw_panel(axes, title, results)

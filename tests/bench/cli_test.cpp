@@ -1,0 +1,69 @@
+#include <utility>
+
+#include "bench/support.hpp"
+#include "farfold/device.hpp"
+
+namespace farfold::bench {
+namespace {
+
+using ::testing::HasSubstr;
+
+void expect_refusal(const std::string& arguments, const std::string& message) {
+  const Outcome outcome = run_bench(arguments);
+  EXPECT_EQ(outcome.status, exit_refused) << arguments;
+  EXPECT_EQ(outcome.out, "") << arguments;
+  EXPECT_THAT(outcome.err, HasSubstr(message)) << arguments;
+}
+
+TEST(CommandLine, HelpListsTheFlags) {
+  const Outcome outcome = run_bench("m2l --help");
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_THAT(outcome.out, HasSubstr("--no-reduced-precision"));
+}
+
+TEST(CommandLine, NamesABadValue) {
+  expect_refusal("m2l --order 15", "--order: 15 is not a whole number from 2 to 14");
+  expect_refusal("m2l --order 4.5", "--order: 4.5");
+  expect_refusal("m2l --level 1", "--level: 1");
+  expect_refusal("m2l --level 10", "--level: 10");
+  expect_refusal("m2l --threads 0", "--threads: 0");
+  expect_refusal("m2l --distribution cube --n 1e10", "--n: 1e10");
+  expect_refusal("m2l --distribution cube --n 10 --leaf-size 0", "--leaf-size: 0");
+  expect_refusal("m2l --distribution ring --n 10", "ring");
+  expect_refusal("m2l --method gemm,fast", "fast");
+  expect_refusal("m2l --precision f16", "f16");
+  expect_refusal("m2l --device tpu", "tpu");
+  expect_refusal("m2l --kernel coulomb", "--kernel: coulomb");
+  expect_refusal("m2l --kernel yukawa", "needs a number");
+  expect_refusal("m2l --kernel gaussian:-1", "sigma");
+  for (const std::string tolerance : {"0", "-1", "nan", "1", "small"}) {
+    expect_refusal("m2l --tolerance=" + tolerance, "--tolerance: " + tolerance);
+  }
+}
+
+TEST(CommandLine, RefusesFlagsThatDoNotGoTogether) {
+  expect_refusal("", "give a command");
+  expect_refusal("m2l --colour", "--colour");
+  expect_refusal("m2l --level 3 --points file", "excludes");
+  expect_refusal("m2l --points file --distribution cube --n 10", "excludes");
+  expect_refusal("m2l --distribution cube", "requires --n");
+  expect_refusal("m2l --n 10", "requires --distribution");
+  expect_refusal("m2l --leaf-size 8", "requires --points");
+}
+
+TEST(CommandLine, RefusesProblemsThatCannotBeMeasured) {
+  expect_refusal("m2l --device cpu --distribution cube --n 5", "no two cells are far apart");
+  expect_refusal("m2l --device cpu --level 2 --order 3 --precision f32 --tolerance 1e-12",
+                 "tolerance");
+  expect_refusal("m2l --device cpu --level 9 --order 14 --precision f64", "the host has");
+  const TemporaryFile file("1 2 3\n4 5 six\n");
+  expect_refusal("m2l --device cpu --points " + file.path(), file.path() + ": line 2");
+}
+
+TEST(CommandLine, RefusesAGpuWhereThereIsNone) {
+  if (Device::cuda_count() > 0) GTEST_SKIP() << "there is a GPU";
+  expect_refusal("m2l --device cuda", "CUDA");
+}
+
+}  // namespace
+}  // namespace farfold::bench
