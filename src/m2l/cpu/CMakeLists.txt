@@ -1,1 +1,3 @@
-target_sources(farfold PRIVATE compressed_engine.cpp)
+target_sources(farfold PRIVATE
+  compressed_engine.cpp folded_products.cpp listed_products.cpp packed_basis.cpp packed_matrices.cpp
+  pruning.cpp)

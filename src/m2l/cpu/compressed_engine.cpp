@@ -1,155 +1,253 @@
-// `Method::folded` and `Method::gemm` on the CPU: compress the sources, multiply, expand the
-// targets.
+// `Method::folded` and `Method::gemm` on the CPU. All threads compress the sources into scratch
+// memory. Then each takes a few target families at a time, multiplies, and expands them.
+
+#include <omp.h>
 
 #include <algorithm>
-#include <vector>
+#include <array>
+#include <cmath>
+#include <type_traits>
 
-#include "cpu/gemm.hpp"
-#include "folding.hpp"
+#include "core/arithmetic.hpp"
+#include "m2l/cpu/packed_basis.hpp"
+#include "m2l/cpu/products.hpp"
 #include "m2l/engine.hpp"
+#include "tree/lists.hpp"
 
 namespace farfold::detail {
+namespace cpu {
 namespace {
 
-constexpr int max_nodes = 14 * 14 * 14;
+/// The pairs a family at which `Method::folded` and `Method::gemm` take equally long.
+constexpr std::int64_t break_even_pairs = 250;
 
 template <class Real>
 class CompressedEngine final : public Engine<Real> {
  public:
-  explicit CompressedEngine(const CompressedRequest& request)
-      : set(request.set), folded(request.folded), basis(std::size_t{1} * set->nodes * set->rank) {
-    if (folded) terms = fold(*set, set->rank);
-    for (int a = 0; a < set->rank; ++a) {
-      for (int m = 0; m < set->nodes; ++m) {
-        basis[m * set->rank + a] = set->source_basis[a * set->nodes + m];
-      }
-    }
-  }
+  CompressedEngine(const CompressedRequest& request, const Pruning& pruning)
+      : folded(request.folded),
+        nodes(request.set->nodes),
+        lead_width(round_up(pruning.lead, line_size<Real>)),
+        tail_width(pruning.lead < pruning.rank ? round_up(pruning.rank, line_size<float>) : 0),
+        width(std::max(lead_width, tail_width)),
+        source_basis(request, Side::source, pruning.rank, width),
+        target_basis(request, Side::target, pruning.rank, width),
+        matrices(request, pruning),
+        rank_(pruning.rank),
+        lead_(pruning.lead) {}
 
-  [[nodiscard]] int rank() const override { return set->rank; }
+  [[nodiscard]] int rank() const override { return rank_; }
+  [[nodiscard]] int full_precision_rank() const override { return lead_; }
   [[nodiscard]] std::unique_ptr<Pass<Real>> bind(const LevelRun& run, Stream) const override;
 
-  std::shared_ptr<const OperatorSet> set;
   bool folded;
-  std::vector<double> basis, terms;
+  int nodes;
+  /// Modes a row: of sources in the plan's precision, of sources in float, and of a task.
+  int lead_width, tail_width, width;
+  PackedBasis<Real> source_basis, target_basis;
+  PackedMatrices<Real> matrices;
+
+ private:
+  int rank_, lead_;
 };
+
+/// The compressed sources of a run, in scratch memory.
+template <class Real>
+struct Sources {
+  SourceModes<Real> lead;
+  SourceModes<float> tail;
+
+  Sources(const CompressedEngine<Real>& engine, const LevelRun& run) {
+    const std::int64_t rows = run.source_end - run.source_begin + 1;
+    lead = {{nullptr, rows, engine.lead_width}, run.source_begin, nullptr};
+    tail = {{nullptr, rows, engine.tail_width}, run.source_begin, nullptr};
+  }
+
+  [[nodiscard]] std::size_t bytes() const {
+    const std::size_t units = tail.planes.width == 0 ? 0 : 8 * tail.planes.rows;
+    return lead.planes.bytes() + tail.planes.bytes() + units * sizeof(double);
+  }
+
+  void place(std::byte* memory) {
+    std::byte* const tail_memory = memory + lead.planes.bytes();
+    lead.planes.values = reinterpret_cast<Real*>(memory);
+    tail.planes.values = reinterpret_cast<float*>(tail_memory);
+    tail.units = reinterpret_cast<double*>(tail_memory + tail.planes.bytes());
+  }
+};
+
+/// Multiplies by a factor that need not fit in `Real`, as long as the products do.
+template <class Real>
+void scale_family(const FamilyRows<Real>& rows, double factor) {
+  const double root = std::sqrt(std::abs(factor));
+  const auto first = static_cast<Real>(root);
+  const auto second = static_cast<Real>(first == 0 ? 0 : factor / first);
+  for (int octant = 0; octant < 8; ++octant) {
+    Real* const row = rows[octant];
+    for (int a = 0; a < rows.width; ++a) row[a] = row[a] * first * second;
+  }
+}
 
 template <class Real>
 class CompressedPass final : public Pass<Real> {
  public:
   CompressedPass(const CompressedEngine<Real>& engine, const LevelRun& run)
-      : engine_(engine), set_(*engine.set), run_(run), lists_(run.interactions.arrays()) {}
-
-  [[nodiscard]] std::size_t scratch_bytes() const override {
-    return sizeof(double) * 8 * set_.rank * (run_.source_end - run_.source_begin);
+      : engine_(engine), run_(run), lists_(run.interactions.arrays()), sources_(engine, run) {
+    const auto& levels = InteractionsAccess::lists(run.interactions).levels;
+    if (std::all_of(&levels[run.first_level], &levels[run.last_level] + 1,
+                    [](const LevelLists& level) { return level.standard; })) {
+      lists_.listed = nullptr;
+    }
+    size_workspaces();
   }
 
-  void run(const Operands<Real>& operands, std::byte* scratch, Stream) override {
-    sources_ = reinterpret_cast<double*>(scratch);
-#pragma omp parallel for schedule(dynamic)
-    for (int family = run_.source_begin; family < run_.source_end; ++family) {
-      compress(family, operands.multipoles);
-    }
-#pragma omp parallel for schedule(dynamic)
-    for (int family = run_.target_begin; family < run_.target_end; ++family) {
-      double modes[8 * max_nodes];
-      std::fill_n(modes, 8 * set_.rank, 0.0);
-      if (engine_.folded) {
-        multiply_folded(family, modes);
-      } else {
-        multiply_listed(family, modes);
-      }
-      expand(family, modes, operands);
+  [[nodiscard]] std::size_t scratch_bytes() const override {
+    return sources_.bytes() + workers_ * workspace_bytes(task_size_);
+  }
+
+  void run(const Operands<Real>& operands, std::byte* scratch, Stream /*stream*/) override {
+    sources_.place(scratch);
+#pragma omp parallel num_threads(std::min(omp_get_max_threads(), workers_))
+    {
+      std::byte* const workspace =
+          scratch + sources_.bytes() + omp_get_thread_num() * workspace_bytes(task_size_);
+      // One family more, for the row of zeros.
+      for_each_task(run_.source_begin, run_.source_end + 1, workspace,
+                    [&](const Task<Real>& task) { compress(task, operands.multipoles); });
+      for_each_task(run_.target_begin, run_.target_end, workspace, [&](const Task<Real>& task) {
+        multiply(engine_.matrices.lead, sources_.lead, task);
+        multiply(engine_.matrices.tail, sources_.tail, task);
+        expand(task, operands);
+      });
     }
   }
 
  private:
-  [[nodiscard]] double* source(std::int64_t seat) const {
-    return sources_ + (seat - 8 * std::int64_t{run_.source_begin}) * set_.rank;
+  using BasisRows = std::array<BasisRow<Real>, 8 * Tiles::most_task>;
+
+  /// A task's modes. An odd number of rows keeps the planes out of each other's cache sets.
+  [[nodiscard]] Planes<Real> task_modes(std::byte* workspace, int task_size) const {
+    return {reinterpret_cast<Real*>(workspace), task_size | 1, engine_.width};
   }
 
-  void add_product(const double* x, const double* matrix, std::int64_t stride, double* y) const {
-    for (int a = 0; a < set_.rank; ++a) {
-      for (int b = 0; b < set_.rank; ++b) y[b] += x[a] * matrix[a * stride + b];
+  [[nodiscard]] std::size_t workspace_bytes(int task_size) const {
+    const std::size_t row_bytes =
+        std::max(engine_.lead_width * sizeof(Real), engine_.tail_width * sizeof(float));
+    return task_modes(nullptr, task_size).bytes() +
+           std::max(engine_.source_basis.change().slots.bytes(),
+                    engine_.folded ? folded_work_bytes(row_bytes) : 0);
+  }
+
+  /// Provides for every thread and large tasks, unless scratch memory would then outgrow the
+  /// expansions of full families. Where the modes alone nearly do, it takes a third more.
+  void size_workspaces() {
+    const std::int32_t families =
+        std::max(run_.source_end - run_.source_begin, run_.target_end - run_.target_begin);
+    const std::size_t expansions = sizeof(Real) * 8 * engine_.nodes * families;
+    const std::size_t room =
+        std::max(expansions - std::min(expansions, sources_.bytes()), expansions / 3);
+    const auto threads = std::max(omp_get_max_threads(), omp_get_num_procs());
+    workers_ = static_cast<int>(
+        std::clamp<std::size_t>(room / workspace_bytes(Tiles::least_task), 1, threads));
+    task_size_ = std::min(Tiles::most_task, families + 1);
+    while (task_size_ > Tiles::least_task && workers_ * workspace_bytes(task_size_) > room) {
+      --task_size_;
     }
   }
 
-  void compress(int family, const Real* multipoles) const {
-    const int k = set_.rank;
-    double* const x = source(8 * family);
-    double nodal[8 * max_nodes];
-    for (int o = 0; o < 8; ++o) {
-      const std::int64_t cell = lists_.source_cells[8 * family + o];
-      for (int m = 0; m < set_.nodes; ++m) {
-        nodal[o * set_.nodes + m] = cell < 0 ? 0 : multipoles[cell * set_.nodes + m];
+  /// Shares families among the team, in tasks of equal size whose modes start as zeros, and waits
+  /// for all.
+  template <class Work>
+  void for_each_task(std::int32_t begin, std::int32_t end, std::byte* workspace, Work work) const {
+    const int count = round_up(ceil_div(end - begin, task_size_), omp_get_num_threads());
+    const int size =
+        std::min(round_up(ceil_div(end - begin, count), Tiles::product_rows), task_size_);
+    const Planes<Real> modes = task_modes(workspace, size);
+#pragma omp for schedule(dynamic)
+    for (std::int32_t first = begin; first < end; first += size) {
+      std::fill(modes.values, modes.at(8, 0), Real{0});
+      work(Task<Real>{lists_, run_.factors.data(), first, std::min(size, end - first), modes,
+                      workspace + modes.bytes()});
+    }
+  }
+
+  /// Lists `make(cell, its modes)` for the cells of the task's families before `end`.
+  template <class Make>
+  static std::span<const BasisRow<Real>> list_cells(const Task<Real>& task,
+                                                    const std::int32_t* cells, std::int32_t end,
+                                                    BasisRows& rows, Make make) {
+    std::size_t count = 0;
+    for (int seat = 0; seat < 8 * std::min(task.families, end - task.first_family); ++seat) {
+      const std::int64_t cell = cells[8 * std::int64_t{task.first_family} + seat];
+      if (cell >= 0) rows[count++] = make(cell, task.modes.at(seat & 7, seat >> 3));
+    }
+    return std::span(rows).first(count);
+  }
+
+  void compress(const Task<Real>& task, const Real* multipoles) const {
+    BasisRows rows;
+    const auto make = [&](std::int64_t cell, Real* modes) {
+      return BasisRow<Real>{multipoles + cell * engine_.nodes, modes};
+    };
+    change_basis(engine_.source_basis.change(),
+                 list_cells(task, lists_.source_cells, run_.source_end, rows, make), false,
+                 task.work);
+    for (int row = 0; row < task.families; ++row) {
+      const FamilyRows<Real> family = task.modes.family(row);
+      if (engine_.folded) {
+        transform_siblings(family, engine_.source_basis.signs(), Direction::to_classes);
+      }
+      store_source(family, task.first_family + row - run_.source_begin);
+    }
+  }
+
+  void store_source(const FamilyRows<Real>& family, std::int64_t row) const {
+    for (int plane = 0; plane < 8; ++plane) {
+      std::copy_n(family[plane], engine_.lead_width, sources_.lead.planes.at(plane, row));
+    }
+    if constexpr (std::is_same_v<Real, double>) {
+      if (engine_.tail_width == 0) return;
+      // Classes mix all siblings, so they share a unit.
+      const int sharing = engine_.folded ? 8 : 1;
+      const FamilyRows<float> tail = sources_.tail.planes.family(row);
+      for (int plane = 0; plane < 8; plane += sharing) {
+        sources_.tail.units[(8 * row + plane) / sharing] =
+            shorten({family[plane], family.stride, family.width}, sharing,
+                    {tail[plane], tail.stride, tail.width});
       }
     }
-    cpu::gemm(8, k, set_.nodes, nodal, set_.nodes, engine_.basis.data(), k, x, k);
-    for (int a = 0; engine_.folded && a < k; ++a) {
-      double v[8];
-      for (int o = 0; o < 8; ++o) v[o] = x[o * k + a];
-      hadamard(v);
-      for (int j = 0; j < 8; ++j) x[j * k + a] = v[j ^ set_.mode_parity[a]];
-    }
   }
 
-  void multiply_listed(int family, double* y) const {
-    for (int o = 0; o < 8; ++o) {
-      for (std::int64_t offset = 0; offset < offset_count; ++offset) {
-        const std::int32_t seat = lists_.source_seat(8 * family + o, static_cast<int>(offset));
-        if (seat < 0) continue;
-        add_product(source(seat), &set_.matrices[offset * set_.modes * set_.modes], set_.modes,
-                    y + o * set_.rank);
-      }
-    }
+  template <class T>
+  void multiply(const Staircases<T>& matrices, const SourceModes<T>& sources,
+                const Task<Real>& task) const {
+    if (sources.planes.width == 0) return;
+    (engine_.folded ? add_folded<T, Real> : add_listed<T, Real>)(matrices, sources, task);
   }
 
-  void multiply_folded(int family, double* y) const {
-    const std::int64_t k = set_.rank;
-    for (int axes = 1; axes < 8; ++axes) {
-      for (int odd = 0; odd < 8; ++odd) {
-        for (int i = 0; (odd & ~axes) == 0 && i < 8; ++i) {
-          double sum[max_nodes];
-          std::fill_n(sum, k, 0.0);
-          for (int s = 0; s < 8; ++s) {
-            if ((s & ~axes) != 0) continue;
-            const int neighbour = lists_.neighbours[27L * family + neighbour_index(axes, s)];
-            if (neighbour < 0) continue;
-            const double* x = source(8 * neighbour + (i ^ odd));
-            for (int a = 0; a < k; ++a) sum[a] += sign_flips(s, odd) ? -x[a] : x[a];
-          }
-          add_product(sum, &engine_.terms[(i * term_count + term_index(axes, odd)) * k * k], k,
-                      y + i * k);
-        }
+  void expand(const Task<Real>& task, const Operands<Real>& operands) const {
+    for (int row = 0; row < task.families; ++row) {
+      const FamilyRows<Real> family = task.modes.family(row);
+      if (engine_.folded) {
+        transform_siblings(family, engine_.target_basis.signs(), Direction::to_octants);
       }
+      scale_family(family, operands.scale * task.factor(row));
     }
-    for (int b = 0; b < k; ++b) {
-      double v[8];
-      for (int i = 0; i < 8; ++i) v[i ^ set_.mode_parity[b] ^ set_.kernel_parity] = y[i * k + b];
-      hadamard(v);
-      for (int o = 0; o < 8; ++o) y[o * k + b] = v[o];
-    }
-  }
-
-  void expand(int family, const double* y, const Operands<Real>& operands) const {
-    const int nodes = set_.nodes;
-    double nodal[8 * max_nodes];
-    cpu::gemm(8, nodes, set_.rank, y, set_.rank, set_.target_basis.data(), nodes, nodal, nodes);
-    const double factor = operands.scale * run_.factors[lists_.levels[family]];
-    for (int o = 0; o < 8; ++o) {
-      const std::int64_t cell = lists_.target_cells[8 * family + o];
-      for (int l = 0; cell >= 0 && l < nodes; ++l) {
-        Real& local = operands.locals[cell * nodes + l];
-        local = static_cast<Real>((operands.overwrite ? 0 : local) + factor * nodal[o * nodes + l]);
-      }
-    }
+    BasisRows rows;
+    const auto make = [&](std::int64_t cell, const Real* modes) {
+      return BasisRow<Real>{modes, operands.locals + cell * engine_.nodes};
+    };
+    change_basis(engine_.target_basis.change(),
+                 list_cells(task, lists_.target_cells, run_.target_end, rows, make),
+                 !operands.overwrite, task.work);
   }
 
   const CompressedEngine<Real>& engine_;
-  const OperatorSet& set_;
   LevelRun run_;
   InteractionArrays lists_;
-  double* sources_ = nullptr;
+  Sources<Real> sources_;
+  int workers_ = 1;
+  int task_size_ = 1;
 };
 
 template <class Real>
@@ -158,17 +256,18 @@ std::unique_ptr<Pass<Real>> CompressedEngine<Real>::bind(const LevelRun& run, St
 }
 
 }  // namespace
+}  // namespace cpu
 
 template <class Real>
 std::unique_ptr<Engine<Real>> make_cpu_compressed_engine(const CompressedRequest& request) {
-  return std::make_unique<CompressedEngine<Real>>(request);
+  return std::make_unique<cpu::CompressedEngine<Real>>(request, cpu::prune<Real>(request));
 }
 
 template std::unique_ptr<Engine<float>> make_cpu_compressed_engine(const CompressedRequest&);
 template std::unique_ptr<Engine<double>> make_cpu_compressed_engine(const CompressedRequest&);
 
 bool cpu_prefers_folding(std::int64_t target_families, std::int64_t pairs) {
-  return pairs > 8 * term_count * target_families;
+  return pairs >= cpu::break_even_pairs * target_families;
 }
 
 }  // namespace farfold::detail

@@ -1,0 +1,112 @@
+#include <algorithm>
+#include <array>
+
+#include "core/arithmetic.hpp"
+#include "folding.hpp"
+#include "m2l/cpu/products.hpp"
+
+namespace farfold::detail::cpu {
+namespace {
+
+/// The terms of one set of axes, for the families of a task that have a neighbour along them.
+template <class T, class Real>
+class AxisTerms {
+ public:
+  /// Takes room for `count() * task.families` neighbours from `room`.
+  void gather(int axes, const SourceModes<T>& sources, const Task<Real>& task,
+              Neighbour<T>*& room) {
+    for (int subset = 0; subset < 8; ++subset) {
+      if ((subset & ~axes) == 0) subsets_[count_++] = subset;
+    }
+    neighbours_ = room;
+    const auto zero_row = static_cast<std::int32_t>(sources.planes.rows - 1);
+    for (int row = 0; row < task.families; ++row) {
+      bool any = false;
+      for (int s = 0; s < count_; ++s) {
+        const std::int32_t family = task.neighbour(row, neighbour_index(axes, subsets_[s]));
+        room[s] = {family < 0 ? zero_row : family - sources.first_family, 1};
+        any |= family >= 0;
+      }
+      if (!any) continue;
+      rows_[families_] = row;
+      units_[families_++] = sources.units == nullptr ? 1 : share_unit(sources.units, room);
+      room += count_;
+    }
+  }
+
+  [[nodiscard]] int count() const { return count_; }
+
+  /// Adds what one class of sources gives, through the `count()` matrices from `first_matrix` on.
+  void add(int source_class, const Staircases<T>& matrices, int first_matrix,
+           const Planes<T>& sources, const Task<Real>& task) const {
+    T* const sums = reinterpret_cast<T*>(task.work);
+    const int width = round_up(matrices[first_matrix].depths[0], line_size<T>);
+    std::array<ProductRow<T, Real>, Tiles::summed_families> products;
+    for (int first = 0; first < families_; first += Tiles::summed_families) {
+      const std::size_t size = std::min(Tiles::summed_families, families_ - first);
+      sum_neighbours(NeighbourSums<T>{.count = count_,
+                                      .neighbours = {neighbours_ + first * count_, size * count_},
+                                      .sources = sources.at(source_class, 0),
+                                      .source_stride = sources.width,
+                                      .sums = sums,
+                                      .width = width});
+      for (int m = 0; m < count_; ++m) {
+        for (std::size_t i = 0; i < size; ++i) {
+          products[i] = {sums + (i * count_ + m) * width,
+                         task.modes.at(source_class ^ subsets_[m], rows_[first + i]),
+                         units_[first + i]};
+        }
+        add_products(matrices[first_matrix + m], std::span(products).first(size));
+      }
+    }
+  }
+
+ private:
+  /// Brings one family's neighbours to the largest of their units, and returns it.
+  Real share_unit(const double* units, Neighbour<T>* neighbours) const {
+    double largest = 0;
+    for (int s = 0; s < count_; ++s) largest = std::max(largest, units[neighbours[s].row]);
+    for (int s = 0; s < count_; ++s) {
+      const double unit = units[neighbours[s].row];
+      neighbours[s].factor = unit * negligible < largest ? 0 : static_cast<T>(unit / largest);
+    }
+    return static_cast<Real>(largest);
+  }
+
+  /// A neighbour so many times smaller than another is lost in its rounding, and would only bring
+  /// slow subnormal numbers.
+  static constexpr double negligible = 0x1p64;
+
+  int count_ = 0;
+  std::array<int, 8> subsets_{};
+  int families_ = 0;
+  const Neighbour<T>* neighbours_ = nullptr;
+  std::array<int, Tiles::most_task> rows_;
+  std::array<Real, Tiles::most_task> units_;
+};
+
+}  // namespace
+
+template <class T, class Real>
+void add_folded(const Staircases<T>& matrices, const SourceModes<T>& sources,
+                const Task<Real>& task) {
+  std::array<Neighbour<T>, term_count * Tiles::most_task> neighbours;
+  std::array<AxisTerms<T, Real>, 7> all_terms;
+  Neighbour<T>* room = neighbours.data();
+  for (int axes = 1; axes < 8; ++axes) all_terms[axes - 1].gather(axes, sources, task, room);
+
+  int matrix = 0;
+  for (int source_class = 0; source_class < 8; ++source_class) {
+    for (const AxisTerms<T, Real>& terms : all_terms) {
+      terms.add(source_class, matrices, matrix, sources.planes, task);
+      matrix += terms.count();
+    }
+  }
+}
+
+template void add_folded(const Staircases<float>&, const SourceModes<float>&, const Task<float>&);
+template void add_folded(const Staircases<float>&, const SourceModes<float>&, const Task<double>&);
+template void add_folded(const Staircases<double>&, const SourceModes<double>&,
+                         const Task<double>&);
+
+}  // namespace farfold::detail::cpu
