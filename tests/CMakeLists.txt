@@ -1,10 +1,13 @@
 include(GoogleTest)
 
+add_library(test_support STATIC support/cells.cpp)
+target_include_directories(test_support PUBLIC .)
+target_link_libraries(test_support PUBLIC farfold farfold_internals GTest::gmock GTest::gtest_main)
+
 # One executable a layer. Tests that need a GPU have "cuda" in their names.
 function(farfold_add_test name)
   add_executable(${name} ${ARGN})
-  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-  target_link_libraries(${name} PRIVATE farfold farfold_internals GTest::gmock GTest::gtest_main)
+  target_link_libraries(${name} PRIVATE test_support)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 endfunction()
 

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <vector>
 
-#include "operators/kernels.hpp"
 #include "operators/operator_set.hpp"
 #include "operators/scenarios.hpp"
+#include "support/kernels.hpp"
 
 namespace farfold::test {
 namespace {
@@ -47,14 +47,13 @@ std::vector<Scenario> plain_scenarios() {
 std::vector<Scenario> hard_scenarios() {
   const auto nearest = [](const Offset& d) { return d.x * d.x + d.y * d.y + d.z * d.z <= 5; };
   std::vector<Scenario> scenarios = plain_scenarios();
-  scenarios.insert(
-      scenarios.end(),
-      {{.name = "one charge a cell", .charges = 1},
-       {.name = "planes on cell faces", .place = on_a_face},
-       {.name = "a lattice", .place = on_a_lattice},
-       {.name = "a lattice, one sign", .place = on_a_lattice, .one_sign = true},
-       {.name = "clusters in corners", .place = near_a_corner, .charges = 4},
-       {.name = "the nearest offsets", .uses = nearest}});
+  scenarios.insert(scenarios.end(),
+                   {{.name = "one charge a cell", .charges = 1},
+                    {.name = "planes on cell faces", .place = on_a_face},
+                    {.name = "a lattice", .place = on_a_lattice},
+                    {.name = "a lattice, one sign", .place = on_a_lattice, .one_sign = true},
+                    {.name = "clusters in corners", .place = near_a_corner, .charges = 4},
+                    {.name = "the nearest offsets", .uses = nearest}});
   return scenarios;
 }
 
@@ -77,7 +76,8 @@ void expect_tolerance_met(const Operators& operators, const std::vector<Scenario
   const int rank = OperatorsAccess::level(operators, level).set->rank;
   const std::vector<double> errors = measure_errors(operators, level, rank, scenarios, targets);
   for (std::size_t i = 0; i < errors.size(); ++i) {
-printf("DBG %s %d %d %s %.2f\n",operators.kernel().traits().name.c_str(),operators.order(),rank,scenarios[i].name.c_str(),errors[i]/operators.tolerance());
+    printf("DBG %s %d %d %s %.2f\n", operators.kernel().traits().name.c_str(), operators.order(),
+           rank, scenarios[i].name.c_str(), errors[i] / operators.tolerance());
     EXPECT_LT(errors[i], operators.tolerance())
         << scenarios[i].name << ": " << operators.kernel().traits().name << " at order "
         << operators.order() << " and rank " << rank;

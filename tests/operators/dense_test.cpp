@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "farfold/operators.hpp"
-#include "operators/kernels.hpp"
 #include "support/allocators.hpp"
 #include "support/devices.hpp"
 #include "support/errors.hpp"
+#include "support/kernels.hpp"
 
 namespace farfold::test {
 namespace {

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "folding.hpp"
-#include "operators/kernels.hpp"
 #include "operators/operator_set.hpp"
 #include "support/errors.hpp"
+#include "support/kernels.hpp"
 
 namespace farfold::detail {
 namespace {

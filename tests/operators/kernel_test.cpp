@@ -4,8 +4,8 @@
 #include <stdexcept>
 
 #include "farfold/operators.hpp"
-#include "operators/kernels.hpp"
 #include "support/errors.hpp"
+#include "support/kernels.hpp"
 
 namespace farfold::test {
 namespace {

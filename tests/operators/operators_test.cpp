@@ -7,10 +7,10 @@
 #include <thread>
 #include <vector>
 
-#include "operators/kernels.hpp"
 #include "operators/matrix.hpp"
 #include "operators/operator_set.hpp"
 #include "support/errors.hpp"
+#include "support/kernels.hpp"
 
 namespace farfold::test {
 namespace {

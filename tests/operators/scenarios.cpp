@@ -15,36 +15,20 @@ using detail::MatrixView;
 /// Source cells are drawn from this many a scenario.
 constexpr int pool_size = 256;
 
-std::vector<double> lagrange(const std::vector<double>& nodes, double x) {
-  std::vector<double> values(nodes.size(), 1);
-  for (std::size_t i = 0; i < nodes.size(); ++i) {
-    for (std::size_t j = 0; j < nodes.size(); ++j) {
-      if (j != i) values[i] *= (x - nodes[j]) / (nodes[i] - nodes[j]);
-    }
-  }
-  return values;
-}
-
 /// [cell][node]
 Matrix multipole_pool(int order, const Scenario& scenario, Random& random) {
-  const std::vector<double> nodes = chebyshev_nodes(order);
   Matrix pool(pool_size, order * order * order);
   for (int n = 0; n < pool_size * scenario.charges; ++n) {
     const Point place = scenario.place(random);
     const double charge = scenario.one_sign ? 1 : uniform(random);
-    const std::array weights{lagrange(nodes, place[0]), lagrange(nodes, place[1]),
-                             lagrange(nodes, place[2])};
-    double* value = pool[n % pool_size];
-    for (const double x : weights[0]) {
-      for (const double y : weights[1]) {
-        for (const double z : weights[2]) *value++ += charge * x * y * z;
-      }
-    }
+    add_charge(order, place, charge, pool[n % pool_size]);
   }
   return pool;
 }
 
-std::span<const double> row_of(const Matrix& matrix, int row) { return {matrix[row], matrix[row + 1]}; }
+std::span<const double> row_of(const Matrix& matrix, int row) {
+  return {matrix[row], matrix[row + 1]};
+}
 
 double square(const Matrix& matrix, int row) {
   return std::inner_product(matrix[row], matrix[row + 1], matrix[row], 0.0);
@@ -58,10 +42,6 @@ bool in_list(int octant, const Offset& offset) {
 }
 
 }  // namespace
-
-double uniform(Random& random) { return std::uniform_real_distribution<double>(-1, 1)(random); }
-
-Point uniform_point(Random& random) { return {uniform(random), uniform(random), uniform(random)}; }
 
 std::vector<double> measure_errors(const Operators& operators, int level, int rank,
                                    const std::vector<Scenario>& scenarios, int targets) {
@@ -115,7 +95,8 @@ std::vector<double> measure_errors(const Operators& operators, int level, int ra
     }
     // A few targets' locals vary widely in size. With random signs, the squares of the single pairs
     // have the same mean and far less scatter.
-    errors.push_back(std::sqrt(missed / (scenarios[scenario].one_sign ? size : pair_squares[scenario])));
+    errors.push_back(
+        std::sqrt(missed / (scenarios[scenario].one_sign ? size : pair_squares[scenario])));
   }
   return errors;
 }

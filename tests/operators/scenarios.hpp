@@ -2,22 +2,14 @@
 
 // Measures the error of compressed operators against dense ones, on multipoles made from charges.
 
-#include <array>
 #include <functional>
-#include <random>
 #include <string>
 #include <vector>
 
 #include "farfold/operators.hpp"
+#include "support/charges.hpp"
 
 namespace farfold::test {
-
-using Random = std::mt19937_64;
-using Point = std::array<double, 3>;
-
-/// Uniform in [-1, 1].
-double uniform(Random& random);
-Point uniform_point(Random& random);
 
 /// How cells are filled, and which of a target's standard list exist.
 struct Scenario {

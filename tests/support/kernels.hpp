@@ -10,9 +10,11 @@ inline double norm(double x, double y, double z) { return std::sqrt(x * x + y * 
 
 /// Has no symmetry at all, so a transposed or mirrored operator differs.
 inline Kernel skewed_kernel() {
-  return Kernel([](double x, double y, double z) {
-    return (1 + (0.5 * x - 0.3 * y + 0.1 * z) / norm(x, y, z)) / norm(x, y, z);
-  });
+  return Kernel(
+      [](double x, double y, double z) {
+        return (1 + (0.5 * x - 0.3 * y + 0.1 * z) / norm(x, y, z)) / norm(x, y, z);
+      },
+      {.name = "skewed"});
 }
 
 /// x / r^3

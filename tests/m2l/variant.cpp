@@ -1,0 +1,136 @@
+#include "m2l/variant.hpp"
+
+#include <algorithm>
+
+#include "support/arrays.hpp"
+#include "support/devices.hpp"
+#include "support/errors.hpp"
+
+namespace farfold::test {
+namespace {
+
+template <class Real>
+Values apply_on(const Device& device, M2L<Real>& m2l, const Values& multipoles,
+                const Values& locals, ApplyOptions options, Strides strides) {
+  const auto inputs = copy_to(device, converted<Real>(multipoles));
+  auto outputs = copy_to(device, converted<Real>(locals));
+  m2l.apply({inputs.data(), inputs.size(), strides.multipoles},
+            {outputs.data(), outputs.size(), strides.locals}, {}, options);
+  return converted<double>(outputs.to_host());
+}
+
+template <class Real>
+M2L<Real> make_m2l(const Variant& variant, const Problem& problem, const Device& device) {
+  return {device, problem.operators, problem.lists, variant.options};
+}
+
+}  // namespace
+
+bool Variant::compresses() const {
+  return options.method == Method::automatic || options.method == Method::gemm ||
+         options.method == Method::folded;
+}
+
+double Variant::bound(const Operators& operators) const {
+  return compresses() ? operators.tolerance() : rounding();
+}
+
+double Variant::rounding() const {
+  // Rounding errors of random sign over 189 * 64 terms add up to a few tens of units at most.
+  return precision == Precision::f32 ? 2e-6 : 1e-14;
+}
+
+std::ostream& operator<<(std::ostream& out, const Variant& variant) {
+  return out << (variant.cuda ? "cuda_" : "cpu_") << to_string(variant.options.method)
+             << (variant.precision == Precision::f32 ? "_f32" : "_f64")
+             << (variant.options.reduced_precision ? "" : "_full");
+}
+
+std::vector<Variant> all_variants() {
+  using enum Method;
+  std::vector<Variant> variants;
+  for (const bool cuda : {false, true}) {
+    for (const Precision precision : {Precision::f32, Precision::f64}) {
+      for (const Method method : {automatic, reference, gemv, gemv_batched, gemm, folded}) {
+        variants.push_back({cuda, precision, {method, true}});
+      }
+      for (const Method method : {gemm, folded}) {
+        variants.push_back({cuda, precision, {method, false}});
+      }
+    }
+  }
+  return variants;
+}
+
+std::vector<Variant> compressed_variants(const Device& device, const Operators& operators) {
+  std::vector<Variant> variants = all_variants();
+  std::erase_if(variants, [&](const Variant& variant) {
+    const Method method = variant.options.method;
+    const bool serves =
+        method == Method::gemm || (method == Method::folded && has_parity(operators.kernel()));
+    return !serves || variant.cuda != device.is_cuda() ||
+           (variant.precision == Precision::f32 && operators.tolerance() < 1e-6);
+  });
+  return variants;
+}
+
+bool has_parity(const Kernel& kernel) {
+  return std::ranges::count(kernel.traits().parity, Parity::none) == 0;
+}
+
+Plan::Plan(const Variant& variant, const Problem& problem, const Device& device)
+    : device_(variant.device()),
+      m2l_(variant.precision == Precision::f32
+               ? Either(make_m2l<float>(variant, problem, device))
+               : Either(make_m2l<double>(variant, problem, device))) {}
+
+Values Plan::apply(const Values& multipoles, const Values& locals, ApplyOptions options,
+                   Strides strides) {
+  return std::visit(
+      [&](auto& m2l) { return apply_on(device_, m2l, multipoles, locals, options, strides); },
+      m2l_);
+}
+
+Values Plan::far_field(const Problem& problem) {
+  return apply(problem.multipoles, Values(problem.local_count(), not_a_number),
+               {.overwrite = true});
+}
+
+void Plan::set_interactions(const Interactions& interactions) {
+  std::visit([&](auto& m2l) { m2l.set_interactions(interactions); }, m2l_);
+}
+
+std::span<const LevelReport> Plan::levels() const {
+  return std::visit([](const auto& m2l) { return m2l.levels(); }, m2l_);
+}
+
+std::size_t Plan::scratch_bytes() const {
+  return std::visit([](const auto& m2l) { return m2l.scratch_bytes(); }, m2l_);
+}
+
+void VariantTest::SetUp() {
+  if (GetParam().cuda) FARFOLD_NEED_GPU();
+}
+
+void VariantTest::expect_like_reference(const Problem& problem, bool standard_lists) {
+  const Variant& variant = GetParam();
+  const bool parity = has_parity(problem.operators.kernel());
+  if (variant.options.method == Method::folded && !(parity && standard_lists)) {
+    EXPECT_THAT([&] { return Plan(variant, problem); },
+                fails_with(ErrorCode::unsupported, "folded", parity ? "standard" : "parity"));
+    return;
+  }
+  ASSERT_GT(problem.lists.pair_count(), 0);
+  const Values locals = Plan(variant, problem).far_field(problem);
+  EXPECT_LT(worst_level_error(problem, locals, reference_locals(problem)),
+            variant.bound(problem.operators));
+}
+
+const Operators& laplace_operators() {
+  static const Operators operators(Kernel::laplace(), 1.5, {4, 1e-3});
+  return operators;
+}
+
+Cells small_tree() { return random_tree(1, 4, 0.55); }
+
+}  // namespace farfold::test
