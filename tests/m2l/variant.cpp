@@ -131,6 +131,11 @@ const Operators& laplace_operators() {
   return operators;
 }
 
-Cells small_tree() { return random_tree(1, 4, 0.55); }
+Cells small_tree() {
+  // The error of a handful of cells scatters too widely for their level to be judged alone.
+  Cells cells = random_tree(1, 4, 0.55);
+  std::erase_if(cells, [](const Cell& cell) { return cell.level == 2; });
+  return joined(cells, full_level(2));
+}
 
 }  // namespace farfold::test

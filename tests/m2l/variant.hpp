@@ -90,7 +90,7 @@ class VariantTest : public ::testing::TestWithParam<Variant> {
 /// tests of a process share them.
 const Operators& laplace_operators();
 
-/// A few hundred cells on levels 0 to 4, with gaps in every family.
+/// A few hundred cells on levels 0 to 4, with gaps in the families of levels 3 and 4.
 Cells small_tree();
 
 }  // namespace farfold::test
