@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cctype>
-#include <functional>
 #include <ranges>
 
 #include "input/fields.hpp"
@@ -47,6 +46,10 @@ bool is_any(std::string_view name, Choices choices) {
   return std::ranges::find(choices, name) != choices.end();
 }
 
+std::optional<std::size_t> only(const std::vector<std::size_t>& columns) {
+  return columns.size() == 1 ? std::optional(columns.front()) : std::nullopt;
+}
+
 /// The column whose name is one of `choices`, or else the only one with such a word, as in pos_x.
 std::optional<std::size_t> find_column(const Names& names, Choices choices) {
   std::vector<std::size_t> partial;
@@ -58,7 +61,7 @@ std::optional<std::size_t> find_column(const Names& names, Choices choices) {
       partial.push_back(column);
     }
   }
-  return partial.size() == 1 ? std::optional(partial.front()) : std::nullopt;
+  return only(partial);
 }
 
 std::optional<std::array<std::size_t, 3>> find_position(const Names& names) {
@@ -84,20 +87,27 @@ bool is_label(std::string_view name) {
                        "type", "element", "unnamed: 0"});
 }
 
-/// The column named like a charge, or else the only one that is neither a coordinate nor a label.
-std::optional<std::size_t> find_charge(const Names& names, const Layout& layout) {
+/// The column named like a charge, or else the only one that is no coordinate, label or remark.
+std::optional<std::size_t> find_charge(const Names& names, const Fields& row,
+                                       const Layout& layout) {
   Names others = names;
   for (const std::size_t column : layout.position) others[column].clear();
   if (const auto column = find_column(others, {"q", "charge", "charges"})) return column;
   if (const auto column = find_column(others, {"mass", "weight", "value"})) return column;
-  if (std::ranges::count_if(others, std::not_fn(is_label)) != 1) return std::nullopt;
-  return std::ranges::find_if_not(others, is_label) - others.begin();
+  std::vector<std::size_t> columns;
+  for (std::size_t column = 0; column < others.size(); ++column) {
+    if (!is_label(others[column])) columns.push_back(column);
+  }
+  if (columns.size() > 1) {
+    std::erase_if(columns, [&](std::size_t i) { return i >= row.size() || !parse_field(row[i]); });
+  }
+  return only(columns);
 }
 
-void adopt(const Heading& heading, const Names& names, Layout& layout) {
+void adopt(const Heading& heading, const Names& names, const Fields& row, Layout& layout) {
   const std::size_t first = names.size() > 3 && is_label(names.front()) ? 1 : 0;
   layout.position = find_position(names).value_or(std::array{first, first + 1, first + 2});
-  layout.charge = find_charge(names, layout);
+  layout.charge = find_charge(names, row, layout);
   layout.width = names.size();
   layout.width_line = heading.line;
   layout.header = heading.text;
@@ -144,14 +154,14 @@ Layout find_layout(const std::vector<Heading>& headings, const Lines& lines) {
     // One that is a column off goes with a bad row. One further off is prose about x, y and z.
     const bool close = std::abs(std::ssize(*names) - std::ssize(row)) <= 1;
     if (fits(*names) || (close && !without_comment(heading.text).empty())) {
-      adopt(heading, *names, layout);
+      adopt(heading, *names, row, layout);
       return layout;
     }
   }
   // Under other names, columns go by their order. Any words split at spaces, so those are a title.
   if (!headings.empty() && layout.separator != ' ') {
     if (const Names names = names_in(headings.back().text, layout.separator); fits(names)) {
-      adopt(headings.back(), names, layout);
+      adopt(headings.back(), names, row, layout);
       return layout;
     }
   }

@@ -71,7 +71,7 @@ bool run_in(const M2LCommand& command, std::ostream& out, std::ostream& err) {
 
   const Problem<Real> problem = make_problem<Real>(command, device, progress, err);
   if (!device.is_cuda()) require_host_memory(2 * problem.values() * sizeof(Real), "the expansions");
-  Setting setting{
+  const Setting setting{
       .command = command,
       .input = describe_input(command),
       .device = device.is_cuda() ? "cuda" : "cpu",
@@ -86,7 +86,6 @@ bool run_in(const M2LCommand& command, std::ostream& out, std::ostream& err) {
 
   progress.stage("applying dense operators to the checked targets");
   const Oracle oracle = make_oracle(problem, fresh_operators(command, problem.root_width));
-  setting.checked_cells = std::ssize(oracle.targets);
   Rig<Real> rig(setting, problem, oracle, device, *machine);
 
   bool accurate = true;

@@ -37,6 +37,8 @@ Measurement Rig<Real>::measure(Method method) {
   Measurement result;
   result.method = method;
   result.timed_cells = sample.empty() ? setting_.cells : std::ssize(sample);
+  const Oracle oracle = oracle_.thinned(result.timed_cells);
+  result.checked_cells = std::ssize(oracle.targets);
 
   std::optional<M2L<Real>> plan;
   std::int64_t timed_pairs = 0;
@@ -50,11 +52,11 @@ Measurement Rig<Real>::measure(Method method) {
   result.scratch_bytes = plan->scratch_bytes();
 
   apply_to_zeros(*plan, result.timed_cells);  // also the warm-up
-  if (sample.empty()) result.error = error_of_locals(true);
+  if (sample.empty()) result.error = error_of_locals(oracle, true);
   const Timing timing =
       time_repeatedly(machine_, device_.is_cuda() ? cuda_budget_seconds : cpu_budget_seconds,
                       [&] { apply(*plan, result.timed_cells); });
-  if (!sample.empty()) result.error = error_apart(*plan);
+  if (!sample.empty()) result.error = error_apart(oracle, *plan);
 
   result.repeats = timing.repeats;
   result.seconds =
@@ -94,26 +96,25 @@ void Rig<Real>::apply_to_zeros(M2L<Real>& plan, std::int64_t targets) {
 }
 
 template <class Real>
-double Rig<Real>::error_of_locals(bool all_cells) {
+double Rig<Real>::error_of_locals(const Oracle& oracle, bool all_cells) {
   const std::size_t nodes = problem_.nodes;
   std::vector<double> computed;
-  for (std::size_t i = 0; i < oracle_.targets.size(); ++i) {
-    const std::size_t row = all_cells ? oracle_.targets[i].cell : i;
+  for (std::size_t i = 0; i < oracle.targets.size(); ++i) {
+    const std::size_t row = all_cells ? oracle.targets[i].cell : i;
     const auto local = machine_.to_host<Real>({locals_.get() + row * nodes, nodes});
     computed.insert(computed.end(), local.begin(), local.end());
   }
-  return oracle_.error(computed);
+  return oracle.error(computed);
 }
 
 template <class Real>
-double Rig<Real>::error_apart(M2L<Real>& plan) {
+double Rig<Real>::error_apart(const Oracle& oracle, M2L<Real>& plan) {
   std::vector<Cell> targets;
-  targets.reserve(oracle_.targets.size());
-  for (const CheckedTarget& target : oracle_.targets)
-    targets.push_back(problem_.cells[target.cell]);
+  targets.reserve(oracle.targets.size());
+  for (const CheckedTarget& target : oracle.targets) targets.push_back(problem_.cells[target.cell]);
   plan.set_interactions(lists_for(targets), machine_.stream());
   apply_to_zeros(plan, std::ssize(targets));
-  return error_of_locals(false);
+  return error_of_locals(oracle, false);
 }
 
 template class Rig<float>;

@@ -31,9 +31,9 @@ class Rig {
   void apply(M2L<Real>& plan, std::int64_t targets);
   void apply_to_zeros(M2L<Real>& plan, std::int64_t targets);
   /// The error of the locals, which are those of all cells or of the checked targets alone.
-  double error_of_locals(bool all_cells);
+  double error_of_locals(const Oracle& oracle, bool all_cells);
   /// Points the plan at the checked targets, which a timed sample need not hold.
-  double error_apart(M2L<Real>& plan);
+  double error_apart(const Oracle& oracle, M2L<Real>& plan);
 
   const Setting& setting_;
   const Problem<Real>& problem_;

@@ -88,6 +88,19 @@ double Oracle::error(std::span<const double> computed) const {
   return difference == 0 ? 0 : static_cast<double>(std::sqrt(difference / norm));
 }
 
+Oracle Oracle::thinned(std::size_t count) const {
+  count = std::min(count, targets.size());
+  const std::size_t nodes = locals.size() / targets.size();
+  Oracle part;
+  for (std::size_t i = 0; i < count; ++i) {
+    const std::size_t pick = i * targets.size() / count;
+    const auto local = std::span(locals).subspan(pick * nodes, nodes);
+    part.targets.push_back(targets[pick]);
+    part.locals.insert(part.locals.end(), local.begin(), local.end());
+  }
+  return part;
+}
+
 template <class Real>
 Oracle make_oracle(const Problem<Real>& problem, const Operators& operators) {
   Oracle oracle{checked_targets(problem.cells, problem.nodes), {}};

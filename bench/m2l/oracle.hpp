@@ -17,6 +17,9 @@ struct Oracle {
 
   /// Estimates the relative L2 error over all cells from `computed`, laid out like `locals`.
   [[nodiscard]] double error(std::span<const double> computed) const;
+
+  /// The same for at most `count` of the targets, evenly spread.
+  [[nodiscard]] Oracle thinned(std::size_t count) const;
 };
 
 template <class Real>

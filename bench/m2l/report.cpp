@@ -46,8 +46,7 @@ std::string decimal(double value) {
 std::string table_head(const Setting& setting) {
   const CommonOptions& common = setting.command.common;
   std::ostringstream text;
-  text << setting.input << ": " << setting.cells << " cells, " << setting.pairs << " pairs, "
-       << setting.checked_cells << " targets checked\n"
+  text << setting.input << ": " << setting.cells << " cells, " << setting.pairs << " pairs\n"
        << common.kernel << ", order " << setting.command.order << ", tolerance " << common.tolerance
        << ", " << common.precision << " on " << setting.hardware;
   if (setting.device == "cpu") {
@@ -98,7 +97,7 @@ std::string json_line(const Setting& setting, const Measurement& measurement) {
       {"methods_used", measured(methods_used(measurement))},
       {"timed_cells", measured(measurement.timed_cells)},
       {"repeats", measured(measurement.repeats)},
-      {"checked_cells", setting.checked_cells},
+      {"checked_cells", measured(measurement.checked_cells)},
       {"kernel", common.kernel},
       {"input", setting.input},
       {"hardware", setting.hardware},

@@ -17,7 +17,6 @@ struct Setting {
   int threads = 0;
   std::int64_t cells = 0;
   std::int64_t pairs = 0;
-  std::int64_t checked_cells = 0;
 };
 
 struct Measurement {
@@ -27,6 +26,7 @@ struct Measurement {
   std::vector<LevelReport> levels;
   std::size_t scratch_bytes = 0;
   std::int64_t timed_cells = 0;
+  std::int64_t checked_cells = 0;
   int repeats = 0;
   double setup_seconds = 0;
   double seconds = 0;

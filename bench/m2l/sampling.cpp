@@ -40,6 +40,8 @@ std::int64_t affordable_targets(Method method, const Device& device, int nodes,
                                 std::size_t real_bytes, int threads) {
   const bool batched = method == Method::gemv_batched;
   if (method != Method::reference && method != Method::gemv && !batched) return max_cells;
+  // Its stacked operators outgrow every cache, and more threads add little.
+  if (method == Method::gemv && !device.is_cuda()) return targets_within(4e8, nodes, 16, 32768);
   if (method == Method::reference || !device.is_cuda()) {
     return targets_within(1e9 * threads, nodes, batched ? 128 : 64, 32768);
   }

@@ -58,6 +58,7 @@ TEST(Columns, FollowTheHeader) {
        "mass,pos_x,pos_y,pos_z,vx\n0.25,1.5,-2,3,9\n-1,4,5,6,9\n",
        "id,east,north,up,load\n7,1.5,-2,3,0.25\n8,4,5,6,-1\n",
        "a,b,c,d,e,x,y,z,q,note\nA,B,C,D,E,1.5,-2,3,0.25,\nA,B,C,D,E,4,5,6,-1,\"a, b\"\n",
+       "x,y,z,load,remark\n1.5,-2,3,0.25,new\n4,5,6,-1,\n",
        "ATOM x y z q\nN 1.5 -2 3 0.25\nC 4 5 6 -1\n"},
       charged);
   expect_rows({"id,x,y,z\n7,1.5,-2,3\n8,4,5,6\n", "x y z nx ny\n1.5 -2 3 0 1\n4 5 6 1 0\n"},
