@@ -12,7 +12,7 @@ namespace farfold::detail::gpu {
 /// Starts to copy a value into shared memory, or a zero if it's not `present`.
 template <class Real>
 FARFOLD_INLINE void start_copy(Real* to, const Real* from, bool present) {
-#if __CUDA_ARCH__ >= 800 && !defined(NO_ASYNC)
+#if __CUDA_ARCH__ >= 800
   asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;"
                :
                : "r"(shared_address(to)), "l"(from), "n"(sizeof(Real)),
@@ -38,7 +38,7 @@ FARFOLD_INLINE void stage_slice(const BasisPanel<Real>& panel, int index, const 
 #pragma unroll
   for (int i = 0; i < Share::cells; ++i) {
     const int cell = cells[Share::cell(i)];
-    start_copy(&slice(Share::cell(i), place), first + std::int64_t{max(cell, 0)} * panel.nodes,
+    start_copy(&slice(Share::cell(i), place), first + cell_start(panel, max(cell, 0)),
                (cell | node) >= 0);
   }
   finish_copies();
@@ -111,14 +111,19 @@ FARFOLD_INLINE void write_mode(const BasisPanel<Real>& panel, const SplitModes<R
   const int mode = panel.first_mode + index;
   Real values[8];
   for (int octant = 0; octant < 8; ++octant) values[octant] = modes(8 * family + octant, column);
-  if (panel.folded) hadamard(values);
+  if (panel.folded) {
+    apply_parity(values, parity);
+    hadamard(values);
+  }
   if (mode < out.lead.count()) {
-    for (int i = 0; i < 8; ++i) out.lead.at(i ^ parity, row, mode) = values[i];
+    Real* lead = out.lead.find(row, mode);
+    for (int i = 0; i < 8; ++i, lead += out.lead.plane_stride()) *lead = values[i];
   }
   if (out.tail.chunks == 0) return;
-  for (int i = 0; i < 8; ++i) {
+  Half* tail = out.tail.find(row, mode);
+  for (int i = 0; i < 8; ++i, tail += out.tail.plane_stride()) {
     const Real scaled = values[i] * power_of_two<Real>(-exponents[8 * family + i]);
-    out.tail.at(i ^ parity, row, mode) = __float2half(static_cast<float>(scaled));
+    *tail = __float2half(static_cast<float>(scaled));
   }
 }
 

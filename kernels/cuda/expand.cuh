@@ -29,16 +29,22 @@ FARFOLD_INLINE void read_mode(const BasisPanel<Real>& panel, const Expansion<Rea
                               std::int32_t row, int mode, int parity, Real (&values)[8]) {
   const SplitModes<Real>& in = job.modes;
   if (mode < in.lead.count()) {
-    for (int i = 0; i < 8; ++i) values[i] = __ldg(&in.lead.at(i ^ parity, row, mode));
+    const Real* lead = in.lead.find(row, mode);
+    for (int i = 0; i < 8; ++i, lead += in.lead.plane_stride()) values[i] = __ldg(lead);
   }
   if (in.tail.chunks != 0) {
-    const std::int64_t plane_stride = panel.folded ? 0 : in.tail.rows;
-    for (int i = 0; i < 8; ++i) {
-      const Real tail = __half2float(__ldg(&in.tail.at(i ^ parity, row, mode))) * job.tail_scale;
-      values[i] += tail * power_of_two<Real>(__ldg(in.exponents + i * plane_stride + row));
+    const Half* tail = in.tail.find(row, mode);
+    const std::int16_t* exponent = in.exponents + row;
+    for (int i = 0; i < 8; ++i, tail += in.tail.plane_stride()) {
+      const Real value = __half2float(__ldg(tail)) * job.tail_scale;
+      values[i] += value * power_of_two<Real>(__ldg(exponent));
+      if (!panel.folded) exponent += in.tail.rows;
     }
   }
-  if (panel.folded) hadamard(values);
+  if (panel.folded) {
+    hadamard(values);
+    apply_parity(values, parity);
+  }
 }
 
 template <class Tile, class Real>
@@ -94,13 +100,15 @@ template <class Tile, class Real>
 FARFOLD_INLINE void prefetch_locals(const BasisPanel<Real>& panel, int index, const int* cells,
                                     const Real* locals) {
   using Share = SliceShare<Tile>;
-  const int node = Share::place(panel.node_places, index).node;
+  // One request for each 32-byte sector of each cell.
+  constexpr int sector = 32 / sizeof(Real);
+  constexpr int requests = Tile::cells * Share::places / sector;
 #pragma unroll
-  for (int i = 0; i < Share::cells; ++i) {
-    const int cell = cells[Share::cell(i)];
+  for (int i = threadIdx.x; i < requests; i += basis_threads) {
+    const int cell = cells[i * sector / Share::places];
+    const int node = panel.node_places[index * Share::places + i * sector % Share::places].node;
     if ((cell | node) < 0) continue;
-    asm volatile(
-        "prefetch.global.L2 [%0];" ::"l"(locals + std::int64_t{cell} * panel.nodes + node));
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(locals + cell_start(panel, cell) + node));
   }
 }
 
@@ -109,21 +117,23 @@ FARFOLD_INLINE void update_locals(const BasisPanel<Real>& panel, int index, cons
                                   const Staged<Real>& slice, Real* locals, bool overwrite) {
   using Share = SliceShare<Tile>;
   // All loads of a batch come before its stores, or each would wait for the store before it.
-  constexpr int batch = Share::cells < 16 ? Share::cells : 16;
+  constexpr int batch = Share::cells < 8 ? Share::cells : 8;
   const auto [node, place] = Share::place(panel.node_places, index);
   if (node < 0) return;
   Real* const column = locals + node;
 #pragma unroll 1
   for (int first = 0; first < Share::cells; first += batch) {
-    int cell[batch];
     Real old[batch];
-    for (int i = 0; i < batch; ++i) cell[i] = cells[Share::cell(first + i)];
+#pragma unroll
     for (int i = 0; i < batch; ++i) {
-      old[i] = cell[i] < 0 || overwrite ? 0 : column[std::int64_t{cell[i]} * panel.nodes];
+      const int cell = cells[Share::cell(first + i)];
+      old[i] = cell < 0 || overwrite ? 0 : column[cell_start(panel, cell)];
     }
+#pragma unroll
     for (int i = 0; i < batch; ++i) {
-      if (cell[i] < 0) continue;
-      column[std::int64_t{cell[i]} * panel.nodes] = old[i] + slice(Share::cell(first + i), place);
+      const int cell = cells[Share::cell(first + i)];
+      const Real sum = old[i] + slice(Share::cell(first + i), place);
+      if (cell >= 0) column[cell_start(panel, cell)] = sum;
     }
   }
 }
@@ -143,9 +153,7 @@ __global__ void __launch_bounds__(basis_threads, Tile::blocks)
   stage_modes<Tile>(panel, job, first_row, modes);
   for (int index = 0; index < panel.slices; ++index) {
     __syncthreads();
-#ifndef NO_PREFETCH
     if (!job.overwrite) prefetch_locals<Tile>(panel, index, cells, job.locals);
-#endif
     evaluate_image<Tile>(panel, index, modes, slice);
     __syncthreads();
     if (panel.folded) {

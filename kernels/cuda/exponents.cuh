@@ -37,9 +37,12 @@ FARFOLD_INLINE Real power_of_two(int exponent) {
 template <int Width>
 FARFOLD_INLINE int largest_among(int value) {
 #if __CUDA_ARCH__ >= 800
-  if (Width == warp_size) return __reduce_max_sync(whole_warp, value);
+  constexpr bool in_one_step = Width == warp_size;
+  if constexpr (in_one_step) value = __reduce_max_sync(whole_warp, value);
+#else
+  constexpr bool in_one_step = false;
 #endif
-  for (int step = 1; step < Width; step *= 2) {
+  for (int step = in_one_step ? Width : 1; step < Width; step *= 2) {
     value = max(value, __shfl_xor_sync(whole_warp, value, step));
   }
   return value;

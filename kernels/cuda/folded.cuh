@@ -16,8 +16,6 @@ struct CachedFeed {
                           int matrix) const {
     sums.add(rows, work.weights(product, 8 * term_count, chunk, matrix));
   }
-
-  FARFOLD_INLINE void finish(WarpSums<T, Tile> (&)[Tile::planes]) const {}
 };
 
 template <class T, class Tile>

@@ -12,8 +12,8 @@ namespace farfold::detail::gpu {
 /// The warp's classes differ along the shared axes, which are the low bits. While it reads source
 /// class j, `sums[m]` belongs to the target class that is j ^ m on those axes.
 ///
-/// `Feed` brings the operators: `add(sums, rows, chunk, matrix)` may leave a product running, and
-/// `finish(sums)` waits for it. The products come in the order of `for_each_term`.
+/// `Feed::add(sums, rows, chunk, matrix)` brings an operator and multiplies by it. The products
+/// come in the order of `for_each_term`.
 template <class T, class Tile, class Feed>
 struct FoldedWarp {
   static constexpr int planes = Tile::planes;
@@ -112,7 +112,6 @@ struct FoldedWarp {
     for (int step = 0; step < planes; ++step) {
       if (step != 0) swap_sums(gray_code(step) ^ gray_code(step - 1));
       add_classes(gray_code(step));
-      feed.finish(sums);
     }
 #pragma unroll
     for (int m = 0; m < planes; ++m) {

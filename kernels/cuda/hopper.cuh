@@ -70,9 +70,7 @@ FARFOLD_INLINE void start_product_64(Sums<Half>* sums, uint4 rows, std::uint64_t
       : "r"(rows.x), "r"(rows.y), "r"(rows.z), "r"(rows.w), "l"(columns));
 }
 
-/// Keeps the compiler from moving uses of `sums` across the waits around it.
-FARFOLD_INLINE void pin(Sums<Half>* sums) { asm volatile("" : FARFOLD_SUMS(0)); }
-
+/// Keeps the compiler from computing `rows` between the products that read them.
 FARFOLD_INLINE void pin(uint4& rows) {
   asm volatile("" : "+r"(rows.x), "+r"(rows.y), "+r"(rows.z), "+r"(rows.w));
 }

@@ -47,8 +47,13 @@ struct Modes {
     return values + (std::int64_t{plane * chunks + index} * rows + row) * chunk_size<T>;
   }
 
-  [[nodiscard]] FARFOLD_HOST_DEVICE T& at(int plane, std::int32_t row, unsigned mode) const {
-    return chunk(plane, static_cast<int>(mode / chunk_size<T>), row)[mode % chunk_size<T>];
+  [[nodiscard]] FARFOLD_HOST_DEVICE std::int64_t plane_stride() const {
+    return std::int64_t{count()} * rows;
+  }
+
+  /// A mode in plane 0.
+  [[nodiscard]] FARFOLD_HOST_DEVICE T* find(std::int32_t row, unsigned mode) const {
+    return chunk(0, static_cast<int>(mode / chunk_size<T>), row) + mode % chunk_size<T>;
   }
 };
 

@@ -10,6 +10,12 @@ namespace farfold::detail::gpu {
 
 inline constexpr int basis_threads = image_count * warp_size;
 
+/// Where a cell's nodal values start. Unsigned, it takes one instruction.
+template <class Real>
+FARFOLD_INLINE std::uint64_t cell_start(const BasisPanel<Real>& panel, unsigned cell) {
+  return std::uint64_t{cell} * static_cast<unsigned>(panel.nodes);
+}
+
 /// A matrix in shared memory with a row for each of the block's cells.
 template <class Real>
 struct Staged {
@@ -67,6 +73,15 @@ FARFOLD_INLINE void mirror_images(const Staged<Real>& slice, bool folded, Visit 
     if (!folded) continue;
     hadamard(values);
     for (int i = 0; i < image_count; ++i) images[i * padded(Tile::width)] = values[i];
+  }
+}
+
+/// Mirrors one mode of each of 8 siblings into the first octant.
+template <class Real>
+FARFOLD_INLINE void apply_parity(Real (&siblings)[8], int parity) {
+#pragma unroll
+  for (int octant = 1; octant < 8; ++octant) {
+    if (sign_flips(octant, parity)) siblings[octant] = -siblings[octant];
   }
 }
 

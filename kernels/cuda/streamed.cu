@@ -1,4 +1,3 @@
-#define MODE 1
 #include "cuda/streamed.cuh"
 
 namespace farfold::detail::gpu {

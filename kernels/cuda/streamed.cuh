@@ -40,22 +40,11 @@ class StreamedFeed {
   FARFOLD_INLINE void add(WarpSums<Half, Tile>& sums, const Rows<Half> (&rows)[1], int, int) {
     const unsigned load = term_ / stage_terms;
     const unsigned place = term_++ % stage_terms;
-#if MODE == 0
-    wait_for_products();
-#endif
     if (place == 0) {
       if (load != 0) release(load - 1);
       ring_.filled[load % stages].wait(load / stages);
     }
     start_products(sums, rows[0], &ring_.weights[load % stages][place * Ring<Tile>::term_weights]);
-  }
-
-  FARFOLD_INLINE void finish(WarpSums<Half, Tile> (&sums)[Tile::planes]) const {
-    wait_for_products();
-#pragma unroll
-    for (int i = 0; i < Tile::planes * Tile::columns; ++i) {
-      pin(&sums[i / Tile::columns].sums[0][i % Tile::columns]);
-    }
   }
 
  private:
@@ -99,9 +88,7 @@ class StreamedFeed {
       }
     }
     end_products();
-#if MODE == 1
     wait_for_products();
-#endif
   }
 
   Ring<Tile>& ring_;

@@ -43,7 +43,7 @@ struct Tiles<Half> {
                             ProductTile<16, 2, 1, 4, 2>>;
   using Streamed = std::tuple<ProductTile< 4, 1, 4, 16, 1>,
                               ProductTile< 8, 1, 2, 16, 1>,
-                              ProductTile<12, 1, 1, 16, 1>,
+                              ProductTile<12, 1, 2, 12, 1>,
                               ProductTile<16, 1, 1, 16, 1>>;
   using Small =             ProductTile< 4, 1, 1, 1, 8>;
   using Listed = std::tuple<ProductTile< 4, 2, 1, 4, 4>,
@@ -55,9 +55,9 @@ template <>
 struct Tiles<float> {
   using Narrow = BasisTile<64,  8, 1, 5>;
   using Wide =   BasisTile<32, 32, 3, 4>;
-  using Folded = std::tuple<ProductTile< 1, 1, 8, 4, 4>,
-                            ProductTile< 2, 1, 4, 4, 4>,
-                            ProductTile< 4, 1, 2, 4, 4>>;
+  using Folded = std::tuple<ProductTile< 1, 1, 8, 4, 2>,
+                            ProductTile< 2, 1, 4, 4, 3>,
+                            ProductTile< 4, 1, 2, 4, 3>>;
   using Small =             ProductTile< 1, 1, 1, 1, 8>;
   using Listed = std::tuple<ProductTile< 1, 2, 1, 4, 4>,
                             ProductTile< 4, 2, 1, 4, 3>>;
