@@ -36,8 +36,7 @@ TEST(Columns, TakeAnyLineEndingAndAByteOrderMark) {
 TEST(Columns, TakeNumbersAsProgramsSpellThem) {
   expect_rows({"1,5;-2;3;0,25\n4;5;6;-1\n", "1,5\t-2\t3\t0,25\n4\t5\t6\t-1\n",
                "1,5 -2,0 3,0 0,25\n4 5 6 -1\n", "\"1,5\",-2,3,\"0,25\"\n4,5,6,-1\n",
-               "0.15D+01 -2. +3 .25\n4E0 5 6 \xE2\x88\x92"
-               "1\n"},
+               "0.15D+01 -2. +3 .25\n4E0 5 6 \u22121\n"},
               charged);
   EXPECT_THAT(points_in("1,234\t2\t3\n").note, HasSubstr("commas are decimal marks"));
 }
