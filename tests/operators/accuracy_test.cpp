@@ -76,8 +76,6 @@ void expect_tolerance_met(const Operators& operators, const std::vector<Scenario
   const int rank = OperatorsAccess::level(operators, level).set->rank;
   const std::vector<double> errors = measure_errors(operators, level, rank, scenarios, targets);
   for (std::size_t i = 0; i < errors.size(); ++i) {
-    printf("DBG %s %d %d %s %.2f\n", operators.kernel().traits().name.c_str(), operators.order(),
-           rank, scenarios[i].name.c_str(), errors[i] / operators.tolerance());
     EXPECT_LT(errors[i], operators.tolerance())
         << scenarios[i].name << ": " << operators.kernel().traits().name << " at order "
         << operators.order() << " and rank " << rank;
@@ -87,13 +85,23 @@ void expect_tolerance_met(const Operators& operators, const std::vector<Scenario
 TEST(Compression, LaplaceMeetsTheToleranceWithinTheUsualTiles) {
   struct Case {
     OperatorOptions options;
-    int modes;
+    int most_rank;
   };
-  for (const auto& [options, modes] :
-       {Case{{4, 1e-3}, 32}, Case{{6, 1e-4}, 64}, Case{{7, 2e-6}, 128}, Case{{10, 1e-8}, 288}}) {
+  // 256 modes would leave planes of charges on cell faces with 1.2 times the last tolerance.
+  for (const auto& [options, most_rank] :
+       {Case{{4, 1e-3}, 32}, Case{{6, 1e-4}, 64}, Case{{7, 2e-6}, 128}, Case{{10, 1e-8}, 272}}) {
     const Operators operators(Kernel::laplace(), 1, options);
-    EXPECT_LE(OperatorsAccess::level(operators, level).set->modes, modes);
+    EXPECT_LE(operators.compressed(level).rank, most_rank);
     expect_tolerance_met(operators, hard_and_sparse_scenarios(), options.order < 10 ? 32 : 8);
+  }
+}
+
+TEST(Compression, LeavesATwofoldMarginForRandomCharges) {
+  for (const OperatorOptions options : {OperatorOptions{4, 1e-3}, {6, 1e-4}, {7, 2e-6}}) {
+    const Operators operators(Kernel::laplace(), 1, options);
+    EXPECT_THAT(
+        measure_errors(operators, level, operators.compressed(level).rank, plain_scenarios()),
+        Each(Lt(options.tolerance / 2)));
   }
 }
 
