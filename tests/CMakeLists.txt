@@ -11,6 +11,7 @@ function(farfold_add_test name)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 endfunction()
 
+add_subdirectory(headers)
 add_subdirectory(core)
 add_subdirectory(kernels)
 add_subdirectory(operators)

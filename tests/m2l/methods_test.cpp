@@ -29,6 +29,16 @@ TEST_P(Methods, ServeAKernelThatIsNotHomogeneous) {
   expect_like_reference({operators, small_tree()});
 }
 
+TEST_P(Methods, ServeAKernelOfRankOne) {
+  static const Operators operators(
+      Kernel([](double, double, double) { return 1.0; },
+             {"constant", 0, {Parity::even, Parity::even, Parity::even}}),
+      1, {4, 1e-5});
+  Problem problem(operators, small_tree());
+  problem.multipoles = random_multipoles(4, problem.sources.size(), Signs::positive);
+  expect_like_reference(problem);
+}
+
 TEST_P(Methods, ServeLevelsWhereTheKernelVanishes) {
   // At level 2 every value underflows, even in double.
   static const Operators operators(Kernel::gaussian(0.004), 1, {3, 1e-3});

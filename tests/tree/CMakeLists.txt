@@ -1,0 +1,5 @@
+farfold_add_test(test_tree lists_test.cpp octree_test.cpp refusal_test.cpp)
+if(FARFOLD_CUDA)
+  target_sources(test_tree PRIVATE cuda_test.cu)
+endif()
+set_source_files_properties(refusal_test.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -1,0 +1,12 @@
+# Each public header compiles alone, with no include path but the project's.
+set(include_dir ${PROJECT_SOURCE_DIR}/include)
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${include_dir} ${include_dir}/*.hpp)
+foreach(header ${headers})
+  set(source ${CMAKE_CURRENT_BINARY_DIR}/${header}.cpp)
+  file(CONFIGURE OUTPUT ${source} CONTENT "#include <${header}>\n")
+  # A name with "cuda" in it would mark a test that needs a GPU.
+  cmake_path(GET header STEM name)
+  add_test(NAME Header.CompilesAlone/${name}
+           COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -Wall -Wextra -Wpedantic -Werror
+                   -I ${include_dir} ${source})
+endforeach()
