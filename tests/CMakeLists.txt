@@ -8,7 +8,9 @@ target_link_libraries(test_support PUBLIC farfold farfold_internals GTest::gmock
 function(farfold_add_test name)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE test_support)
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+  # Threads that spin while they wait make the tests crawl on a machine that is doing anything else.
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
+                       PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
 endfunction()
 
 add_subdirectory(headers)
