@@ -82,7 +82,7 @@ void expect_tolerance_met(const Operators& operators, const std::vector<Scenario
   }
 }
 
-TEST(Compression, LaplaceMeetsTheToleranceWithinTheUsualTiles) {
+TEST(CompressionSweep, LaplaceMeetsTheToleranceWithinTheUsualTiles) {
   struct Case {
     OperatorOptions options;
     int most_rank;
@@ -96,7 +96,7 @@ TEST(Compression, LaplaceMeetsTheToleranceWithinTheUsualTiles) {
   }
 }
 
-TEST(Compression, LeavesATwofoldMarginForRandomCharges) {
+TEST(CompressionSweep, LeavesATwofoldMarginForRandomCharges) {
   for (const OperatorOptions options : {OperatorOptions{4, 1e-3}, {6, 1e-4}, {7, 2e-6}}) {
     const Operators operators(Kernel::laplace(), 1, options);
     EXPECT_THAT(
@@ -105,7 +105,7 @@ TEST(Compression, LeavesATwofoldMarginForRandomCharges) {
   }
 }
 
-TEST(Compression, OtherKernelsMeetTheTolerance) {
+TEST(CompressionSweep, OtherKernelsMeetTheTolerance) {
   for (const Kernel& kernel : {Kernel::yukawa(8), Kernel::gaussian(0.3), Kernel::plummer(0.1),
                                dipole_kernel(), shear_kernel(), skewed_kernel()}) {
     for (const OperatorOptions options : {OperatorOptions{4, 1e-2}, OperatorOptions{5, 1e-4}}) {
@@ -114,7 +114,7 @@ TEST(Compression, OtherKernelsMeetTheTolerance) {
   }
 }
 
-TEST(Compression, ReachesTolerancesBelowTheSquareRootOfRounding) {
+TEST(CompressionSweep, ReachesTolerancesBelowTheSquareRootOfRounding) {
   const Operators operators(Kernel::gaussian(2), 1, {7, 1e-12});
   EXPECT_LT(OperatorsAccess::level(operators, level).set->rank, 200);
   expect_tolerance_met(operators, plain_scenarios());
@@ -131,7 +131,7 @@ TEST(Compression, IsExactAtFullRank) {
   }
 }
 
-TEST(Compression, TruncationIsASharpEstimateAtEveryRank) {
+TEST(CompressionSweep, TruncationIsASharpEstimateAtEveryRank) {
   for (const Kernel& kernel : {Kernel::laplace(), dipole_kernel(), skewed_kernel()}) {
     const Operators operators(kernel, 1, {5, 1e-4});
     const auto set = OperatorsAccess::level(operators, level).set;
@@ -149,7 +149,7 @@ TEST(Compression, TruncationIsASharpEstimateAtEveryRank) {
   }
 }
 
-TEST(Compression, ServesTinyHugeAndSteepKernels) {
+TEST(CompressionSweep, ServesTinyHugeAndSteepKernels) {
   const auto scaled = [](double scale) {
     return Kernel([scale](double x, double y, double z) { return scale / norm(x, y, z); },
                   {.parity = {Parity::even, Parity::even, Parity::even}});
