@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "cpu/dispatch.hpp"
 #include "cpu/targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -52,7 +53,7 @@ HWY_NOINLINE void copy_part(const T* from, int count, T* to) {
 
 /// Lanes beyond the last row repeat it.
 template <class T>
-void read_inputs(std::span<const BasisRow<T>> rows, int inputs, T* work) {
+void read_inputs(BasisRows<T> rows, int inputs, T* work) {
   const Tag<T> d;
   HWY_ALIGN T ends[lanes<T>][lanes<T>] = {};
   const int whole = inputs / lanes<T> * lanes<T>;
@@ -103,6 +104,18 @@ HWY_INLINE void write_row(const T* slots, int outputs, bool add, T* to) {
   copy_part(end, outputs - first, to + first);
 }
 
+/// Finds all places before the first store, since some CPUs hold each load back until the addresses
+/// of earlier stores are known.
+template <class T, std::size_t Count>
+HWY_INLINE void scatter(const Vector<T> (&values)[Count], T* work,
+                        const std::array<int, Count>& slots) {
+  int places[Count];
+  FARFOLD_UNROLL
+  for (std::size_t i = 0; i < Count; ++i) places[i] = slots[i];
+  FARFOLD_UNROLL
+  for (std::size_t i = 0; i < Count; ++i) store_slot(values[i], work, places[i]);
+}
+
 template <class T>
 void apply_butterflies(std::span<const Butterfly> butterflies, T* work) {
   for (const Butterfly& butterfly : butterflies) {
@@ -110,8 +123,7 @@ void apply_butterflies(std::span<const Butterfly> butterflies, T* work) {
     FARFOLD_UNROLL
     for (int i = 0; i < 8; ++i) v[i] = load_slot(work, butterfly.from[i]);
     hadamard_vectors(v);
-    FARFOLD_UNROLL
-    for (int i = 0; i < 8; ++i) store_slot(v[i], work, butterfly.to[i]);
+    scatter(v, work, butterfly.to);
   }
 }
 
@@ -119,7 +131,7 @@ void apply_butterflies(std::span<const Butterfly> butterflies, T* work) {
 template <class T>
 class Prefetcher {
  public:
-  Prefetcher(std::span<const BasisRow<T>> rows, bool inputs, int size)
+  Prefetcher(BasisRows<T> rows, bool inputs, int size)
       : rows_(rows), inputs_(inputs), size_(size) {}
 
   HWY_INLINE void step() {
@@ -134,7 +146,7 @@ class Prefetcher {
   }
 
  private:
-  std::span<const BasisRow<T>> rows_;
+  BasisRows<T> rows_;
   bool inputs_;
   int size_;
   const T* next_ = nullptr;
@@ -155,14 +167,12 @@ void apply_blocks(const BasisChange<T>& change, T* work, Prefetcher<T> prefetche
       FARFOLD_UNROLL
       for (auto& sum : sums) sum = hn::MulAdd(hn::Set(d, *weights++), value, sum);
     }
-    FARFOLD_UNROLL
-    for (int i = 0; i < Tiles::basis_outputs; ++i) store_slot(sums[i], work, block.to[i]);
+    scatter(sums, work, block.to);
   }
 }
 
 template <class T>
-void change_rows(const BasisChange<T>& change, std::span<const BasisRow<T>> rows, bool add,
-                 std::byte* memory) {
+void change_rows(BasisChange<T> change, BasisRows<T> rows, bool add, std::byte* memory) {
   const auto [inputs, outputs] = change.slots;
   T* const work = reinterpret_cast<T*>(memory);
   T* const results = work + change.slots.output(0) * lanes<T>;
@@ -185,8 +195,10 @@ void change_rows(const BasisChange<T>& change, std::span<const BasisRow<T>> rows
   }
 }
 
-constexpr auto& change_float = change_rows<float>;
-constexpr auto& change_double = change_rows<double>;
+const auto& instances() {
+  static constexpr auto all = std::make_tuple(&change_rows<float>, &change_rows<double>);
+  return all;
+}
 
 }  // namespace
 }  // namespace farfold::detail::cpu::HWY_NAMESPACE
@@ -195,18 +207,15 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace farfold::detail::cpu {
 
-HWY_EXPORT(change_float);
-HWY_EXPORT(change_double);
+HWY_EXPORT(instances);
 
-void change_basis(const BasisChange<float>& change, std::span<const BasisRow<float>> rows, bool add,
-                  std::byte* work) {
-  HWY_DYNAMIC_DISPATCH(change_float)(change, rows, add, work);
+template <class T>
+void change_basis(const BasisChange<T>& change, BasisRows<T> rows, bool add, std::byte* work) {
+  call_instance(HWY_DYNAMIC_DISPATCH(instances)(), change, rows, add, work);
 }
 
-void change_basis(const BasisChange<double>& change, std::span<const BasisRow<double>> rows,
-                  bool add, std::byte* work) {
-  HWY_DYNAMIC_DISPATCH(change_double)(change, rows, add, work);
-}
+template void change_basis(const BasisChange<float>&, BasisRows<float>, bool, std::byte*);
+template void change_basis(const BasisChange<double>&, BasisRows<double>, bool, std::byte*);
 
 }  // namespace farfold::detail::cpu
 #endif

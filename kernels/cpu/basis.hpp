@@ -10,6 +10,7 @@
 #include <span>
 
 #include "core/arithmetic.hpp"
+#include "cpu/formats.hpp"
 #include "cpu/tiles.hpp"
 
 namespace farfold::detail::cpu {
@@ -64,11 +65,12 @@ struct BasisRow {
   T* output;
 };
 
+template <class T>
+using BasisRows = std::span<const BasisRow<T>>;
+
 /// Sets each row's output, or adds to it. `work` is aligned to a line and has `slots.bytes()`. A
 /// row's result does not depend on the other rows.
-void change_basis(const BasisChange<float>& change, std::span<const BasisRow<float>> rows, bool add,
-                  std::byte* work);
-void change_basis(const BasisChange<double>& change, std::span<const BasisRow<double>> rows,
-                  bool add, std::byte* work);
+template <class T>
+void change_basis(const BasisChange<T>& change, BasisRows<T> rows, bool add, std::byte* work);
 
 }  // namespace farfold::detail::cpu

@@ -1,8 +1,9 @@
 #include "cpu/modes.hpp"
 
 #include <algorithm>
-#include <bit>
+#include <limits>
 
+#include "cpu/dispatch.hpp"
 #include "cpu/targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -31,64 +32,122 @@ void transform(FamilyRows<T> rows, const T* signs, Direction direction) {
   }
 }
 
-/// The power of two at or below `size`, kept where it and its inverse are normal.
-double unit_below(double size) {
-  const std::uint64_t exponent = std::bit_cast<std::uint64_t>(size) >> 52 & 0x7ff;
-  return std::bit_cast<double>(std::clamp<std::uint64_t>(exponent, 1, 2045) << 52);
+template <class Real>
+Real unit_of_rows(FamilyRows<Real> rows) {
+  const Tag<Real> d;
+  const auto exponent_bits = hn::Set(d, std::numeric_limits<Real>::infinity());
+  constexpr Real least = std::numeric_limits<Real>::min();
+  auto largest = hn::Set(d, least);
+  for (int row = 0; row < rows.count; ++row) {
+    for (int a = 0; a < rows.width; a += lanes<Real>) {
+      largest = hn::Max(largest, hn::And(hn::Load(d, rows[row] + a), exponent_bits));
+    }
+  }
+  return std::min(hn::GetLane(hn::MaxOfLanes(d, largest)), 1 / least);
 }
 
-double shorten_rows(FamilyRows<const double> from, int count, FamilyRows<float> to) {
+HWY_INLINE Vector<float> load_scaled(const float* from, float factor) {
+  return hn::Mul(hn::Load(Tag<float>(), from), hn::Set(Tag<float>(), factor));
+}
+
+HWY_INLINE Vector<float> load_scaled(const double* from, double factor) {
   const Tag<double> d;
-  const hn::Rebind<float, Tag<double>> short_tag;
-  auto largest = hn::Zero(d);
-  for (int row = 0; row < count; ++row) {
-    for (int a = 0; a < to.width; a += lanes<double>) {
-      largest = hn::Max(largest, hn::Abs(hn::Load(d, from[row] + a)));
+  const auto part = [&](int first) FARFOLD_LAMBDA {
+    const auto value = hn::Mul(hn::Load(d, from + first), hn::Set(d, factor));
+    return hn::DemoteTo(hn::Rebind<float, Tag<double>>(), value);
+  };
+#if HWY_TARGET == HWY_SCALAR
+  return part(0);
+#else
+  return hn::Combine(Tag<float>(), part(lanes<double>), part(0));
+#endif
+}
+
+/// Pairs the consecutive modes of two vectors.
+HWY_INLINE Vector<BfloatPair> pair_consecutive(Vector<float> low, Vector<float> high) {
+#if HWY_TARGET == HWY_SCALAR
+  return pair_modes(low, high);
+#else
+  const Tag<float> d;
+  return pair_modes(hn::ConcatEven(d, high, low), hn::ConcatOdd(d, high, low));
+#endif
+}
+
+template <class T, class Real>
+void shorten_rows(FamilyRows<Real> from, Real unit, FamilyRows<T> to) {
+  const Real inverse = 1 / unit;
+  for (int row = 0; row < to.count; ++row) {
+    for (int a = 0; a < to.width; a += lanes<T>) {
+      const Real* const modes = from[row] + a * modes_in<T>;
+      const auto low = load_scaled(modes, inverse);
+      if constexpr (is_bfloat<T>) {
+        const auto high = load_scaled(modes + lanes<T>, inverse);
+        hn::Store(pair_consecutive(low, high), Tag<T>(), to[row] + a);
+      } else {
+        hn::Store(low, Tag<T>(), to[row] + a);
+      }
     }
   }
-  const double unit = unit_below(hn::GetLane(hn::MaxOfLanes(d, largest)));
-  const auto inverse = hn::Set(d, 1 / unit);
-  for (int row = 0; row < count; ++row) {
-    for (int a = 0; a < to.width; a += lanes<double>) {
-      const auto value = hn::Mul(hn::Load(d, from[row] + a), inverse);
-      hn::Store(hn::DemoteTo(short_tag, value), short_tag, to[row] + a);
+}
+
+/// v[m] becomes the sum over s of (-1)^(s . m) factors[s] v[s].
+template <class T, int Count>
+HWY_INLINE void combine(Vector<T> (&v)[Count], const Vector<Widened<T>> (&factors)[Count]) {
+  if constexpr (is_bfloat<T>) {
+    Vector<float> even[Count];
+    Vector<float> odd[Count];
+    FARFOLD_UNROLL
+    for (int s = 0; s < Count; ++s) {
+      even[s] = hn::Mul(factors[s], even_modes(v[s]));
+      odd[s] = hn::Mul(factors[s], odd_modes(v[s]));
     }
+    hadamard_vectors(even);
+    hadamard_vectors(odd);
+    FARFOLD_UNROLL
+    for (int m = 0; m < Count; ++m) v[m] = pair_modes(even[m], odd[m]);
+  } else {
+    FARFOLD_UNROLL
+    for (int s = 0; s < Count; ++s) v[s] = hn::Mul(factors[s], v[s]);
+    hadamard_vectors(v);
   }
-  return unit;
 }
 
 template <int Count, class T>
 void sum_fixed(NeighbourSums<T> job) {
   const Tag<T> d;
+  const std::size_t plane = job.neighbours.size() / Count * job.width;
   for (std::size_t first = 0; first < job.neighbours.size(); first += Count) {
     const T* sources[Count];
-    Vector<T> factors[Count];
+    Vector<Widened<T>> factors[Count];
     FARFOLD_UNROLL
     for (int s = 0; s < Count; ++s) {
       sources[s] = job.sources + std::int64_t{job.neighbours[first + s].row} * job.source_stride;
-      factors[s] = hn::Set(d, job.neighbours[first + s].factor);
+      factors[s] = hn::Set(Tag<Widened<T>>(), job.neighbours[first + s].factor);
     }
-    T* const sums = job.sums + first * job.width;
+    T* const sums = job.sums + first / Count * job.width;
     for (int a = 0; a < job.width; a += lanes<T>) {
       Vector<T> v[Count];
       FARFOLD_UNROLL
-      for (int s = 0; s < Count; ++s) v[s] = hn::Mul(factors[s], hn::Load(d, sources[s] + a));
-      hadamard_vectors(v);
+      for (int s = 0; s < Count; ++s) v[s] = hn::Load(d, sources[s] + a);
+      combine<T>(v, factors);
       FARFOLD_UNROLL
-      for (int m = 0; m < Count; ++m) hn::Store(v[m], d, sums + m * job.width + a);
+      for (int m = 0; m < Count; ++m) hn::Store(v[m], d, sums + m * plane + a);
     }
   }
 }
 
 template <class T>
-void sum(const NeighbourSums<T>& job) {
+void sum(NeighbourSums<T> job) {
   (job.count == 2 ? sum_fixed<2, T> : job.count == 4 ? sum_fixed<4, T> : sum_fixed<8, T>)(job);
 }
 
-constexpr auto& transform_float = transform<float>;
-constexpr auto& transform_double = transform<double>;
-constexpr auto& sum_float = sum<float>;
-constexpr auto& sum_double = sum<double>;
+const auto& instances() {
+  static constexpr auto all = std::make_tuple(
+      &transform<float>, &transform<double>, &unit_of_rows<float>, &unit_of_rows<double>,
+      &shorten_rows<float, double>, &shorten_rows<BfloatPair, double>,
+      &shorten_rows<BfloatPair, float>, &sum<BfloatPair>, &sum<float>, &sum<double>);
+  return all;
+}
 
 }  // namespace
 }  // namespace farfold::detail::cpu::HWY_NAMESPACE
@@ -97,27 +156,38 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace farfold::detail::cpu {
 
-HWY_EXPORT(transform_float);
-HWY_EXPORT(transform_double);
-HWY_EXPORT(shorten_rows);
-HWY_EXPORT(sum_float);
-HWY_EXPORT(sum_double);
+HWY_EXPORT(instances);
 
-void transform_siblings(const FamilyRows<float>& rows, const float* signs, Direction direction) {
-  HWY_DYNAMIC_DISPATCH(transform_float)(rows, signs, direction);
+template <class Real>
+void transform_siblings(const FamilyRows<Real>& rows, const Real* signs, Direction direction) {
+  call_instance(HWY_DYNAMIC_DISPATCH(instances)(), rows, signs, direction);
 }
 
-void transform_siblings(const FamilyRows<double>& rows, const double* signs, Direction direction) {
-  HWY_DYNAMIC_DISPATCH(transform_double)(rows, signs, direction);
+template <class Real>
+Real find_unit(const FamilyRows<Real>& rows) {
+  return call_instance<Real>(HWY_DYNAMIC_DISPATCH(instances)(), rows);
 }
 
-double shorten(const FamilyRows<const double>& from, int count, const FamilyRows<float>& to) {
-  return HWY_DYNAMIC_DISPATCH(shorten_rows)(from, count, to);
+template <class T, class Real>
+void shorten(const FamilyRows<Real>& from, Real unit, const FamilyRows<T>& to) {
+  call_instance(HWY_DYNAMIC_DISPATCH(instances)(), from, unit, to);
 }
 
-void sum_neighbours(const NeighbourSums<float>& job) { HWY_DYNAMIC_DISPATCH(sum_float)(job); }
+template <class T>
+void sum_neighbours(const NeighbourSums<T>& job) {
+  call_instance(HWY_DYNAMIC_DISPATCH(instances)(), job);
+}
 
-void sum_neighbours(const NeighbourSums<double>& job) { HWY_DYNAMIC_DISPATCH(sum_double)(job); }
+template void transform_siblings(const FamilyRows<float>&, const float*, Direction);
+template void transform_siblings(const FamilyRows<double>&, const double*, Direction);
+template float find_unit(const FamilyRows<float>&);
+template double find_unit(const FamilyRows<double>&);
+template void shorten(const FamilyRows<double>&, double, const FamilyRows<float>&);
+template void shorten(const FamilyRows<double>&, double, const FamilyRows<BfloatPair>&);
+template void shorten(const FamilyRows<float>&, float, const FamilyRows<BfloatPair>&);
+template void sum_neighbours(const NeighbourSums<BfloatPair>&);
+template void sum_neighbours(const NeighbourSums<float>&);
+template void sum_neighbours(const NeighbourSums<double>&);
 
 }  // namespace farfold::detail::cpu
 #endif

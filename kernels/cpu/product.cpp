@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <type_traits>
 
+#include "cpu/dispatch.hpp"
 #include "cpu/targets.hpp"
+#include "cpu/tiles.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/product.cpp"
@@ -27,87 +29,112 @@ constexpr int tile_strips = std::max(tile_vectors / strip_vectors<T>, 1);
 template <class T>
 constexpr int part_vectors = std::min(tile_vectors, strip_vectors<T>);
 
+template <class V>
+HWY_INLINE V multiply_add(V a, V b, V sum) {
+  return hn::MulAdd(a, b, sum);
+}
+
+#if HWY_TARGET <= HWY_AVX3
+/// Highway 1.0 has no target with this instruction.
+HWY_INLINE Vector<float> multiply_add(Vector<BfloatPair> a, Vector<BfloatPair> b,
+                                      Vector<float> sum) {
+  asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+  return sum;
+}
+
+/// Intel's cores have the instruction too, but it is not known to beat their two FMA units.
+bool bfloat_is_fast() { return __builtin_cpu_is("amd") && __builtin_cpu_supports("avx512bf16"); }
+#else
+HWY_INLINE Vector<float> multiply_add(Vector<BfloatPair> a, Vector<BfloatPair> b,
+                                      Vector<float> sum) {
+  return hn::MulAdd(even_modes(a), even_modes(b), hn::MulAdd(odd_modes(a), odd_modes(b), sum));
+}
+
+bool bfloat_is_fast() { return false; }
+#endif
+
 /// The columns of a tile.
 template <class T, int Strips>
 struct Panel {
   const T* first_rows[Strips];  ///< row a of a strip lies a lines before these
   int depths[Strips + 1];       ///< ends with 0
-  int column;
+  Shift shift;
 };
 
 /// Adds the rows of the matrix that exactly `Active` of the panel's strips have, and then those
 /// that more have.
-template <int Active, class T, int Strips, int Vectors>
+template <int Active, class T, int Strips, class V, int Vectors>
 HWY_INLINE void accumulate(const Panel<T, Strips>& panel, const T* const (&sources)[tile_rows],
-                           Vector<T> (&sums)[tile_rows][Vectors]) {
+                           V (&sums)[tile_rows][Vectors]) {
   const Tag<T> d;
   constexpr int active = Active * part_vectors<T>;
   for (std::int64_t a = panel.depths[Active - 1] - 1; a >= panel.depths[Active]; --a) {
     Vector<T> weights[active];
-    FARFOLD_UNROLL
-    for (int v = 0; v < active; ++v) {
+    unroll<active>([&](int v) FARFOLD_LAMBDA {
       weights[v] = hn::Load(d, panel.first_rows[v / part_vectors<T>] - a * line_size<T> +
                                    v % part_vectors<T> * lanes<T>);
-    }
-    FARFOLD_UNROLL
-    for (int r = 0; r < tile_rows; ++r) {
+    });
+    unroll<tile_rows>([&](int r) FARFOLD_LAMBDA {
       const auto source = hn::Set(d, sources[r][a]);
-      FARFOLD_UNROLL
-      for (int v = 0; v < active; ++v) sums[r][v] = hn::MulAdd(source, weights[v], sums[r][v]);
-    }
+      unroll<active>(
+          [&](int v) FARFOLD_LAMBDA { sums[r][v] = multiply_add(source, weights[v], sums[r][v]); });
+    });
   }
   if constexpr (Active < Strips) accumulate<Active + 1>(panel, sources, sums);
 }
 
-template <class T, class Sum>
-HWY_INLINE void add_to(Sum* target, Vector<T> value, Sum scale) {
-  const Tag<Sum> d;
-  if constexpr (std::is_same_v<T, Sum>) {
+template <class T, class Real>
+HWY_INLINE void add_to(Real* target, Vector<Widened<T>> value, Real scale) {
+  const Tag<Real> d;
+  const auto add_scaled = [&](Vector<Real> part, Real* to) FARFOLD_LAMBDA {
+    hn::Store(hn::MulAdd(part, hn::Set(d, scale), hn::Load(d, to)), d, to);
+  };
+  if constexpr (std::is_same_v<T, Real>) {
     hn::Store(hn::Add(value, hn::Load(d, target)), d, target);
+  } else if constexpr (std::is_same_v<Widened<T>, Real>) {
+    add_scaled(value, target);
   } else {
-    const auto add = [&](auto half, Sum* to) HWY_ATTR {
-      hn::Store(hn::MulAdd(hn::PromoteTo(d, half), hn::Set(d, scale), hn::Load(d, to)), d, to);
-    };
 #if HWY_TARGET == HWY_SCALAR
-    add(value, target);
+    add_scaled(hn::PromoteTo(d, value), target);
 #else
-    const hn::Half<Tag<T>> half;
-    add(hn::LowerHalf(half, value), target);
-    add(hn::UpperHalf(half, value), target + lanes<Sum>);
+    const hn::Half<Tag<Widened<T>>> half;
+    add_scaled(hn::PromoteTo(d, hn::LowerHalf(half, value)), target);
+    add_scaled(hn::PromoteTo(d, hn::UpperHalf(half, value)), target + lanes<Real>);
 #endif
   }
 }
 
-template <class T, class Sum, int Strips>
-HWY_INLINE void multiply_tile(const Panel<T, Strips>& panel, const ProductRow<T, Sum>* rows,
+/// Rows past `count` repeat the last one, and are not stored.
+template <class T, class Real, int Strips>
+HWY_INLINE void multiply_tile(const Panel<T, Strips>& panel, const ProductRow<T, Real>* rows,
                               int count) {
   constexpr int vectors = Strips * part_vectors<T>;
   const T* sources[tile_rows];
-  Vector<T> sums[tile_rows][vectors];
-  FARFOLD_UNROLL
-  for (int r = 0; r < tile_rows; ++r) {
-    sources[r] = rows[std::min(r, count - 1)].source;
-    FARFOLD_UNROLL
-    for (int v = 0; v < vectors; ++v) sums[r][v] = hn::Zero(Tag<T>());
-  }
+  Vector<Widened<T>> sums[tile_rows][vectors];
+  unroll<tile_rows>([&](int r) FARFOLD_LAMBDA {
+    sources[r] = rows[std::min(r, count - 1)].source + panel.shift.source;
+    unroll<vectors>([&](int v) FARFOLD_LAMBDA { sums[r][v] = hn::Zero(Tag<Widened<T>>()); });
+  });
   accumulate<1>(panel, sources, sums);
-  FARFOLD_UNROLL
-  for (int r = 0; r < tile_rows; ++r) {
-    if (r >= count) break;
-    Sum* const target = rows[r].target + panel.column;
-    const Sum scale = rows[r].scale;
-    FARFOLD_UNROLL
-    for (int v = 0; v < vectors; ++v) add_to<T>(target + v * lanes<T>, sums[r][v], scale);
-  }
+  Real* targets[tile_rows];
+  unroll<tile_rows>([&](int r) FARFOLD_LAMBDA {
+    targets[r] = rows[std::min(r, count - 1)].target + panel.shift.target;
+  });
+  unroll<tile_rows>([&](int r) FARFOLD_LAMBDA {
+    if (r >= count) return;
+    const Real scale = rows[r].scale;
+    unroll<vectors>(
+        [&](int v) FARFOLD_LAMBDA { add_to<T>(targets[r] + v * lanes<T>, sums[r][v], scale); });
+  });
 }
 
 /// Multiplies by the first `Strips` strips of `matrix`, or by all if it has fewer, and drops them.
-template <int Strips, class T, class Sum>
-void multiply_strips(Staircase<T>& matrix, int column, std::span<const ProductRow<T, Sum>> rows) {
+template <int Strips, class T, class Real>
+void multiply_strips(Staircase<T>& matrix, ProductRows<T, Real> rows, Shift shift) {
   if constexpr (Strips > 1) {
-    if (matrix.depths.size() < Strips) return multiply_strips<Strips - 1>(matrix, column, rows);
+    if (matrix.depths.size() < Strips) return multiply_strips<Strips - 1>(matrix, rows, shift);
   }
-  Panel<T, Strips> panel{.first_rows = {}, .depths = {}, .column = column};
+  Panel<T, Strips> panel{.first_rows = {}, .depths = {}, .shift = shift};
   for (int s = 0; s < Strips; ++s) {
     panel.depths[s] = matrix.depths[s];
     matrix.weights += matrix.depths[s] * line_size<T>;
@@ -119,20 +146,23 @@ void multiply_strips(Staircase<T>& matrix, int column, std::span<const ProductRo
   for (int part = 0; part < strip_vectors<T>; part += part_vectors<T>) {
     for (int r = 0; r < count; r += tile_rows) multiply_tile(panel, &rows[r], count - r);
     panel.first_rows[0] += part_vectors<T> * lanes<T>;
-    panel.column += part_vectors<T> * lanes<T>;
+    panel.shift.target += part_vectors<T> * lanes<T>;
   }
 }
 
-template <class T, class Sum>
-void multiply(Staircase<T> matrix, std::span<const ProductRow<T, Sum>> rows) {
-  for (int column = 0; !matrix.depths.empty(); column += tile_strips<T> * line_size<T>) {
-    multiply_strips<tile_strips<T>>(matrix, column, rows);
+template <class T, class Real>
+void multiply(Staircase<T> matrix, ProductRows<T, Real> rows, Shift shift) {
+  for (; !matrix.depths.empty(); shift.target += tile_strips<T> * line_size<T>) {
+    multiply_strips<tile_strips<T>>(matrix, rows, shift);
   }
 }
 
-constexpr auto& multiply_float = multiply<float, float>;
-constexpr auto& multiply_mixed = multiply<float, double>;
-constexpr auto& multiply_double = multiply<double, double>;
+const auto& instances() {
+  static constexpr auto all = std::make_tuple(
+      &bfloat_is_fast, &multiply<double, double>, &multiply<float, double>,
+      &multiply<BfloatPair, double>, &multiply<float, float>, &multiply<BfloatPair, float>);
+  return all;
+}
 
 }  // namespace
 }  // namespace farfold::detail::cpu::HWY_NAMESPACE
@@ -141,22 +171,20 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace farfold::detail::cpu {
 
-HWY_EXPORT(multiply_float);
-HWY_EXPORT(multiply_mixed);
-HWY_EXPORT(multiply_double);
+HWY_EXPORT(instances);
 
-void add_products(const Staircase<float>& matrix, std::span<const ProductRow<float, float>> rows) {
-  HWY_DYNAMIC_DISPATCH(multiply_float)(matrix, rows);
+bool has_fast_bfloat() { return call_instance<bool>(HWY_DYNAMIC_DISPATCH(instances)()); }
+
+template <class T, class Real>
+void add_products(const Staircase<T>& matrix, ProductRows<T, Real> rows, Shift shift) {
+  call_instance(HWY_DYNAMIC_DISPATCH(instances)(), matrix, rows, shift);
 }
 
-void add_products(const Staircase<float>& matrix, std::span<const ProductRow<float, double>> rows) {
-  HWY_DYNAMIC_DISPATCH(multiply_mixed)(matrix, rows);
-}
-
-void add_products(const Staircase<double>& matrix,
-                  std::span<const ProductRow<double, double>> rows) {
-  HWY_DYNAMIC_DISPATCH(multiply_double)(matrix, rows);
-}
+template void add_products(const Staircase<double>&, ProductRows<double, double>, Shift);
+template void add_products(const Staircase<float>&, ProductRows<float, double>, Shift);
+template void add_products(const Staircase<BfloatPair>&, ProductRows<BfloatPair, double>, Shift);
+template void add_products(const Staircase<float>&, ProductRows<float, float>, Shift);
+template void add_products(const Staircase<BfloatPair>&, ProductRows<BfloatPair, float>, Shift);
 
 }  // namespace farfold::detail::cpu
 #endif

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <tuple>
 #include <type_traits>
 
 #include "core/arithmetic.hpp"
@@ -27,54 +28,61 @@ class CompressedEngine final : public Engine<Real> {
   CompressedEngine(const CompressedRequest& request, const Pruning& pruning)
       : folded(request.folded),
         nodes(request.set->nodes),
-        lead_width(round_up(pruning.lead, line_size<Real>)),
-        tail_width(pruning.lead < pruning.rank ? round_up(pruning.rank, line_size<float>) : 0),
-        width(std::max(lead_width, tail_width)),
+        width(round_up(pruning.rank, line_size<float> * (pruning.bfloats.empty() ? 1 : 2))),
         source_basis(request, Side::source, pruning.rank, width),
         target_basis(request, Side::target, pruning.rank, width),
         matrices(request, pruning),
         rank_(pruning.rank),
-        lead_(pruning.lead) {}
+        full_precision_rank_(pruning.full_precision_rank) {}
 
   [[nodiscard]] int rank() const override { return rank_; }
-  [[nodiscard]] int full_precision_rank() const override { return lead_; }
+  [[nodiscard]] int full_precision_rank() const override { return full_precision_rank_; }
   [[nodiscard]] std::unique_ptr<Pass<Real>> bind(const LevelRun& run, Stream) const override;
 
   bool folded;
   int nodes;
-  /// Modes a row: of sources in the plan's precision, of sources in float, and of a task.
-  int lead_width, tail_width, width;
+  /// Modes a row of a task: whole lines in every format.
+  int width;
   PackedBasis<Real> source_basis, target_basis;
-  PackedMatrices<Real> matrices;
+  PackedMatrices matrices;
 
  private:
-  int rank_, lead_;
+  int rank_, full_precision_rank_;
 };
 
-/// The compressed sources of a run, in scratch memory.
+/// One format's share of a pass.
+template <class T, class Real>
+struct Part {
+  Part(const Staircases<T>& staircases, const LevelRun& run, bool folded)
+      : matrices(staircases),
+        sources{{nullptr, run.source_end - run.source_begin + 1, matrices.source_width()},
+                run.source_begin,
+                folded ? 8 : 1} {}
+
+  [[nodiscard]] std::size_t row_bytes() const { return sizeof(T) * sources.planes.width; }
+
+  const Staircases<T>& matrices;
+  SourceModes<T, Real> sources;
+};
+
+/// The formats that a plan can have, the weakest entries first.
 template <class Real>
-struct Sources {
-  SourceModes<Real> lead;
-  SourceModes<float> tail;
-
-  Sources(const CompressedEngine<Real>& engine, const LevelRun& run) {
-    const std::int64_t rows = run.source_end - run.source_begin + 1;
-    lead = {{nullptr, rows, engine.lead_width}, run.source_begin, nullptr};
-    tail = {{nullptr, rows, engine.tail_width}, run.source_begin, nullptr};
+auto make_parts(const CompressedEngine<Real>& engine, const LevelRun& run) {
+  const std::tuple parts{Part<BfloatPair, Real>(engine.matrices.bfloats, run, engine.folded),
+                         Part<float, Real>(engine.matrices.floats, run, engine.folded)};
+  if constexpr (std::is_same_v<Real, double>) {
+    return std::tuple_cat(
+        parts, std::tuple{Part<double, Real>(engine.matrices.doubles, run, engine.folded)});
+  } else {
+    return parts;
   }
+}
 
-  [[nodiscard]] std::size_t bytes() const {
-    const std::size_t units = tail.planes.width == 0 ? 0 : 8 * tail.planes.rows;
-    return lead.planes.bytes() + tail.planes.bytes() + units * sizeof(double);
-  }
-
-  void place(std::byte* memory) {
-    std::byte* const tail_memory = memory + lead.planes.bytes();
-    lead.planes.values = reinterpret_cast<Real*>(memory);
-    tail.planes.values = reinterpret_cast<float*>(tail_memory);
-    tail.units = reinterpret_cast<double*>(tail_memory + tail.planes.bytes());
-  }
-};
+/// Calls `visit` on the parts that have entries.
+template <class Parts, class Visit>
+void for_each_part(Parts& parts, Visit visit) {
+  std::apply([&](auto&... part) { ((part.row_bytes() == 0 ? void() : visit(part)), ...); }, parts);
+}
 
 /// Multiplies by a factor that need not fit in `Real`, as long as the products do.
 template <class Real>
@@ -92,7 +100,14 @@ template <class Real>
 class CompressedPass final : public Pass<Real> {
  public:
   CompressedPass(const CompressedEngine<Real>& engine, const LevelRun& run)
-      : engine_(engine), run_(run), lists_(run.interactions.arrays()), sources_(engine, run) {
+      : engine_(engine),
+        run_(run),
+        lists_(run.interactions.arrays()),
+        parts_(make_parts(engine, run)) {
+    for_each_part(parts_, [&](const auto& part) {
+      source_bytes_ += part.sources.bytes();
+      row_bytes_ = std::max(row_bytes_, part.row_bytes());
+    });
     const auto& levels = InteractionsAccess::lists(run.interactions).levels;
     if (std::all_of(&levels[run.first_level], &levels[run.last_level] + 1,
                     [](const LevelLists& level) { return level.standard; })) {
@@ -102,28 +117,26 @@ class CompressedPass final : public Pass<Real> {
   }
 
   [[nodiscard]] std::size_t scratch_bytes() const override {
-    return sources_.bytes() + workers_ * workspace_bytes(task_size_);
+    return source_bytes_ + workers_ * workspace_bytes(task_size_);
   }
 
   void run(const Operands<Real>& operands, std::byte* scratch, Stream /*stream*/) override {
-    sources_.place(scratch);
+    for_each_part(parts_, [&](auto& part) { part.sources.place(scratch); });
 #pragma omp parallel num_threads(std::min(omp_get_max_threads(), workers_))
     {
-      std::byte* const workspace =
-          scratch + sources_.bytes() + omp_get_thread_num() * workspace_bytes(task_size_);
+      std::byte* const workspace = scratch + omp_get_thread_num() * workspace_bytes(task_size_);
       // One family more, for the row of zeros.
       for_each_task(run_.source_begin, run_.source_end + 1, workspace,
                     [&](const Task<Real>& task) { compress(task, operands.multipoles); });
       for_each_task(run_.target_begin, run_.target_end, workspace, [&](const Task<Real>& task) {
-        multiply(engine_.matrices.lead, sources_.lead, task);
-        multiply(engine_.matrices.tail, sources_.tail, task);
+        for_each_part(parts_, [&](const auto& part) { multiply(part, task); });
         expand(task, operands);
       });
     }
   }
 
  private:
-  using BasisRows = std::array<BasisRow<Real>, 8 * Tiles::most_task>;
+  using RowList = std::array<BasisRow<Real>, 8 * Tiles::most_task>;
 
   /// A task's modes. An odd number of rows keeps the planes out of each other's cache sets.
   [[nodiscard]] Planes<Real> task_modes(std::byte* workspace, int task_size) const {
@@ -131,11 +144,9 @@ class CompressedPass final : public Pass<Real> {
   }
 
   [[nodiscard]] std::size_t workspace_bytes(int task_size) const {
-    const std::size_t row_bytes =
-        std::max(engine_.lead_width * sizeof(Real), engine_.tail_width * sizeof(float));
     return task_modes(nullptr, task_size).bytes() +
            std::max(engine_.source_basis.change().slots.bytes(),
-                    engine_.folded ? folded_work_bytes(row_bytes) : 0);
+                    engine_.folded ? folded_work_bytes(task_size, row_bytes_) : 0);
   }
 
   /// Provides for every thread and large tasks, unless scratch memory would then outgrow the
@@ -145,7 +156,7 @@ class CompressedPass final : public Pass<Real> {
         std::max(run_.source_end - run_.source_begin, run_.target_end - run_.target_begin);
     const std::size_t expansions = sizeof(Real) * 8 * engine_.nodes * families;
     const std::size_t room =
-        std::max(expansions - std::min(expansions, sources_.bytes()), expansions / 3);
+        std::max(expansions - std::min(expansions, source_bytes_), expansions / 3);
     const auto threads = std::max(omp_get_max_threads(), omp_get_num_procs());
     workers_ = static_cast<int>(
         std::clamp<std::size_t>(room / workspace_bytes(Tiles::least_task), 1, threads));
@@ -173,9 +184,8 @@ class CompressedPass final : public Pass<Real> {
 
   /// Lists `make(cell, its modes)` for the cells of the task's families before `end`.
   template <class Make>
-  static std::span<const BasisRow<Real>> list_cells(const Task<Real>& task,
-                                                    const std::int32_t* cells, std::int32_t end,
-                                                    BasisRows& rows, Make make) {
+  static BasisRows<Real> list_cells(const Task<Real>& task, const std::int32_t* cells,
+                                    std::int32_t end, RowList& rows, Make make) {
     std::size_t count = 0;
     for (int seat = 0; seat < 8 * std::min(task.families, end - task.first_family); ++seat) {
       const std::int64_t cell = cells[8 * std::int64_t{task.first_family} + seat];
@@ -185,7 +195,7 @@ class CompressedPass final : public Pass<Real> {
   }
 
   void compress(const Task<Real>& task, const Real* multipoles) const {
-    BasisRows rows;
+    RowList rows;
     const auto make = [&](std::int64_t cell, Real* modes) {
       return BasisRow<Real>{multipoles + cell * engine_.nodes, modes};
     };
@@ -197,32 +207,14 @@ class CompressedPass final : public Pass<Real> {
       if (engine_.folded) {
         transform_siblings(family, engine_.source_basis.signs(), Direction::to_classes);
       }
-      store_source(family, task.first_family + row - run_.source_begin);
-    }
-  }
-
-  void store_source(const FamilyRows<Real>& family, std::int64_t row) const {
-    for (int plane = 0; plane < 8; ++plane) {
-      std::copy_n(family[plane], engine_.lead_width, sources_.lead.planes.at(plane, row));
-    }
-    if constexpr (std::is_same_v<Real, double>) {
-      if (engine_.tail_width == 0) return;
-      // Classes mix all siblings, so they share a unit.
-      const int sharing = engine_.folded ? 8 : 1;
-      const FamilyRows<float> tail = sources_.tail.planes.family(row);
-      for (int plane = 0; plane < 8; plane += sharing) {
-        sources_.tail.units[(8 * row + plane) / sharing] =
-            shorten({family[plane], family.stride, family.width}, sharing,
-                    {tail[plane], tail.stride, tail.width});
-      }
+      for_each_part(parts_,
+                    [&](const auto& part) { part.sources.store(family, task.first_family + row); });
     }
   }
 
   template <class T>
-  void multiply(const Staircases<T>& matrices, const SourceModes<T>& sources,
-                const Task<Real>& task) const {
-    if (sources.planes.width == 0) return;
-    (engine_.folded ? add_folded<T, Real> : add_listed<T, Real>)(matrices, sources, task);
+  void multiply(const Part<T, Real>& part, const Task<Real>& task) const {
+    (engine_.folded ? add_folded<T, Real> : add_listed<T, Real>)(part.matrices, part.sources, task);
   }
 
   void expand(const Task<Real>& task, const Operands<Real>& operands) const {
@@ -233,7 +225,7 @@ class CompressedPass final : public Pass<Real> {
       }
       scale_family(family, operands.scale * task.factor(row));
     }
-    BasisRows rows;
+    RowList rows;
     const auto make = [&](std::int64_t cell, const Real* modes) {
       return BasisRow<Real>{modes, operands.locals + cell * engine_.nodes};
     };
@@ -245,7 +237,10 @@ class CompressedPass final : public Pass<Real> {
   const CompressedEngine<Real>& engine_;
   LevelRun run_;
   InteractionArrays lists_;
-  Sources<Real> sources_;
+  decltype(make_parts(engine_, run_)) parts_;
+  std::size_t source_bytes_ = 0;
+  /// Of the widest part.
+  std::size_t row_bytes_ = 0;
   int workers_ = 1;
   int task_size_ = 1;
 };
@@ -260,7 +255,8 @@ std::unique_ptr<Pass<Real>> CompressedEngine<Real>::bind(const LevelRun& run, St
 
 template <class Real>
 std::unique_ptr<Engine<Real>> make_cpu_compressed_engine(const CompressedRequest& request) {
-  return std::make_unique<cpu::CompressedEngine<Real>>(request, cpu::prune<Real>(request));
+  return std::make_unique<cpu::CompressedEngine<Real>>(
+      request, cpu::prune<Real>(request, cpu::has_fast_bfloat()));
 }
 
 template std::unique_ptr<Engine<float>> make_cpu_compressed_engine(const CompressedRequest&);

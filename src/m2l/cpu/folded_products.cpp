@@ -8,13 +8,19 @@
 namespace farfold::detail::cpu {
 namespace {
 
+/// The families whose sums are formed at once, each of so many bytes.
+int summed_families(std::size_t bytes) {
+  const auto tiles = static_cast<int>(Tiles::summed_bytes / bytes / Tiles::product_rows);
+  return std::max(tiles, 1) * Tiles::product_rows;
+}
+
 /// The terms of one set of axes, for the families of a task that have a neighbour along them.
 template <class T, class Real>
 class AxisTerms {
  public:
   /// Takes room for `count() * task.families` neighbours from `room`.
-  void gather(int axes, const SourceModes<T>& sources, const Task<Real>& task,
-              Neighbour<T>*& room) {
+  void gather(int axes, const SourceModes<T, Real>& sources, const Task<Real>& task,
+              Neighbour*& room) {
     for (int subset = 0; subset < 8; ++subset) {
       if ((subset & ~axes) == 0) subsets_[count_++] = subset;
     }
@@ -29,7 +35,7 @@ class AxisTerms {
       }
       if (!any) continue;
       rows_[families_] = row;
-      units_[families_++] = sources.units == nullptr ? 1 : share_unit(sources.units, room);
+      units_[families_++] = sources.shortened ? share_unit(sources.units, room) : 1;
       room += count_;
     }
   }
@@ -39,60 +45,69 @@ class AxisTerms {
   /// Adds what one class of sources gives, through the `count()` matrices from `first_matrix` on.
   void add(int source_class, const Staircases<T>& matrices, int first_matrix,
            const Planes<T>& sources, const Task<Real>& task) const {
+    const Planes<Real> targets = task.modes;
+
     T* const sums = reinterpret_cast<T*>(task.work);
     const int width = round_up(matrices[first_matrix].depths[0], line_size<T>);
-    std::array<ProductRow<T, Real>, Tiles::summed_families> products;
-    for (int first = 0; first < families_; first += Tiles::summed_families) {
-      const std::size_t size = std::min(Tiles::summed_families, families_ - first);
+    std::array<ProductRow<T, Real>, Tiles::most_task> products;
+    const int batch = summed_families(count_ * width * sizeof(T));
+    for (int first = 0; first < families_; first += batch) {
+      const std::size_t size = std::min(batch, families_ - first);
       sum_neighbours(NeighbourSums<T>{.count = count_,
                                       .neighbours = {neighbours_ + first * count_, size * count_},
                                       .sources = sources.at(source_class, 0),
                                       .source_stride = sources.width,
                                       .sums = sums,
                                       .width = width});
+      for (std::size_t i = 0; i < size; ++i) {
+        products[i] = {sums + i * width, targets.at(0, rows_[first + i]), units_[first + i]};
+      }
       for (int m = 0; m < count_; ++m) {
-        for (std::size_t i = 0; i < size; ++i) {
-          products[i] = {sums + (i * count_ + m) * width,
-                         task.modes.at(source_class ^ subsets_[m], rows_[first + i]),
-                         units_[first + i]};
-        }
-        add_products(matrices[first_matrix + m], std::span(products).first(size));
+        add_products(matrices[first_matrix + m], ProductRows<T, Real>(products).first(size),
+                     {static_cast<std::int64_t>(m * size * width),
+                      (source_class ^ subsets_[m]) * targets.family(0).stride});
       }
     }
   }
 
  private:
   /// Brings one family's neighbours to the largest of their units, and returns it.
-  Real share_unit(const double* units, Neighbour<T>* neighbours) const {
-    double largest = 0;
+  Real share_unit(const Real* units, Neighbour* neighbours) const {
+    Real largest = 0;
     for (int s = 0; s < count_; ++s) largest = std::max(largest, units[neighbours[s].row]);
     for (int s = 0; s < count_; ++s) {
-      const double unit = units[neighbours[s].row];
-      neighbours[s].factor = unit * negligible < largest ? 0 : static_cast<T>(unit / largest);
+      const Real unit = units[neighbours[s].row];
+      neighbours[s].factor = unit * negligible < largest ? 0 : static_cast<float>(unit / largest);
     }
-    return static_cast<Real>(largest);
+    return largest;
   }
 
   /// A neighbour so many times smaller than another is lost in its rounding, and would only bring
   /// slow subnormal numbers.
-  static constexpr double negligible = 0x1p64;
+  static constexpr Real negligible = 0x1p64;
 
   int count_ = 0;
   std::array<int, 8> subsets_{};
   int families_ = 0;
-  const Neighbour<T>* neighbours_ = nullptr;
+  const Neighbour* neighbours_ = nullptr;
   std::array<int, Tiles::most_task> rows_;
   std::array<Real, Tiles::most_task> units_;
 };
 
 }  // namespace
 
+std::size_t folded_work_bytes(int families, std::size_t row_bytes) {
+  const std::size_t family_bytes = 8 * row_bytes;
+  return std::min(families * family_bytes,
+                  std::max(Tiles::summed_bytes, Tiles::product_rows * family_bytes));
+}
+
 template <class T, class Real>
-void add_folded(const Staircases<T>& matrices, const SourceModes<T>& sources,
+void add_folded(const Staircases<T>& matrices, const SourceModes<T, Real>& sources,
                 const Task<Real>& task) {
-  std::array<Neighbour<T>, term_count * Tiles::most_task> neighbours;
+  std::array<Neighbour, term_count * Tiles::most_task> neighbours;
   std::array<AxisTerms<T, Real>, 7> all_terms;
-  Neighbour<T>* room = neighbours.data();
+  Neighbour* room = neighbours.data();
   for (int axes = 1; axes < 8; ++axes) all_terms[axes - 1].gather(axes, sources, task, room);
 
   int matrix = 0;
@@ -104,9 +119,15 @@ void add_folded(const Staircases<T>& matrices, const SourceModes<T>& sources,
   }
 }
 
-template void add_folded(const Staircases<float>&, const SourceModes<float>&, const Task<float>&);
-template void add_folded(const Staircases<float>&, const SourceModes<float>&, const Task<double>&);
-template void add_folded(const Staircases<double>&, const SourceModes<double>&,
+template void add_folded(const Staircases<double>&, const SourceModes<double, double>&,
                          const Task<double>&);
+template void add_folded(const Staircases<float>&, const SourceModes<float, double>&,
+                         const Task<double>&);
+template void add_folded(const Staircases<BfloatPair>&, const SourceModes<BfloatPair, double>&,
+                         const Task<double>&);
+template void add_folded(const Staircases<float>&, const SourceModes<float, float>&,
+                         const Task<float>&);
+template void add_folded(const Staircases<BfloatPair>&, const SourceModes<BfloatPair, float>&,
+                         const Task<float>&);
 
 }  // namespace farfold::detail::cpu

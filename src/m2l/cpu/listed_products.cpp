@@ -61,7 +61,7 @@ class StandardPairs {
 
 /// `for_each_pair(octant, offset, visit)` finds the pairs.
 template <class T, class Real, class ForEachPair>
-void add_pairs(const Staircases<T>& matrices, const SourceModes<T> sources,
+void add_pairs(const Staircases<T>& matrices, const SourceModes<T, Real> sources,
                const Planes<Real> targets, ForEachPair for_each_pair) {
   std::array<ProductRow<T, Real>, 8 * Tiles::most_task> products;
   for (int offset = 0; offset < offset_count; ++offset) {
@@ -70,10 +70,10 @@ void add_pairs(const Staircases<T>& matrices, const SourceModes<T> sources,
       for_each_pair(octant, offset, [&](int row, std::int32_t source_seat) {
         const std::int32_t seat = source_seat - 8 * sources.first_family;
         products[count++] = {sources.planes.at(seat & 7, seat >> 3), targets.at(octant, row),
-                             sources.units == nullptr ? 1 : static_cast<Real>(sources.units[seat])};
+                             sources.shortened ? sources.units[seat] : 1};
       });
     }
-    if (count != 0) add_products(matrices[offset], std::span(products).first(count));
+    if (count != 0) add_products(matrices[offset], ProductRows<T, Real>(products).first(count));
   }
 }
 
@@ -86,7 +86,7 @@ constexpr auto offsets = [] {
 }  // namespace
 
 template <class T, class Real>
-void add_listed(const Staircases<T>& matrices, const SourceModes<T>& sources,
+void add_listed(const Staircases<T>& matrices, const SourceModes<T, Real>& sources,
                 const Task<Real>& task) {
   if (task.lists.listed == nullptr) {
     const StandardPairs pairs(task);
@@ -104,9 +104,15 @@ void add_listed(const Staircases<T>& matrices, const SourceModes<T>& sources,
   });
 }
 
-template void add_listed(const Staircases<float>&, const SourceModes<float>&, const Task<float>&);
-template void add_listed(const Staircases<float>&, const SourceModes<float>&, const Task<double>&);
-template void add_listed(const Staircases<double>&, const SourceModes<double>&,
+template void add_listed(const Staircases<double>&, const SourceModes<double, double>&,
                          const Task<double>&);
+template void add_listed(const Staircases<float>&, const SourceModes<float, double>&,
+                         const Task<double>&);
+template void add_listed(const Staircases<BfloatPair>&, const SourceModes<BfloatPair, double>&,
+                         const Task<double>&);
+template void add_listed(const Staircases<float>&, const SourceModes<float, float>&,
+                         const Task<float>&);
+template void add_listed(const Staircases<BfloatPair>&, const SourceModes<BfloatPair, float>&,
+                         const Task<float>&);
 
 }  // namespace farfold::detail::cpu

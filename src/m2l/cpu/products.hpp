@@ -5,37 +5,12 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "cpu/modes.hpp"
+#include "cpu/tiles.hpp"
 #include "farfold/interaction_arrays.hpp"
 #include "m2l/cpu/packed_matrices.hpp"
+#include "m2l/cpu/source_modes.hpp"
 
 namespace farfold::detail::cpu {
-
-/// Modes as [octant or class][row][mode], with a row a family.
-template <class T>
-struct Planes {
-  T* values;
-  std::int64_t rows;
-  int width;
-
-  [[nodiscard]] std::size_t bytes() const { return sizeof(T) * 8 * rows * width; }
-  [[nodiscard]] T* at(int plane, std::int64_t row) const {
-    return values + (plane * rows + row) * width;
-  }
-  [[nodiscard]] FamilyRows<T> family(std::int64_t row) const {
-    return {at(0, row), rows * width, width};
-  }
-};
-
-/// The sources' modes in one precision. The last row holds zeros.
-template <class T>
-struct SourceModes {
-  Planes<T> planes;
-  /// The family of row 0.
-  std::int32_t first_family;
-  /// [row] if folded, else [row][octant]: multiplies those modes. Null if they are not shortened.
-  double* units;
-};
 
 /// Consecutive target families, at most `Tiles::most_task`.
 template <class Real>
@@ -59,16 +34,14 @@ struct Task {
 
 /// Adds the 26 terms to each class. `task.work` needs `folded_work_bytes` for a row of sources.
 template <class T, class Real>
-void add_folded(const Staircases<T>& matrices, const SourceModes<T>& sources,
+void add_folded(const Staircases<T>& matrices, const SourceModes<T, Real>& sources,
                 const Task<Real>& task);
 
-constexpr std::size_t folded_work_bytes(std::size_t row_bytes) {
-  return 8 * Tiles::summed_families * row_bytes;
-}
+std::size_t folded_work_bytes(int families, std::size_t row_bytes);
 
 /// Adds each target's list, offset by offset.
 template <class T, class Real>
-void add_listed(const Staircases<T>& matrices, const SourceModes<T>& sources,
+void add_listed(const Staircases<T>& matrices, const SourceModes<T, Real>& sources,
                 const Task<Real>& task);
 
 }  // namespace farfold::detail::cpu

@@ -2,33 +2,44 @@
 
 #include <algorithm>
 #include <cmath>
+
 #include <type_traits>
+#include <utility>
 
 #include "core/arithmetic.hpp"
-#include "cpu/tiles.hpp"
 
 namespace farfold::detail::cpu {
 namespace {
 
-/// The relative error of sources, operators and products in float.
-constexpr double float_error = 2e-7;
-/// The share of the error budget that rounding to float may take in a double plan.
-constexpr double rounding_share = 0.25;
+/// The relative errors that the products have in each format, where sources, their sums and the
+/// operators are each rounded once.
+constexpr double float_error = 1e-7;
+constexpr double bfloat_error = 3e-3;
+/// A float plan also rounds in the change of basis and in the sums of products.
+constexpr double float_plan_error = 3e-7;
+/// The share of the room that each shorter format may take. The errors add in quadrature.
+constexpr double rounding_share = 1.0 / 3;
 /// Every operator keeps this many rows, however small, so that NaN and Inf get through it.
 constexpr int least_depth = 8;
+/// The time that a format takes for a row and for each strip of it, before any arithmetic. The
+/// unit is the time of one line of multiplications.
+constexpr double row_overhead = 12;
+constexpr double strip_overhead = 6;
+
+int group_count(bool folded) { return folded ? 7 : offset_count; }
 
 /// [group][offset]: how often the offset occurs in the group, in the full lists of one family.
 ///
 /// All folded terms of a set of axes share one pattern. Pruning them then equals pruning their
 /// offsets, and adjacent cells still cancel.
 std::vector<std::vector<int>> count_uses(bool folded) {
-  std::vector uses(folded ? 8 : offset_count, std::vector<int>(offset_count));
+  std::vector uses(group_count(folded), std::vector<int>(offset_count));
   for (int octant = 0; octant < 8; ++octant) {
     for (int slot = 0; slot < slot_count; ++slot) {
       const int offset = offset_index(slot_offset(octant, slot));
       const auto apart = [](int place) { return place / 2 == 1 ? 0 : 1; };
       const int axes = 4 * apart(slot / 36) + 2 * apart(slot / 6 % 6) + apart(slot % 6);
-      if (offset >= 0) ++uses[folded ? axes : offset][offset];
+      if (offset >= 0) ++uses[folded ? axes - 1 : offset][offset];
     }
   }
   return uses;
@@ -38,8 +49,8 @@ std::vector<std::vector<int>> count_uses(bool folded) {
 /// mean square, as in `OperatorSet::truncation`.
 class Losses {
  public:
-  Losses(const OperatorSet& set, bool folded, int strip_size)
-      : modes_(set.modes), strips_(ceil_div(set.modes, strip_size)) {
+  Losses(const OperatorSet& set, bool folded)
+      : modes_(set.modes), strips_(ceil_div(set.modes, pruned_columns)) {
     const std::vector<std::vector<int>> uses = count_uses(folded);
     tails_.assign(uses.size(), std::vector<double>(index(strips_, 0)));
     energies_.resize(uses.size());
@@ -48,8 +59,7 @@ class Losses {
       std::vector<double>& tails = tails_[group];
       for (std::size_t offset = 0; offset < offset_count; ++offset) {
         if (uses[group][offset] == 0) continue;
-        add_squares(&set.matrices[offset * modes_ * modes_], uses[group][offset], strip_size,
-                    tails);
+        add_squares(&set.matrices[offset * modes_ * modes_], uses[group][offset], tails);
       }
       for (int strip = 0; strip < strips_; ++strip) {
         for (int a = modes_; a-- > 0;) tails[index(strip, a)] += tails[index(strip, a + 1)];
@@ -58,36 +68,25 @@ class Losses {
     }
   }
 
-  /// Keeps what is worth `price` a line. The price is relative to each group's own energy, so that
-  /// lists of distant offsets alone are as accurate as full ones.
-  [[nodiscard]] Depths cut(double price) const {
-    Depths depths(tails_.size());
-    for (std::size_t group = 0; group < tails_.size(); ++group) {
-      std::vector<int>& kept = depths[group];
-      kept.resize(strips_);
-      int depth = 0;
-      for (int strip = strips_; strip-- > 0;) {
-        const auto cost = [&](int a) {
-          return tails_[group][index(strip, a)] + price * energies_[group] * a;
-        };
-        if (strip == 0) depth = std::max(depth, std::min(least_depth, modes_));
-        for (int a = depth + 1; a <= modes_; ++a) depth = cost(a) < cost(depth) ? a : depth;
-        kept[strip] = depth;
-      }
-      std::erase(kept, 0);
+  /// The fewest entries that leave out no more than the relative error `limit`.
+  [[nodiscard]] Depths cheapest(double limit) const {
+    double allowed = 0x1p-128;
+    double refused = 1;
+    while (refused > 1.02 * allowed) {
+      const double price = std::sqrt(allowed * refused);
+      (error(cut(price)) <= limit ? allowed : refused) = price;
     }
-    return depths;
+    return cut(allowed);
   }
 
-  /// The relative error that `depths` add.
+  /// The relative size of what `depths` leave out.
   [[nodiscard]] double error(const Depths& depths) const {
     double lost = 0;
     double total = 0;
     for (std::size_t group = 0; group < tails_.size(); ++group) {
       total += energies_[group];
       for (int strip = 0; strip < strips_; ++strip) {
-        lost += tails_[group]
-                      [index(strip, strip < std::ssize(depths[group]) ? depths[group][strip] : 0)];
+        lost += tails_[group][index(strip, depth_of(depths, group, strip))];
       }
     }
     return std::sqrt(lost / total);
@@ -96,15 +95,36 @@ class Losses {
  private:
   [[nodiscard]] int index(int strip, int depth) const { return strip * (modes_ + 1) + depth; }
 
-  void add_squares(const double* matrix, int uses, int strip_size, std::vector<double>& to) const {
+  void add_squares(const double* matrix, int uses, std::vector<double>& to) const {
     for (int a = 0; a < modes_; ++a, matrix += modes_) {
       for (int strip = 0; strip < strips_; ++strip) {
         double sum = 0;
-        const int end = std::min((strip + 1) * strip_size, modes_);
-        for (int b = strip * strip_size; b < end; ++b) sum += matrix[b] * matrix[b];
+        const int end = std::min((strip + 1) * pruned_columns, modes_);
+        for (int b = strip * pruned_columns; b < end; ++b) sum += matrix[b] * matrix[b];
         to[index(strip, a)] += uses * sum;
       }
     }
+  }
+
+  /// Keeps what is worth `price` a row of a strip. The price is relative to each group's own
+  /// energy, so that lists of distant offsets alone are as accurate as full ones.
+  [[nodiscard]] Depths cut(double price) const {
+    Depths depths(tails_.size(), std::vector<int>(strips_));
+    for (std::size_t group = 0; group < tails_.size(); ++group) {
+      const double row_price = price * energies_[group];
+      int depth = 0;
+      for (int strip = strips_; strip-- > 0;) {
+        const double* const tail = &tails_[group][index(strip, 0)];
+        if (strip == 0) depth = std::max(depth, std::min(least_depth, modes_));
+        // No more rows can pay than the whole tail is worth.
+        for (int a = depth + 1; a <= modes_ && row_price * (a - depth) < tail[depth]; ++a) {
+          if (row_price * (a - depth) < tail[depth] - tail[a]) depth = a;
+        }
+        depths[group][strip] = depth;
+      }
+      std::erase(depths[group], 0);
+    }
+    return depths;
   }
 
   int modes_;
@@ -113,68 +133,103 @@ class Losses {
   std::vector<double> energies_;            ///< [group]
 };
 
-/// The fewest entries whose error, with the truncation's and `rounding`, is within the budget.
-Depths cheapest_depths(const CompressedRequest& request, int strip_size, double rounding) {
-  const OperatorSet& set = *request.set;
-  const Losses losses(set, request.folded, strip_size);
-  const double spent = std::hypot(set.truncation[set.modes], rounding);
-  double allowed = 0x1p-128;
-  double refused = 1;
-  while (refused > 1.02 * allowed) {
-    const double price = std::sqrt(allowed * refused);
-    const bool fits = std::hypot(spent, losses.error(losses.cut(price))) <= set.error_budget;
-    (fits ? allowed : refused) = price;
+/// What is left of the error `room` once `spent` is taken from it.
+double remaining(double room, double spent) {
+  return std::sqrt(std::max(room * room - spent * spent, 0.0));
+}
+
+/// `Pruning`'s formats from the plan's own down to float or bfloat16, as the flags say.
+Pruning share_room(const Losses& losses, double room, bool has_doubles, bool has_floats,
+                   bool has_bfloats) {
+  Pruning pruning;
+  const double share = rounding_share * room;
+  if (has_doubles && has_floats) {
+    if (float_error > share) pruning.doubles = losses.cheapest(share / float_error);
+    room = remaining(room, float_error * losses.error(pruning.doubles));
   }
-  return losses.cut(allowed);
+  if (has_bfloats) {
+    pruning.floats = losses.cheapest(share / bfloat_error);
+    room = remaining(room, bfloat_error * losses.error(pruning.floats));
+  }
+  (has_bfloats  ? pruning.bfloats
+   : has_floats ? pruning.floats
+                : pruning.doubles) = losses.cheapest(room);
+  return pruning;
+}
+
+/// The time of one product of each group, if a row of a strip takes `lines`.
+double cost(const Depths& depths, double lines) {
+  double sum = 0;
+  for (const std::vector<int>& group : depths) {
+    sum += row_overhead;
+    for (const int depth : group) sum += strip_overhead + lines * depth;
+  }
+  return sum;
+}
+
+double cost(const Pruning& pruning) {
+  return cost(pruning.doubles, 2) + cost(pruning.floats, 1) + cost(pruning.bfloats, 0.5);
 }
 
 /// The modes that `depths` reach, on either side.
-int extent(const OperatorSet& set, const Depths& depths, int strip_size) {
-  int modes = set.rank;
+int extent(const Depths& depths) {
+  int modes = 0;
   for (const std::vector<int>& group : depths) {
-    modes = std::max({modes, group[0], static_cast<int>(group.size()) * strip_size});
+    modes = std::max({modes, group[0], static_cast<int>(group.size()) * pruned_columns});
   }
-  return std::min(modes, set.modes);
+  return modes;
 }
 
-Depths square(bool folded, int modes, int strip_size) {
-  return {folded ? 8U : offset_count, std::vector<int>(ceil_div(modes, strip_size), modes)};
-}
-
-/// The modes that a double plan must keep in double, or `set.modes` if float would not pay.
-int choose_lead(const OperatorSet& set) {
-  for (int lead = 0; 2 * lead * lead < set.rank * set.rank; lead += line_size<double>) {
-    // What lies outside the leading block is what truncating to that block would lose.
-    const double rounding = float_error * set.truncation[lead];
-    if (rounding <= rounding_share * set.error_budget &&
-        std::hypot(set.truncation[set.modes], rounding) <= set.error_budget) {
-      return lead;
+/// The largest leading block inside `depths`.
+int inner_block(const Depths& depths) {
+  const auto fits = [&](int modes) {
+    for (std::size_t group = 0; group < depths.size(); ++group) {
+      if (depth_of(depths, group, (modes - 1) / pruned_columns) < modes) return false;
     }
-  }
-  return set.modes;
+    return !depths.empty();
+  };
+  int modes = 0;
+  while (fits(modes + 1)) ++modes;
+  return modes;
 }
 
 }  // namespace
 
 template <class Real>
-Pruning prune(const CompressedRequest& request) {
+Pruning prune(const CompressedRequest& request, bool bfloat_allowed) {
+  constexpr bool in_double = std::is_same_v<Real, double>;
+  constexpr auto own_format = in_double ? &Pruning::doubles : &Pruning::floats;
   const OperatorSet& set = *request.set;
+  Pruning best;
   if (!request.reduced_precision) {
-    return {set.rank, set.rank, square(request.folded, set.rank, line_size<Real>), {}};
+    best.rank = best.full_precision_rank = set.rank;
+    (best.*own_format)
+        .assign(group_count(request.folded),
+                std::vector<int>(ceil_div(set.rank, pruned_columns), set.rank));
+    return best;
   }
-  constexpr bool in_float = std::is_same_v<Real, float>;
-  const int lead = in_float ? set.modes : choose_lead(set);
-  if (lead == set.modes) {
-    Depths depths = cheapest_depths(request, line_size<Real>, in_float ? float_error : 0);
-    const int rank = extent(set, depths, line_size<Real>);
-    return {rank, rank, std::move(depths), {}};
-  }
-  Depths depths = cheapest_depths(request, line_size<float>, float_error * set.truncation[lead]);
-  const int rank = extent(set, depths, line_size<float>);
-  return {rank, lead, square(request.folded, lead, line_size<Real>), std::move(depths)};
+
+  const Losses losses(set, request.folded);
+  const double room = remaining(
+      set.error_budget, std::hypot(set.truncation[set.modes], in_double ? 0 : float_plan_error));
+  best = share_room(losses, room, in_double, !in_double, false);
+  bool shortened = false;
+  const auto consider = [&](bool has_bfloats) {
+    Pruning candidate = share_room(losses, room, in_double, true, has_bfloats);
+    if (cost(candidate) >= cost(best)) return;
+    best = std::move(candidate);
+    shortened = true;
+  };
+  if (in_double) consider(false);
+  if (bfloat_allowed) consider(true);
+
+  const int reach = std::max({extent(best.doubles), extent(best.floats), extent(best.bfloats)});
+  best.rank = std::clamp(reach, set.rank, set.modes);
+  best.full_precision_rank = shortened ? inner_block(best.*own_format) : best.rank;
+  return best;
 }
 
-template Pruning prune<float>(const CompressedRequest&);
-template Pruning prune<double>(const CompressedRequest&);
+template Pruning prune<float>(const CompressedRequest&, bool);
+template Pruning prune<double>(const CompressedRequest&, bool);
 
 }  // namespace farfold::detail::cpu
