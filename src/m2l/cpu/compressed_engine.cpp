@@ -19,8 +19,11 @@ namespace farfold::detail {
 namespace cpu {
 namespace {
 
-/// The pairs a family at which `Method::folded` and `Method::gemm` take equally long.
-constexpr std::int64_t break_even_pairs = 250;
+/// The pairs a family at which `Method::folded` and `Method::gemm` take equally long. It is
+/// about 90 on surfaces, and 200 where cells are missing at random.
+constexpr std::int64_t break_even_pairs = 135;
+/// The rows that `Method::gemm` wastes on a level, in half-empty register tiles.
+constexpr std::int64_t wasted_pairs = offset_count * Tiles::product_rows / 2;
 
 template <class Real>
 class CompressedEngine final : public Engine<Real> {
@@ -150,16 +153,16 @@ class CompressedPass final : public Pass<Real> {
   }
 
   /// Provides for every thread and large tasks, unless scratch memory would then outgrow the
-  /// expansions of full families. Where the modes alone nearly do, it takes a third more.
+  /// expansions of full families. Where the sources alone nearly fill those, it takes a third more.
   void size_workspaces() {
     const std::int32_t families =
         std::max(run_.source_end - run_.source_begin, run_.target_end - run_.target_begin);
     const std::size_t expansions = sizeof(Real) * 8 * engine_.nodes * families;
-    const std::size_t room =
-        std::max(expansions - std::min(expansions, source_bytes_), expansions / 3);
-    const auto threads = std::max(omp_get_max_threads(), omp_get_num_procs());
-    workers_ = static_cast<int>(
-        std::clamp<std::size_t>(room / workspace_bytes(Tiles::least_task), 1, threads));
+    const std::size_t threads = std::max(omp_get_max_threads(), omp_get_num_procs());
+    const std::size_t least = workspace_bytes(Tiles::least_task);
+    std::size_t room = expansions - std::min(expansions, source_bytes_);
+    if (room < threads * least) room = std::max(room, expansions / 3);
+    workers_ = static_cast<int>(std::clamp<std::size_t>(room / least, 1, threads));
     task_size_ = std::min(Tiles::most_task, families + 1);
     while (task_size_ > Tiles::least_task && workers_ * workspace_bytes(task_size_) > room) {
       --task_size_;
@@ -263,7 +266,7 @@ template std::unique_ptr<Engine<float>> make_cpu_compressed_engine(const Compres
 template std::unique_ptr<Engine<double>> make_cpu_compressed_engine(const CompressedRequest&);
 
 bool cpu_prefers_folding(std::int64_t target_families, std::int64_t pairs) {
-  return pairs >= cpu::break_even_pairs * target_families;
+  return pairs + cpu::wasted_pairs >= cpu::break_even_pairs * target_families;
 }
 
 }  // namespace farfold::detail
