@@ -46,6 +46,7 @@ add_subdirectory(src/physics)
 add_subdirectory(src/operators)
 add_subdirectory(src/tree)
 add_subdirectory(src/m2l)
+add_subdirectory(src/fmm)
 
 if(FARFOLD_BUILD_TESTS)
   enable_testing()

@@ -4,14 +4,19 @@
 #include <concepts>
 #include <cstddef>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
 
 namespace farfold {
+class Kernel;
+
 namespace detail {
+struct Direct;
 struct KernelAccess;
-}
+Kernel with_direct(Kernel kernel, std::shared_ptr<const Direct> direct);
+}  // namespace detail
 
 /// How a kernel behaves when one component of r changes sign.
 enum class Parity { none, even, odd };
@@ -24,6 +29,8 @@ struct KernelTraits {
   std::optional<double> homogeneity = std::nullopt;
   /// Along x, y and z. `Method::folded` needs all three.
   std::array<Parity, 3> parity = {Parity::none, Parity::none, Parity::none};
+  /// What a pair at distance zero adds. By default K(0) if that is finite, and else 0.
+  std::optional<double> at_zero = std::nullopt;
 };
 
 /// A function K of r = target - source, smooth away from r = 0.
@@ -39,7 +46,8 @@ class Kernel {
   static Kernel plummer(double epsilon);
 
   /// Any callable `double(double x, double y, double z)`. It is copied, and is called on the host
-  /// from several threads at once.
+  /// from several threads at once. In `Fmm` it gives potentials on the CPU; `make_kernel` in
+  /// farfold/functor.hpp adds gradients and CUDA.
   template <std::invocable<double, double, double> Function>
   explicit Kernel(Function function, KernelTraits traits = {})
       : traits_(std::move(traits)),
@@ -62,6 +70,7 @@ class Kernel {
 
   KernelTraits traits_;
   std::function<void(const double*, const double*, const double*, std::size_t, double*)> evaluate_;
+  std::shared_ptr<const detail::Direct> direct_;
 };
 
 }  // namespace farfold

@@ -34,7 +34,7 @@ struct OctreeNode {
 /// copies share them.
 class Octree {
  public:
-  /// Takes fewer than 2^31 points, in host or device memory, and waits for the device.
+  /// Takes up to 2e9 points, in host or device memory, and waits for the device.
   /// @throws Error `not_finite`, naming the first point with a NaN or infinite coordinate.
   explicit Octree(ArrayView<const std::array<double, 3>> points, const OctreeOptions& options = {});
   explicit Octree(ArrayView<const std::array<float, 3>> points, const OctreeOptions& options = {});

@@ -1,4 +1,4 @@
-target_sources(farfold PRIVATE device.cpp memory.cpp)
+target_sources(farfold PRIVATE device.cpp memory.cpp pool.cpp)
 if(FARFOLD_CUDA)
   target_sources(farfold PRIVATE runtime_cuda.cpp)
 else()

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <new>
 #include <sstream>
 #include <string_view>
@@ -25,6 +26,13 @@ decltype(auto) guarded(std::string_view what, Body&& body) {
   } catch (const std::bad_alloc&) {
     fail(ErrorCode::out_of_memory, "the host ran out of memory for ", what);
   }
+}
+
+/// The state behind a public object.
+template <class Plan>
+Plan& existing(const std::unique_ptr<Plan>& plan) {
+  if (!plan) fail(ErrorCode::invalid_argument, "the plan was moved from");
+  return *plan;
 }
 
 }  // namespace farfold::detail

@@ -1,6 +1,7 @@
 #include "m2l/arguments.hpp"
 
 #include <limits>
+#include <string>
 
 #include "core/fail.hpp"
 #include "core/memory.hpp"
@@ -21,16 +22,19 @@ std::int64_t count_right_hand_sides(const ExpansionArray& array) {
   }
   if (length == 0) {
     if (array.size == 0 || (array.stride != 0 && array.size % array.stride == 0)) return 0;
-    fail(ErrorCode::invalid_argument, array.name, " has ", array.size,
-         " values, but there are no cells for them");
+    fail(ErrorCode::invalid_argument, array.name, " has ", array.size, " values, but there are no ",
+         array.nodes == 1 ? "points" : "cells", " for them");
   }
   const std::int64_t step = array.step();
   if (array.size >= length && (array.size % step == 0 || array.size % step == length)) {
     return (array.size - length) / step + 1;
   }
+  const std::string shape = array.nodes == 1 ? "one for each point"
+                                             : std::to_string(array.cells) + " cells of " +
+                                                   std::to_string(array.nodes) + " nodes";
   fail(ErrorCode::invalid_argument, array.name, " has ", array.size,
-       " values, which is not one or more right-hand sides of ", length, " (", array.cells,
-       " cells of ", array.nodes, " nodes), ", step, " apart");
+       " values, which is not one or more right-hand sides of ", length, " (", shape, "), ", step,
+       " apart");
 }
 
 std::uintptr_t address(const ExpansionArray& array) {
@@ -42,9 +46,9 @@ void check_pointer(const Device& device, const ExpansionArray& array) {
   if (array.data == nullptr) {
     fail(ErrorCode::invalid_argument, array.name, " is null, but has ", array.size, " values");
   }
-  if (address(array) % array.value_bytes != 0) {
+  if (address(array) % array.alignment != 0) {
     fail(ErrorCode::invalid_argument, array.name, " (", array.data, ") is not aligned to ",
-         array.value_bytes, " bytes");
+         array.alignment, " bytes");
   }
   require_on(device, array.data, array.name);
 }
@@ -72,20 +76,24 @@ bool overlap(const ExpansionArray& a, const ExpansionArray& b, std::int64_t coun
 
 }  // namespace
 
-std::int64_t check_arrays(const Device& device, const ExpansionArray& multipoles,
-                          const ExpansionArray& locals) {
-  const std::int64_t inputs = count_right_hand_sides(multipoles);
-  const std::int64_t outputs = count_right_hand_sides(locals);
-  check_pointer(device, multipoles);
-  check_pointer(device, locals);
+std::int64_t check_array(const Device& device, const ExpansionArray& array) {
+  const std::int64_t count = count_right_hand_sides(array);
+  check_pointer(device, array);
+  return count;
+}
+
+std::int64_t check_arrays(const Device& device, const ExpansionArray& input,
+                          const ExpansionArray& output) {
+  const std::int64_t inputs = check_array(device, input);
+  const std::int64_t outputs = check_array(device, output);
   if (inputs == 0 || outputs == 0) return outputs;
   if (inputs != outputs) {
-    fail(ErrorCode::invalid_argument, "multipoles has ", inputs,
-         " right-hand sides, but locals has ", outputs);
+    fail(ErrorCode::invalid_argument, input.name, " has ", inputs, " right-hand sides, but ",
+         output.name, " has ", outputs);
   }
-  if (overlap(multipoles, locals, outputs)) {
-    fail(ErrorCode::invalid_argument, "multipoles (", multipoles.data, ") and locals (",
-         locals.data, ") overlap");
+  if (overlap(input, output, outputs)) {
+    fail(ErrorCode::invalid_argument, input.name, " (", input.data, ") and ", output.name, " (",
+         output.data, ") overlap");
   }
   return outputs;
 }

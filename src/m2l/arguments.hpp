@@ -1,6 +1,6 @@
 #pragma once
 
-// The checks of `M2L::apply` on its arrays. None reads or writes their values.
+// The checks of an `apply` on its arrays. None reads or writes their values.
 
 #include <cstddef>
 #include <cstdint>
@@ -11,7 +11,8 @@
 
 namespace farfold::detail {
 
-/// An array of expansions as the caller gave it, and what the plan expects of it.
+/// An array of expansions as the caller gave it, and what the plan expects of it. Charges and
+/// results are expansions of one node, with a cell for each point.
 struct ExpansionArray {
   template <class Real>
   ExpansionArray(std::string_view argument, ArrayView<Real> view, std::int64_t cell_count,
@@ -21,6 +22,7 @@ struct ExpansionArray {
         size(view.size()),
         stride(view.stride()),
         value_bytes(sizeof(Real)),
+        alignment(alignof(Real)),
         cells(cell_count),
         nodes(node_count) {}
 
@@ -34,13 +36,17 @@ struct ExpansionArray {
   std::int64_t size;
   std::int64_t stride;
   std::int64_t value_bytes;
+  std::int64_t alignment;
   std::int64_t cells;
   int nodes;
 };
 
 /// Checks lengths, alignment, place and overlap. Returns the number of right-hand sides, which is 0
 /// if there are no targets.
-std::int64_t check_arrays(const Device& device, const ExpansionArray& multipoles,
-                          const ExpansionArray& locals);
+std::int64_t check_arrays(const Device& device, const ExpansionArray& input,
+                          const ExpansionArray& output);
+
+/// The same for an array that is both.
+std::int64_t check_array(const Device& device, const ExpansionArray& array);
 
 }  // namespace farfold::detail

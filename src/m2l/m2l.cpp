@@ -12,6 +12,7 @@
 namespace farfold {
 namespace {
 
+using detail::existing;
 using detail::fail;
 
 /// Rounding in float leaves every method an error of a few times 1e-7.
@@ -27,12 +28,6 @@ void check_request(const Operators& operators, const M2LOptions& options) {
     fail(ErrorCode::unreachable_tolerance, "tolerance is ", operators.tolerance(),
          ", but float gives no less than ", min_float_tolerance, ": use double");
   }
-}
-
-template <class Plan>
-Plan& existing(const std::unique_ptr<Plan>& plan) {
-  if (!plan) fail(ErrorCode::invalid_argument, "the plan was moved from");
-  return *plan;
 }
 
 }  // namespace

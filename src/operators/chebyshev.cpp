@@ -25,7 +25,8 @@ namespace {
 constexpr double face_share = 0.05;
 /// The chance that it lies close to a corner instead.
 constexpr double corner_share = 0.04;
-/// There each coordinate is +-cos(angle), with the angle uniform up to this: 3% of the cell's width.
+/// There each coordinate is +-cos(angle), with the angle uniform up to this: 3% of the cell's
+/// width.
 constexpr double corner_angle = 0.35;
 
 // A coordinate's distribution is given as E[T_n(x)] for even n. By symmetry it is 0 for odd n.
@@ -52,7 +53,7 @@ Matrix second_moment(int order, Distribution distribution) {
   Matrix products(order, order);
   for (int m = 0; m < order; ++m) {
     for (int n = m % 2; n < order; n += 2) {
- products[m][n] = (distribution(m + n) + distribution(m - n)) / 2;
+      products[m][n] = (distribution(m + n) + distribution(m - n)) / 2;
     }
   }
   const Matrix lagrange = lagrange_coefficients(order);
@@ -72,6 +73,16 @@ Matrix tensor_product(const Matrix& factor, Matrix nodal) {
 }
 
 }  // namespace
+
+std::vector<double> lagrange_polynomials(const std::vector<double>& nodes, double x) {
+  std::vector<double> values(nodes.size(), 1);
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    for (std::size_t j = 0; j < nodes.size(); ++j) {
+      if (j != i) values[i] *= (x - nodes[j]) / (nodes[i] - nodes[j]);
+    }
+  }
+  return values;
+}
 
 void check_order(int order) {
   if (order < min_order || order > max_order) {

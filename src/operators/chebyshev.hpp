@@ -8,10 +8,14 @@ namespace farfold::detail {
 
 void check_order(int order);
 
+/// [i]: the polynomial that is 1 at node i and 0 at the others, at `x`.
+std::vector<double> lagrange_polynomials(const std::vector<double>& nodes, double x);
+
 /// The multipole M of a unit charge at a random place in its cell.
 ///
-/// Most charges are uniform. A few lie on faces and in corners, where lattices and flat surfaces put
-/// them and errors are largest: modes chosen for uniform charges alone would neglect those places.
+/// Most charges are uniform. A few lie on faces and in corners, where lattices and flat surfaces
+/// put them and errors are largest: modes chosen for uniform charges alone would neglect those
+/// places.
 class ChargeModel {
  public:
   explicit ChargeModel(int order);

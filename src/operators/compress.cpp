@@ -21,6 +21,7 @@ namespace {
 
 /// Real charges give larger errors than the models of `estimate_truncation`.
 constexpr double margin = 2;
+constexpr double least_budget = 1e-13;
 
 void scale_rows(Matrix& matrix, std::span<const double> factors) {
   for (int i = 0; i < matrix.rows(); ++i) {
@@ -180,7 +181,8 @@ double store(ModalOperators& modal, OperatorSet& set) {
 
 }  // namespace
 
-LevelOperators compress(const Kernel& kernel, double width, const OperatorOptions& options) {
+LevelOperators compress(const Kernel& kernel, double width, const OperatorOptions& options,
+                        std::optional<int> rank) {
   const Assembler assembler(kernel, options.order, width);
   const MirrorClasses classes(options.order);
   const ChargeModel charges(options.order);
@@ -200,6 +202,11 @@ LevelOperators compress(const Kernel& kernel, double width, const OperatorOption
     set->truncation = {0};
     return {std::move(set), 1};
   }
+  while (rank && block_starts(subspace, false).back() < std::min(*rank, set->nodes) &&
+         set->error_budget > least_budget) {
+    set->error_budget /= 100;
+    subspace = find_subspace(assembler, classes, modal.offsets, set->error_budget);
+  }
   project_all(modal, assembler, classes, subspace, charges);
   turn_to_modes(modal, block_starts(subspace, set->has_parity),
                 subspace_allowance(set->error_budget));
@@ -207,6 +214,10 @@ LevelOperators compress(const Kernel& kernel, double width, const OperatorOption
   set->truncation = estimate_truncation(modal, charges.mean(), subspace.residual);
   set->rank = static_cast<int>(std::ranges::count_if(
       set->truncation, [&](double error) { return error > set->error_budget; }));
+  if (rank) {
+    set->rank = std::min(*rank, modal.source_basis.rows());
+    set->error_budget = set->truncation[set->rank];
+  }
   set->modes = std::min(round_up(set->rank, mode_multiple), modal.source_basis.rows());
   set->truncation.resize(set->modes + 1);
   const double factor = subspace.unit * store(modal, *set);

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "farfold/operators.hpp"
@@ -57,7 +59,18 @@ struct LevelOperators {
   double factor = 0;
 };
 
+/// What `Fmm` knows beyond `OperatorOptions`.
+struct OperatorTuning {
+  /// Replaces the rank that the tolerance gives.
+  std::optional<int> rank;
+  /// If set, replaces the tolerance for cells of a width, whose far field may matter little.
+  std::function<double(double width)> tolerance;
+};
+
 struct OperatorsAccess {
+  /// For operators that have built nothing yet.
+  static void tune(Operators& operators, OperatorTuning tuning);
+
   /// Builds the set on first use.
   static LevelOperators level(const Operators& operators, int level);
 };

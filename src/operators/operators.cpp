@@ -112,6 +112,7 @@ struct Operators::State {
   Kernel kernel;
   double root_width;
   OperatorOptions options;
+  detail::OperatorTuning tuning;
   std::array<WidthCache, max_level + 1> caches;
 };
 
@@ -177,6 +178,10 @@ CompressedOperators Operators::compressed(int level) const {
   });
 }
 
+void detail::OperatorsAccess::tune(Operators& operators, OperatorTuning tuning) {
+  operators.state_->tuning = std::move(tuning);
+}
+
 detail::LevelOperators detail::OperatorsAccess::level(const Operators& operators, int level) {
   return guarded("the compressed operators", [&] {
     Operators::State& state = *operators.state_;
@@ -184,7 +189,10 @@ detail::LevelOperators detail::OperatorsAccess::level(const Operators& operators
     WidthCache& cache = state.cache(level);
     const std::scoped_lock lock(cache.set_mutex);
     if (!cache.compressed.set) {
-      cache.compressed = compress(state.kernel, state.build_width(level), state.options);
+      const double width = state.build_width(level);
+      OperatorOptions options = state.options;
+      if (state.tuning.tolerance) options.tolerance = state.tuning.tolerance(width);
+      cache.compressed = compress(state.kernel, width, options, state.tuning.rank);
     }
     return LevelOperators{cache.compressed.set, state.level_factor(level, cache.compressed.factor)};
   });

@@ -2,10 +2,16 @@
 
 #include <cmath>
 #include <exception>
+#include <utility>
 
 #include "core/fail.hpp"
 
 namespace farfold::detail {
+
+Kernel with_direct(Kernel kernel, std::shared_ptr<const Direct> direct) {
+  KernelAccess::direct(kernel) = std::move(direct);
+  return kernel;
+}
 
 void KernelAccess::evaluate(const Kernel& kernel, const double* x, const double* y, const double* z,
                             std::size_t count, double* values) {

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 
 #include "core/buffer.hpp"
 #include "farfold/octree.hpp"
@@ -11,19 +12,6 @@
 #include "tree/workspace.hpp"
 
 namespace farfold::detail {
-
-/// Points of either precision, read as doubles.
-struct PointArray {
-  const void* first;
-  bool is_float;
-  std::int64_t size;
-
-  FARFOLD_HOST_DEVICE Point operator[](std::int64_t i) const {
-    if (!is_float) return static_cast<const Point*>(first)[i];
-    const auto& point = static_cast<const std::array<float, 3>*>(first)[i];
-    return {point[0], point[1], point[2]};
-  }
-};
 
 /// What an `Octree` shows.
 struct Tree {
@@ -37,17 +25,17 @@ constexpr std::size_t octree_workspace_bytes(std::int64_t points) {
   return static_cast<std::size_t>(22 * points);
 }
 
-// `bound_points` refuses coordinates that are not finite, and returns a cube around the points.
+// `bound_points` refuses coordinates that are not finite, and returns the box around the points.
 // `build_octree` fills the rest of a `tree` whose root holds them. Both need at least one point,
 // and wait for the stream.
 
 namespace on_cpu {
-RootCube bound_points(Workspace& workspace, PointArray points);
+Box bound_points(Workspace& workspace, PointArray points, std::string_view name);
 void build_octree(Workspace& workspace, PointArray points, std::int64_t leaf_size, Tree& tree);
 }  // namespace on_cpu
 
 namespace on_cuda {
-RootCube bound_points(Workspace& workspace, PointArray points);
+Box bound_points(Workspace& workspace, PointArray points, std::string_view name);
 void build_octree(Workspace& workspace, PointArray points, std::int64_t leaf_size, Tree& tree);
 }  // namespace on_cuda
 

@@ -8,6 +8,18 @@ namespace farfold::detail {
 namespace {
 
 constexpr std::int64_t cell_bytes = sizeof(Cell);
+/// Indices of points are 32 bits wide, and may run a little past the last.
+constexpr std::int64_t max_points = 2'000'000'000;
+
+template <class Real>
+PointArray checked(std::string_view name, PointView<Real> points) {
+  check_array(name, points.data(), points.size(), max_points, alignof(Real));
+  if (points.stride() != 0) {
+    fail(ErrorCode::invalid_argument, name, " has the stride ", points.stride(),
+         ", but must be contiguous");
+  }
+  return {points.data(), sizeof(Real) == sizeof(float), points.size()};
+}
 
 }  // namespace
 
@@ -25,6 +37,14 @@ void check_array(std::string_view name, const void* data, std::int64_t size, std
   }
 }
 
+PointArray check_points(std::string_view name, PointView<float> points) {
+  return checked(name, points);
+}
+
+PointArray check_points(std::string_view name, PointView<double> points) {
+  return checked(name, points);
+}
+
 Device choose_device(const std::optional<Device>& wanted, const void* data) {
   if (wanted) return *wanted;
   return data == nullptr ? Device::cpu() : device_of(data);
@@ -40,6 +60,11 @@ const void* stage(Workspace& workspace, const void* data, std::int64_t bytes,
   copy_bytes(device.is_cuda() ? device : home, copy, data, static_cast<std::size_t>(bytes),
              workspace.stream());
   return copy;
+}
+
+PointArray stage(Workspace& workspace, PointArray points, std::string_view name) {
+  points.first = stage(workspace, points.first, points.bytes(), name);
+  return points;
 }
 
 CellArray stage(Workspace& workspace, CellView cells, std::string_view name) {

@@ -8,7 +8,9 @@
 #include <string>
 #include <string_view>
 
+#include "core/point_array.hpp"
 #include "farfold/array_view.hpp"
+#include "farfold/fields.hpp"
 #include "tree/workspace.hpp"
 
 namespace farfold::detail {
@@ -37,12 +39,17 @@ struct IndexArray {
 void check_array(std::string_view name, const void* data, std::int64_t size, std::int64_t limit,
                  std::size_t alignment);
 
+/// Checks the shape of the caller's points, not their values.
+PointArray check_points(std::string_view name, PointView<float> points);
+PointArray check_points(std::string_view name, PointView<double> points);
+
 /// `wanted`, or else where `data` is.
 Device choose_device(const std::optional<Device>& wanted, const void* data);
 
 /// `data` if it is on the workspace's device, and otherwise a copy in the workspace.
 const void* stage(Workspace& workspace, const void* data, std::int64_t bytes,
                   std::string_view name);
+PointArray stage(Workspace& workspace, PointArray points, std::string_view name);
 CellArray stage(Workspace& workspace, CellView cells, std::string_view name);
 IndexArray stage(Workspace& workspace, IndexView indices, std::string_view name);
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <utility>
 
 #include "core/buffer.hpp"
 #include "farfold/interactions.hpp"
@@ -40,6 +41,9 @@ struct Lists {
 
 struct InteractionsAccess {
   static const Lists& lists(const Interactions& interactions) { return *interactions.lists_; }
+  static Interactions make(std::shared_ptr<const Lists> lists) {
+    return Interactions(std::move(lists));
+  }
 };
 
 }  // namespace farfold::detail

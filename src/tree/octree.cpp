@@ -1,7 +1,5 @@
 #include "farfold/octree.hpp"
 
-#include <limits>
-
 #include "core/fail.hpp"
 #include "tree/backend/dispatch.hpp"
 #include "tree/build_octree.hpp"
@@ -10,15 +8,7 @@
 namespace farfold {
 namespace {
 
-constexpr std::int64_t max_points = std::numeric_limits<std::int32_t>::max();
-
-template <class Real>
-void check_arguments(ArrayView<const std::array<Real, 3>> points, const OctreeOptions& options) {
-  detail::check_array("points", points.data(), points.size(), max_points, alignof(Real));
-  if (points.stride() != 0) {
-    detail::fail(ErrorCode::invalid_argument, "points has the stride ", points.stride(),
-                 ", but must be contiguous");
-  }
+void check_options(const OctreeOptions& options) {
   if (options.leaf_size < 1) {
     detail::fail(ErrorCode::invalid_argument, "leaf_size is ", options.leaf_size,
                  ", but must be at least 1");
@@ -32,7 +22,8 @@ struct Octree::State {
   static std::shared_ptr<const State> build(ArrayView<const std::array<Real, 3>> points,
                                             const OctreeOptions& options) {
     return detail::guarded("the octree", [&] {
-      check_arguments(points, options);
+      const detail::PointArray given = detail::check_points("points", points);
+      check_options(options);
       auto state = std::make_shared<State>();
       const Device& device = state->device = detail::choose_device(options.device, points.data());
       if (points.size() == 0) return state;
@@ -40,10 +31,9 @@ struct Octree::State {
       const detail::DeviceScope scope(device);
       detail::Workspace workspace(device, options.stream,
                                   detail::octree_workspace_bytes(points.size()));
-      const std::int64_t bytes = points.size() * std::int64_t{sizeof(std::array<Real, 3>)};
-      const detail::PointArray staged{stage(workspace, points.data(), bytes, "points"),
-                                      std::same_as<Real, float>, points.size()};
-      state->tree.root = FARFOLD_FOR_DEVICE(device, bound_points)(workspace, staged);
+      const detail::PointArray staged = stage(workspace, given, "points");
+      const detail::Box box = FARFOLD_FOR_DEVICE(device, bound_points)(workspace, staged, "points");
+      state->tree.root = {box, detail::root_width(box)};
       FARFOLD_FOR_DEVICE(device, build_octree)(workspace, staged, options.leaf_size, state->tree);
       return state;
     });

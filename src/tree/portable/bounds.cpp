@@ -37,7 +37,7 @@ Point read_point(Workspace& workspace, PointArray points, std::int64_t index) {
 
 }  // namespace
 
-RootCube bound_points(Workspace& workspace, PointArray points) {
+Box bound_points(Workspace& workspace, PointArray points, std::string_view name) {
   const Counts<7> least = minima<7>(workspace, points.size, [=] FARFOLD_WORKER(std::int64_t i) {
     const Point p = points[i];
     const bool finite = std::isfinite(p[0]) && std::isfinite(p[1]) && std::isfinite(p[2]);
@@ -46,7 +46,7 @@ RootCube bound_points(Workspace& workspace, PointArray points) {
   });
   if (const std::int64_t bad = least[6]; bad != no_index) {
     const auto [x, y, z] = read_point(workspace, points, bad);
-    fail(ErrorCode::not_finite, "points[", bad, "] = (", x, ", ", y, ", ", z, ") is not finite");
+    fail(ErrorCode::not_finite, name, "[", bad, "] = (", x, ", ", y, ", ", z, ") is not finite");
   }
   return {{from_ordered(least[0]), from_ordered(least[1]), from_ordered(least[2])},
           {-from_ordered(least[3]), -from_ordered(least[4]), -from_ordered(least[5])}};

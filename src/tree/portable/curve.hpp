@@ -4,6 +4,8 @@
 
 #include "tree/backend/backend.hpp"
 #include "tree/morton.hpp"
+#include "tree/portable/sort.hpp"
+#include "tree/root_cube.hpp"
 
 namespace farfold::detail::FARFOLD_BACKEND {
 
@@ -21,6 +23,12 @@ struct Curve {
       if (difference != 0) return levels_per_word * word + (leading_zeros(difference) - 1) / 3;
     }
     return max_level;
+  }
+
+  /// The octant of the cell of `level` >= 1 that holds `place`.
+  [[nodiscard]] FARFOLD_WORKER int octant(std::int64_t place, int level) const {
+    const std::uint64_t word = keys[(level - 1) / levels_per_word * size + place];
+    return static_cast<int>(word >> 3 * (levels_per_word - 1 - (level - 1) % levels_per_word) & 7);
   }
 
   /// One past the last point of the cell of `level` that holds `place`.
@@ -49,5 +57,37 @@ struct Curve {
     return inside;
   }
 };
+
+inline constexpr int top_word = key_words - 1;
+
+struct PointKey {
+  PointArray points;
+  RootCube root;
+
+  /// The 62 bits of a coordinate move up by one, so that the top word has a full 21 levels.
+  FARFOLD_WORKER std::uint64_t operator()(std::int32_t i, int word) const {
+    const Cell cell = root.locate(points[i]);
+    return morton_word(cell.x << 1, cell.y << 1, cell.z << 1, word);
+  }
+
+  [[nodiscard]] FARFOLD_WORKER bool differ(std::int32_t i, std::int32_t j) const {
+    const Cell a = root.locate(points[i]);
+    const Cell b = root.locate(points[j]);
+    return a.x != b.x || a.y != b.y || a.z != b.z;
+  }
+};
+
+/// Sorts the points by the leading `words` of their keys.
+inline Curve sort_points(Workspace& workspace, PointKey key, int words, std::int32_t* order) {
+  const std::int64_t count = key.points.size;
+  auto* keys = workspace.take<std::uint64_t>(words * count, "the keys of the points");
+  sort_by_words(workspace, count, key, key_words - words, top_word, keys, order);
+  for (int word = 1; word < words; ++word) {
+    for_each(workspace, count, [=] FARFOLD_WORKER(std::int64_t place) {
+      keys[word * count + place] = key(order[place], top_word - word);
+    });
+  }
+  return {keys, words, count};
+}
 
 }  // namespace farfold::detail::FARFOLD_BACKEND

@@ -10,42 +10,9 @@
 #include "farfold/interactions.hpp"
 #include "tree/build_octree.hpp"
 #include "tree/portable/curve.hpp"
-#include "tree/portable/sort.hpp"
 
 namespace farfold::detail::FARFOLD_BACKEND {
 namespace {
-
-constexpr int top_word = key_words - 1;
-
-struct PointKey {
-  PointArray points;
-  RootCube root;
-
-  /// The 62 bits of a coordinate move up by one, so that the top word has a full 21 levels.
-  FARFOLD_WORKER std::uint64_t operator()(std::int32_t i, int word) const {
-    const Cell cell = root.locate(points[i]);
-    return morton_word(cell.x << 1, cell.y << 1, cell.z << 1, word);
-  }
-
-  [[nodiscard]] FARFOLD_WORKER bool differ(std::int32_t i, std::int32_t j) const {
-    const Cell a = root.locate(points[i]);
-    const Cell b = root.locate(points[j]);
-    return a.x != b.x || a.y != b.y || a.z != b.z;
-  }
-};
-
-/// Sorts the points by the leading `words` of their keys.
-Curve sort_points(Workspace& workspace, PointKey key, int words, std::int32_t* order) {
-  const std::int64_t count = key.points.size;
-  auto* keys = workspace.take<std::uint64_t>(words * count, "the keys of the points");
-  sort_by_words(workspace, count, key, key_words - words, top_word, keys, order);
-  for (int word = 1; word < words; ++word) {
-    for_each(workspace, count, [=] FARFOLD_WORKER(std::int64_t place) {
-      keys[word * count + place] = key(order[place], top_word - word);
-    });
-  }
-  return {keys, words, count};
-}
 
 /// The level of the first cell that begins at `place`; past `max_level` if none does.
 FARFOLD_WORKER int first_level(const Curve& curve, std::int64_t place) {

@@ -5,6 +5,7 @@
 
 #include "tree/build_lists.hpp"
 #include "tree/portable/families.hpp"
+#include "tree/portable/pairs.hpp"
 
 namespace farfold::detail::FARFOLD_BACKEND {
 namespace {
@@ -80,27 +81,12 @@ Directory make_directory(Workspace& workspace, const Parent* parents, std::int64
   return directory;
 }
 
-/// The octants that touch the neighbouring parent at `d`.
-FARFOLD_WORKER std::uint8_t facing(Offset d) {
-  const auto side = [](int step, int upper) {
-    return step == 0 ? 0xff : step > 0 ? upper : ~upper;
-  };
-  return static_cast<std::uint8_t>(side(d.x, 0xf0) & side(d.y, 0xcc) & side(d.z, 0xaa));
-}
-
-/// All pairs of children count, but for those in which each faces the other's parent.
-FARFOLD_WORKER int count_pairs(std::uint8_t targets, std::uint8_t sources, Offset d) {
-  return count_ones(targets) * count_ones(sources) -
-         count_ones(targets & facing(d)) * count_ones(sources & facing({-d.x, -d.y, -d.z}));
-}
-
 /// Fills `neighbours`, and returns the pairs of each level.
 Counts<max_level + 1> link_families(Workspace& workspace, const Parent* targets, std::int64_t count,
                                     Directory sources, std::int32_t* neighbours) {
   return tally<max_level + 1>(workspace, 27 * count, [=] FARFOLD_WORKER(std::int64_t i) {
     const Parent target = targets[i / 27];
-    const auto neighbour = static_cast<int>(i % 27);
-    const Offset d{neighbour / 9 - 1, neighbour / 3 % 3 - 1, neighbour % 3 - 1};
+    const Offset d = neighbour_step(static_cast<int>(i % 27));
     const std::int32_t family =
         sources.find({target.x + d.x, target.y + d.y, target.z + d.z, target.level, 0});
     neighbours[i] = family;

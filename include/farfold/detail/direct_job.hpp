@@ -1,0 +1,72 @@
+#pragma once
+
+// What the library asks of a kernel's direct interaction, which is compiled with its functor.
+
+#include <array>
+#include <cstdint>
+#include <functional>
+
+#include "farfold/cell.hpp"
+#include "farfold/device.hpp"
+
+namespace farfold::detail {
+
+/// Consecutive sources.
+struct alignas(8) SourceRun {
+  std::int32_t begin, end;
+};
+
+/// Consecutive targets that share their sources. Only the first run may hold a source at distance
+/// zero. No run is empty.
+struct TargetGroup {
+  std::int32_t first_target, targets;
+  std::int32_t first_run, runs;
+  std::int32_t first_output;
+};
+
+inline constexpr int max_group_targets = 128;
+
+/// A potential and its gradient.
+template <class Real>
+struct alignas(4 * sizeof(Real)) Field {
+  Real values[4];
+};
+
+/// The types of the points and of the arithmetic.
+enum class Precision {
+  single,
+  /// Floats, with points in double. Each coordinate, taken from its group's first target, becomes
+  /// the sum of two floats.
+  detailed,
+  full,
+};
+
+/// For each group, overwrites the fields of its targets with the sums over its runs.
+struct DirectJob {
+  Precision precision;
+  bool gradient;
+  const void* sources;  ///< [source][3]
+  const void* charges;
+  const void* targets;  ///< [target][3]
+  const SourceRun* runs;
+  const TargetGroup* groups;
+  std::int32_t group_count;
+  void* fields;
+  /// What a unit charge adds at distance zero.
+  Field<double> at_zero;
+  bool exclude_self;
+  /// [target]: the source that `exclude_self` drops. Null if it has the target's index.
+  const std::int32_t* own_sources;
+};
+
+/// A kernel's direct interaction.
+struct Direct {
+  /// Runs one group on the calling thread, with vectors of that many bytes.
+  std::function<void(const DirectJob&, const TargetGroup&, int vector_bytes)> on_cpu;
+  /// Enqueues all groups, and returns a `cudaError_t`. Empty unless nvcc compiled the functor.
+  std::function<int(const DirectJob&, Stream)> on_cuda;
+  /// The functor's own result at distance zero, which may not be finite.
+  Field<double> at_zero;
+};
+
+}  // namespace farfold::detail

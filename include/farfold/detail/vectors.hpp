@@ -1,0 +1,134 @@
+#pragma once
+
+// The CPU's vectors, as far as the compiler's operators don't reach. A functor is compiled in its
+// user's translation unit, so this uses no library and no compiler flag.
+
+#include <cmath>
+#include <cstdint>
+#include <type_traits>
+
+#include "farfold/cell.hpp"
+
+namespace farfold::detail {
+
+/// `bytes` bytes of values. Vectors are passed by reference only: by value, their calling
+/// convention would depend on the instruction set of each function.
+template <class Real, int bytes>
+struct VectorOf {
+  using Type [[gnu::vector_size(bytes)]] = Real;
+};
+
+template <class Real>
+struct VectorOf<Real, sizeof(Real)> {
+  using Type = Real;
+};
+
+/// Each function changes `v` in place. Those for one value, or 16 bytes, suit every machine.
+template <int bytes>
+struct Instructions {
+  template <class Real>
+  static constexpr int estimate_bits = 0;
+
+  template <class V>
+  FARFOLD_HOST_DEVICE static void keep_if_positive(V& v, const V& test) {
+    v = test > 0 ? v : V{};
+  }
+
+  template <class V>
+  FARFOLD_HOST_DEVICE static void raise_to(V& v, const V& least) {
+    v = v < least ? least : v;
+  }
+
+  template <class V>
+  FARFOLD_HOST_DEVICE static void square_root(V& v) {
+    if constexpr (std::is_floating_point_v<V>) {
+      v = std::sqrt(v);
+    } else {
+      for (unsigned i = 0; i < bytes / sizeof(v[0]); ++i) v[i] = std::sqrt(v[i]);
+    }
+  }
+};
+
+#ifdef __x86_64__
+
+#define FARFOLD_AVX2 __attribute__((target("avx2,fma")))
+#define FARFOLD_AVX512 __attribute__((target("avx2,fma,avx512f,avx512dq")))
+
+// A comparison is laid out for the instruction set of the function that spells it, even if that is
+// inlined into a wider one. So each set spells its own.
+#define FARFOLD_INSTRUCTIONS(TARGET, float_estimate, double_estimate)            \
+  template <class V>                                                             \
+  FARFOLD_HOST_DEVICE TARGET static void keep_if_positive(V& v, const V& test) { \
+    v = test > 0 ? v : V{};                                                      \
+  }                                                                              \
+  template <class V>                                                             \
+  FARFOLD_HOST_DEVICE TARGET static void raise_to(V& v, const V& least) {        \
+    v = v < least ? least : v;                                                   \
+  }                                                                              \
+  template <class V>                                                             \
+  FARFOLD_HOST_DEVICE TARGET static void square_root(V& v) {                     \
+    if constexpr (sizeof(v[0]) == 4) {                                           \
+      asm("vsqrtps %0, %0" : "+v"(v));                                           \
+    } else {                                                                     \
+      asm("vsqrtpd %0, %0" : "+v"(v));                                           \
+    }                                                                            \
+  }                                                                              \
+  template <class V>                                                             \
+  FARFOLD_HOST_DEVICE TARGET static void estimate_inverse_root(V& v) {           \
+    if constexpr (sizeof(v[0]) == 4) {                                           \
+      asm(float_estimate " %1, %0" : "=v"(v) : "v"(v));                          \
+    } else {                                                                     \
+      asm(double_estimate " %1, %0" : "=v"(v) : "v"(v));                         \
+    }                                                                            \
+  }
+
+template <>
+struct Instructions<32> {
+  template <class Real>
+  static constexpr int estimate_bits = sizeof(Real) == 4 ? 11 : 0;
+  FARFOLD_INSTRUCTIONS(FARFOLD_AVX2, "vrsqrtps", "none")
+};
+
+template <>
+struct Instructions<64> {
+  template <class Real>
+  static constexpr int estimate_bits = 14;
+  FARFOLD_INSTRUCTIONS(FARFOLD_AVX512, "vrsqrt14ps", "vrsqrt14pd")
+};
+
+template <class Body>
+FARFOLD_AVX2 __attribute__((flatten)) void with_avx2(const Body& body) {
+  body(std::integral_constant<int, 32>{});
+}
+
+template <class Body>
+FARFOLD_AVX512 __attribute__((flatten)) void with_avx512(const Body& body) {
+  body(std::integral_constant<int, 64>{});
+}
+
+#undef FARFOLD_INSTRUCTIONS
+#undef FARFOLD_AVX2
+#undef FARFOLD_AVX512
+
+#endif
+
+/// The bytes of this machine's widest vectors.
+inline int widest_vectors() {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx512dq")) return 64;
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return 32;
+#endif
+  return 16;
+}
+
+/// Calls `body` with `bytes` as a constant, compiled with all that it calls for such vectors.
+template <class Body>
+__attribute__((flatten)) void with_vectors([[maybe_unused]] int bytes, const Body& body) {
+#ifdef __x86_64__
+  if (bytes == 64) return with_avx512(body);
+  if (bytes == 32) return with_avx2(body);
+#endif
+  body(std::integral_constant<int, 16>{});
+}
+
+}  // namespace farfold::detail

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "farfold/device.hpp"
+#include "farfold/fields.hpp"
+#include "farfold/kernel.hpp"
+
+namespace farfold {
+
+struct DirectSumOptions {
+  /// Drops the i = j term of a regular kernel. Needs sources that are their own targets.
+  bool exclude_self = false;
+  Stream stream = {};
+};
+
+/// Overwrites `outputs` with the sums over all pairs, computed in double whatever the arrays' type.
+/// Points may be anywhere; charges and outputs are on `device`. Allocates, and waits.
+void direct_sum(const Device& device, const Kernel& kernel, PointView<double> sources,
+                PointView<double> targets, Inputs<double> inputs, Outputs<double> outputs,
+                const DirectSumOptions& options = {});
+void direct_sum(const Device& device, const Kernel& kernel, PointView<float> sources,
+                PointView<float> targets, Inputs<float> inputs, Outputs<float> outputs,
+                const DirectSumOptions& options = {});
+
+/// The same, at the sources themselves.
+void direct_sum(const Device& device, const Kernel& kernel, PointView<double> sources,
+                Inputs<double> inputs, Outputs<double> outputs,
+                const DirectSumOptions& options = {});
+void direct_sum(const Device& device, const Kernel& kernel, PointView<float> sources,
+                Inputs<float> inputs, Outputs<float> outputs, const DirectSumOptions& options = {});
+
+}  // namespace farfold

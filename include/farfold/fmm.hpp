@@ -1,0 +1,120 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "farfold/device.hpp"
+#include "farfold/fields.hpp"
+#include "farfold/kernel.hpp"
+#include "farfold/m2l.hpp"
+
+namespace farfold {
+
+struct FmmOptions {
+  /// The potential's relative L2 error against the direct sum.
+  double tolerance = 1e-4;
+  /// Holds the gradient to the tolerance too.
+  bool derivatives = false;
+  /// Drops the i = j term of a regular kernel. Needs sources that are their own targets.
+  bool exclude_self = false;
+  /// Pairs at most this far apart are always near.
+  double near_radius = 0;
+  /// As in `M2LOptions`.
+  bool reduced_precision = true;
+  /// These follow from the tolerance and the device. With an order or a rank of its own, the caller
+  /// answers for the error.
+  std::optional<int> order = std::nullopt;
+  std::optional<int> rank = std::nullopt;
+  std::optional<std::int64_t> leaf_size = std::nullopt;
+};
+
+/// The seconds that an `apply` spent in each stage.
+struct StageSeconds {
+  double gather = 0;  ///< bringing the charges into the tree's order
+  double p2m = 0;
+  double m2m = 0;
+  double m2l = 0;
+  double l2l = 0;
+  double l2p = 0;  ///< with writing the outputs
+  double p2p = 0;
+};
+
+struct FmmApplyOptions {
+  /// Leaves out the near pairs.
+  bool far_field_only = false;
+  /// If set, `apply` waits after each stage, and adds the times here.
+  StageSeconds* seconds = nullptr;
+};
+
+/// Relative L2 errors at sampled targets; 0 for an output that was left out.
+struct ErrorEstimate {
+  double potential;
+  double gradient;
+};
+
+/// An adaptive fast multipole method: u[i] = sum over j of K(target i - source j) * charge[j].
+///
+/// Calls on one object must not overlap, also on the device. After any error it is as it was.
+template <std::floating_point Real>
+class Fmm {
+ public:
+  /// @throws Error `unreachable_tolerance`, or `unsupported` if the kernel cannot run on `device`.
+  Fmm(Device device, Kernel kernel, FmmOptions options = {});
+  Fmm(Fmm&&) noexcept;
+  Fmm& operator=(Fmm&&) noexcept;
+  ~Fmm();
+
+  /// Copies the points from host or device memory, builds their tree, and waits for `stream`. Later
+  /// calls reuse memory and operators. Points in double keep their detail whatever `Real` is.
+  /// Without targets, the sources are their own.
+  /// @throws Error `not_finite`, naming the first such point, or `unreachable_tolerance` for a
+  ///   kernel that is too rough on the scales of these points.
+  void set_points(PointView<double> sources, Stream stream = {});
+  void set_points(PointView<float> sources, Stream stream = {});
+  void set_points(PointView<double> sources, PointView<double> targets, Stream stream = {});
+  void set_points(PointView<float> sources, PointView<float> targets, Stream stream = {});
+
+  /// Replaces the targets. The sources' tree stays, unless a target lies outside its root.
+  void set_targets(PointView<double> targets, Stream stream = {});
+  void set_targets(PointView<float> targets, Stream stream = {});
+
+  /// Overwrites `outputs`, in the order of the targets as given.
+  ///
+  /// Memory: the arrays are borrowed, live on the plan's device and must not overlap. Their lengths
+  ///   give the number of right-hand sides.
+  /// Stream: CUDA enqueues the work without allocating or waiting, so a graph can capture it. The
+  ///   CPU blocks.
+  /// Determinism: the same plan and input give the same bits.
+  /// @throws Error `invalid_argument`, `wrong_memory` or `unsupported`, leaving `outputs`
+  /// untouched.
+  void apply(Inputs<Real> inputs, Outputs<Real> outputs, Stream stream = {},
+             FmmApplyOptions options = {});
+
+  /// Compares the `results` of an `apply` with direct sums at up to `samples` targets, over all
+  /// right-hand sides. Allocates, and waits.
+  [[nodiscard]] ErrorEstimate estimate_error(Inputs<Real> inputs, Outputs<Real> results,
+                                             std::int64_t samples = 1000, Stream stream = {}) const;
+
+  /// The pairs that `far_field_only` leaves out. Both calls wait.
+  [[nodiscard]] std::int64_t near_pair_count(Stream stream = {}) const;
+  /// Writes them as CSR, on the plan's device: target i's sources, in no set order, are `columns`
+  /// from `row_offsets[i]` up to `row_offsets[i + 1]`.
+  void near_pairs(ArrayView<std::int64_t> row_offsets, ArrayView<std::int32_t> columns,
+                  Stream stream = {}) const;
+
+  /// What M2L does on each level. Empty if all pairs are near.
+  [[nodiscard]] std::span<const LevelReport> levels() const noexcept;
+
+ private:
+  class Solver;
+
+  std::unique_ptr<Solver> solver_;
+};
+
+extern template class Fmm<float>;
+extern template class Fmm<double>;
+
+}  // namespace farfold

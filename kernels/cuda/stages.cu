@@ -1,0 +1,104 @@
+// The stages as CUDA kernels: a block a cell, or a thread a point.
+
+#include "core/arithmetic.hpp"
+#include "cuda/launch.cuh"
+#include "interpolation.hpp"
+
+namespace farfold::detail::gpu {
+namespace {
+
+constexpr int point_threads = 128;
+
+/// A thread for each line of nodes.
+template <int width>
+struct Block {
+  static constexpr int threads = round_up(width * width, 32);
+
+  __device__ static int lane() { return threadIdx.x; }
+  __device__ static int lanes() { return threads; }
+  __device__ static void wait() { __syncthreads(); }
+};
+
+__device__ std::int64_t this_point() {
+  return std::int64_t{blockIdx.x} * point_threads + threadIdx.x;
+}
+
+template <class Real>
+__global__ void gather_kernel(const __grid_constant__ GatherCharges<Real> job) {
+  const std::int64_t i = this_point();
+  if (i < job.sources.points.size) job.charges[i] = job.given[job.sources.order[i]];
+}
+
+template <class Real, int width>
+__global__ void __launch_bounds__(Block<width>::threads)
+    p2m_kernel(const __grid_constant__ PointsToMultipoles<Real> job) {
+  __shared__ StagedPoints<Real, width> staged;
+  points_to_multipole(Block<width>{}, job, job.sources.leaves[blockIdx.x], staged);
+}
+
+template <class Real, int width>
+__global__ void __launch_bounds__(Block<width>::threads)
+    transfer_kernel(const __grid_constant__ Transfer<Real> job) {
+  __shared__ StagedExpansion<Real, width> staged;
+  transfer_task(Block<width>{}, job, blockIdx.x, staged);
+}
+
+template <class Real, int width>
+__global__ void __launch_bounds__(point_threads)
+    l2p_kernel(const __grid_constant__ LocalsToPoints<Real> job) {
+  const std::int64_t point = this_point();
+  if (point >= job.targets.points.size) return;
+  local_to_points<width, Number<Real>>(job, job.targets.leaves[job.targets.leaf_of[point]],
+                                       static_cast<std::int32_t>(point), 1);
+}
+
+template <class Job>
+void start(void (*kernel)(Job), std::int64_t blocks, int threads, const Job& job, Stream stream) {
+  if (blocks != 0) launch(kernel, blocks, threads, 0, stream, job);
+}
+
+template <class Real>
+void run(const GatherCharges<Real>& job, Stream stream) {
+  start(gather_kernel<Real>, ceil_div(job.sources.points.size, point_threads), point_threads, job,
+        stream);
+}
+
+template <class Real>
+void run(const PointsToMultipoles<Real>& job, Stream stream) {
+  with_width(job.basis.order, [&]<int width>(std::integral_constant<int, width>) {
+    start(p2m_kernel<Real, width>, job.sources.leaf_count, Block<width>::threads, job, stream);
+  });
+}
+
+template <class Real>
+void run(const Transfer<Real>& job, Stream stream) {
+  with_width(job.order, [&]<int width>(std::integral_constant<int, width>) {
+    start(transfer_kernel<Real, width>, transfer_tasks(job), Block<width>::threads, job, stream);
+  });
+}
+
+template <class Real>
+void run(const LocalsToPoints<Real>& job, Stream stream) {
+  with_width(job.basis.order, [&]<int width>(std::integral_constant<int, width>) {
+    start(l2p_kernel<Real, width>, ceil_div(job.targets.points.size, point_threads), point_threads,
+          job, stream);
+  });
+}
+
+}  // namespace
+
+template <class Job>
+void run_stage(const Job& job, Stream stream) {
+  run(job, stream);
+}
+
+template void run_stage(const GatherCharges<float>&, Stream);
+template void run_stage(const GatherCharges<double>&, Stream);
+template void run_stage(const PointsToMultipoles<float>&, Stream);
+template void run_stage(const PointsToMultipoles<double>&, Stream);
+template void run_stage(const Transfer<float>&, Stream);
+template void run_stage(const Transfer<double>&, Stream);
+template void run_stage(const LocalsToPoints<float>&, Stream);
+template void run_stage(const LocalsToPoints<double>&, Stream);
+
+}  // namespace farfold::detail::gpu

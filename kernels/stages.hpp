@@ -1,0 +1,104 @@
+#pragma once
+
+// P2M, M2M, L2L and L2P: raw arrays in, raw arrays out, on the CPU or the current CUDA device.
+
+#include <cstdint>
+
+#include "core/point_array.hpp"
+#include "farfold/detail/direct_job.hpp"
+#include "farfold/device.hpp"
+
+namespace farfold::detail {
+
+/// The arrays below are padded with zeros to this many nodes.
+inline constexpr int widest_axis = 16;
+
+/// The Lagrange polynomials of one axis: L_i(x) = weights[i] * product over j != i of x - nodes[j].
+template <class Real>
+struct Lagrange {
+  int order;
+  Real nodes[widest_axis];
+  Real weights[widest_axis];
+};
+
+/// A cell and its consecutive points.
+struct Leaf {
+  std::int32_t cell;
+  std::int32_t first_point, points;
+  /// Where the first point lies in the cell, from -1 to 1. The others are measured from it, which
+  /// keeps their detail at any depth.
+  double place[3];
+  double inverse_half_width;
+};
+
+struct LeafPoints {
+  PointArray points;
+  const Leaf* leaves;
+  std::int32_t leaf_count;
+  const std::int32_t* leaf_of;  ///< [point]
+  const std::int32_t* order;    ///< [point]: the caller's index
+};
+
+/// Brings the caller's charges into the order of the points.
+template <class Real>
+struct GatherCharges {
+  LeafPoints sources;
+  const Real* given;
+  Real* charges;
+};
+
+/// Overwrites the leaves' multipoles.
+template <class Real>
+struct PointsToMultipoles {
+  Lagrange<Real> basis;
+  LeafPoints sources;
+  const Real* charges;
+  Real* multipoles;
+};
+
+/// M2M or L2L for the families of one level.
+template <class Real>
+struct Transfer {
+  int order;
+  /// [from node][to node], between a parent and its lower child. The upper one's is its mirror.
+  Real matrix[widest_axis][widest_axis];
+  bool upward;
+  /// Going up, sets the parents where the default adds to them.
+  bool overwrite;
+  std::int32_t families;
+  const std::int32_t* parents;   ///< [family]: a cell, or -1
+  const std::int32_t* children;  ///< [family][octant]: likewise
+  Real* expansions;
+};
+
+/// Overwrites the outputs, in the caller's order. Any array but the points' may be null.
+template <class Real>
+struct LocalsToPoints {
+  Lagrange<Real> basis;
+  LeafPoints targets;
+  const Real* locals;
+  const Field<Real>* near;  ///< [point]: added to the result
+  Real* potential;
+  Real* gradient;
+};
+
+namespace cpu {
+template <class Job>
+void run_stage(const Job& job);
+}  // namespace cpu
+
+namespace gpu {
+template <class Job>
+void run_stage(const Job& job, Stream stream);
+}  // namespace gpu
+
+template <class Job>
+void run_stage([[maybe_unused]] const Device& device, const Job& job,
+               [[maybe_unused]] Stream stream) {
+#if FARFOLD_WITH_CUDA
+  if (device.is_cuda()) return gpu::run_stage(job, stream);
+#endif
+  cpu::run_stage(job);
+}
+
+}  // namespace farfold::detail

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "farfold/cell.hpp"
+
+namespace farfold::detail {
+
+using Point = std::array<double, 3>;
+
+/// Points of either precision, read as doubles.
+struct PointArray {
+  const void* first = nullptr;
+  bool is_float = false;
+  std::int64_t size = 0;
+
+  [[nodiscard]] std::int64_t bytes() const { return size * (is_float ? 12 : 24); }
+
+  [[nodiscard]] FARFOLD_HOST_DEVICE double coordinate(std::int64_t i, int axis) const {
+    return is_float ? static_cast<const float*>(first)[3 * i + axis]
+                    : static_cast<const double*>(first)[3 * i + axis];
+  }
+
+  FARFOLD_HOST_DEVICE Point operator[](std::int64_t i) const {
+    return {coordinate(i, 0), coordinate(i, 1), coordinate(i, 2)};
+  }
+};
+
+}  // namespace farfold::detail

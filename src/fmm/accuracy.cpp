@@ -1,0 +1,149 @@
+#include "fmm/accuracy.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "core/fail.hpp"
+#include "fmm/probe.hpp"
+#include "operators/chebyshev.hpp"
+#include "operators/operator_set.hpp"
+
+namespace farfold::detail {
+namespace {
+
+/// The shares of the tolerance that interpolation, as probed, and compression may take. The rest is
+/// margin for inputs such as lattices.
+constexpr double interpolation_share = 0.25;
+constexpr double compression_share = 0.4;
+/// How many times the potential's error the gradient's can be.
+constexpr double gradient_growth = 100;
+/// The `variation` of 1 / r over its `value`.
+constexpr double usual_variation = 0.4;
+
+struct Limits {
+  double tolerance;  ///< what rounding leaves of the result
+  double compression;
+};
+constexpr Limits float_limits = {1e-5, 1e-6};
+constexpr Limits double_limits = {1e-12, 1e-13};
+
+void check_options(const FmmOptions& options, bool is_float) {
+  if (std::isnan(options.tolerance) || options.tolerance <= 0 || options.tolerance >= 1) {
+    fail(ErrorCode::invalid_argument, "tolerance is ", options.tolerance,
+         ", but must lie between 0 and 1");
+  }
+  if (const double least = (is_float ? float_limits : double_limits).tolerance;
+      options.tolerance < least) {
+    fail(ErrorCode::unreachable_tolerance, "tolerance is ", options.tolerance, ", but ",
+         is_float ? "float" : "double", " gives no less than ", least);
+  }
+  if (!std::isfinite(options.near_radius) || options.near_radius < 0) {
+    fail(ErrorCode::invalid_argument, "near_radius is ", options.near_radius,
+         ", but must be finite and not negative");
+  }
+  if (options.order) check_order(*options.order);
+  if (options.rank && *options.rank < 1) {
+    fail(ErrorCode::invalid_argument, "rank is ", *options.rank, ", but must be at least 1");
+  }
+  if (options.leaf_size && *options.leaf_size < 1) {
+    fail(ErrorCode::invalid_argument, "leaf_size is ", *options.leaf_size,
+         ", but must be at least 1");
+  }
+}
+
+/// What an error among cells of `width` is measured against: their own far field, or that of finer
+/// cells, which hold an eighth of the sources each, where the kernel has decayed.
+double yardstick(const Kernel& kernel, double width) {
+  double size = probe_size(kernel, width).value;
+  for (int finer = 1; finer <= 2 && !kernel.traits().homogeneity; ++finer) {
+    size = std::max(
+        size, probe_size(kernel, std::ldexp(width, -finer)).value * std::pow(8, -finer / 2.0));
+  }
+  return size;
+}
+
+}  // namespace
+
+Accuracy::Accuracy(Kernel kernel, const FmmOptions& options, bool is_float, bool on_cuda)
+    : kernel_(std::move(kernel)),
+      options_(options),
+      is_float_(is_float),
+      on_cuda_(on_cuda),
+      fixed_order_(options.order) {
+  check_options(options, is_float);
+  if (!fixed_order_ && kernel_.traits().homogeneity)
+    fixed_order_ = least_order(1, aim(1), min_order);
+}
+
+std::int64_t Accuracy::leaf_size() const {
+  if (options_.leaf_size) return std::min<std::int64_t>(*options_.leaf_size, 1LL << 31);
+  // Splitting pays once a leaf's near pairs cost more than a family's expansions. The order may
+  // depend on the tree, so it's guessed from the tolerance.
+  const double tolerance = options_.tolerance / (options_.derivatives ? gradient_growth : 1);
+  const double order = fixed_order_.value_or(static_cast<int>(-1.4 * std::log10(tolerance)));
+  return static_cast<std::int64_t>(std::max(64.0, (on_cuda_ ? 1.3 : 2.5) * order * order));
+}
+
+/// The relative error that the potential may have.
+double Accuracy::aim(double root_width) const {
+  // A kernel that is nearly constant over the root has a gradient that is small beside it.
+  const KernelSize top = probe_size(kernel_, root_width / 4);
+  const double flatness = top.variation < top.value * usual_variation / 2
+                              ? top.variation / (top.value * usual_variation)
+                              : 1;
+  const double aim = options_.tolerance * flatness / (options_.derivatives ? gradient_growth : 1);
+  return std::max(aim, (is_float_ ? float_limits : double_limits).compression / 10);
+}
+
+int Accuracy::least_order(double width, double aim, int first_order) const {
+  const double size = yardstick(kernel_, width);
+  double error = 0;
+  for (int order = first_order; order <= max_order; ++order) {
+    error = probe_error(kernel_, width, order);
+    if (error <= interpolation_share * aim * size) return order;
+  }
+  fail(ErrorCode::unreachable_tolerance, "tolerance is ", options_.tolerance, ", but at order ",
+       max_order, ", which is the limit, kernel '", kernel_.traits().name, "' gives about ",
+       options_.tolerance * error / (interpolation_share * aim * size),
+       kernel_.traits().homogeneity ? "" : " in cells of width " + std::to_string(width));
+}
+
+int Accuracy::order(double root_width, const Lists& lists) {
+  if (fixed_order_) return *fixed_order_;
+  if (std::exchange(probed_root_, root_width) != root_width) probed_.clear();
+  std::optional<double> wanted;
+  int order = min_order;
+  for (int level = 0; level <= max_level; ++level) {
+    if (lists.levels[level].pairs == 0) continue;
+    const double width = std::ldexp(root_width, -level);
+    if (!probed_.contains(width)) {
+      if (!wanted) wanted = aim(root_width);
+      const int least = least_order(width, *wanted, order);
+      probed_[width] = least;
+    }
+    order = std::max(order, probed_[width]);
+  }
+  return order;
+}
+
+Operators Accuracy::make_operators(double root_width, int order) const {
+  const bool homogeneous = kernel_.traits().homogeneity.has_value();
+  if (homogeneous) root_width = 1;
+  const double tolerance = std::max(compression_share * aim(root_width),
+                                    (is_float_ ? float_limits : double_limits).compression);
+  Operators operators(kernel_, root_width, {.order = order, .tolerance = tolerance});
+  OperatorTuning tuning{.rank = options_.rank, .tolerance = {}};
+  if (!homogeneous) {
+    tuning.tolerance = [kernel = kernel_, tolerance](double width) {
+      constexpr double loosest = 0.25;
+      const double allowed = tolerance * yardstick(kernel, width);
+      const double own = probe_size(kernel, width).value;
+      return allowed < loosest * own ? allowed / own : std::max(loosest, tolerance);
+    };
+  }
+  OperatorsAccess::tune(operators, std::move(tuning));
+  return operators;
+}
+
+}  // namespace farfold::detail

@@ -1,0 +1,37 @@
+#include "fmm/arguments.hpp"
+
+#include "core/fail.hpp"
+
+namespace farfold::detail {
+
+template <class Real>
+CheckedOutputs<Real>::CheckedOutputs(const Device& device, const ExpansionArray& input,
+                                     Outputs<Real> outputs, std::int64_t targets)
+    : outputs_(outputs),
+      potential_("potential", outputs.potential, targets, 1),
+      gradient_("gradient", outputs.gradient, targets, 1) {
+  check_array(device, input);
+  if (potential_.size != 0) sides_ = check_arrays(device, input, potential_);
+  if (gradient_.size != 0) sides_ = check_arrays(device, input, gradient_);
+  if (potential_.size != 0 && gradient_.size != 0) check_arrays(device, potential_, gradient_);
+  if (potential_.size == 0 && gradient_.size == 0 && targets != 0) {
+    fail(ErrorCode::invalid_argument, "potential and gradient are both empty, but there are ",
+         targets, " targets");
+  }
+}
+
+template <class Real>
+Real* CheckedOutputs<Real>::potential(std::int64_t side) const noexcept {
+  return potential_.size == 0 ? nullptr : outputs_.potential.data() + side * potential_.step();
+}
+
+template <class Real>
+Real* CheckedOutputs<Real>::gradient(std::int64_t side) const noexcept {
+  if (gradient_.size == 0) return nullptr;
+  return reinterpret_cast<Real*>(outputs_.gradient.data() + side * gradient_.step());
+}
+
+template class CheckedOutputs<float>;
+template class CheckedOutputs<double>;
+
+}  // namespace farfold::detail

@@ -1,0 +1,84 @@
+#include "fmm/far_field.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace farfold::detail {
+namespace {
+
+FamilyTable table_of(const PointTree& tree) {
+  return {tree.families->level_begin.data(), tree.parent_cells.data(), tree.families->cells.data()};
+}
+
+}  // namespace
+
+template <class Real>
+FarField<Real>::FarField(Device device, const Kernel& kernel, const FmmOptions& options)
+    : device_(std::move(device)),
+      accuracy_(kernel, options, sizeof(Real) == sizeof(float), device_.is_cuda()),
+      homogeneity_(kernel.traits().homogeneity),
+      reduced_precision_(options.reduced_precision) {}
+
+template <class Real>
+std::span<const LevelReport> FarField<Real>::levels() const noexcept {
+  return has_pairs_ && m2l_ ? m2l_->levels() : std::span<const LevelReport>();
+}
+
+template <class Real>
+void FarField<Real>::bind(const Geometry& geometry, Stream stream) {
+  const Interactions interactions = InteractionsAccess::make(geometry.targets->lists);
+  if (interactions.pair_count() == 0) {
+    has_pairs_ = false;
+    return;
+  }
+  const double width = geometry.rules.root.width();
+  const int order = accuracy_.order(width, *geometry.targets->lists);
+  const bool reusable = m2l_ && order <= lagrange().order && (homogeneity_ || width == root_width_);
+  const StageBasis<Real> basis = reusable ? basis_ : StageBasis<Real>(order);
+  reserve(multipoles_, device_, interactions.source_count() * basis.nodes(), "the multipoles");
+  reserve(locals_, device_, interactions.target_count() * basis.nodes(), "the locals");
+  if (reusable) {
+    m2l_->set_interactions(interactions, stream);
+  } else {
+    m2l_ = M2L<Real>(device_, accuracy_.make_operators(width, order), interactions,
+                     {.reduced_precision = reduced_precision_});
+  }
+  basis_ = basis;
+  root_width_ = width;
+  has_pairs_ = true;
+}
+
+template <class Real>
+const Real* FarField<Real>::run(const Geometry& geometry, const Real* charges, Stream stream,
+                                Stopwatch& watch) {
+  if (!has_pairs_ || !m2l_) return nullptr;
+  const PointTree& sources = *geometry.sources;
+  const PointTree& targets = *geometry.targets;
+  run_stage(
+      device_,
+      PointsToMultipoles<Real>{lagrange(), sources.leaf_points(), charges, multipoles_.data()},
+      stream);
+  watch.finish(&StageSeconds::p2m);
+
+  // Up to the root: M2L may read levels that have no pairs.
+  Transfer<Real> up = basis_.up();
+  up.overwrite = true;
+  run_transfers(device_, up, table_of(sources), 1, multipoles_.data(), stream);
+  watch.finish(&StageSeconds::m2m);
+
+  m2l_->apply({multipoles_.data(), sources.families->cell_count * basis_.nodes()},
+              {locals_.data(), targets.families->cell_count * basis_.nodes()}, stream,
+              {.scale = std::pow(root_width_, homogeneity_.value_or(0)), .overwrite = true});
+  watch.finish(&StageSeconds::m2l);
+
+  run_transfers(device_, basis_.down(), table_of(targets), levels().front().level + 1,
+                locals_.data(), stream);
+  watch.finish(&StageSeconds::l2l);
+  return locals_.data();
+}
+
+template class FarField<float>;
+template class FarField<double>;
+
+}  // namespace farfold::detail

@@ -1,0 +1,128 @@
+#include "fmm/geometry.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "core/fail.hpp"
+#include "tree/backend/dispatch.hpp"
+#include "tree/build_octree.hpp"
+#include "tree/inputs.hpp"
+
+namespace farfold::detail {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+constexpr Box empty_box = {{infinity, infinity, infinity}, {-infinity, -infinity, -infinity}};
+/// A kernel that is not homogeneous needs new operators for each width, so few widths are used.
+constexpr int coarse_width_bits = 3;
+
+Box join(Box a, const Box& b) {
+  for (int axis = 0; axis < 3; ++axis) {
+    a.low[axis] = std::min(a.low[axis], b.low[axis]);
+    a.high[axis] = std::max(a.high[axis], b.high[axis]);
+  }
+  return a;
+}
+
+/// The near field takes the third power of distances, which must stay in range.
+void check_extent(double width, bool is_float) {
+  const double least = is_float ? 1e-10 : 1e-90;
+  const double most = is_float ? 4e12 : 1e100;
+  if (least <= width && width <= most) return;
+  fail(ErrorCode::invalid_argument, "the points span about ", width, ", but ",
+       is_float ? "float" : "double", " takes ", least, " to ", most, ": change their unit");
+}
+
+/// One build. It owns the trees from the start, so that an error frees nothing still in use.
+class Build {
+ public:
+  Build(const GeometryBuilder& builder, std::int64_t points, Stream stream)
+      : builder_(builder), workspace_(builder.device, stream, octree_workspace_bytes(points)) {}
+
+  /// Brings points to the device and checks them.
+  Box admit(PointArray& points, std::string_view name) {
+    if (points.size == 0) return empty_box;
+    points = stage(workspace_, points, name);
+    return FARFOLD_FOR_DEVICE(builder_.device, bound_points)(workspace_, points, name);
+  }
+
+  Geometry from_scratch(PointArray sources, const Box& source_box,
+                        std::optional<PointArray> targets, const Box& target_box,
+                        double previous_width) {
+    const TreeRules rules =
+        choose_rules(join(source_box, target_box), sources.size, previous_width);
+    const bool as_float = builder_.is_float && sources.is_float && (!targets || targets->is_float);
+    grow_and_finish(sources, as_float, rules, nullptr, targets ? nullptr : sources_.get(),
+                    *sources_);
+    if (targets) return with_targets({rules, source_box, sources_, nullptr}, *targets);
+    workspace_.wait();
+    return {rules, source_box, sources_, sources_};
+  }
+
+  Geometry with_targets(Geometry geometry, PointArray targets) {
+    const PointTree* sources = geometry.sources.get();
+    grow_and_finish(targets, sources->points.is_float, geometry.rules, sources, sources, *targets_);
+    workspace_.wait();
+    geometry.targets = targets_;
+    return geometry;
+  }
+
+  PointArray unsorted(const PointTree& tree) {
+    return FARFOLD_FOR_DEVICE(builder_.device, unsort_points)(workspace_, tree);
+  }
+
+ private:
+  [[nodiscard]] TreeRules choose_rules(const Box& box, std::int64_t sources,
+                                       double previous_width) const {
+    TreeRules rules{{}, builder_.leaf_size, 0};
+    if (box.low[0] > box.high[0]) return rules;
+    double width = root_width(box);
+    if (!builder_.homogeneous) {
+      const bool keep = width <= previous_width && previous_width < 2 * width;
+      width = keep ? previous_width : root_width(box, coarse_width_bits);
+    }
+    check_extent(width, builder_.is_float);
+    rules.root = {box, width};
+    // Pairs that are not near lie at least a cell's width apart.
+    while (sources > builder_.tiny_sources && rules.deepest_level < max_level &&
+           std::ldexp(width, -rules.deepest_level - 1) > builder_.near_radius) {
+      ++rules.deepest_level;
+    }
+    return rules;
+  }
+
+  void grow_and_finish(PointArray points, bool as_float, const TreeRules& rules,
+                       const PointTree* followed, const PointTree* near_sources, PointTree& tree) {
+    const Device& device = builder_.device;
+    FARFOLD_FOR_DEVICE(device, grow_tree)(workspace_, points, as_float, rules, followed, tree);
+    FARFOLD_FOR_DEVICE(device, finish_tree)(workspace_, rules.root, near_sources, tree);
+  }
+
+  const GeometryBuilder& builder_;
+  std::shared_ptr<PointTree> sources_ = std::make_shared<PointTree>();
+  std::shared_ptr<PointTree> targets_ = std::make_shared<PointTree>();
+  Workspace workspace_;
+};
+
+}  // namespace
+
+Geometry GeometryBuilder::build(PointArray sources, std::optional<PointArray> targets,
+                                double previous_width, Stream stream) const {
+  Build build(*this, std::max(sources.size, targets ? targets->size : 0), stream);
+  const Box source_box = build.admit(sources, "sources");
+  const Box target_box = targets ? build.admit(*targets, "targets") : empty_box;
+  return build.from_scratch(sources, source_box, targets, target_box, previous_width);
+}
+
+Geometry GeometryBuilder::retarget(const Geometry& geometry, PointArray targets,
+                                   Stream stream) const {
+  Build build(*this, targets.size, stream);
+  const Box box = build.admit(targets, "targets");
+  const bool loses_detail = geometry.sources->points.is_float && !targets.is_float;
+  if (geometry.rules.root.holds(box) && !loses_detail) return build.with_targets(geometry, targets);
+  return build.from_scratch(build.unsorted(*geometry.sources), geometry.source_box, targets, box,
+                            geometry.rules.root.width());
+}
+
+}  // namespace farfold::detail

@@ -1,0 +1,114 @@
+#pragma once
+
+// The adaptive tree of `Fmm` (docs/fmm-method.md). Its nodes are the seats of `InteractionArrays`.
+//
+// Two adjacent cells of one level pass their pairs on to their children if both are split, and
+// else are near. So the far field is exactly the standard M2L lists, and needs no other operator.
+
+#include <cstdint>
+#include <memory>
+
+#include "core/buffer.hpp"
+#include "stages.hpp"
+#include "tree/lists.hpp"
+#include "tree/root_cube.hpp"
+#include "tree/workspace.hpp"
+
+namespace farfold::detail {
+
+struct PointTree {
+  /// The points along the Morton curve, in the precision they came in.
+  PointArray points;
+  Buffer<std::byte> point_storage;
+  Buffer<std::int32_t> order;  ///< [point]: the caller's index
+
+  std::shared_ptr<Families> families;
+  Buffer<std::int32_t> bounds;    ///< [family][9]: where each octant's points begin, and the end
+  Buffer<std::int32_t> children;  ///< [seat]: a family, or -1
+  Buffer<std::int32_t> parent_seats;  ///< [family]: -1 for the root's
+  Buffer<std::int32_t> parent_cells;  ///< [family]: likewise
+  /// [family]: a bit for each of the 27 source cells around its parent that is a leaf.
+  Buffer<std::uint32_t> leaves_beside;
+  Buffer<Leaf> leaves;
+
+  // The tree as targets. `lists` has their 27 source families from the start, and the rest later.
+  std::shared_ptr<Lists> lists;
+  Buffer<std::int32_t> leaf_of;
+  Buffer<SourceRun> runs;
+  Buffer<TargetGroup> groups;
+
+  [[nodiscard]] LeafPoints leaf_points() const {
+    return {points, leaves.data(), static_cast<std::int32_t>(leaves.size()), leaf_of.data(),
+            order.data()};
+  }
+
+  /// The level of its deepest cells.
+  [[nodiscard]] int depth() const {
+    int level = max_level;
+    while (families->level_begin[level] == families->level_begin.back()) --level;
+    return level;
+  }
+};
+
+struct TreeRules {
+  RootCube root;
+  std::int64_t leaf_size;
+  int deepest_level;
+};
+
+/// Points as doubles, for direct sums.
+struct DirectProblem {
+  const Point* sources;
+  std::int64_t source_count;
+  const Point* targets;
+  std::int64_t target_count;
+  bool gradient;
+  bool exclude_self;
+  const std::int32_t* own_sources;  ///< as in `DirectJob`
+};
+
+/// Values of either precision. With `order`, entry i is at `order[i]`.
+struct RealArray {
+  void* first;
+  bool is_float;
+  const std::int32_t* order = nullptr;
+};
+
+class NearField;
+
+// These work on arrays on the workspace's device, which is current, in the order of its stream.
+#define FARFOLD_PORTABLE_FMM                                                                      \
+  /* Sorts the points into `tree`, in double unless `as_float`, and splits its cells. A tree with \
+     other `sources` splits where they do. */                                                     \
+  void grow_tree(Workspace& workspace, PointArray points, bool as_float, const TreeRules& rules,  \
+                 const PointTree* sources, PointTree& tree);                                      \
+  /* Numbers the cells and leaves of a grown tree. With `sources`, which may be the tree itself,  \
+     it also makes its lists and its near field. */                                               \
+  void finish_tree(Workspace& workspace, const RootCube& root, const PointTree* sources,          \
+                   PointTree& tree);                                                              \
+  /* to[i] = points[picks[i]], or points[i] without `picks`. */                                   \
+  void gather_points(Workspace& workspace, PointArray points, const std::int32_t* picks,          \
+                     PointArray to);                                                              \
+  /* A tree's points in the caller's order, in the workspace. */                                  \
+  PointArray unsort_points(Workspace& workspace, const PointTree& tree);                          \
+  /* Copies `count` entries of `width` values. `stride` is between entries, in values. */         \
+  void copy_values(Workspace& workspace, std::int64_t count, int width, RealArray from,           \
+                   int from_stride, RealArray to, int to_stride);                                 \
+  void sum_directly(Workspace& workspace, const NearField& near, const DirectProblem& problem,    \
+                    const double* charges, Field<double>* fields);                                \
+  /* The columns of `Fmm::near_pairs`. */                                                         \
+  void write_near_columns(Workspace& workspace, const PointTree& sources,                         \
+                          const PointTree& targets, bool exclude_self,                            \
+                          const std::int64_t* row_offsets, std::int32_t* columns);
+
+namespace on_cpu {
+FARFOLD_PORTABLE_FMM
+}  // namespace on_cpu
+
+namespace on_cuda {
+FARFOLD_PORTABLE_FMM
+}  // namespace on_cuda
+
+#undef FARFOLD_PORTABLE_FMM
+
+}  // namespace farfold::detail

@@ -1,0 +1,223 @@
+// Grows a `PointTree` from the root, a level at a time.
+
+#include <algorithm>
+
+#include "core/fail.hpp"
+#include "fmm/portable/seats.hpp"
+#include "tree/portable/curve.hpp"
+
+namespace farfold::detail::FARFOLD_BACKEND {
+namespace {
+
+/// A cell with this many times the leaf size has its neighbours split too, however few points they
+/// hold. That bounds the near pairs of every point.
+constexpr std::int64_t heavy_leaves = 4;
+/// Keeps the indices of seats and bounds within 32 bits.
+constexpr std::int64_t most_families = max_cells / 8;
+
+/// Whether more than a leaf of points that differ have one key.
+bool needs_more_words(Workspace& workspace, Curve curve, PointKey key, const std::int32_t* order,
+                      std::int64_t leaf_size) {
+  return tally<1>(workspace, curve.size - 1, [=] FARFOLD_WORKER(std::int64_t place) {
+           const bool crowded = curve.keys[place] == curve.keys[place + 1] &&
+                                curve.holds_more_than(leaf_size, place, max_level) &&
+                                key.differ(order[place], order[place + 1]);
+           return Vote{0, crowded ? 1 : 0};
+         })[0] > 0;
+}
+
+Curve sort_for_tree(Workspace& workspace, PointArray points, const TreeRules& rules,
+                    const PointTree* sources, std::int32_t* order) {
+  if (points.size == 0) return {nullptr, 1, 0};
+  const PointKey key{points, rules.root};
+  const int depth = sources != nullptr ? sources->depth() : rules.deepest_level;
+  if (sources == nullptr || depth <= levels_per_word) {
+    const Curve curve = sort_points(workspace, key, 1, order);
+    if (depth <= levels_per_word ||
+        !needs_more_words(workspace, curve, key, order, rules.leaf_size)) {
+      return curve;
+    }
+  }
+  return sort_points(workspace, key, key_words, order);
+}
+
+template <class T>
+void enlarge(Workspace& workspace, Buffer<T>& array, std::int64_t size) {
+  Buffer<T> larger(workspace.device(), size, "the tree");
+  copy_bytes(workspace.device(), larger.data(), array.data(), array.bytes(), workspace.stream());
+  array = std::move(larger);
+}
+
+void reserve_families(Workspace& workspace, PointTree& tree, std::int64_t count) {
+  enlarge(workspace, tree.bounds, 9 * count);
+  enlarge(workspace, tree.children, 8 * count);
+  enlarge(workspace, tree.parent_seats, count);
+  enlarge(workspace, tree.leaves_beside, count);
+  enlarge(workspace, tree.families->levels, count);
+  enlarge(workspace, tree.lists->neighbours, 27 * count);
+}
+
+/// The arrays of a growing tree, to write to.
+struct Growth {
+  explicit Growth(PointTree& tree)
+      : bounds(tree.bounds.data()),
+        children(tree.children.data()),
+        parents(tree.parent_seats.data()),
+        leaves_beside(tree.leaves_beside.data()),
+        levels(tree.families->levels.data()),
+        neighbours(tree.lists->neighbours.data()) {}
+
+  std::int32_t* bounds;
+  std::int32_t* children;
+  std::int32_t* parents;
+  std::uint32_t* leaves_beside;
+  std::uint8_t* levels;
+  std::int32_t* neighbours;
+};
+
+/// The root is octant 0 of family 0.
+void plant_root(Workspace& workspace, Growth tree, std::int32_t points) {
+  for_each(workspace, 27, [=] FARFOLD_WORKER(std::int64_t i) {
+    tree.neighbours[i] = i == centre ? 0 : -1;
+    if (i < 9) tree.bounds[i] = i == 0 ? 0 : points;
+    if (i != 0) return;
+    tree.parents[0] = -1;
+    tree.leaves_beside[0] = 0;
+    tree.levels[0] = 0;
+  });
+}
+
+struct SplitRule {
+  Seats tree;
+  Seats sources;
+  bool follows_sources;
+  Curve curve;
+  std::int64_t leaf_size;
+
+  /// Points that coincide cannot be told apart by splitting.
+  [[nodiscard]] FARFOLD_WORKER bool holds_more_than(std::int64_t limit, std::int32_t seat) const {
+    const SourceRun run = tree.points(seat);
+    return run.end - run.begin > limit && curve.common_level(run.begin, run.end - 1) < max_level;
+  }
+
+  FARFOLD_WORKER bool operator()(std::int32_t seat) const {
+    if (tree.count(seat) == 0) return false;
+    if (!follows_sources && holds_more_than(leaf_size, seat)) return true;
+    bool beside_split = false;
+    for (int neighbour = 0; neighbour < 27; ++neighbour) {
+      const std::int32_t other = tree.colleague(seat, neighbour);
+      if (other < 0) continue;
+      beside_split |= follows_sources ? sources.children[other] >= 0
+                                      : holds_more_than(heavy_leaves * leaf_size, other);
+    }
+    return beside_split;
+  }
+};
+
+/// Fills `ranks` with the split seats up to and including each, and returns their number.
+std::int32_t rank_splits(Workspace& workspace, SplitRule rule, std::int32_t first_seat,
+                         std::int32_t seats, std::int32_t* ranks) {
+  for_each(workspace, seats, [=] FARFOLD_WORKER(std::int64_t i) {
+    ranks[i] = rule(first_seat + static_cast<std::int32_t>(i)) ? 1 : 0;
+  });
+  running_sum(workspace, ranks, seats);
+  return workspace.read(ranks + seats - 1);
+}
+
+void add_families(Workspace& workspace, Growth tree, std::int32_t first_seat, std::int32_t seats,
+                  const std::int32_t* ranks, int level) {
+  const std::int32_t first_family = (first_seat + seats) / 8;
+  for_each(workspace, seats, [=] FARFOLD_WORKER(std::int64_t i) {
+    const std::int32_t before = i == 0 ? 0 : ranks[i - 1];
+    const std::int32_t family = ranks[i] == before ? -1 : first_family + before;
+    tree.children[first_seat + i] = family;
+    if (family < 0) return;
+    tree.parents[family] = first_seat + static_cast<std::int32_t>(i);
+    tree.levels[family] = static_cast<std::uint8_t>(level);
+    tree.leaves_beside[family] = 0;
+  });
+}
+
+/// The first of a cell's points that lies in `octant` or a later one.
+FARFOLD_WORKER std::int32_t octant_begin(const Curve& curve, SourceRun cell, int level,
+                                         int octant) {
+  while (cell.begin < cell.end) {
+    const std::int32_t middle = cell.begin + (cell.end - cell.begin) / 2;
+    const bool before = curve.octant(middle, level) < octant;
+    cell.begin = before ? middle + 1 : cell.begin;
+    cell.end = before ? cell.end : middle;
+  }
+  return cell.begin;
+}
+
+/// Finds the 9 bounds and the 27 neighbours of each new family.
+void describe_families(Workspace& workspace, Growth growth, SplitRule rule, std::int32_t first,
+                       std::int32_t count, int level) {
+  for_each(workspace, std::int64_t{36} * count, [=] FARFOLD_WORKER(std::int64_t i) {
+    const std::int64_t family = first + i / 36;
+    const auto task = static_cast<int>(i % 36);
+    const std::int32_t parent = growth.parents[family];
+    if (task < 9) {
+      growth.bounds[9 * family + task] =
+          octant_begin(rule.curve, rule.tree.points(parent), level, task);
+      return;
+    }
+    const int neighbour = task - 9;
+    const std::int32_t other = rule.tree.colleague(parent, neighbour);
+    growth.neighbours[27 * family + neighbour] = other < 0 ? -1 : rule.sources.children[other];
+    if (other >= 0 && rule.sources.is_leaf(other)) {
+      atomic_or(growth.leaves_beside[family], 1U << neighbour);
+    }
+  });
+}
+
+}  // namespace
+
+void grow_tree(Workspace& workspace, PointArray points, bool as_float, const TreeRules& rules,
+               const PointTree* sources, PointTree& tree) {
+  const Workspace::Frame frame(workspace);
+  const Device& device = workspace.device();
+  tree.families = std::make_shared<Families>();
+  tree.lists = std::make_shared<Lists>();
+  tree.points = {nullptr, as_float, points.size};
+  tree.point_storage = {device, static_cast<std::size_t>(tree.points.bytes()), "the points"};
+  tree.points.first = tree.point_storage.data();
+  tree.order = {device, static_cast<std::size_t>(points.size), "the points' order"};
+  std::int64_t capacity = std::min(256 + 3 * points.size / (2 * rules.leaf_size), most_families);
+  if (sources != nullptr) capacity = 256 + sources->families->level_begin.back() * 5 / 4;
+  reserve_families(workspace, tree, capacity);
+
+  const Curve curve = sort_for_tree(workspace, points, rules, sources, tree.order.data());
+  gather_points(workspace, points, tree.order.data(), tree.points);
+  plant_root(workspace, Growth(tree), static_cast<std::int32_t>(points.size));
+  const auto rule = [&] {
+    return SplitRule{Seats(tree), Seats(sources != nullptr ? *sources : tree), sources != nullptr,
+                     curve, rules.leaf_size};
+  };
+
+  auto& level_begin = tree.families->level_begin;
+  std::fill(level_begin.begin() + 1, level_begin.end(), 1);
+  for (int level = 0;; ++level) {
+    const Workspace::Frame level_frame(workspace);
+    const std::int32_t end = level_begin[level + 1];
+    const std::int32_t first_seat = 8 * level_begin[level];
+    const std::int32_t seats = 8 * end - first_seat;
+    auto* ranks = workspace.take<std::int32_t>(seats, "splitting cells");
+    const std::int32_t count =
+        level == rules.deepest_level ? 0 : rank_splits(workspace, rule(), first_seat, seats, ranks);
+    if (count == 0) return workspace.fill(tree.children.data() + first_seat, seats, 0xff);
+    if (end + count > most_families) {
+      fail(ErrorCode::invalid_argument, "leaf_size ", rules.leaf_size, " gives more than ",
+           most_families, " families of cells, which is the limit");
+    }
+    if (end + count > capacity) {
+      capacity = std::int64_t{end + count} * 3 / 2;
+      reserve_families(workspace, tree, capacity);
+    }
+    add_families(workspace, Growth(tree), first_seat, seats, ranks, level + 1);
+    describe_families(workspace, Growth(tree), rule(), end, count, level + 1);
+    std::fill(level_begin.begin() + level + 2, level_begin.end(), end + count);
+  }
+}
+
+}  // namespace farfold::detail::FARFOLD_BACKEND

@@ -1,0 +1,230 @@
+// Numbers the cells and leaves of a `PointTree`, and lists the near field of each leaf.
+
+#include <cmath>
+#include <limits>
+
+#include "core/fail.hpp"
+#include "fmm/portable/seats.hpp"
+
+namespace farfold::detail::FARFOLD_BACKEND {
+namespace {
+
+// A leaf's targets are cut into groups of one size, and the last may take a few more. Eight lanes
+// of a warp hold 32 targets; a thread gathers its sources once for as many as it can.
+#ifdef __CUDACC__
+constexpr int group_size = 32;
+constexpr int group_slack = 8;
+#else
+constexpr int group_size = max_group_targets;
+constexpr int group_slack = 0;
+#endif
+
+/// The sources that are near to a leaf: all 27 cells around it, and the leaves around its
+/// ancestors.
+struct NearCells {
+  Seats targets;
+  Seats sources;
+
+  /// The cell that overlaps the leaf comes first, as `TargetGroup` asks.
+  template <class Visit>
+  FARFOLD_WORKER void each(std::int32_t leaf, Visit visit) const {
+    constexpr std::uint32_t overlapping = 1U << centre;
+    for (const std::uint32_t wanted : {overlapping, ~overlapping}) {
+      std::uint32_t places = (1U << 27) - 1;
+      for (std::int32_t seat = leaf; seat >= 0; seat = targets.parents[seat / 8]) {
+        for (places &= wanted; places != 0; places &= places - 1) {
+          const std::int32_t other = targets.colleague(seat, 63 - leading_zeros(places & -places));
+          if (other >= 0 && sources.count(other) > 0) visit(sources.points(other));
+        }
+        places = targets.leaves_beside[seat / 8];
+      }
+    }
+  }
+
+  /// Joins cells that follow each other. Writes the runs unless `runs` is null, and counts them.
+  FARFOLD_WORKER int list(std::int32_t leaf, SourceRun* runs) const {
+    int count = 0;
+    SourceRun last = {-1, -1};
+    each(leaf, [&](SourceRun cell) {
+      if (cell.begin != last.end) {
+        ++count;
+        last.begin = cell.begin;
+      }
+      last.end = cell.end;
+      if (runs != nullptr) runs[count - 1] = last;
+    });
+    return count;
+  }
+};
+
+/// What each seat has some of.
+enum Item { cell_item, leaf_item, group_item, run_item, item_kinds };
+
+/// The running sums of all items, kind after kind.
+struct Numbering {
+  const std::int32_t* sums;
+  std::int32_t seats;
+  Counts<item_kinds> totals;
+
+  /// How many items of a kind the seats before `seat` have.
+  [[nodiscard]] FARFOLD_WORKER std::int32_t before(Item kind, std::int32_t seat) const {
+    const std::int64_t first = std::int64_t{seats} * kind;
+    return (first + seat == 0 ? 0 : sums[first + seat - 1]) - (first == 0 ? 0 : sums[first - 1]);
+  }
+
+  [[nodiscard]] FARFOLD_WORKER std::int32_t seat_of(Item kind, std::int32_t item) const {
+    std::int32_t low = 0;
+    for (std::int32_t high = seats; high - low > 1;) {
+      const std::int32_t middle = low + (high - low) / 2;
+      (before(kind, middle) <= item ? low : high) = middle;
+    }
+    return low;
+  }
+};
+
+FARFOLD_WORKER int count_items(const NearCells& near, bool receives, Item kind, std::int32_t seat) {
+  const std::int32_t points = near.targets.count(seat);
+  if (kind == cell_item) return points > 0 ? 1 : 0;
+  if (!near.targets.is_leaf(seat)) return 0;
+  if (kind == leaf_item) return 1;
+  if (!receives) return 0;
+  if (kind == run_item) return near.list(seat, nullptr);
+  return points <= group_slack ? 1 : (points - group_slack - 1) / group_size + 1;
+}
+
+Numbering number_items(Workspace& workspace, NearCells near, bool receives, std::int32_t seats) {
+  const std::int64_t count = std::int64_t{item_kinds} * seats;
+  auto* sums = workspace.take<std::int32_t>(count, "numbering the cells");
+  const auto totals = tally<item_kinds>(workspace, count, [=] FARFOLD_WORKER(std::int64_t i) {
+    const auto kind = static_cast<Item>(i / seats);
+    sums[i] = count_items(near, receives, kind, static_cast<std::int32_t>(i % seats));
+    return Vote{kind, sums[i]};
+  });
+  if (totals[0] + totals[1] + totals[2] + totals[3] > std::numeric_limits<std::int32_t>::max()) {
+    fail(ErrorCode::invalid_argument, "the near field has ", totals[run_item],
+         " pairs of cells, which is past the limit: raise leaf_size");
+  }
+  running_sum(workspace, sums, count);
+  return {sums, seats, totals};
+}
+
+void write_cells(Workspace& workspace, const RootCube& root, Numbering numbers, PointTree& tree) {
+  const Device& device = workspace.device();
+  const auto size = [&](Item kind) { return static_cast<std::size_t>(numbers.totals[kind]); };
+  Families& families = *tree.families;
+  families.cell_count = numbers.totals[cell_item];
+  families.cells = {device, static_cast<std::size_t>(numbers.seats), "the cells"};
+  families.seats = {device, size(cell_item), "the cells"};
+  tree.parent_cells = {device, static_cast<std::size_t>(numbers.seats / 8), "the cells"};
+  tree.leaves = {device, size(leaf_item), "the leaves"};
+
+  const Seats seats(tree);
+  const PointArray points = tree.points;
+  std::int32_t* const cells = families.cells.data();
+  std::int32_t* const cell_seats = families.seats.data();
+  std::int32_t* const parent_cells = tree.parent_cells.data();
+  Leaf* const leaves = tree.leaves.data();
+  const double inverse_half_width = 2 / root.width();
+  for_each(workspace, numbers.seats, [=] FARFOLD_WORKER(std::int64_t i) {
+    const auto seat = static_cast<std::int32_t>(i);
+    if (seat % 8 == 0) {
+      parent_cells[seat / 8] = seat == 0 ? -1 : numbers.before(cell_item, seats.parents[seat / 8]);
+    }
+    const std::int32_t cell = seats.count(seat) == 0 ? -1 : numbers.before(cell_item, seat);
+    cells[seat] = cell;
+    if (cell >= 0) cell_seats[cell] = seat;
+    if (!seats.is_leaf(seat)) return;
+    const int level = seats.levels[seat / 8];
+    Leaf leaf{
+        cell, seats.points(seat).begin, seats.count(seat), {}, std::ldexp(inverse_half_width, level)};
+    for (int axis = 0; axis < 3; ++axis) {
+      leaf.place[axis] = root.place(points[leaf.first_point], level, axis);
+    }
+    leaves[numbers.before(leaf_item, seat)] = leaf;
+  });
+}
+
+void write_near_field(Workspace& workspace, NearCells near, Numbering numbers, PointTree& tree) {
+  const Device& device = workspace.device();
+  tree.leaf_of = {device, static_cast<std::size_t>(tree.points.size), "the points' leaves"};
+  tree.runs = {device, static_cast<std::size_t>(numbers.totals[run_item]), "the near lists"};
+  tree.groups = {device, static_cast<std::size_t>(numbers.totals[group_item]), "the near lists"};
+  std::int32_t* const leaf_of = tree.leaf_of.data();
+  SourceRun* const runs = tree.runs.data();
+  TargetGroup* const groups = tree.groups.data();
+  for_each(workspace, numbers.totals[group_item], [=] FARFOLD_WORKER(std::int64_t i) {
+    const auto index = static_cast<std::int32_t>(i);
+    const std::int32_t seat = numbers.seat_of(group_item, index);
+    const std::int32_t part = index - numbers.before(group_item, seat);
+    const SourceRun leaf = near.targets.points(seat);
+    const std::int32_t first = leaf.begin + part * group_size;
+    const std::int32_t end =
+        index + 1 == numbers.before(group_item, seat + 1) ? leaf.end : first + group_size;
+    const std::int32_t first_run = numbers.before(run_item, seat);
+    groups[i] = {first, end - first, first_run, numbers.before(run_item, seat + 1) - first_run,
+                 first};
+    const std::int32_t leaf_index = numbers.before(leaf_item, seat);
+    for (std::int32_t point = first; point < end; ++point) leaf_of[point] = leaf_index;
+    if (part == 0) near.list(seat, runs + first_run);
+  });
+}
+
+/// The last of a family's 28 items counts its cells, and the others its pairs.
+void count_levels(Workspace& workspace, NearCells trees, std::int32_t families, Lists& lists) {
+  constexpr int levels = max_level + 1;
+  const auto sums =
+      tally<2 * levels>(workspace, std::int64_t{28} * families, [=] FARFOLD_WORKER(std::int64_t i) {
+        const auto family = static_cast<std::int32_t>(i / 28);
+        const auto neighbour = static_cast<int>(i % 28);
+        const int level = trees.targets.levels[family];
+        const std::uint8_t targets = trees.targets.occupied(family);
+        if (neighbour == 27) return Vote{levels + level, count_ones(targets)};
+        const std::int32_t other = trees.targets.neighbours[std::int64_t{27} * family + neighbour];
+        return Vote{level, other < 0 ? 0
+                                     : count_pairs(targets, trees.sources.occupied(other),
+                                                   neighbour_step(neighbour))};
+      });
+  for (int level = 0; level < levels; ++level) {
+    lists.levels[level] = {.targets = sums[levels + level], .pairs = sums[level], .standard = true};
+  }
+}
+
+}  // namespace
+
+void finish_tree(Workspace& workspace, const RootCube& root, const PointTree* sources,
+                 PointTree& tree) {
+  const Workspace::Frame frame(workspace);
+  const NearCells near{Seats(tree), Seats(sources != nullptr ? *sources : tree)};
+  const std::int32_t families = tree.families->level_begin.back();
+  const Numbering numbers = number_items(workspace, near, sources != nullptr, 8 * families);
+  write_cells(workspace, root, numbers, tree);
+  if (sources == nullptr) return;
+  write_near_field(workspace, near, numbers, tree);
+  tree.lists->device = workspace.device();
+  tree.lists->sources = sources->families;
+  tree.lists->targets = tree.families;
+  count_levels(workspace, near, families, *tree.lists);
+}
+
+void write_near_columns(Workspace& workspace, const PointTree& sources, const PointTree& targets,
+                        bool exclude_self, const std::int64_t* row_offsets, std::int32_t* columns) {
+  const TargetGroup* const groups = targets.groups.data();
+  const SourceRun* const runs = targets.runs.data();
+  const std::int32_t* const source_order = sources.order.data();
+  const std::int32_t* const target_order = targets.order.data();
+  constexpr int places = group_size + group_slack;
+  const auto count = static_cast<std::int64_t>(targets.groups.size()) * places;
+  for_each(workspace, count, [=] FARFOLD_WORKER(std::int64_t i) {
+    const TargetGroup group = groups[i / places];
+    if (i % places >= group.targets) return;
+    const std::int64_t target = group.first_target + i % places;
+    std::int32_t* next = columns + row_offsets[target_order[target]];
+    for (std::int32_t run = group.first_run; run < group.first_run + group.runs; ++run) {
+      for (std::int32_t source = runs[run].begin; source < runs[run].end; ++source) {
+        if (!exclude_self || source != target) *next++ = source_order[source];
+      }
+    }
+  });
+}
+
+}  // namespace farfold::detail::FARFOLD_BACKEND

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+
+#include "fmm/point_tree.hpp"
+#include "tree/portable/pairs.hpp"
+
+namespace farfold::detail::FARFOLD_BACKEND {
+
+inline constexpr int centre = 13;
+
+/// A `PointTree` as the loops see it.
+struct Seats {
+  explicit Seats(const PointTree& tree)
+      : bounds(tree.bounds.data()),
+        children(tree.children.data()),
+        parents(tree.parent_seats.data()),
+        leaves_beside(tree.leaves_beside.data()),
+        levels(tree.families->levels.data()),
+        neighbours(tree.lists->neighbours.data()) {}
+
+  [[nodiscard]] FARFOLD_WORKER SourceRun points(std::int32_t seat) const {
+    const std::int32_t* bound = bounds + seat + seat / 8;
+    return {bound[0], bound[1]};
+  }
+
+  [[nodiscard]] FARFOLD_WORKER std::int32_t count(std::int32_t seat) const {
+    const SourceRun run = points(seat);
+    return run.end - run.begin;
+  }
+
+  [[nodiscard]] FARFOLD_WORKER bool is_leaf(std::int32_t seat) const {
+    return children[seat] < 0 && count(seat) > 0;
+  }
+
+  /// A bit for each octant that holds points.
+  [[nodiscard]] FARFOLD_WORKER std::uint8_t occupied(std::int32_t family) const {
+    int bits = 0;
+    for (int child = 0; child < 8; ++child) bits |= count(8 * family + child) > 0 ? 1 << child : 0;
+    return static_cast<std::uint8_t>(bits);
+  }
+
+  /// The source seat at one of the 27 places around `seat`, or -1. It may hold no points.
+  [[nodiscard]] FARFOLD_WORKER std::int32_t colleague(std::int32_t seat, int neighbour) const {
+    const Offset d = neighbour_step(neighbour);
+    const int a = d.x + 2 + (seat >> 2 & 1);
+    const int b = d.y + 2 + (seat >> 1 & 1);
+    const int c = d.z + 2 + (seat & 1);
+    const std::int32_t family =
+        neighbours[std::int64_t{seat / 8} * 27 + 9 * (a / 2) + 3 * (b / 2) + c / 2];
+    return family < 0 ? -1 : 8 * family + 4 * (a & 1) + 2 * (b & 1) + (c & 1);
+  }
+
+  const std::int32_t* bounds;
+  const std::int32_t* children;
+  const std::int32_t* parents;
+  const std::uint32_t* leaves_beside;
+  const std::uint8_t* levels;
+  const std::int32_t* neighbours;
+};
+
+}  // namespace farfold::detail::FARFOLD_BACKEND

@@ -1,0 +1,96 @@
+#include "fmm/probe.hpp"
+
+#include <array>
+#include <cmath>
+#include <vector>
+
+#include "farfold/operators.hpp"
+#include "operators/chebyshev.hpp"
+#include "operators/parallel.hpp"
+#include "physics/evaluate.hpp"
+
+namespace farfold::detail {
+namespace {
+
+constexpr int samples_an_offset = 16;
+
+/// A target's place in its cell, and then a source's, from -1 to 1.
+using Sample = std::array<double, 6>;
+
+/// The multiples of the roots of primes fill the cube evenly.
+Sample make_sample(int index) {
+  constexpr std::array<double, 6> primes = {2, 3, 5, 7, 11, 13};
+  Sample sample{};
+  for (std::size_t axis = 0; axis < sample.size(); ++axis) {
+    sample[axis] = 2 * std::fmod((index + 1) * std::sqrt(primes[axis]), 1) - 1;
+  }
+  return sample;
+}
+
+struct SampledKernel {
+  const Kernel& kernel;
+  double width;
+  Offset d;
+
+  double operator()(const Sample& at) const {
+    const double x = width * ((at[0] - at[3]) / 2 - d.x);
+    const double y = width * ((at[1] - at[4]) / 2 - d.y);
+    const double z = width * ((at[2] - at[5]) / 2 - d.z);
+    double value = 0;
+    KernelAccess::evaluate(kernel, &x, &y, &z, 1, &value);
+    return value;
+  }
+
+  double operator()(Sample at, int axis, double place) const {
+    at[axis] = place;
+    return (*this)(at);
+  }
+};
+
+/// The share of the targets that have a source at an offset.
+double frequency(Offset d) {
+  const auto share = [](int step) { return std::abs(step) == 3 ? 0.5 : 1; };
+  return share(d.x) * share(d.y) * share(d.z);
+}
+
+/// `hypot` keeps the squares in range.
+template <class Measure>
+double root_mean_square(const Kernel& kernel, double width, Measure measure) {
+  std::array<double, offset_count> norms{};
+  parallel_for(offset_count, [&](int offset) {
+    const SampledKernel sampled{kernel, width, offset_at(offset)};
+    for (int i = 0; i < samples_an_offset; ++i) {
+      const double value = measure(sampled, make_sample(offset * samples_an_offset + i));
+      norms[offset] = std::hypot(norms[offset], value * std::sqrt(frequency(sampled.d)));
+    }
+  });
+  double norm = 0;
+  for (const double part : norms) norm = std::hypot(norm, part);
+  return norm / std::sqrt(189.0 * samples_an_offset);
+}
+
+}  // namespace
+
+KernelSize probe_size(const Kernel& kernel, double width) {
+  return {root_mean_square(kernel, width,
+                           [](const SampledKernel& k, const Sample& at) { return k(at); }),
+          root_mean_square(kernel, width, [](const SampledKernel& k, const Sample& at) {
+            return std::hypot(k(at, 0, 1) - k(at, 0, -1), k(at, 1, 1) - k(at, 1, -1),
+                              k(at, 2, 1) - k(at, 2, -1));
+          })};
+}
+
+double probe_error(const Kernel& kernel, double width, int order) {
+  const std::vector<double> nodes = chebyshev_nodes(order);
+  return root_mean_square(kernel, width, [&](const SampledKernel& k, const Sample& at) {
+    const double exact = k(at);
+    double error = 0;
+    for (int axis = 0; axis < std::ssize(at); ++axis) {
+      const std::vector<double> weights = lagrange_polynomials(nodes, at[axis]);
+      for (int i = 0; i < order; ++i) error += weights[i] * (k(at, axis, nodes[i]) - exact);
+    }
+    return error;
+  });
+}
+
+}  // namespace farfold::detail

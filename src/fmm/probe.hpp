@@ -1,0 +1,22 @@
+#pragma once
+
+// What samples of a kernel say about one level of a tree. Each result is a root mean square over
+// pairs of points in cells of `width` that are in each other's standard lists.
+
+#include "farfold/kernel.hpp"
+
+namespace farfold::detail {
+
+struct KernelSize {
+  double value;
+  /// Of the change in K over one cell width.
+  double variation;
+};
+
+KernelSize probe_size(const Kernel& kernel, double width);
+
+/// The error of interpolating K in both cells. It's taken along each of the six axes apart, which
+/// is the leading term.
+double probe_error(const Kernel& kernel, double width, int order);
+
+}  // namespace farfold::detail
