@@ -19,7 +19,7 @@
 namespace farfold::test {
 
 class TargetTest : public testing::TestWithParam<std::int64_t> {
- protected:
+ public:
   TargetTest() { hwy::SetSupportedTargetsForTest(GetParam()); }
   ~TargetTest() override { hwy::SetSupportedTargetsForTest(0); }
 };
