@@ -61,7 +61,7 @@ TEST(Kernel, ValuesThatAreNotFiniteAreNamed) {
 }
 
 TEST(Kernel, ExceptionsBecomeErrors) {
-  const auto throwing = [](auto exception) {
+  const auto throwing = [](const auto& exception) {
     return Kernel([exception](double x, double, double) { return x > 0.9 ? throw exception : 1; });
   };
   expect_refused(throwing(std::range_error("past the table")),
