@@ -77,6 +77,12 @@ struct Dual {
     return *this = *this / b;
   }
 
+  FARFOLD_HOST_DEVICE friend Dual where_positive(const Dual& test, Dual x) {
+    x.value = where_positive(test.value, x.value);
+    for (int i = 0; i < count; ++i) x.slopes[i] = where_positive(test.value, x.slopes[i]);
+    return x;
+  }
+
   /// Where both are equal, the slopes are 0.
   FARFOLD_HOST_DEVICE friend Dual max(Dual a, const Dual& b) {
     const N lead = a.value - b.value;
