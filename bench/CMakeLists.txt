@@ -1,11 +1,12 @@
 # All but main(), so that the tests can call it.
 add_library(farfold_bench STATIC
-  options.cpp progress.cpp cli/run.cpp
+  options.cpp progress.cpp text.cpp cli/run.cpp
+  fmm/check.cpp fmm/command.cpp fmm/output.cpp fmm/problem.cpp fmm/report.cpp
   input/columns.cpp input/fields.cpp input/generate.cpp input/layout.cpp input/lines.cpp
   input/npy.cpp input/pqr.cpp input/read.cpp
   m2l/command.cpp m2l/measure.cpp m2l/oracle.cpp m2l/problem.cpp m2l/report.cpp m2l/sampling.cpp
   m2l/upward.cpp
-  machine/host.cpp machine/machine.cpp)
+  machine/counting_allocator.cpp machine/host.cpp machine/machine.cpp)
 target_include_directories(farfold_bench PUBLIC .)
 target_compile_definitions(farfold_bench PRIVATE FARFOLD_BENCH_CUDA=$<BOOL:${FARFOLD_CUDA}>)
 target_link_libraries(farfold_bench PUBLIC farfold
@@ -15,7 +16,8 @@ if(FARFOLD_CUDA)
   target_link_libraries(farfold_bench PRIVATE CUDA::cudart_static)
 endif()
 # Optimising the header-only libraries would triple these files' build time, for nothing.
-set_source_files_properties(cli/run.cpp m2l/report.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(cli/run.cpp fmm/report.cpp m2l/report.cpp
+  PROPERTIES COMPILE_OPTIONS -O0)
 
 add_executable(farfold-bench main.cpp)
 target_link_libraries(farfold-bench PRIVATE farfold_bench)

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <string_view>
+#include <utility>
 
 #include "input/number.hpp"
 #include "refuse.hpp"
@@ -32,9 +33,9 @@ Kernel make_kernel(const std::string& text) {
   refuse("--kernel: ", text, " is not laplace, yukawa:KAPPA, gaussian:SIGMA or plummer:EPSILON");
 }
 
-Device make_device(const std::string& name) {
+Device make_device(const std::string& name, std::shared_ptr<Allocator> allocator) {
   const bool cuda = name.empty() ? Device::cuda_count() > 0 : name == "cuda";
-  return cuda ? Device::cuda() : Device::cpu();
+  return cuda ? Device::cuda(0, std::move(allocator)) : Device::cpu(std::move(allocator));
 }
 
 }  // namespace farfold::bench

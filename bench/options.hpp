@@ -16,6 +16,7 @@ struct CommonOptions {
   std::string precision = "f32";
   std::string device;  ///< empty for the GPU if there is one
   int threads = 0;     ///< 0 for OpenMP's choice
+  bool reduced_precision = true;
   bool json = false;
 };
 
@@ -35,12 +36,27 @@ struct M2LCommand {
   std::int64_t leaf_size = 32;
   int order = 6;
   std::vector<Method> methods = {Method::automatic};
-  bool reduced_precision = true;
+};
+
+struct FmmCommand {
+  CommonOptions common;
+  PointOptions points;
+  std::optional<std::string> targets;
+  std::optional<std::string> output;
+  bool gradient = false;
+  bool derivatives = false;
+  bool direct = false;
+  std::int64_t samples = 1000;
+  // These are 0 where they are not given.
+  int order = 0;
+  int rank = 0;
+  std::int64_t leaf_size = 0;
+  double target_fraction = 0;
 };
 
 /// The built-in kernel that NAME[:PARAMETER] stands for.
 Kernel make_kernel(const std::string& text);
 
-Device make_device(const std::string& name);
+Device make_device(const std::string& name, std::shared_ptr<Allocator> allocator = nullptr);
 
 }  // namespace farfold::bench

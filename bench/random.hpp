@@ -19,6 +19,13 @@ class Random {
   /// In [-1, 1).
   double symmetric() { return 2 * unit() - 1; }
 
+  /// An index in stretch `i`, of `stretches` equal ones that cover `size` indices.
+  std::int64_t in_stretch(std::int64_t i, std::int64_t stretches, std::int64_t size) {
+    const std::int64_t first = i * size / stretches;
+    const std::int64_t last = (i + 1) * size / stretches;
+    return first + static_cast<std::int64_t>(unit() * static_cast<double>(last - first));
+  }
+
  private:
   static std::uint64_t mix(std::uint64_t bits) {
     bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;

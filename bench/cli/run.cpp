@@ -6,6 +6,7 @@
 #include <limits>
 #include <new>
 
+#include "fmm/command.hpp"
 #include "input/number.hpp"
 #include "input/points.hpp"
 #include "m2l/command.hpp"
@@ -18,6 +19,7 @@ namespace {
 constexpr int max_threads = 1024;
 /// The deepest full level within `max_cells`.
 constexpr int max_full_level = 9;
+constexpr int max_rank = max_order * max_order * max_order;
 
 const std::vector<Method> every_method = {Method::reference, Method::gemv,   Method::gemv_batched,
                                           Method::gemm,      Method::folded, Method::automatic};
@@ -37,20 +39,30 @@ CLI::Option* add_integer(CLI::App& app, const std::string& flag, Integer& value,
   return app.add_option_function<std::string>(flag, store, help)->type_name("INT");
 }
 
-void add_common_flags(CLI::App& app, CommonOptions& options) {
-  const auto store_tolerance = [&options](const std::string& text) {
-    options.tolerance = parse_number(text).value_or(0);
-    if (!(options.tolerance > 0 && options.tolerance < 1)) {
-      refuse("--tolerance: ", text, " is not a number between 0 and 1");
-    }
+/// A flag for a number strictly between 0 and 1.
+void add_fraction(CLI::App& app, const std::string& flag, double& value, const std::string& help) {
+  const auto store = [flag, &value](const std::string& text) {
+    value = parse_number(text).value_or(0);
+    if (!(value > 0 && value < 1)) refuse(flag, ": ", text, " is not a number between 0 and 1");
   };
+  app.add_option_function<std::string>(flag, store, help)->type_name("FLOAT");
+}
+
+CLI::Option* add_file(CLI::App& app, const std::string& flag, std::optional<std::string>& path,
+                      const std::string& help) {
+  const auto store = [&path](const std::string& text) { path = text; };
+  return app.add_option_function<std::string>(flag, store, help)->type_name("FILE");
+}
+
+void add_common_flags(CLI::App& app, CommonOptions& options) {
   app.add_option("--kernel", options.kernel,
                  "laplace (default), yukawa:KAPPA, gaussian:SIGMA or plummer:EPSILON");
-  app.add_option_function<std::string>("--tolerance", store_tolerance,
-                                       "Relative L2 error (default 1e-4)")
-      ->type_name("FLOAT");
+  add_fraction(app, "--tolerance", options.tolerance, "Relative L2 error (default 1e-4)");
   app.add_option("--precision", options.precision, "Default f32")
       ->check(CLI::IsMember({"f32", "f64"}));
+  app.add_flag_callback(
+      "--no-reduced-precision", [&options] { options.reduced_precision = false; },
+      "Keep every mode in that precision");
   app.add_option("--device", options.device, "Default: the GPU if there is one")
       ->check(CLI::IsMember({"cpu", "cuda"}));
   add_integer(app, "--threads", options.threads, 1, max_threads, "CPU threads (default: all)");
@@ -58,14 +70,13 @@ void add_common_flags(CLI::App& app, CommonOptions& options) {
 }
 
 void add_point_flags(CLI::App& app, PointOptions& options) {
-  auto* file = app.add_option_function<std::string>(
-      "--points", [&options](const std::string& path) { options.file = path; },
-      "A PQR, NPY or text file: x, y, z and an optional charge");
+  auto* file = add_file(app, "--points", options.file,
+                        "A PQR, NPY or text file: x, y, z and an optional charge");
   auto* distribution = app.add_option_function<std::string>(
       "--distribution", [&options](const std::string& name) { options.distribution = name; },
       "Generate the points");
   auto* count = add_integer(app, "--n", options.count, 1, max_points, "Points to generate");
-  file->type_name("FILE")->excludes(distribution)->excludes(count);
+  file->excludes(distribution)->excludes(count);
   distribution->check(CLI::IsMember({"cube", "sphere", "plummer"}))->needs(count);
   count->needs(distribution);
 }
@@ -94,9 +105,6 @@ CLI::App& add_m2l_command(CLI::App& program, M2LCommand& command) {
   level->excludes("--points")->excludes("--distribution");
   add_integer(app, "--order", command.order, min_order, max_order, "Nodes an axis (default 6)");
   add_method_flag(app, command.methods);
-  app.add_flag_callback(
-      "--no-reduced-precision", [&command] { command.reduced_precision = false; },
-      "Keep every mode in the plan's precision");
   add_common_flags(app, command.common);
   app.callback([leaf_size, &command] {
     if (leaf_size->count() > 0 && !command.points.given()) {
@@ -106,16 +114,47 @@ CLI::App& add_m2l_command(CLI::App& program, M2LCommand& command) {
   return app;
 }
 
+CLI::App& add_fmm_command(CLI::App& program, FmmCommand& command) {
+  CLI::App& app = *program.add_subcommand("fmm", "Time and check the whole FMM");
+  add_point_flags(app, command.points);
+  add_file(app, "--targets", command.targets, "Points to evaluate at (default: the sources)");
+  auto* gradient = app.add_flag("--gradient", command.gradient, "Compute the gradient too");
+  app.add_flag("--derivatives", command.derivatives, "Hold the gradient to the tolerance too")
+      ->needs(gradient);
+  add_file(app, "--output", command.output,
+           "Write an NPY file with a row a target: u, then the gradient");
+  add_integer(app, "--order", command.order, min_order, max_order,
+              "Nodes an axis (default: by the tolerance)");
+  add_integer(app, "--rank", command.rank, 1, max_rank,
+              "Modes that M2L keeps (default: by the tolerance)");
+  add_integer(app, "--leaf-size", command.leaf_size, 1, max_points,
+              "Points that a leaf may hold (default: by the tolerance and the device)");
+  add_integer(app, "--samples", command.samples, 1, max_points, "Targets to check (default 1000)");
+  add_fraction(app, "--target-fraction", command.target_fraction,
+               "Also time set_targets + apply at this share of the targets");
+  app.add_flag("--direct", command.direct, "Also time the direct sum");
+  add_common_flags(app, command.common);
+  app.callback([&command] {
+    if (!command.points.given()) refuse("fmm requires --points or --distribution");
+  });
+  return app;
+}
+
 int dispatch(const std::vector<std::string>& arguments, std::ostream& out, std::ostream& err) {
   CLI::App program("Times farfold and checks its results.", "farfold-bench");
   M2LCommand m2l;
   const CLI::App& m2l_app = add_m2l_command(program, m2l);
+  FmmCommand fmm;
+  const CLI::App& fmm_app = add_fmm_command(program, fmm);
+  program.require_subcommand(0, 1);
   try {
     program.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));
   } catch (const CLI::Success& request) {
     return program.exit(request, out, err);
   }
-  if (!m2l_app.parsed()) refuse("give a command, as in: farfold-bench m2l --method all");
+  if (fmm_app.parsed()) return run_fmm(fmm, out, err) ? 0 : exit_inaccurate;
+  if (!m2l_app.parsed())
+    refuse("give a command, m2l or fmm, as in: farfold-bench m2l --method all");
   return run_m2l(m2l, out, err) ? 0 : exit_inaccurate;
 }
 

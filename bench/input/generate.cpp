@@ -38,19 +38,29 @@ auto sampler(std::string_view distribution) -> Position (*)(Random&) {
 
 }  // namespace
 
-Points generate_points(std::string_view distribution, std::int64_t count) {
+template <class Real>
+void generate_points(std::string_view distribution, std::span<std::array<Real, 3>> positions,
+                     std::span<Real> charges) {
   const auto draw = sampler(distribution);
   const bool equal_masses = distribution == "plummer";
-  require_host_memory(count * (sizeof(Position) + sizeof(double)), "the points");
-  Points points;
-  points.positions.resize(count);
-  points.charges.resize(count);
+  const std::int64_t count = std::ssize(positions);
 #pragma omp parallel for
   for (std::int64_t i = 0; i < count; ++i) {
     Random random(i);
-    points.positions[i] = draw(random);
-    points.charges[i] = equal_masses ? 1 / static_cast<double>(count) : random.symmetric();
+    const auto [x, y, z] = draw(random);
+    positions[i] = {static_cast<Real>(x), static_cast<Real>(y), static_cast<Real>(z)};
+    charges[i] =
+        static_cast<Real>(equal_masses ? 1 / static_cast<double>(count) : random.symmetric());
   }
+}
+
+template void generate_points(std::string_view, std::span<std::array<float, 3>>, std::span<float>);
+template void generate_points(std::string_view, std::span<Position>, std::span<double>);
+
+Points generate_points(std::string_view distribution, std::int64_t count) {
+  require_host_memory(count * (sizeof(Position) + sizeof(double)), "the points");
+  Points points{std::vector<Position>(count), std::vector<double>(count), {}};
+  generate_points<double>(distribution, points.positions, points.charges);
   return points;
 }
 

@@ -2,9 +2,13 @@
 
 #include <array>
 #include <cstdint>
+#include <iosfwd>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "progress.hpp"
 
 namespace farfold::bench {
 
@@ -23,9 +27,15 @@ struct Points {
 
 /// `count` points of "cube", "sphere" or "plummer", the same on every call.
 Points generate_points(std::string_view distribution, std::int64_t count);
+/// The same points, rounded to `Real`, in the caller's arrays.
+template <class Real>
+void generate_points(std::string_view distribution, std::span<std::array<Real, 3>> positions,
+                     std::span<Real> charges);
 
 /// Reads a PQR, NPY or text file. Points without a charge get 1.
 /// @throws Error naming the file and, where there is one, the line and the value.
 Points read_points(const std::string& path);
+/// The same, printing its note.
+Points read_points(const std::string& path, Progress& progress, std::ostream& err);
 
 }  // namespace farfold::bench

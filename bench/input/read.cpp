@@ -47,4 +47,11 @@ Points read_points(const std::string& path) {
   }
 }
 
+Points read_points(const std::string& path, Progress& progress, std::ostream& err) {
+  progress.stage("reading " + path);
+  Points points = read_points(path);
+  if (!points.note.empty()) progress.print(err, "farfold-bench: " + points.note);
+  return points;
+}
+
 }  // namespace farfold::bench

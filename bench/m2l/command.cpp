@@ -2,9 +2,6 @@
 
 #include <omp.h>
 
-#include <filesystem>
-#include <sstream>
-
 #include "m2l/measure.hpp"
 #include "machine/host.hpp"
 #include "progress.hpp"
@@ -16,10 +13,7 @@ namespace {
 std::string describe_input(const M2LCommand& command) {
   const PointOptions& points = command.points;
   if (!points.given()) return "level " + std::to_string(command.level);
-  const std::string source = points.file
-                                 ? std::filesystem::path(*points.file).filename().string()
-                                 : *points.distribution + " of " + std::to_string(points.count);
-  return source + ", leaf size " + std::to_string(command.leaf_size);
+  return describe(points) + ", leaf size " + std::to_string(command.leaf_size);
 }
 
 template <class Real>
@@ -30,10 +24,9 @@ Problem<Real> make_problem(const M2LCommand& command, const Device& device, Prog
     progress.stage("making the multipoles");
     return full_level<Real>(command.level, command.order);
   }
-  progress.stage(source.file ? "reading the points" : "generating the points");
-  const Points points =
-      source.file ? read_points(*source.file) : generate_points(*source.distribution, source.count);
-  if (!points.note.empty()) progress.print(err, "farfold-bench: " + points.note);
+  progress.stage("generating the points");
+  const Points points = source.file ? read_points(*source.file, progress, err)
+                                    : generate_points(*source.distribution, source.count);
   progress.stage("building the tree and its multipoles");
   return tree_of<Real>(points, command.leaf_size, command.order, device);
 }
@@ -54,13 +47,6 @@ Measurement measure_or_skip(Rig<Real>& rig, Method method, bool alone) {
   }
 }
 
-std::string describe_miss(const Measurement& measurement, double tolerance) {
-  std::ostringstream text;
-  text << "farfold-bench: the error of " << to_string(measurement.method) << ", "
-       << measurement.error << ", is not within the tolerance " << tolerance;
-  return text.str();
-}
-
 template <class Real>
 bool run_in(const M2LCommand& command, std::ostream& out, std::ostream& err) {
   const CommonOptions& common = command.common;
@@ -74,9 +60,7 @@ bool run_in(const M2LCommand& command, std::ostream& out, std::ostream& err) {
   const Setting setting{
       .command = command,
       .input = describe_input(command),
-      .device = device.is_cuda() ? "cuda" : "cpu",
-      .hardware = machine->name(),
-      .threads = omp_get_max_threads(),
+      .site = {device.is_cuda() ? "cuda" : "cpu", machine->name(), omp_get_max_threads()},
       .cells = std::ssize(problem.cells),
       .pairs = Interactions::from_cells(problem.cells, {.device = device}).pair_count()};
   if (setting.pairs == 0) {
@@ -97,7 +81,7 @@ bool run_in(const M2LCommand& command, std::ostream& out, std::ostream& err) {
     progress.print(out, common.json ? json_line(setting, result) : table_row(setting, result));
     any_ran = any_ran || result.skipped.empty();
     if (!(result.error <= common.tolerance)) {
-      progress.print(err, describe_miss(result, common.tolerance));
+      progress.print(err, describe_miss(to_string(method), result.error, common.tolerance));
       accurate = false;
     }
   }

@@ -6,12 +6,6 @@
 #include "m2l/sampling.hpp"
 
 namespace farfold::bench {
-namespace {
-
-constexpr double cuda_budget_seconds = 0.2;
-constexpr double cpu_budget_seconds = 0.5;
-
-}  // namespace
 
 Operators fresh_operators(const M2LCommand& command, double root_width) {
   return {make_kernel(command.common.kernel),
@@ -46,16 +40,14 @@ Measurement Rig<Real>::measure(Method method) {
     const Interactions lists = lists_for(sample);
     timed_pairs = lists.pair_count();
     plan.emplace(device_, fresh_operators(setting_.command, problem_.root_width), lists,
-                 M2LOptions{method, setting_.command.reduced_precision});
+                 M2LOptions{method, setting_.command.common.reduced_precision});
   });
   result.levels.assign(plan->levels().begin(), plan->levels().end());
   result.scratch_bytes = plan->scratch_bytes();
 
   apply_to_zeros(*plan, result.timed_cells);  // also the warm-up
   if (sample.empty()) result.error = error_of_locals(oracle, true);
-  const Timing timing =
-      time_repeatedly(machine_, device_.is_cuda() ? cuda_budget_seconds : cpu_budget_seconds,
-                      [&] { apply(*plan, result.timed_cells); });
+  const Timing timing = time_repeatedly(machine_, [&] { apply(*plan, result.timed_cells); });
   if (!sample.empty()) result.error = error_apart(oracle, *plan);
 
   result.repeats = timing.repeats;
@@ -67,7 +59,7 @@ Measurement Rig<Real>::measure(Method method) {
 template <class Real>
 std::vector<Cell> Rig<Real>::sample_for(Method method) const {
   const std::int64_t affordable =
-      affordable_targets(method, device_, problem_.nodes, sizeof(Real), setting_.threads);
+      affordable_targets(method, device_, problem_.nodes, sizeof(Real), setting_.site.threads);
   if (affordable * full_list >= setting_.pairs) return {};
   // Where lists are short, the same work covers more targets.
   const std::int64_t count = affordable * full_list * setting_.cells / setting_.pairs;

@@ -1,11 +1,11 @@
 #include "m2l/report.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <iomanip>
-#include <nlohmann/json.hpp>
 #include <set>
 #include <sstream>
+
+#include "json.hpp"
 
 namespace farfold::bench {
 namespace {
@@ -32,26 +32,14 @@ double ns_per_cell(const Setting& setting, const Measurement& measurement) {
   return 1e9 * measurement.seconds / static_cast<double>(setting.cells);
 }
 
-/// At least three significant digits, without an exponent.
-std::string decimal(double value) {
-  int places = 0;
-  while (places < 4 && value * std::pow(10, places) < 100) ++places;
-  std::ostringstream text;
-  text << std::fixed << std::setprecision(places) << value;
-  return text.str();
-}
-
 }  // namespace
 
 std::string table_head(const Setting& setting) {
   const CommonOptions& common = setting.command.common;
   std::ostringstream text;
   text << setting.input << ": " << setting.cells << " cells, " << setting.pairs << " pairs\n"
-       << common.kernel << ", order " << setting.command.order << ", tolerance " << common.tolerance
-       << ", " << common.precision << " on " << setting.hardware;
-  if (setting.device == "cpu") {
-    text << ", " << setting.threads << (setting.threads == 1 ? " thread" : " threads");
-  }
+       << common.kernel << ", order " << setting.command.order << ", "
+       << describe(common, setting.site);
   text << "\n\nmethod        rank  full   setup s   apply ms  ns a cell     error  scratch MiB";
   return text.str();
 }
@@ -76,12 +64,12 @@ std::string table_row(const Setting& setting, const Measurement& measurement) {
 
 std::string json_line(const Setting& setting, const Measurement& measurement) {
   const CommonOptions& common = setting.command.common;
-  const auto measured = [&](const nlohmann::ordered_json& value) {
-    return measurement.skipped.empty() ? value : nlohmann::ordered_json();
+  const auto measured = [&](const Json& value) {
+    return measurement.skipped.empty() ? value : Json();
   };
-  nlohmann::ordered_json line = {
+  Json line = {
       {"method", to_string(measurement.method)},
-      {"device", setting.device},
+      {"device", setting.site.device},
       {"precision", common.precision},
       {"order", setting.command.order},
       {"rank", measured(largest(measurement, &LevelReport::rank))},
@@ -100,11 +88,10 @@ std::string json_line(const Setting& setting, const Measurement& measurement) {
       {"checked_cells", measured(measurement.checked_cells)},
       {"kernel", common.kernel},
       {"input", setting.input},
-      {"hardware", setting.hardware},
-      {"threads", setting.threads}};
+      {"hardware", setting.site.hardware},
+      {"threads", setting.site.threads}};
   if (!measurement.skipped.empty()) line["skipped"] = measurement.skipped;
-  // A file's name need not be UTF-8.
-  return line.dump(-1, ' ', false, nlohmann::ordered_json::error_handler_t::replace);
+  return one_line(line);
 }
 
 }  // namespace farfold::bench

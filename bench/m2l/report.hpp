@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "options.hpp"
+#include "text.hpp"
 
 namespace farfold::bench {
 
@@ -12,9 +12,7 @@ namespace farfold::bench {
 struct Setting {
   M2LCommand command;
   std::string input;
-  std::string device;
-  std::string hardware;
-  int threads = 0;
+  Site site;
   std::int64_t cells = 0;
   std::int64_t pairs = 0;
 };

@@ -27,11 +27,9 @@ std::vector<CheckedTarget> checked_targets(std::span<const Cell> cells, int node
     const std::int64_t count = std::min(size, quota);
     for (std::int64_t i = 0; i < count; ++i) {
       // One at random from each stretch: a fixed stride would meet the same octant every time.
-      const std::int64_t first = i * size / count;
-      const std::int64_t last = (i + 1) * size / count;
-      const auto length = static_cast<double>(last - first);
-      const auto pick = first + static_cast<std::int64_t>(random.unit() * length);
-      targets.push_back({row.begin() - cells.begin() + pick, length});
+      const std::int64_t length = (i + 1) * size / count - i * size / count;
+      targets.push_back({row.begin() - cells.begin() + random.in_stretch(i, count, size),
+                         static_cast<double>(length)});
     }
   }
   return targets;

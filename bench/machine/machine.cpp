@@ -14,8 +14,10 @@ class CpuMachine final : public Machine {
  public:
   [[nodiscard]] std::string name() const override { return cpu_name(); }
   [[nodiscard]] Stream stream() const override { return {}; }
+  [[nodiscard]] double budget_seconds() const override { return 0.5; }
 
   std::shared_ptr<void> allocate(std::size_t bytes) override {
+    require_host_memory(bytes, "the values of one array");
     static constexpr std::align_val_t cache_line{64};
     return {::operator new(bytes, cache_line),
             [](void* array) { ::operator delete(array, cache_line); }};
@@ -57,7 +59,13 @@ double wall_seconds(const std::function<void()>& work) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
-Timing time_repeatedly(Machine& machine, double budget, const std::function<void()>& work) {
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
+
+Timing time_repeatedly(Machine& machine, const std::function<void()>& work) {
+  const double budget = machine.budget_seconds();
   constexpr std::size_t max_repeats = 2000;
   std::vector<double> times;
   double spent = 0;
@@ -65,9 +73,7 @@ Timing time_repeatedly(Machine& machine, double budget, const std::function<void
     times.push_back(machine.time(work));
     spent += times.back();
   }
-  std::ranges::sort(times);
-  const std::size_t count = times.size();
-  return {(times[(count - 1) / 2] + times[count / 2]) / 2, static_cast<int>(count)};
+  return {median(times), static_cast<int>(times.size())};
 }
 
 }  // namespace farfold::bench

@@ -19,6 +19,8 @@ class Machine {
   /// The model of the card or of the CPU.
   [[nodiscard]] virtual std::string name() const = 0;
   [[nodiscard]] virtual Stream stream() const = 0;
+  /// How long to repeat a measurement.
+  [[nodiscard]] virtual double budget_seconds() const = 0;
 
   [[nodiscard]] virtual std::shared_ptr<void> allocate(std::size_t bytes) = 0;
   /// A host array as the device can read it. The CPU borrows it.
@@ -45,12 +47,15 @@ std::unique_ptr<Machine> make_cuda_machine(int index);
 
 double wall_seconds(const std::function<void()>& work);
 
+double median(std::vector<double> values);
+
 struct Timing {
   double seconds;  ///< the median
   int repeats;
 };
 
-/// Repeats `work` for about `budget` seconds: three times at least, unless that takes five budgets.
-Timing time_repeatedly(Machine& machine, double budget, const std::function<void()>& work);
+/// Repeats `work` for about the machine's budget: three times at least, unless that takes five
+/// budgets.
+Timing time_repeatedly(Machine& machine, const std::function<void()>& work);
 
 }  // namespace farfold::bench

@@ -38,6 +38,7 @@ class CudaMachine final : public Machine {
   }
 
   [[nodiscard]] Stream stream() const override { return stream_.get(); }
+  [[nodiscard]] double budget_seconds() const override { return 0.2; }
 
   std::shared_ptr<void> allocate(std::size_t bytes) override {
     void* array = nullptr;

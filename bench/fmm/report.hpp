@@ -1,0 +1,59 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "farfold/fmm.hpp"
+#include "text.hpp"
+
+namespace farfold::bench {
+
+struct Stage {
+  const char* name;
+  double StageSeconds::* seconds;
+};
+
+inline constexpr std::array<Stage, 7> every_stage = {{{"gather", &StageSeconds::gather},
+                                                      {"p2m", &StageSeconds::p2m},
+                                                      {"m2m", &StageSeconds::m2m},
+                                                      {"m2l", &StageSeconds::m2l},
+                                                      {"l2l", &StageSeconds::l2l},
+                                                      {"l2p", &StageSeconds::l2p},
+                                                      {"p2p", &StageSeconds::p2p}}};
+
+/// `set_targets` and `apply`, at some of the targets.
+struct SubsetResult {
+  std::int64_t targets;
+  double seconds;
+  ErrorEstimate error;
+};
+
+struct DirectResult {
+  std::int64_t timed_targets;
+  double seconds;  ///< scaled up to all targets
+};
+
+struct FmmResult {
+  Site site;
+  std::int64_t sources = 0;
+  std::int64_t targets = 0;
+  std::vector<LevelReport> levels;
+  double setup_seconds = 0;
+  double tree_seconds = 0;
+  double seconds = 0;
+  int repeats = 0;
+  StageSeconds stages;
+  ErrorEstimate error{};
+  std::size_t peak_bytes = 0;
+  std::optional<double> energy;
+  std::optional<SubsetResult> subset;
+  std::optional<DirectResult> direct;
+};
+
+std::string table(const FmmCommand& command, const FmmResult& result);
+std::string json_line(const FmmCommand& command, const FmmResult& result);
+
+}  // namespace farfold::bench
