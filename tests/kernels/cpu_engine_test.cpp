@@ -15,14 +15,14 @@ class CpuEngine : public TargetTest {};
 
 constexpr std::array methods{Method::folded, Method::gemm};
 
-/// Level 4 with about a third of its cells, so that tasks, tiles and families are all uneven.
+/// A third of the cells in a part of level 4, so that tasks, tiles and families are all uneven.
 struct SparseLevel {
   explicit SparseLevel(OperatorOptions options) : operators(Kernel::laplace(), 1, options) {
     std::mt19937 random(1);
     std::uniform_real_distribution<double> uniform(-1, 1);
-    for (int i = 0; i < 16 * 16 * 8; ++i) {
+    for (int i = 0; i < 12 * 8 * 6; ++i) {
       if (random() % 3 != 0) continue;
-      cells.push_back({4, i / 128, i / 8 % 16, i % 8});
+      cells.push_back({4, i / 48, i / 6 % 8, i % 6});
       add_multipole({uniform(random), uniform(random), uniform(random)}, uniform(random));
     }
   }
