@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from runner import Result, add_bench_argument, run_m2l, within_tolerance
+from runner import Result, add_bench_argument, run_bench, within_tolerance
 
 # These hold OpenBLAS to an older CPU's kernels, and it reads them as NumPy is imported.
 os.environ.pop("OPENBLAS_CORETYPE", None)
@@ -62,7 +62,7 @@ def compare(bench: Path, case: Case, level: int, size: int, threads: int) -> Res
         "order": case.order,
         "tolerance": case.tolerance,
     }
-    (result,) = run_m2l(bench, options)
+    (result,) = run_bench(bench, "m2l", options)
     rate = gemm_rate(case.precision, size, threads)
     perfect = 1e9 * 2 * FULL_LIST * case.perfect_rank**2 / rate
     return result | {

@@ -22,10 +22,12 @@ def add_bench_argument(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run_m2l(bench: Path, options: dict[str, object], more: Sequence[str] = ()) -> list[Result]:
-    """The results of one run, a method each. Exits if the bench refuses the options."""
-    flags = [f"--{name}={value}" for name, value in options.items()]
-    command = [str(bench.resolve()), "m2l", "--json", *flags, *more]
+def run_bench(
+    bench: Path, name: str, options: dict[str, object], more: Sequence[str] = ()
+) -> list[Result]:
+    """The results of one run of a command. Exits if the bench refuses the options."""
+    flags = [f"--{flag}={value}" for flag, value in options.items()]
+    command = [str(bench.resolve()), name, "--json", *flags, *more]
     try:
         run = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
     except OSError as error:

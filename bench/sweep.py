@@ -7,7 +7,7 @@ import argparse
 import json
 from typing import NamedTuple
 
-from runner import add_bench_argument, run_m2l, within_tolerance
+from runner import add_bench_argument, run_bench, within_tolerance
 
 
 class Case(NamedTuple):
@@ -49,7 +49,7 @@ def main() -> int:
     accurate = True
     for each in arguments.case or CASES:
         options = {"method": arguments.method, **each._asdict()}
-        for result in run_m2l(arguments.bench, options, more):
+        for result in run_bench(arguments.bench, "m2l", options, more):
             print(json.dumps(result), flush=True)
             accurate &= "skipped" in result or within_tolerance(result)
     return 0 if accurate else 1

@@ -69,6 +69,17 @@ class Scripts(unittest.TestCase):
             done = result["times_perfect"] * result["ns_per_cell"] * result["gemm_gflops"]
             self.assertAlmostEqual(done / operations, 1)
 
+    @needs("threadpoolctl")
+    @needs("fmm3dpy")
+    def test_fmm3d_runs_no_tighter_than_it_must(self):
+        flags = "--n 5000 --scale-from 1000 --tolerance 1e-3 --threads 1 --json"
+        compared, small, large = self.results("compare_fmm3d.py", flags)
+        self.assertGreater(compared["fmm3d_eps"], 1e-3)
+        for error in ("error", "fmm3d_error"):
+            self.assertTrue(0 < compared[error] <= 1e-3, compared)
+        self.assertEqual((small["n"], large["n"]), (1000, 10000))
+        self.assertGreater(large["memory_growth"], 1)
+
 
 if __name__ == "__main__":
     unittest.main()
