@@ -5,7 +5,6 @@ add_library(farfold_bench STATIC
   input/columns.cpp input/fields.cpp input/generate.cpp input/layout.cpp input/lines.cpp
   input/npy.cpp input/pqr.cpp input/read.cpp
   m2l/command.cpp m2l/measure.cpp m2l/oracle.cpp m2l/problem.cpp m2l/report.cpp m2l/sampling.cpp
-  m2l/upward.cpp
   machine/counting_allocator.cpp machine/host.cpp machine/machine.cpp)
 target_include_directories(farfold_bench PUBLIC .)
 target_compile_definitions(farfold_bench PRIVATE FARFOLD_BENCH_CUDA=$<BOOL:${FARFOLD_CUDA}>)

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "farfold/octree.hpp"
-#include "m2l/upward.hpp"
+#include "farfold/stages.hpp"
 #include "machine/host.hpp"
 #include "machine/machine.hpp"
 #include "random.hpp"
@@ -36,23 +36,41 @@ bool precedes(const Cell& a, const Cell& b) {
 }
 
 template <class Real>
-Problem<Real> empty_problem(std::int64_t cells, int nodes, double root_width) {
+Problem<Real> empty_problem(std::int64_t cells, int order, double root_width) {
+  const int nodes = order * order * order;
   require_host_memory(cells * (sizeof(Cell) + nodes * sizeof(Real)), "the multipoles");
   return {root_width, nodes, std::vector<Cell>(cells),
           std::make_unique_for_overwrite<Real[]>(cells * nodes)};
 }
 
-/// Sets the multipoles of cells `first` to `last` to what `add(cell, sum)` sums in double.
-template <class Real, class Add>
-void fill_multipoles(Problem<Real>& problem, std::int64_t first, std::int64_t last,
-                     const Add& add) {
-#pragma omp parallel for schedule(dynamic, 256)
-  for (std::int64_t cell = first; cell < last; ++cell) {
-    Expansion sum;
-    std::fill_n(sum.begin(), problem.nodes, 0.0);
-    add(cell, sum.data());
-    std::copy_n(sum.begin(), problem.nodes, &problem.multipoles[cell * problem.nodes]);
+/// All that `Stages` takes from operators is the order and the width, so any kernel serves.
+Operators frame_of(int order, double root_width) {
+  return {Kernel::laplace(), root_width, {.order = order}};
+}
+
+/// Sets `count` cells of a full level, from `first` on, and their multipoles.
+template <class Real>
+void fill_cells(Problem<Real>& problem, const Operators& frame, int level, std::int64_t first,
+                std::int32_t count) {
+  const double width = std::ldexp(1.0, -level);
+  std::vector<std::array<double, 3>> positions;
+  std::vector<Real> charges;
+  std::vector<std::int32_t> homes;
+  for (std::int32_t home = 0; home < count; ++home) {
+    const Cell cell = problem.cells[first + home] = morton_cell(level, first + home);
+    Random random(first + home);
+    const auto draw = [&](std::int64_t corner) {
+      return (static_cast<double>(corner) + random.unit()) * width;
+    };
+    for (int i = 0; i < charges_per_cell; ++i) {
+      positions.push_back({draw(cell.x), draw(cell.y), draw(cell.z)});
+      charges.push_back(static_cast<Real>(random.symmetric()));
+      homes.push_back(home);
+    }
   }
+  Stages<Real> stages(Device::cpu(), frame, {0, 0, 0}, {&problem.cells[first], count});
+  stages.set_points(positions, homes);
+  stages.p2m({charges}, {&problem.multipoles[first * problem.nodes], count * problem.nodes});
 }
 
 /// An `Octree`'s arrays, on the host.
@@ -70,63 +88,49 @@ HostTree build_tree(const Points& points, std::int64_t leaf_size, const Device& 
           machine->to_host(tree.point_order())};
 }
 
-void add_points(const Upward& upward, const HostTree& tree, const OctreeNode& leaf,
-                const Points& points, double* multipole) {
-  const double cells_across = std::ldexp(1.0, static_cast<int>(leaf.cell.level));
-  const std::array corner = {leaf.cell.x, leaf.cell.y, leaf.cell.z};
-  for (const auto point : std::span(tree.point_order).subspan(leaf.first_point, leaf.point_count)) {
-    Charge charge{{}, points.charges[point]};
-    for (int axis = 0; axis < 3; ++axis) {
-      const double in_root = (points.positions[point][axis] - tree.origin[axis]) / tree.root_width;
-      const double in_cell = in_root * cells_across - static_cast<double>(corner[axis]);
-      // On the deepest levels, rounding can put a point outside its cell.
-      charge.place[axis] = std::clamp(2 * in_cell - 1, -1.0, 1.0);
+/// The index of each point's leaf.
+std::vector<std::int32_t> find_leaves(const HostTree& tree) {
+  std::vector<std::int32_t> leaves(tree.point_order.size());
+  for (std::int32_t index = 0; index < std::ssize(tree.nodes); ++index) {
+    const OctreeNode& node = tree.nodes[index];
+    if (node.child_count > 0) continue;
+    for (const auto point :
+         std::span(tree.point_order).subspan(node.first_point, node.point_count)) {
+      leaves[point] = index;
     }
-    upward.add_charge(charge, multipole);
   }
+  return leaves;
 }
 
 }  // namespace
 
 template <class Real>
 Problem<Real> full_level(int level, int order) {
-  const Upward upward(order);
+  const Operators frame = frame_of(order, 1.0);
   const std::int64_t count = std::int64_t{1} << (3 * level);
-  auto problem = empty_problem<Real>(count, upward.nodes(), 1.0);
-  fill_multipoles(problem, 0, count, [&](std::int64_t cell, double* sum) {
-    problem.cells[cell] = morton_cell(level, cell);
-    Random random(cell);
-    for (int i = 0; i < charges_per_cell; ++i) {
-      upward.add_charge(
-          {{random.symmetric(), random.symmetric(), random.symmetric()}, random.symmetric()}, sum);
-    }
-  });
+  auto problem = empty_problem<Real>(count, order, 1.0);
+  // In pieces, since all the points at once would outweigh the multipoles. Both are powers of 8.
+  const auto piece = static_cast<std::int32_t>(std::min<std::int64_t>(count, 512));
+#pragma omp parallel for schedule(dynamic)
+  for (std::int64_t first = 0; first < count; first += piece) {
+    fill_cells(problem, frame, level, first, piece);
+  }
   return problem;
 }
 
 template <class Real>
 Problem<Real> tree_of(const Points& points, std::int64_t leaf_size, int order,
                       const Device& device) {
-  const Upward upward(order);
   const HostTree tree = build_tree(points, leaf_size, device);
-  auto problem = empty_problem<Real>(std::ssize(tree.nodes), upward.nodes(), tree.root_width);
+  auto problem = empty_problem<Real>(std::ssize(tree.nodes), order, tree.root_width);
   std::ranges::transform(tree.nodes, problem.cells.begin(), &OctreeNode::cell);
 
-  const auto add = [&](std::int64_t cell, double* sum) {
-    const OctreeNode& node = tree.nodes[cell];
-    if (node.child_count == 0) add_points(upward, tree, node, points, sum);
-    for (std::int64_t child = node.first_child; child < node.first_child + node.child_count;
-         ++child) {
-      Expansion below;
-      std::copy_n(&problem.multipoles[child * problem.nodes], problem.nodes, below.begin());
-      upward.add_child(octant(problem.cells[child]), below.data(), sum);
-    }
-  };
-  const auto begin = problem.cells.begin();
-  for (std::int64_t level = problem.cells.back().level; level >= 0; --level) {
-    const auto cells = std::ranges::equal_range(problem.cells, level, {}, &Cell::level);
-    fill_multipoles(problem, cells.begin() - begin, cells.end() - begin, add);
-  }
+  Stages<Real> stages(Device::cpu(), frame_of(order, tree.root_width), tree.origin, problem.cells);
+  const ArrayView<Real> multipoles(problem.multipoles.get(), problem.values());
+  const std::vector<Real> charges(points.charges.begin(), points.charges.end());
+  stages.set_points(points.positions, find_leaves(tree));
+  stages.p2m({charges}, multipoles);
+  stages.m2m(multipoles);
   return problem;
 }
 
