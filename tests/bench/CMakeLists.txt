@@ -1,7 +1,8 @@
 farfold_add_test(test_bench
-  cli_test.cpp columns_test.cpp m2l_test.cpp npy_test.cpp pqr_test.cpp problem_test.cpp)
+  cli_test.cpp columns_test.cpp fmm_test.cpp m2l_test.cpp npy_test.cpp pqr_test.cpp
+  problem_test.cpp)
 target_link_libraries(test_bench PRIVATE farfold_bench nlohmann_json::nlohmann_json)
-# src, tests and bench each have a directory m2l.
+# src, tests and bench have directories of the same names.
 target_include_directories(test_bench BEFORE PRIVATE ${PROJECT_SOURCE_DIR}/bench)
 # These only call the code under test, and optimising them would triple their build time.
 target_compile_options(test_bench PRIVATE -O0)

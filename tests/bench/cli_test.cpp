@@ -60,6 +60,29 @@ TEST(CommandLine, RefusesProblemsThatCannotBeMeasured) {
   expect_refusal("m2l --device cpu --points " + file.path(), file.path() + ": line 2");
 }
 
+TEST(CommandLine, RefusesAnFmmThatCannotRun) {
+  const std::string fmm = "fmm --device cpu --distribution cube --n 10 ";
+  expect_refusal("fmm", "requires --points or --distribution");
+  expect_refusal(fmm + "--rank 0", "--rank: 0");
+  expect_refusal(fmm + "--samples 0", "--samples: 0");
+  expect_refusal(fmm + "--target-fraction 2", "--target-fraction: 2");
+  expect_refusal(fmm + "--derivatives", "requires --gradient");
+  expect_refusal(fmm + "--precision f32 --tolerance 1e-12", "tolerance");
+  const TemporaryFile file("1 2 3 1\n4 5 6 1e39\n");
+  expect_refusal("fmm --device cpu --points " + file.path(), "point 2, 1e+39, needs --precision");
+  expect_refusal(fmm + "--targets " + file.path() + "-absent", "-absent: No such file");
+  expect_refusal(fmm + "--output " + file.path() + "/fields.npy", "Not a directory");
+}
+
+TEST(CommandLine, LeavesTheOutputAloneWhenItRefuses) {
+  const TemporaryFile file("earlier results");
+  const std::string refused = "fmm --distribution cube --n 10 --kernel coulomb --output ";
+  expect_refusal(refused + file.path(), "coulomb");
+  expect_refusal(refused + file.path() + "-new", "coulomb");
+  EXPECT_EQ(std::filesystem::file_size(file.path()), 15);
+  EXPECT_FALSE(std::filesystem::exists(file.path() + "-new"));
+}
+
 TEST(CommandLine, RefusesAGpuWhereThereIsNone) {
   if (Device::cuda_count() > 0) GTEST_SKIP() << "there is a GPU";
   expect_refusal("m2l --device cuda", "CUDA");

@@ -39,14 +39,15 @@ inline Points points_in(const std::string& content) {
   return read_points(TemporaryFile(content).path());
 }
 
-inline Rows rows_in(const std::string& content) {
-  const Points points = points_in(content);
+inline Rows rows_of(const Points& points) {
   Rows rows;
   for (const auto& [x, y, z] : points.positions) {
     rows.push_back({x, y, z, points.charges.at(rows.size())});
   }
   return rows;
 }
+
+inline Rows rows_in(const std::string& content) { return rows_of(points_in(content)); }
 
 inline void expect_refused(const std::string& content, const std::string& message) {
   EXPECT_THAT([&] { points_in(content); }, test::fails_with(ErrorCode::invalid_argument, message))
