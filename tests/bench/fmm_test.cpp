@@ -139,9 +139,10 @@ TEST_P(FmmBench, GivesTheEnergyAndOneColumnWithoutTheGradient) {
 }
 
 TEST_P(FmmBench, PrintsItsTableButFailsWhenAChosenOrderIsTooLow) {
-  const Outcome outcome = run_fmm("--distribution cube --n 3000 --order 3 --rank 8 --leaf-size 16");
+  const Outcome outcome =
+      run_fmm("--distribution cube --n 3000 --order 3 --rank 16 --leaf-size 16");
   EXPECT_EQ(outcome.status, exit_inaccurate);
-  EXPECT_THAT(outcome.out, HasSubstr("order 3, rank 8"));
+  EXPECT_THAT(outcome.out, HasSubstr("order 3, rank 16"));
   EXPECT_THAT(outcome.out, HasSubstr("\n  p2p "));
   EXPECT_THAT(outcome.err, HasSubstr("is not within the tolerance 0.0001"));
 }
