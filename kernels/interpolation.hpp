@@ -142,21 +142,24 @@ FARFOLD_STAGE void transfer_line(const Transfer<Real>& job, bool upper, Line<Rea
                                  Line<Real> to, bool overwrite) {
   from = from.mirrored(upper, job.order);
   to = to.mirrored(upper, job.order);
+  // A local is mostly a constant. Passed on apart, it leaves less rounding for the gradient to see.
+  const Real constant = job.upward ? 0 : from[0];
   Real values[width];
-  Real sums[width];
-  FARFOLD_UNROLL
+  Real old[width];
+  Real sums[width] = {};
+  FARFOLD_UNROLL_INNERMOST
   for (int a = 0; a < width; ++a) {
-    values[a] = a < job.order ? from[a] : 0;
-    sums[a] = a < job.order && !overwrite ? to[a] : 0;
+    values[a] = a < job.order ? from[a] - constant : 0;
+    old[a] = a < job.order && !overwrite ? to[a] : 0;
   }
-  FARFOLD_UNROLL
+  FARFOLD_UNROLL_INNERMOST
   for (int a = 0; a < width; ++a) {
     FARFOLD_VECTORISE
     for (int b = 0; b < width; ++b) sums[b] += values[a] * job.matrix[a][b];
   }
-  FARFOLD_UNROLL
+  FARFOLD_UNROLL_INNERMOST
   for (int b = 0; b < width; ++b) {
-    if (b < job.order) to[b] = sums[b];
+    if (b < job.order) to[b] = sums[b] + old[b] + constant;
   }
 }
 
@@ -215,6 +218,8 @@ template <int width, class Real, class N>
 FARFOLD_STAGE void interpolate(const Lagrange<Real>& basis, const Real* local, const N (&place)[3],
                                N (&field)[4]) {
   using D = Dual<N, 1>;
+  // As in `transfer_line`. Doubles have digits to spare.
+  const Real constant = sizeof(Real) == sizeof(float) ? local[0] : 0;
   D along_y[width];
   D along_z[width];
   evaluate_polynomials(basis, D(place[1], 0, 1), along_y);
@@ -227,7 +232,7 @@ FARFOLD_STAGE void interpolate(const Lagrange<Real>& basis, const Real* local, c
       N line[2] = {0, 0};
       FARFOLD_UNROLL_INNERMOST
       for (int k = 0; k < width; ++k) {
-        const N node = k < basis.order ? local[k] : 0;
+        const N node = k < basis.order ? local[k] - constant : 0;
         line[0] += node * along_z[k].value;
         line[1] += node * along_z[k].slopes[0];
       }
@@ -246,6 +251,7 @@ FARFOLD_STAGE void interpolate(const Lagrange<Real>& basis, const Real* local, c
     field[2] += plane[1] * along_x.value;
     field[3] += plane[2] * along_x.value;
   }
+  field[0] += constant;
 }
 
 /// Writes the outputs of `count` <= N::lanes points of one leaf.

@@ -23,6 +23,17 @@ __device__ std::int64_t this_point() {
   return std::int64_t{blockIdx.x} * point_threads + threadIdx.x;
 }
 
+/// Asks for a whole expansion at once, or each of its lines would wait for memory in turn. Any 8
+/// consecutive threads share the work.
+template <class Real>
+__device__ void prefetch(const Real* expansions, std::int32_t cell, int order) {
+  constexpr int line = 128 / sizeof(Real);
+  const Real* first = expansion_of(expansions, cell, order);
+  for (int node = threadIdx.x % 8 * line; node < order * order * order; node += 8 * line) {
+    asm volatile("prefetch.global.L1 [%0];" ::"l"(first + node));
+  }
+}
+
 template <class Real>
 __global__ void gather_kernel(const __grid_constant__ GatherCharges<Real> job) {
   const std::int64_t i = this_point();
@@ -48,8 +59,9 @@ __global__ void __launch_bounds__(point_threads)
     l2p_kernel(const __grid_constant__ LocalsToPoints<Real> job) {
   const std::int64_t point = this_point();
   if (point >= job.targets.points.size) return;
-  local_to_points<width, Number<Real>>(job, job.targets.leaves[job.targets.leaf_of[point]],
-                                       static_cast<std::int32_t>(point), 1);
+  const Leaf& leaf = job.targets.leaves[job.targets.leaf_of[point]];
+  if (job.locals != nullptr) prefetch(job.locals, leaf.cell, job.basis.order);
+  local_to_points<width, Number<Real>>(job, leaf, static_cast<std::int32_t>(point), 1);
 }
 
 template <class Job>

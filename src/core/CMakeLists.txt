@@ -1,6 +1,6 @@
 target_sources(farfold PRIVATE device.cpp memory.cpp pool.cpp)
 if(FARFOLD_CUDA)
-  target_sources(farfold PRIVATE runtime_cuda.cpp)
+  target_sources(farfold PRIVATE runtime_cuda.cpp side_stream_cuda.cpp)
 else()
-  target_sources(farfold PRIVATE runtime_none.cpp)
+  target_sources(farfold PRIVATE runtime_none.cpp side_stream_none.cpp)
 endif()

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <sstream>
 #include <utility>
 
 #include "core/fail.hpp"
@@ -16,27 +17,32 @@ namespace {
 /// margin for inputs such as lattices.
 constexpr double interpolation_share = 0.25;
 constexpr double compression_share = 0.4;
-/// How many times the potential's error the gradient's can be.
+/// How many times the potential's error the gradient's is on lattices, and how many times more on a
+/// line of equal charges, whose pulls nearly cancel. Only the first may lead to a refusal.
 constexpr double gradient_growth = 100;
+constexpr double line_growth = 2.5;
 /// The `variation` of 1 / r over its `value`.
 constexpr double usual_variation = 0.4;
 
 struct Limits {
-  double tolerance;  ///< what rounding leaves of the result
+  double potential;  ///< the tolerance that rounding allows
+  double gradient;
   double compression;
 };
-constexpr Limits float_limits = {1e-5, 1e-6};
-constexpr Limits double_limits = {1e-12, 1e-13};
+constexpr Limits float_limits = {1e-5, 5e-5, 1e-6};
+constexpr Limits double_limits = {1e-12, 1e-11, 1e-13};
 
 void check_options(const FmmOptions& options, bool is_float) {
   if (std::isnan(options.tolerance) || options.tolerance <= 0 || options.tolerance >= 1) {
     fail(ErrorCode::invalid_argument, "tolerance is ", options.tolerance,
          ", but must lie between 0 and 1");
   }
-  if (const double least = (is_float ? float_limits : double_limits).tolerance;
+  const Limits limits = is_float ? float_limits : double_limits;
+  if (const double least = options.derivatives ? limits.gradient : limits.potential;
       options.tolerance < least) {
     fail(ErrorCode::unreachable_tolerance, "tolerance is ", options.tolerance, ", but ",
-         is_float ? "float" : "double", " gives no less than ", least);
+         is_float ? "float" : "double", " gives no less than ", least,
+         options.derivatives ? " for derivatives" : "");
   }
   if (!std::isfinite(options.near_radius) || options.near_radius < 0) {
     fail(ErrorCode::invalid_argument, "near_radius is ", options.near_radius,
@@ -93,7 +99,7 @@ double Accuracy::aim(double root_width) const {
                               ? top.variation / (top.value * usual_variation)
                               : 1;
   const double aim = options_.tolerance * flatness / (options_.derivatives ? gradient_growth : 1);
-  return std::max(aim, (is_float_ ? float_limits : double_limits).compression / 10);
+  return std::max(aim, (is_float_ ? float_limits : double_limits).compression);
 }
 
 int Accuracy::least_order(double width, double aim, int first_order) const {
@@ -101,12 +107,14 @@ int Accuracy::least_order(double width, double aim, int first_order) const {
   double error = 0;
   for (int order = first_order; order <= max_order; ++order) {
     error = probe_error(kernel_, width, order);
-    if (error <= interpolation_share * aim * size) return order;
+    const double spare = options_.derivatives && order < max_order ? line_growth : 1;
+    if (spare * error <= interpolation_share * aim * size) return order;
   }
+  std::ostringstream where;
+  if (!kernel_.traits().homogeneity) where << " in cells of width " << width;
   fail(ErrorCode::unreachable_tolerance, "tolerance is ", options_.tolerance, ", but at order ",
-       max_order, ", which is the limit, kernel '", kernel_.traits().name, "' gives about ",
-       options_.tolerance * error / (interpolation_share * aim * size),
-       kernel_.traits().homogeneity ? "" : " in cells of width " + std::to_string(width));
+       max_order, ", which is the limit, kernel '", kernel_.traits().name, "' allows no less than ",
+       options_.tolerance * error / (interpolation_share * aim * size), where.str());
 }
 
 int Accuracy::order(double root_width, const Lists& lists) {
@@ -137,8 +145,11 @@ Operators Accuracy::make_operators(double root_width, int order) const {
   if (!homogeneous) {
     tuning.tolerance = [kernel = kernel_, tolerance](double width) {
       constexpr double loosest = 0.25;
+      constexpr double face_weight = 0.01;
       const double allowed = tolerance * yardstick(kernel, width);
-      const double own = probe_size(kernel, width).value;
+      // The compression weighs the cells' faces more than the samples do.
+      const double own =
+          std::max(probe_size(kernel, width).value, face_weight * probe_nearest(kernel, width));
       return allowed < loosest * own ? allowed / own : std::max(loosest, tolerance);
     };
   }

@@ -4,6 +4,7 @@
 
 #include "core/fail.hpp"
 #include "core/pool.hpp"
+#include "core/side_stream.hpp"
 #include "fmm/arguments.hpp"
 #include "fmm/estimate_error.hpp"
 #include "fmm/far_field.hpp"
@@ -36,6 +37,7 @@ class Fmm<Real>::Solver {
       : device(std::move(given)),
         near(device, kernel),
         exclude_self(options.exclude_self),
+        side_(device),
         pool_(std::make_shared<detail::Pool>(device)),
         pooled_(with_allocator(device, pool_)),
         far_(pooled_, kernel, options),
@@ -73,9 +75,13 @@ class Fmm<Real>::Solver {
       run_stage(device, detail::GatherCharges<Real>{sources.leaf_points(), given, charges_.data()},
                 stream);
       watch.finish(&StageSeconds::gather);
+      // The far field's upper levels leave most of a GPU idle, so the near field runs beside it.
+      const bool overlap = options.seconds == nullptr;
+      const Stream far_stream = overlap ? side_.fork(stream) : stream;
       if (!options.far_field_only) near.run(near_job(checked.has_gradient()), stream);
       watch.finish(&StageSeconds::p2p);
-      const Real* locals = far_.run(geometry(), charges_.data(), stream, watch);
+      const Real* locals = far_.run(geometry(), charges_.data(), far_stream, watch);
+      if (overlap) side_.join(stream);
       run_stage(device,
                 detail::LocalsToPoints<Real>{far_.lagrange(), targets.leaf_points(), locals,
                                              options.far_field_only ? nullptr : fields_.data(),
@@ -133,6 +139,7 @@ class Fmm<Real>::Solver {
             .own_sources = nullptr};
   }
 
+  detail::SideStream side_;
   std::shared_ptr<detail::Pool> pool_;
   Device pooled_;
   detail::FarField<Real> far_;

@@ -1,5 +1,6 @@
 #include "fmm/probe.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <vector>
@@ -12,7 +13,13 @@
 namespace farfold::detail {
 namespace {
 
-constexpr int samples_an_offset = 16;
+constexpr int most_samples = 512;
+
+/// A kernel that decays fast is seen only across the few narrowest gaps.
+int samples_at(Offset d) {
+  const int square = d.x * d.x + d.y * d.y + d.z * d.z;
+  return square == 4 ? most_samples : square == 5 ? 64 : 16;
+}
 
 /// A target's place in its cell, and then a source's, from -1 to 1.
 using Sample = std::array<double, 6>;
@@ -59,14 +66,16 @@ double root_mean_square(const Kernel& kernel, double width, Measure measure) {
   std::array<double, offset_count> norms{};
   parallel_for(offset_count, [&](int offset) {
     const SampledKernel sampled{kernel, width, offset_at(offset)};
-    for (int i = 0; i < samples_an_offset; ++i) {
-      const double value = measure(sampled, make_sample(offset * samples_an_offset + i));
-      norms[offset] = std::hypot(norms[offset], value * std::sqrt(frequency(sampled.d)));
+    const int samples = samples_at(sampled.d);
+    const double weight = std::sqrt(frequency(sampled.d) / (189.0 * samples));
+    for (int i = 0; i < samples; ++i) {
+      const double value = measure(sampled, make_sample(offset * most_samples + i));
+      norms[offset] = std::hypot(norms[offset], value * weight);
     }
   });
   double norm = 0;
   for (const double part : norms) norm = std::hypot(norm, part);
-  return norm / std::sqrt(189.0 * samples_an_offset);
+  return norm;
 }
 
 }  // namespace
@@ -78,6 +87,16 @@ KernelSize probe_size(const Kernel& kernel, double width) {
             return std::hypot(k(at, 0, 1) - k(at, 0, -1), k(at, 1, 1) - k(at, 1, -1),
                               k(at, 2, 1) - k(at, 2, -1));
           })};
+}
+
+double probe_nearest(const Kernel& kernel, double width) {
+  double largest = 0;
+  for (int axis = 0; axis < 3; ++axis) {
+    for (const double place : {-2, 2}) {
+      largest = std::max(largest, std::abs(SampledKernel{kernel, width, {}}({}, axis, place)));
+    }
+  }
+  return largest;
 }
 
 double probe_error(const Kernel& kernel, double width, int order) {

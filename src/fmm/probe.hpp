@@ -15,6 +15,9 @@ struct KernelSize {
 
 KernelSize probe_size(const Kernel& kernel, double width);
 
+/// Not a mean: the largest size of K along the axes, across the narrowest gap.
+double probe_nearest(const Kernel& kernel, double width);
+
 /// The error of interpolating K in both cells. It's taken along each of the six axes apart, which
 /// is the leading term.
 double probe_error(const Kernel& kernel, double width, int order);

@@ -12,6 +12,10 @@ namespace {
 /// A cell with this many times the leaf size has its neighbours split too, however few points they
 /// hold. That bounds the near pairs of every point.
 constexpr std::int64_t heavy_leaves = 4;
+/// A family's expansions cost about as much as this many near pairs, in squares of the leaf size.
+constexpr double pairs_a_family = 9;
+/// Fewer targets cost the near field as much as these.
+constexpr int least_targets = 4;
 /// Keeps the indices of seats and bounds within 32 bits.
 constexpr std::int64_t most_families = max_cells / 8;
 
@@ -100,17 +104,30 @@ struct SplitRule {
     return run.end - run.begin > limit && curve.common_level(run.begin, run.end - 1) < max_level;
   }
 
-  FARFOLD_WORKER bool operator()(std::int32_t seat) const {
-    if (tree.count(seat) == 0) return false;
-    if (!follows_sources && holds_more_than(leaf_size, seat)) return true;
-    bool beside_split = false;
+  [[nodiscard]] FARFOLD_WORKER bool source_splits(std::int32_t seat) const {
+    if (holds_more_than(leaf_size, seat)) return true;
+    bool beside_heavy = false;
     for (int neighbour = 0; neighbour < 27; ++neighbour) {
       const std::int32_t other = tree.colleague(seat, neighbour);
-      if (other < 0) continue;
-      beside_split |= follows_sources ? sources.children[other] >= 0
-                                      : holds_more_than(heavy_leaves * leaf_size, other);
+      beside_heavy |= other >= 0 && holds_more_than(heavy_leaves * leaf_size, other);
     }
-    return beside_split;
+    return beside_heavy;
+  }
+
+  /// Few targets stay in a coarse cell, where their near pairs cost less than a family would.
+  [[nodiscard]] FARFOLD_WORKER bool target_splits(std::int32_t seat) const {
+    double split_sources = 0;
+    for (int neighbour = 0; neighbour < 27; ++neighbour) {
+      const std::int32_t other = tree.colleague(seat, neighbour);
+      if (other >= 0 && sources.children[other] >= 0) split_sources += sources.count(other);
+    }
+    const double targets = tree.count(seat) < least_targets ? least_targets : tree.count(seat);
+    const auto leaf = static_cast<double>(leaf_size);
+    return targets * split_sources > pairs_a_family * leaf * leaf;
+  }
+
+  FARFOLD_WORKER bool operator()(std::int32_t seat) const {
+    return tree.count(seat) > 0 && (follows_sources ? target_splits(seat) : source_splits(seat));
   }
 };
 
