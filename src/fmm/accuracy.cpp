@@ -15,7 +15,7 @@ namespace {
 
 /// The shares of the tolerance that interpolation, as probed, and compression may take. The rest is
 /// margin for inputs such as lattices.
-constexpr double interpolation_share = 0.25;
+constexpr double interpolation_share = 0.28;
 constexpr double compression_share = 0.4;
 /// How many times the potential's error the gradient's is on lattices, and how many times more on a
 /// line of equal charges, whose pulls nearly cancel. Only the first may lead to a refusal.
