@@ -14,7 +14,7 @@ struct Lorentzian {
   double width;
 
   template <class T>
-  FARFOLD_HOST_DEVICE T operator()(T r_squared) const {
+  FARFOLD_HOST_DEVICE T operator()(const T& r_squared) const {
     return 1.0 / (1.0 + r_squared / (width * width));
   }
 };
