@@ -1,0 +1,8 @@
+set(bodies cases_test.cpp kernel_test.cpp plan_test.cpp refusal_test.cpp stages_test.cpp
+           sweep_test.cpp)
+farfold_add_test(test_fmm ${bodies} functors.cpp solver.cpp)
+if(FARFOLD_CUDA)
+  target_sources(test_fmm PRIVATE functors.cu stream_test.cpp)
+endif()
+# The oracles are optimised; the tests' own bodies would only take longer to build.
+set_source_files_properties(${bodies} stream_test.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -1,0 +1,15 @@
+#include "fmm/functors.hpp"
+
+#include "farfold/functor.hpp"
+
+namespace farfold::test {
+
+Kernel by_host_compiler(const Radial& functor, const KernelTraits& traits) {
+  return make_kernel(functor, traits);
+}
+
+Kernel by_host_compiler(const Lopsided& functor, const KernelTraits& traits) {
+  return make_kernel(functor, traits);
+}
+
+}  // namespace farfold::test
