@@ -138,13 +138,13 @@ TEST_P(FmmBench, GivesTheEnergyAndOneColumnWithoutTheGradient) {
   EXPECT_NEAR(values[1], 0.5, 1e-12);
 }
 
-TEST_P(FmmBench, PrintsItsTableButFailsWhenAChosenOrderIsTooLow) {
+TEST_P(FmmBench, PrintsItsTableButFailsWhenAChosenRankIsTooLow) {
   const Outcome outcome =
-      run_fmm("--distribution cube --n 3000 --order 3 --rank 16 --leaf-size 16");
+      run_fmm("--distribution cube --n 3000 --tolerance 1e-5 --order 8 --rank 16 --leaf-size 16");
   EXPECT_EQ(outcome.status, exit_inaccurate);
-  EXPECT_THAT(outcome.out, HasSubstr("order 3, rank 16"));
+  EXPECT_THAT(outcome.out, HasSubstr("M2L: order 8,"));
   EXPECT_THAT(outcome.out, HasSubstr("\n  p2p "));
-  EXPECT_THAT(outcome.err, HasSubstr("is not within the tolerance 0.0001"));
+  EXPECT_THAT(outcome.err, HasSubstr("is not within the tolerance 1e-05"));
 }
 
 TEST_P(FmmBench, CountsTheMostMemoryThatWasInUseAtOnce) {
