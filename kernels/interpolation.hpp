@@ -1,6 +1,6 @@
 #pragma once
 
-// The arithmetic of kernels/stages.hpp, for the host and the device.
+// The arithmetic of P2M and L2P (kernels/stages.hpp), for the host and the device.
 //
 // `width` bounds the order, so that the innermost loops unroll. A `Team` works on one cell: it has
 // `lane()`, `lanes()` and `wait()`. It's a block on a GPU, and one thread on a CPU.
@@ -116,109 +116,12 @@ FARFOLD_STAGE void points_to_multipole(Team team, const PointsToMultipoles<Real>
   }
 }
 
-/// An expansion between the passes of a transfer. Odd rows avoid bank conflicts.
-template <class Real, int width>
-struct StagedExpansion {
-  static constexpr int row = width + 1;
-  static constexpr int plane = width * row;
-  Real values[width * plane];
-};
-
-/// The nodes along one axis.
-template <class Real>
-struct Line {
-  Real* first;
-  int stride;
-
-  [[nodiscard]] FARFOLD_STAGE Line mirrored(bool mirror, int order) const {
-    return mirror ? Line{first + (order - 1) * stride, -stride} : *this;
-  }
-  FARFOLD_STAGE Real& operator[](int i) const { return first[i * stride]; }
-};
-
-/// `to` may be `from`.
-template <int width, class Real>
-FARFOLD_STAGE void transfer_line(const Transfer<Real>& job, bool upper, Line<Real> from,
-                                 Line<Real> to, bool overwrite) {
-  from = from.mirrored(upper, job.order);
-  to = to.mirrored(upper, job.order);
-  // A local is mostly a constant. Passed on apart, it leaves less rounding for the gradient to see.
-  const Real constant = job.upward ? 0 : from[0];
-  Real values[width];
-  Real old[width];
-  Real sums[width] = {};
-  FARFOLD_UNROLL_INNERMOST
-  for (int a = 0; a < width; ++a) {
-    values[a] = a < job.order ? from[a] - constant : 0;
-    old[a] = a < job.order && !overwrite ? to[a] : 0;
-  }
-  FARFOLD_UNROLL_INNERMOST
-  for (int a = 0; a < width; ++a) {
-    FARFOLD_VECTORISE
-    for (int b = 0; b < width; ++b) sums[b] += values[a] * job.matrix[a][b];
-  }
-  FARFOLD_UNROLL_INNERMOST
-  for (int b = 0; b < width; ++b) {
-    if (b < job.order) to[b] = sums[b] + old[b] + constant;
-  }
-}
-
-/// Moves one expansion between a parent and its child in `octant`: along x, then z, then y.
-template <class Real, int width, class Team>
-FARFOLD_STAGE void transfer_expansion(Team team, const Transfer<Real>& job, int octant,
-                                      std::int32_t from_cell, std::int32_t to_cell, bool overwrite,
-                                      StagedExpansion<Real, width>& staged) {
-  constexpr int row = StagedExpansion<Real, width>::row;
-  constexpr int plane = StagedExpansion<Real, width>::plane;
-  const int p = job.order;
-  Real* const from = expansion_of(job.expansions, from_cell, p);
-  Real* const to = expansion_of(job.expansions, to_cell, p);
-  for (int pass = 0; pass < 3; ++pass) {
-    for (int line = team.lane(); line < p * p; line += team.lanes()) {
-      const int u = line / p;
-      const int v = line % p;
-      const Line<Real> along_z = {staged.values + u * plane + v * row, 1};
-      const Line<Real> in = pass == 0   ? Line<Real>{from + line, p * p}
-                            : pass == 1 ? along_z
-                                        : Line<Real>{staged.values + u * plane + v, row};
-      const Line<Real> out = pass == 0   ? Line<Real>{staged.values + u * row + v, plane}
-                             : pass == 1 ? along_z
-                                         : Line<Real>{to + u * p * p + v, p};
-      const int axis = pass == 0 ? 4 : pass;
-      transfer_line<width>(job, (octant & axis) != 0, in, out, pass < 2 || overwrite);
-    }
-    team.wait();
-  }
-}
-
-/// Going up, one team takes a whole family, since its children add to one parent. Going down, a
-/// team takes one child.
-template <class Real>
-FARFOLD_HOST_DEVICE std::int64_t transfer_tasks(const Transfer<Real>& job) {
-  return std::int64_t{job.families} * (job.upward ? 1 : 8);
-}
-
-template <class Real, int width, class Team>
-FARFOLD_STAGE void transfer_task(Team team, const Transfer<Real>& job, std::int64_t task,
-                                 StagedExpansion<Real, width>& staged) {
-  const std::int64_t first_seat = job.upward ? 8 * task : task;
-  const std::int32_t parent = job.parents[first_seat / 8];
-  bool overwrite = job.upward && job.overwrite;
-  for (std::int64_t seat = first_seat; seat < first_seat + (job.upward ? 8 : 1); ++seat) {
-    const std::int32_t child = job.children[seat];
-    if (child < 0 || parent < 0) continue;
-    transfer_expansion(team, job, static_cast<int>(seat % 8), job.upward ? child : parent,
-                       job.upward ? parent : child, overwrite, staged);
-    overwrite = false;
-  }
-}
-
 /// A local's value and gradient at `place`, in the cell's own coordinates.
 template <int width, class Real, class N>
 FARFOLD_STAGE void interpolate(const Lagrange<Real>& basis, const Real* local, const N (&place)[3],
                                N (&field)[4]) {
   using D = Dual<N, 1>;
-  // As in `transfer_line`. Doubles have digits to spare.
+  // As in L2L (kernels/transfer.hpp). Doubles have digits to spare.
   const Real constant = sizeof(Real) == sizeof(float) ? local[0] : 0;
   D along_y[width];
   D along_z[width];

@@ -4,6 +4,7 @@
 
 #include "core/arithmetic.hpp"
 #include "interpolation.hpp"
+#include "transfer.hpp"
 
 namespace farfold::detail::cpu {
 namespace {
@@ -50,11 +51,11 @@ void run(const PointsToMultipoles<Real>& job) {
 
 template <class Real>
 void run(const Transfer<Real>& job) {
-  for_each_range(job.order, transfer_tasks(job), job.upward ? cells_a_task / 8 : cells_a_task,
+  for_each_range(job.order, job.families, cells_a_task / 8,
                  [&](auto width, auto /*bytes*/, std::int64_t begin, std::int64_t end) {
-                   StagedExpansion<Real, decltype(width)::value> staged;
-                   for (std::int64_t task = begin; task < end; ++task) {
-                     transfer_task(OneThread{}, job, task, staged);
+                   StagedSiblings<Real, decltype(width)::value, 1> staged;
+                   for (std::int64_t family = begin; family < end; ++family) {
+                     transfer_siblings(OneThread{}, job, 8 * family, 8, staged);
                    }
                  });
 }

@@ -2,17 +2,23 @@
 
 #include "core/arithmetic.hpp"
 #include "cuda/launch.cuh"
-#include "interpolation.hpp"
+#include "transfer.hpp"
 
 namespace farfold::detail::gpu {
 namespace {
 
 constexpr int point_threads = 128;
 
-/// A thread for each line of nodes.
+/// The siblings that a block of a transfer takes at a time: as many as fit in shared memory.
 template <int width>
+constexpr int siblings = width <= 8    ? 8
+                         : width <= 12 ? 2
+                                       : 1;
+
+/// A thread for each line of nodes of `cells` cells.
+template <int width, int cells = 1>
 struct Block {
-  static constexpr int threads = round_up(width * width, 32);
+  static constexpr int threads = round_up(cells * width * width, 32);
 
   __device__ static int lane() { return threadIdx.x; }
   __device__ static int lanes() { return threads; }
@@ -47,11 +53,14 @@ __global__ void __launch_bounds__(Block<width>::threads)
   points_to_multipole(Block<width>{}, job, job.sources.leaves[blockIdx.x], staged);
 }
 
+/// Going up, a block takes a whole family, since its children add to one parent.
 template <class Real, int width>
-__global__ void __launch_bounds__(Block<width>::threads)
+__global__ void __launch_bounds__(Block<width, siblings<width>>::threads)
     transfer_kernel(const __grid_constant__ Transfer<Real> job) {
-  __shared__ StagedExpansion<Real, width> staged;
-  transfer_task(Block<width>{}, job, blockIdx.x, staged);
+  __shared__ StagedSiblings<Real, width, siblings<width>> staged;
+  const int seats = job.upward ? 8 : siblings<width>;
+  transfer_siblings(Block<width, siblings<width>>{}, job, std::int64_t{blockIdx.x} * seats, seats,
+                    staged);
 }
 
 template <class Real, int width>
@@ -85,7 +94,9 @@ void run(const PointsToMultipoles<Real>& job, Stream stream) {
 template <class Real>
 void run(const Transfer<Real>& job, Stream stream) {
   with_width(job.order, [&]<int width>(std::integral_constant<int, width>) {
-    start(transfer_kernel<Real, width>, transfer_tasks(job), Block<width>::threads, job, stream);
+    const std::int64_t blocks = std::int64_t{job.families} * (job.upward ? 1 : 8 / siblings<width>);
+    start(transfer_kernel<Real, width>, blocks, Block<width, siblings<width>>::threads, job,
+          stream);
   });
 }
 

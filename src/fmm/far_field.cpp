@@ -55,16 +55,20 @@ const Real* FarField<Real>::run(const Geometry& geometry, const Real* charges, S
   if (!has_pairs_ || !m2l_) return nullptr;
   const PointTree& sources = *geometry.sources;
   const PointTree& targets = *geometry.targets;
+  // M2L may read the levels above its first, though they have no pairs.
+  const int top = levels().front().level;
+  const std::int64_t above =
+      std::min(8 * std::int64_t{sources.families->level_begin[top]}, sources.families->cell_count);
+  fill_bytes(device_, multipoles_.data(), 0, above * basis_.nodes() * sizeof(Real), stream);
   run_stage(
       device_,
       PointsToMultipoles<Real>{lagrange(), sources.leaf_points(), charges, multipoles_.data()},
       stream);
   watch.finish(&StageSeconds::p2m);
 
-  // Up to the root: M2L may read levels that have no pairs.
   Transfer<Real> up = basis_.up();
   up.overwrite = true;
-  run_transfers(device_, up, table_of(sources), 1, multipoles_.data(), stream);
+  run_transfers(device_, up, table_of(sources), top + 1, multipoles_.data(), stream);
   watch.finish(&StageSeconds::m2m);
 
   m2l_->apply({multipoles_.data(), sources.families->cell_count * basis_.nodes()},
@@ -72,8 +76,7 @@ const Real* FarField<Real>::run(const Geometry& geometry, const Real* charges, S
               {.scale = std::pow(root_width_, homogeneity_.value_or(0)), .overwrite = true});
   watch.finish(&StageSeconds::m2l);
 
-  run_transfers(device_, basis_.down(), table_of(targets), levels().front().level + 1,
-                locals_.data(), stream);
+  run_transfers(device_, basis_.down(), table_of(targets), top + 1, locals_.data(), stream);
   watch.finish(&StageSeconds::l2l);
   return locals_.data();
 }

@@ -13,7 +13,7 @@ namespace {
 /// hold. That bounds the near pairs of every point.
 constexpr std::int64_t heavy_leaves = 4;
 /// A family's expansions cost about as much as this many near pairs, in squares of the leaf size.
-constexpr double pairs_a_family = 9;
+constexpr double pairs_a_family = 27;
 /// Fewer targets cost the near field as much as these.
 constexpr int least_targets = 4;
 /// Keeps the indices of seats and bounds within 32 bits.
