@@ -34,6 +34,14 @@ void check_extent(double width, bool is_float) {
        is_float ? "float" : "double", " takes ", least, " to ", most, ": change their unit");
 }
 
+/// So must the distances in the densest cluster.
+void check_detail(const PointTree& tree, double root_width, bool is_float) {
+  const double width = std::ldexp(root_width, -tree.depth());
+  if (!is_float || width >= 1e-12) return;
+  fail(ErrorCode::invalid_argument, "some points crowd into cells of width ", width,
+       ", but float takes no less than 1e-12: change their unit, or use double");
+}
+
 /// One build. It owns the trees from the start, so that an error frees nothing still in use.
 class Build {
  public:
@@ -55,6 +63,7 @@ class Build {
     const bool as_float = builder_.is_float && sources.is_float && (!targets || targets->is_float);
     grow_and_finish(sources, as_float, rules, nullptr, targets ? nullptr : sources_.get(),
                     *sources_);
+    check_detail(*sources_, rules.root.width(), builder_.is_float);
     if (targets) return with_targets({rules, source_box, sources_, nullptr}, *targets);
     workspace_.wait();
     return {rules, source_box, sources_, sources_};

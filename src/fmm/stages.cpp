@@ -47,6 +47,16 @@ std::vector<std::int32_t> find_parents(const std::vector<Cell>& cells,
   return parents;
 }
 
+/// x - (origin + (steps + 1/2) * width), with nothing rounded until the large parts have cancelled.
+double from_centre(double x, double origin, std::int64_t steps, double width) {
+  const double distance = x - origin;
+  const double x_part = distance + origin;
+  const double lost = (x - x_part) - (origin + (distance - x_part));
+  const std::int64_t last_steps = steps % 1024;  // the rest fits a double
+  return std::fma(static_cast<double>(last_steps - steps), width, distance) + lost -
+         (static_cast<double>(last_steps) + 0.5) * width;
+}
+
 /// The caller's cells in space.
 struct Frame {
   std::vector<Cell> cells;
@@ -60,12 +70,7 @@ struct Frame {
     Leaf leaf{cell, 0, 0, {}, 1 / half_width};
     int axis = 0;
     for (const std::int64_t steps : {x, y, z}) {
-      // Each way subtracts exactly where the other would round: near the origin, or near 0.
-      const double half_widths = 2 * static_cast<double>(steps) + 1;
-      const double apart = std::abs(point[axis] - origin[axis]) <= std::abs(point[axis])
-                               ? std::fma(-half_widths, half_width, point[axis] - origin[axis])
-                               : point[axis] - std::fma(half_widths, half_width, origin[axis]);
-      leaf.place[axis] = apart / half_width;
+      leaf.place[axis] = from_centre(point[axis], origin[axis], steps, 2 * half_width) / half_width;
       if (std::abs(leaf.place[axis++]) > 1 + overhang) {
         fail(ErrorCode::invalid_argument, "points[", index, "] = (", point[0], ", ", point[1], ", ",
              point[2], ") lies outside its cell ", describe(cells[cell]));

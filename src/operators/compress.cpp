@@ -218,7 +218,7 @@ LevelOperators compress(const Kernel& kernel, double width, const OperatorOption
     set->rank = std::min(*rank, modal.source_basis.rows());
     set->error_budget = set->truncation[set->rank];
   }
-  set->modes = std::min(round_up(set->rank, mode_multiple), modal.source_basis.rows());
+  set->modes = std::min(round_up(set->rank, rank ? 1 : mode_multiple), modal.source_basis.rows());
   set->truncation.resize(set->modes + 1);
   const double factor = subspace.unit * store(modal, *set);
   return {std::move(set), factor};

@@ -23,7 +23,8 @@ struct OperatorSet {
   /// The fewest modes that meet the tolerance. 0 if the kernel vanishes at this width.
   int rank = 0;
   /// The modes stored: `rank` rounded up to a multiple of 32, at most `nodes`. Methods whose tiles
-  /// have room for more than `rank` take the extra accuracy.
+  /// have room for more than `rank` take the extra accuracy. A rank that is asked for is not
+  /// rounded.
   int modes = 0;
   /// The error that a method may reach as `truncation` estimates it: the tolerance over its margin.
   double error_budget = 0;

@@ -151,9 +151,7 @@ TEST_P(Plans, ObeyAnOrderARankAndALeafSize) {
     EXPECT_GT(solver.m2l_pairs(), 0);
     for (const LevelReport& level : solver.fmm.levels()) {
       EXPECT_EQ(level.order, order);
-      // A rank is rounded up to whole tiles of 16, as far as the order has modes.
-      EXPECT_EQ(level.rank,
-                rank ? std::min((*rank + 15) / 16 * 16, order * order * order) : level.rank);
+      EXPECT_EQ(level.rank, rank ? std::min(*rank, order * order * order) : level.rank);
     }
     return relative_error(solver.apply(charges).potential, solver.exact(charges).potential);
   };

@@ -82,6 +82,14 @@ TEST_P(Refusals, NeedPointsFirstAndAnObjectThatWasNotMovedFrom) {
   solver.expect_accurate_far_field();
 }
 
+TEST_P(Refusals, DoNotTakeClosePointsInFloatForCoincident) {
+  Solver<float> solver(device(), laplace, quick);
+  EXPECT_THAT([&] { solver.set_points(joined(cube, moved(cube, 1e-15))); }, is_invalid("crowd"));
+  // The square of this distance underflows.
+  solver.set_points({{0, 0, 0}, {1e-25, 0, 0}, {1, 0, 0}});
+  EXPECT_FALSE(std::isfinite(solver.apply(ones(3)).potential[0]));
+}
+
 TEST_P(Refusals, NameBadPointsAndKeepTheOldOnes) {
   Solver<float> solver(device(), laplace, quick);
   solver.set_points(cube);

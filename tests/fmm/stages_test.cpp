@@ -173,6 +173,21 @@ TEST_P(OwnSolver, GetsExactMultipolesAndTheirTransposeAtEveryOrder) {
   }
 }
 
+TEST_P(OwnSolver, PlacesPointsInTheDeepestCells) {
+  // Cell 3 after the root's middle, whose centre is 3.5 widths from 0.
+  const std::int64_t steps = (std::int64_t{1} << (max_level - 1)) + 3;
+  const double width = std::ldexp(2, -max_level);
+  Stages<double> stages(device(), Operators(Kernel::laplace(), 2, {.order = 3}), {-1, -1, -1},
+                        Cells{{max_level, steps, steps, steps}});
+  stages.set_points(Points{{3.5 * width, 3.5 * width, 3.5 * width}}, std::vector<int>(1));
+  const auto given = copy_to(device(), Values{1});
+  auto multipole = copy_to(device(), Values(27));
+  stages.p2m({given}, multipole);
+  Values at_centre(27);
+  at_centre[13] = 1;
+  EXPECT_LT(relative_error(multipole.to_host(), at_centre), 1e-14);
+}
+
 TEST_P(OwnSolver, GetsFiniteWeightsOnTheNodes) {
   const Operators operators(Kernel::laplace(), 2, {.order = 5});
   Stages<double> stages(device(), operators, {-1, -1, -1}, Cells{{0, 0, 0, 0}});

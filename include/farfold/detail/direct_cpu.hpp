@@ -88,8 +88,13 @@ class TargetSweep {
   }
 
   void add_to(Real* totals) const {
-#pragma GCC unroll 5
-    for (int i = 0; i < sums_.count; ++i) totals[i] += sums_.values[i].sum();
+    // Spelt out, since a loop would keep the sums in memory.
+    const auto& [potential, x, y, z, coincident] = sums_.values;
+    totals[0] += potential.sum();
+    totals[1] += x.sum();
+    totals[2] += y.sum();
+    totals[3] += z.sum();
+    totals[4] += coincident.sum();
   }
 
  private:

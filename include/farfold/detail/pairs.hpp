@@ -81,10 +81,12 @@ struct TargetSums {
       if constexpr (Mode::parts == 6) r[axis] += target[3 + axis] - source[3 + axis];
     }
     const N square = r[0] * r[0] + r[1] * r[1] + r[2] * r[2];
+    // Not the square, which would take a pair so close that it underflows for coincident.
+    const N apart = abs(r[0]) + abs(r[1]) + abs(r[2]);
     const auto weigh = [&](const N& term) {
-      return charge * (guarded ? where_positive(square, term) : term);
+      return charge * (guarded ? where_positive(apart, term) : term);
     };
-    if (guarded) values[4] += charge - where_positive(square, charge);
+    if (guarded) values[4] += charge - where_positive(apart, charge);
 
     if constexpr (is_radial<Functor> && Mode::gradient) {
       const Dual<N, 1> k = functor(Dual<N, 1>(square, 0, -2));

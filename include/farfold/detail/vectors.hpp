@@ -54,6 +54,7 @@ struct Instructions {
 #define FARFOLD_AVX2 __attribute__((target("avx2,fma")))
 #define FARFOLD_AVX512 __attribute__((target("avx2,fma,avx512f,avx512dq")))
 
+// NOLINTBEGIN(bugprone-branch-clone): the assembly differs
 // A comparison is laid out for the instruction set of the function that spells it, even if that is
 // inlined into a wider one. So each set spells its own.
 #define FARFOLD_INSTRUCTIONS(TARGET, float_estimate, double_estimate)            \
@@ -95,6 +96,8 @@ struct Instructions<64> {
   static constexpr int estimate_bits = 14;
   FARFOLD_INSTRUCTIONS(FARFOLD_AVX512, "vrsqrt14ps", "vrsqrt14pd")
 };
+
+// NOLINTEND(bugprone-branch-clone)
 
 template <class Body>
 FARFOLD_AVX2 __attribute__((flatten)) void with_avx2(const Body& body) {

@@ -23,17 +23,19 @@ class CompressedEngine final : public Engine<Real> {
   explicit CompressedEngine(const CompressedRequest& request)
       : folded(request.folded),
         nodes(request.set->nodes),
+        modes(request.set->modes),
         split(split_modes(*request.set, request.reduced_precision)),
         source_basis(request, Side::source, split.modes()),
         target_basis(request, Side::target, split.modes()),
         matrices(request, split) {}
 
-  [[nodiscard]] int rank() const override { return std::min(split.modes(), nodes); }
-  [[nodiscard]] int full_precision_rank() const override { return std::min(split.lead, nodes); }
+  [[nodiscard]] int rank() const override { return std::min(split.modes(), modes); }
+  [[nodiscard]] int full_precision_rank() const override { return std::min(split.lead, modes); }
   [[nodiscard]] std::unique_ptr<Pass<Real>> bind(const LevelRun& run, Stream) const override;
 
   bool folded;
   int nodes;
+  int modes;
   ModeSplit split;
   DeviceBasis<Real> source_basis, target_basis;
   DeviceMatrices<Real> matrices;
