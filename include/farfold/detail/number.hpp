@@ -152,7 +152,8 @@ FARFOLD_HOST_DEVICE Number<Real, bytes> rsqrt(const Number<Real, bytes>& x) {
 #else
   constexpr int bits = Instructions<bytes>::template estimate_bits<Real>;
   if constexpr (bits == 0) {
-    return 1 / sqrt(estimate);
+    Instructions<bytes>::square_root(estimate.raw);
+    return 1 / estimate;
   } else {
     Instructions<bytes>::estimate_inverse_root(estimate.raw);
     return refine_inverse_root<bits>(x, estimate);

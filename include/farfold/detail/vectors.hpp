@@ -83,6 +83,7 @@ struct Instructions {
     }                                                                            \
   }
 
+// NOLINTBEGIN(bugprone-branch-clone): the check does not read assembly
 template <>
 struct Instructions<32> {
   template <class Real>
@@ -96,6 +97,7 @@ struct Instructions<64> {
   static constexpr int estimate_bits = 14;
   FARFOLD_INSTRUCTIONS(FARFOLD_AVX512, "vrsqrt14ps", "vrsqrt14pd")
 };
+// NOLINTEND(bugprone-branch-clone)
 
 // NOLINTEND(bugprone-branch-clone)
 
