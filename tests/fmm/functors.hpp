@@ -34,7 +34,7 @@ struct Radial {
   Form form;
 
   template <class T>
-  FARFOLD_HOST_DEVICE T operator()(T s) const {
+  FARFOLD_HOST_DEVICE T operator()(const T& s) const {
     if (form == arithmetic) return (2 - s) * (s + 1) / (3 + s * s) - (-s - 1) / 4 + 2 / (s * 2 + 1);
     if (form == assignments) {
       T value = 3;
@@ -67,7 +67,7 @@ struct Lopsided {
   double softening;
 
   template <class T>
-  FARFOLD_HOST_DEVICE T operator()(T x, T y, T z) const {
+  FARFOLD_HOST_DEVICE T operator()(const T& x, const T& y, const T& z) const {
     const T inverse = rsqrt(x * x + y * y + z * z + softening);
     return (x + 2 * y) * inverse * inverse * inverse;
   }

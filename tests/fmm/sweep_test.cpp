@@ -34,10 +34,10 @@ Kernel built_in(const std::string& name) {
   return Kernel::laplace();
 }
 
-/// One right-hand side with signed charges and one with positive charges, each judged alone.
+/// Signed charges and positive ones, each kind judged alone.
 template <class Real>
-void expect_tolerance(Solver<Real>& solver) {
-  Values charges = signed_charges(solver.problem.sources.size());
+void expect_tolerance(Solver<Real>& solver, std::size_t right_hand_sides) {
+  Values charges = signed_charges(right_hand_sides * solver.problem.sources.size());
   for (const char* kind : {"signed", "positive"}) {
     SCOPED_TRACE(kind);
     solver.expect_accurate(charges);
@@ -57,7 +57,7 @@ void sweep_shapes(const Request& request) {
     SCOPED_TRACE(name_of(shape));
     solver.set_points(make_points(shape, shape == Shape::line ? 1500 : 5000));
     EXPECT_GT(solver.m2l_pairs(), 0);
-    expect_tolerance(solver);
+    expect_tolerance(solver, 1);
   }
 }
 
@@ -76,10 +76,12 @@ TEST_P(ToleranceSweep, MeetsTheDirectSum) {
 
 std::vector<Request> requests() {
   std::vector<Request> all;
-  for (const char* device : {"cpu", "cuda"}) {
+  for (const std::string device : {"cpu", "cuda"}) {
     for (const std::string kernel : {"laplace", "yukawa", "gaussian", "plummer"}) {
       const bool laplace = kernel == "laplace";
-      for (int digits = 2; digits <= (laplace ? 12 : 10); digits += laplace ? 1 : 2) {
+      // The host builds the same operators for both devices, which is dear for many levels.
+      const int most_digits = laplace ? 12 : device == "cpu" ? 10 : 8;
+      for (int digits = 2; digits <= most_digits; digits += laplace ? 1 : 2) {
         all.push_back({device, kernel, digits, false, false, digits > (laplace ? 10 : 8)});
       }
       for (const int digits : {3, 5}) {
@@ -87,6 +89,7 @@ std::vector<Request> requests() {
         all.push_back({device, kernel, digits, digits == 3, true});
       }
     }
+    all.push_back({device, "laplace", 4, true, true});
     all.push_back({device, "laplace", 5, true, true, true});
     all.push_back({device, "laplace", 8, false, true});
   }
@@ -128,7 +131,8 @@ void sweep_scenes(const Device& device, std::uint64_t seed) {
     if (step % 3 == 0) solver.set_points(points);
     if (step % 3 == 1) solver.set_targets(points);
     if (step % 3 == 2) solver.set_points(points, random_scene(random));
-    expect_tolerance(solver);
+    // A small cloud acts from afar by its net charge, which one draw may bring close to zero.
+    expect_tolerance(solver, 4);
     pairs += solver.m2l_pairs();
   }
   EXPECT_GT(pairs, 0);
