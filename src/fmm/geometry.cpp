@@ -103,7 +103,7 @@ class Build {
 
   void grow_and_finish(PointArray points, bool as_float, const TreeRules& rules,
                        const PointTree* followed, const PointTree* near_sources, PointTree& tree) {
-    const Device& device = builder_.device;
+    [[maybe_unused]] const Device& device = builder_.device;
     FARFOLD_FOR_DEVICE(device, grow_tree)(workspace_, points, as_float, rules, followed, tree);
     FARFOLD_FOR_DEVICE(device, finish_tree)(workspace_, rules.root, near_sources, tree);
   }

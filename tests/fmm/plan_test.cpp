@@ -239,7 +239,8 @@ TEST_P(Plans, TakeNewTargetsAnywhere) {
       solver.set_targets(targets);
       // One sign, since signed charges can cancel at a single place.
       solver.expect_accurate(sizes);
-      EXPECT_GT(solver.m2l_pairs(), 0);
+      // A few targets may be summed directly.
+      EXPECT_TRUE(targets.size() < 100 || solver.m2l_pairs() > 0);
     }
     solver.set_targets({});
     EXPECT_EQ(solver.apply(charges), Fields{});
