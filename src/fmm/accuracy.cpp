@@ -14,8 +14,8 @@ namespace farfold::detail {
 namespace {
 
 /// The shares of the tolerance that interpolation, as probed, and compression may take. The rest is
-/// margin for inputs such as lattices.
-constexpr double interpolation_share = 0.28;
+/// margin for inputs such as lattices, whose errors stray further at high orders.
+double interpolation_share(int order) { return std::min(0.28, 1.4 / order); }
 constexpr double compression_share = 0.4;
 /// How many times the potential's error the gradient's is on lattices, and how many times more on a
 /// line of equal charges, whose pulls nearly cancel. Only the first may lead to a refusal.
@@ -108,16 +108,22 @@ int Accuracy::least_order(double width, double aim, int first_order) const {
   for (int order = first_order; order <= max_order; ++order) {
     error = probe_error(kernel_, width, order);
     const double spare = options_.derivatives && order < max_order ? line_growth : 1;
-    if (spare * error <= interpolation_share * aim * size) return order;
+    if (spare * error <= interpolation_share(order) * aim * size) return order;
   }
   std::ostringstream where;
   if (!kernel_.traits().homogeneity) where << " in cells of width " << width;
   fail(ErrorCode::unreachable_tolerance, "tolerance is ", options_.tolerance, ", but at order ",
        max_order, ", which is the limit, kernel '", kernel_.traits().name, "' allows no less than ",
-       options_.tolerance * error / (interpolation_share * aim * size), where.str());
+       options_.tolerance * error / (interpolation_share(max_order) * aim * size), where.str());
 }
 
-int Accuracy::order(double root_width, const Lists& lists) {
+int Accuracy::order(double root_width, const PointTree& targets) {
+  // Targets away from the sources lack the exact near field that makes up most of a usual result.
+  const bool detached = !options_.order && 10 * targets.detached > targets.points.size;
+  return std::min(probed_order(root_width, *targets.lists) + (detached ? 1 : 0), max_order);
+}
+
+int Accuracy::probed_order(double root_width, const Lists& lists) {
   if (fixed_order_) return *fixed_order_;
   if (std::exchange(probed_root_, root_width) != root_width) probed_.clear();
   std::optional<double> wanted;

@@ -6,7 +6,7 @@
 
 #include "farfold/fmm.hpp"
 #include "farfold/operators.hpp"
-#include "tree/lists.hpp"
+#include "fmm/point_tree.hpp"
 
 namespace farfold::detail {
 
@@ -18,14 +18,15 @@ class Accuracy {
 
   [[nodiscard]] std::int64_t leaf_size() const;
 
-  /// The least order that serves every level of `lists` that has pairs.
+  /// The least order that serves every level on which `targets` have pairs.
   /// @throws Error `unreachable_tolerance` if there is none.
-  [[nodiscard]] int order(double root_width, const Lists& lists);
+  [[nodiscard]] int order(double root_width, const PointTree& targets);
 
   /// A homogeneous kernel's are for a root of width 1.
   [[nodiscard]] Operators make_operators(double root_width, int order) const;
 
  private:
+  [[nodiscard]] int probed_order(double root_width, const Lists& lists);
   [[nodiscard]] double aim(double root_width) const;
   [[nodiscard]] int least_order(double width, double aim, int first_order) const;
 

@@ -33,7 +33,7 @@ void FarField<Real>::bind(const Geometry& geometry, Stream stream) {
     return;
   }
   const double width = geometry.rules.root.width();
-  const int order = accuracy_.order(width, *geometry.targets->lists);
+  const int order = accuracy_.order(width, *geometry.targets);
   const bool reusable = m2l_ && order <= lagrange().order && (homogeneity_ || width == root_width_);
   const StageBasis<Real> basis = reusable ? basis_ : StageBasis<Real>(order);
   reserve(multipoles_, device_, interactions.source_count() * basis.nodes(), "the multipoles");

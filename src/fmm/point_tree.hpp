@@ -36,6 +36,7 @@ struct PointTree {
   Buffer<std::int32_t> leaf_of;
   Buffer<SourceRun> runs;
   Buffer<TargetGroup> groups;
+  std::int64_t detached = 0;  ///< the targets that have no near source
 
   [[nodiscard]] LeafPoints leaf_points() const {
     return {points, leaves.data(), static_cast<std::int32_t>(leaves.size()), leaf_of.data(),

@@ -35,6 +35,14 @@ void EngineCache<Real>::require_room(int levels) const {
 }
 
 template <class Real>
+void EngineCache<Real>::expect_pairs(std::int64_t pairs) {
+  // On a small tree, such as a molecule's, the error strays further from its estimate, and a few
+  // more modes cost little time.
+  constexpr std::int64_t few_pairs = 1'000'000;
+  if (!careful_ && pairs != 0) careful_ = pairs < few_pairs;
+}
+
+template <class Real>
 LevelEngine<Real> EngineCache<Real>::get(int level, Method method, Stream stream) {
   if (method == Method::reference) {
     const auto dense = operators_.dense<double>(level, device_.is_cuda() ? Device::cpu() : device_);
@@ -48,7 +56,8 @@ LevelEngine<Real> EngineCache<Real>::get(int level, Method method, Stream stream
                                     : make_gemv_batched_engine(device_, dense, blas());
     });
   }
-  const LevelOperators compressed = OperatorsAccess::level(operators_, level);
+  const LevelOperators compressed =
+      OperatorsAccess::level(operators_, level, careful_.value_or(false));
   if (compressed.set->rank == 0) return {};
   return find_or_make(compressed.set, compressed.factor, method, [&] {
     return make_compressed_engine<Real>(

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include "m2l/dense/blas.hpp"
@@ -33,6 +35,9 @@ class EngineCache {
   /// method needs for that many levels cannot fit.
   void require_room(int levels) const;
 
+  /// Lets the first lists that have pairs decide which compressed operators the plan keeps.
+  void expect_pairs(std::int64_t pairs);
+
   /// Makes the engine on first use. `method` is not `automatic`, and the device is current.
   LevelEngine<Real> get(int level, Method method, Stream stream);
 
@@ -49,6 +54,7 @@ class EngineCache {
   Device device_;
   Operators operators_;
   M2LOptions options_;
+  std::optional<bool> careful_;
   /// Made on first use: a cuBLAS handle is slow to create.
   std::shared_ptr<Blas<Real>> blas_;
   std::map<Key, std::shared_ptr<const Engine<Real>>> engines_;

@@ -158,6 +158,7 @@ Schedule<Real> make_schedule(const Interactions& interactions, EngineCache<Real>
   const Lists& lists = InteractionsAccess::lists(interactions);
   std::vector<LevelReport> reports =
       choose_methods(lists, engines.operators(), engines.options().method);
+  engines.expect_pairs(interactions.pair_count());
   engines.require_room(static_cast<int>(reports.size()));
 
   LevelEngines<Real> levels{};

@@ -72,8 +72,9 @@ struct OperatorsAccess {
   /// For operators that have built nothing yet.
   static void tune(Operators& operators, OperatorTuning tuning);
 
-  /// Builds the set on first use.
-  static LevelOperators level(const Operators& operators, int level);
+  /// Builds the set on first use. A `careful` one aims at half the tolerance, unless the operators
+  /// are tuned.
+  static LevelOperators level(const Operators& operators, int level, bool careful = false);
 };
 
 }  // namespace farfold::detail

@@ -60,6 +60,7 @@ std::vector<double> pack_matrices(const detail::OperatorSet& set) {
 struct WidthCache {
   std::mutex set_mutex;
   detail::LevelOperators compressed;
+  detail::LevelOperators careful;
   std::vector<double> packed_matrices;
 
   struct Dense {
@@ -112,7 +113,7 @@ struct Operators::State {
   Kernel kernel;
   double root_width;
   OperatorOptions options;
-  detail::OperatorTuning tuning;
+  std::optional<detail::OperatorTuning> tuning;
   std::array<WidthCache, max_level + 1> caches;
 };
 
@@ -182,19 +183,24 @@ void detail::OperatorsAccess::tune(Operators& operators, OperatorTuning tuning) 
   operators.state_->tuning = std::move(tuning);
 }
 
-detail::LevelOperators detail::OperatorsAccess::level(const Operators& operators, int level) {
+detail::LevelOperators detail::OperatorsAccess::level(const Operators& operators, int level,
+                                                      bool careful) {
   return guarded("the compressed operators", [&] {
     Operators::State& state = *operators.state_;
     state.check(level);
     WidthCache& cache = state.cache(level);
     const std::scoped_lock lock(cache.set_mutex);
-    if (!cache.compressed.set) {
+    careful = careful && !state.tuning;
+    LevelOperators& built = careful ? cache.careful : cache.compressed;
+    if (!built.set) {
       const double width = state.build_width(level);
+      const OperatorTuning tuning = state.tuning.value_or(OperatorTuning{});
       OperatorOptions options = state.options;
-      if (state.tuning.tolerance) options.tolerance = state.tuning.tolerance(width);
-      cache.compressed = compress(state.kernel, width, options, state.tuning.rank);
+      if (careful) options.tolerance /= 2;
+      if (tuning.tolerance) options.tolerance = tuning.tolerance(width);
+      built = compress(state.kernel, width, options, tuning.rank);
     }
-    return LevelOperators{cache.compressed.set, state.level_factor(level, cache.compressed.factor)};
+    return LevelOperators{built.set, state.level_factor(level, built.factor)};
   });
 }
 

@@ -152,7 +152,11 @@ TEST_P(Apply, ReportsEachLevelWithPairs) {
     EXPECT_EQ(report.order, 4);
     if (GetParam().compresses()) {
       EXPECT_GE(report.rank, levels.operators.compressed(level).rank);
-      EXPECT_LE(report.rank, 32);
+      // So small a plan aims at half the tolerance, and fills tiles of up to 32 modes.
+      const Operators careful(levels.operators.kernel(), levels.operators.root_width(),
+                              {levels.operators.order(), levels.operators.tolerance() / 2});
+      EXPECT_GE(report.rank, careful.compressed(level).rank);
+      EXPECT_LT(report.rank, careful.compressed(level).rank + 32);
     } else {
       EXPECT_EQ(report.rank, 64);
     }

@@ -64,7 +64,8 @@ enum Item { cell_item, leaf_item, group_item, run_item, item_kinds };
 struct Numbering {
   const std::int32_t* sums;
   std::int32_t seats;
-  Counts<item_kinds> totals;
+  /// Of each kind, and then of the targets that have no near source.
+  Counts<item_kinds + 1> totals;
 
   /// How many items of a kind the seats before `seat` have.
   [[nodiscard]] FARFOLD_WORKER std::int32_t before(Item kind, std::int32_t seat) const {
@@ -95,9 +96,13 @@ FARFOLD_WORKER int count_items(const NearCells& near, bool receives, Item kind, 
 Numbering number_items(Workspace& workspace, NearCells near, bool receives, std::int32_t seats) {
   const std::int64_t count = std::int64_t{item_kinds} * seats;
   auto* sums = workspace.take<std::int32_t>(count, "numbering the cells");
-  const auto totals = tally<item_kinds>(workspace, count, [=] FARFOLD_WORKER(std::int64_t i) {
+  const auto totals = tally<item_kinds + 1>(workspace, count, [=] FARFOLD_WORKER(std::int64_t i) {
     const auto kind = static_cast<Item>(i / seats);
-    sums[i] = count_items(near, receives, kind, static_cast<std::int32_t>(i % seats));
+    const auto seat = static_cast<std::int32_t>(i % seats);
+    sums[i] = count_items(near, receives, kind, seat);
+    if (kind == run_item && sums[i] == 0 && near.targets.is_leaf(seat)) {
+      return Vote{item_kinds, near.targets.count(seat)};
+    }
     return Vote{kind, sums[i]};
   });
   if (totals[0] + totals[1] + totals[2] + totals[3] > std::numeric_limits<std::int32_t>::max()) {
@@ -135,8 +140,11 @@ void write_cells(Workspace& workspace, const RootCube& root, Numbering numbers, 
     if (cell >= 0) cell_seats[cell] = seat;
     if (!seats.is_leaf(seat)) return;
     const int level = seats.levels[seat / 8];
-    Leaf leaf{
-        cell, seats.points(seat).begin, seats.count(seat), {}, std::ldexp(inverse_half_width, level)};
+    Leaf leaf{cell,
+              seats.points(seat).begin,
+              seats.count(seat),
+              {},
+              std::ldexp(inverse_half_width, level)};
     for (int axis = 0; axis < 3; ++axis) {
       leaf.place[axis] = root.place(points[leaf.first_point], level, axis);
     }
@@ -200,6 +208,7 @@ void finish_tree(Workspace& workspace, const RootCube& root, const PointTree* so
   write_cells(workspace, root, numbers, tree);
   if (sources == nullptr) return;
   write_near_field(workspace, near, numbers, tree);
+  tree.detached = numbers.totals[item_kinds];
   tree.lists->device = workspace.device();
   tree.lists->sources = sources->families;
   tree.lists->targets = tree.families;

@@ -27,7 +27,7 @@ using Counts = std::array<std::int64_t, N>;
 /// The minimum of nothing.
 inline constexpr std::int64_t no_index = std::numeric_limits<std::int64_t>::max();
 
-/// Adds `weight`, less than 2^16, to one bin of a tally.
+/// Adds `weight` to one bin of a tally. Each is less than 2^16, or all of a bin less than 2^32.
 struct Vote {
   int bin;
   int weight;
