@@ -57,7 +57,8 @@ struct ErrorEstimate {
 
 /// An adaptive fast multipole method: u[i] = sum over j of K(target i - source j) * charge[j].
 ///
-/// Calls on one object must not overlap, also on the device. After any error it is as it was.
+/// Calls on one object must not overlap, also on the device. After any error it is as it was,
+/// though a `device_failure` leaves the outputs unspecified.
 template <std::floating_point Real>
 class Fmm {
  public:

@@ -33,7 +33,7 @@ struct M2LOptions {
   bool reduced_precision = true;
 };
 
-struct ApplyOptions {
+struct M2LApplyOptions {
   /// Multiplies the far field.
   double scale = 1;
   /// Sets the locals, without reading them, where the default adds to them.
@@ -78,7 +78,7 @@ class M2L {
   /// @throws Error `invalid_argument` or `wrong_memory`, leaving `locals` untouched;
   ///   `device_failure` for a failed launch, leaving them unspecified.
   void apply(ArrayView<const Real> multipoles, ArrayView<Real> locals, Stream stream = {},
-             ApplyOptions options = {});
+             M2LApplyOptions options = {});
 
   /// Swaps in other cells and lists, keeping the operators on the device. Waits for `stream`. After
   /// an error the plan is as it was. Graphs captured earlier must be captured again.

@@ -96,6 +96,8 @@ FARFOLD_INLINE Rows<T> operator-(const Rows<T>& a, const Rows<T>& b) {
 /// sums += rows * weights without tensor cores.
 template <class T>
 FARFOLD_INLINE void multiply_by_shuffles(Sums<T>& sums, const Rows<T>& rows, Pack<T> column) {
+  // Summed apart, the chunk rounds the long running sum once.
+  Sums<T> product = {};
 #pragma unroll 1
   for (int pack = 0; pack < 4; ++pack) {
     for (int k = 0; k < 2; ++k) {
@@ -103,11 +105,12 @@ FARFOLD_INLINE void multiply_by_shuffles(Sums<T>& sums, const Rows<T>& rows, Pac
       const T lower = __shfl_sync(whole_warp, rows.lower.word[k], pack, 4);
       for (int c = 0; c < 2; ++c) {
         const T weight = __shfl_sync(whole_warp, column.word[k], 8 * lane_pack() + 4 * c + pack);
-        sums.value[c] += upper * weight;
-        sums.value[2 + c] += lower * weight;
+        product.value[c] += upper * weight;
+        product.value[2 + c] += lower * weight;
       }
     }
   }
+  for (int i = 0; i < 4; ++i) sums.value[i] += product.value[i];
 }
 
 FARFOLD_INLINE void multiply_add(Sums<Half>& sums, const Rows<Half>& rows,

@@ -10,11 +10,9 @@ namespace farfold::detail::gpu {
 
 template <class Tile>
 struct Ring {
-  static constexpr int stages = 4;
+  static constexpr int stages = ring_stages;
   static constexpr int term_weights = Tile::columns * warp_size;
-  static constexpr int stage_terms =
-      2 * Tile::planes /
-      (Tile::columns * Tile::planes > 16 ? 2 : 1);  // divides the terms of a block
+  static constexpr int stage_terms = ring_stage_terms<Tile>;
   static constexpr int stage_weights = stage_terms * term_weights;
 
   alignas(128) Weights<Half> weights[stages][stage_weights];

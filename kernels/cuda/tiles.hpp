@@ -1,6 +1,6 @@
 #pragma once
 
-// Every tile size of the CUDA kernels. They were tuned on an H100 (docs/performance.md).
+// Every tile size of M2L's CUDA kernels. They were tuned on an H100 (docs/performance.md).
 
 #include <tuple>
 
@@ -34,6 +34,12 @@ struct Tiles;
 
 /// `Small` blocks serve a level if this many rounds of them cover it.
 inline constexpr int small_rounds = 1;
+
+/// The ring of a `Streamed` block, and the products that one stage serves. That number divides the
+/// products of a block.
+inline constexpr int ring_stages = 4;
+template <class Tile>
+inline constexpr int ring_stage_terms = Tile::planes * (Tile::columns * Tile::planes > 16 ? 1 : 2);
 
 // clang-format off
 template <>

@@ -98,8 +98,17 @@ double Accuracy::aim(double root_width) const {
   const double flatness = top.variation < top.value * usual_variation / 2
                               ? top.variation / (top.value * usual_variation)
                               : 1;
+  const Limits limits = is_float_ ? float_limits : double_limits;
+  // Rounding scales with the potential, so it takes a larger share of such a gradient.
+  if (options_.derivatives && top.variation > 0 &&
+      options_.tolerance * flatness < limits.potential) {
+    fail(ErrorCode::unreachable_tolerance, "tolerance is ", options_.tolerance, ", but kernel '",
+         kernel_.traits().name, "' is so flat over the points that ",
+         is_float_ ? "float" : "double", " gives no less than ", limits.potential / flatness,
+         " for derivatives");
+  }
   const double aim = options_.tolerance * flatness / (options_.derivatives ? gradient_growth : 1);
-  return std::max(aim, (is_float_ ? float_limits : double_limits).compression);
+  return std::max(aim, limits.compression);
 }
 
 int Accuracy::least_order(double width, double aim, int first_order) const {

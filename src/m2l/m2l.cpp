@@ -70,7 +70,7 @@ class M2L<Real>::Plan {
   }
 
   void apply(ArrayView<const Real> multipoles, ArrayView<Real> locals, Stream stream,
-             ApplyOptions options) {
+             M2LApplyOptions options) {
     const int nodes = engines_.operators().nodes();
     const detail::ExpansionArray inputs("multipoles", multipoles, sources_, nodes);
     const detail::ExpansionArray outputs("locals", locals, targets_, nodes);
@@ -122,7 +122,7 @@ M2L<Real>::~M2L() = default;
 
 template <std::floating_point Real>
 void M2L<Real>::apply(ArrayView<const Real> multipoles, ArrayView<Real> locals, Stream stream,
-                      ApplyOptions options) {
+                      M2LApplyOptions options) {
   detail::guarded("a message", [&] { existing(plan_).apply(multipoles, locals, stream, options); });
 }
 

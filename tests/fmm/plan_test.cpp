@@ -105,6 +105,12 @@ TEST_P(Plans, InFloatKeepTheDetailOfDistantDoubles) {
   solver.set_targets(moved(sphere, 800, distant));
   solver.expect_accurate_far_field();
 
+  // An outlier that sorts first in the one leaf of a tiny input.
+  Solver<float> tiny(device(), laplace, {.tolerance = 1e-5});
+  tiny.set_points(
+      joined({{-1e12, -1e12, -1e12}}, moved(make_points(Shape::cube, 100), 0.1, {0.3, 0.3, 0.3})));
+  tiny.expect_accurate(signed_charges(101));
+
   // Targets in double, a third of a float's spacing from sources that came in float.
   solver.float_points = true;
   solver.set_points(moved(cube, 1, {8, 8, 8}));

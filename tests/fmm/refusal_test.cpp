@@ -82,6 +82,12 @@ TEST_P(Refusals, NeedPointsFirstAndAnObjectThatWasNotMovedFrom) {
   solver.expect_accurate_far_field();
 }
 
+TEST_P(Refusals, DoNotPromiseTheGradientOfAFlatKernelInFloat) {
+  Solver<float> solver(device(), Kernel::gaussian(100), {.derivatives = true, .leaf_size = 24});
+  EXPECT_THAT([&] { solver.set_points(cube); },
+              fails_with(ErrorCode::unreachable_tolerance, "flat"));
+}
+
 TEST_P(Refusals, DoNotTakeClosePointsInFloatForCoincident) {
   Solver<float> solver(device(), laplace, quick);
   EXPECT_THAT([&] { solver.set_points(joined(cube, moved(cube, 1e-15))); }, is_invalid("crowd"));

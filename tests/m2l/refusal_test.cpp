@@ -36,7 +36,7 @@ class BadArrays : public DeviceTest {
 
   template <class Matcher>
   void expect_refused(ArrayView<const float> multipoles, ArrayView<float> locals,
-                      const Matcher& matcher, ApplyOptions options = {.overwrite = true}) {
+                      const Matcher& matcher, M2LApplyOptions options = {.overwrite = true}) {
     EXPECT_THAT([&] { m2l->apply(multipoles, locals, {}, options); }, matcher);
     EXPECT_TRUE(memory.to_host() == ones);
   }

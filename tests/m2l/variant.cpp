@@ -11,7 +11,7 @@ namespace {
 
 template <class Real>
 Values apply_on(const Device& device, M2L<Real>& m2l, const Values& multipoles,
-                const Values& locals, ApplyOptions options, Strides strides) {
+                const Values& locals, M2LApplyOptions options, Strides strides) {
   const auto inputs = copy_to(device, converted<Real>(multipoles));
   auto outputs = copy_to(device, converted<Real>(locals));
   m2l.apply({inputs.data(), inputs.size(), strides.multipoles},
@@ -84,7 +84,7 @@ Plan::Plan(const Variant& variant, const Problem& problem, const Device& device)
                ? Either(make_m2l<float>(variant, problem, device))
                : Either(make_m2l<double>(variant, problem, device))) {}
 
-Values Plan::apply(const Values& multipoles, const Values& locals, ApplyOptions options,
+Values Plan::apply(const Values& multipoles, const Values& locals, M2LApplyOptions options,
                    Strides strides) {
   return std::visit(
       [&](auto& m2l) { return apply_on(device_, m2l, multipoles, locals, options, strides); },

@@ -56,7 +56,7 @@ class Plan {
   Plan(const Variant& variant, const Problem& problem) : Plan(variant, problem, variant.device()) {}
 
   /// `locals` as `M2L::apply` leaves them.
-  Values apply(const Values& multipoles, const Values& locals, ApplyOptions options = {},
+  Values apply(const Values& multipoles, const Values& locals, M2LApplyOptions options = {},
                Strides strides = {});
 
   /// Overwrites locals that hold NaN, so that any it skips or reads will show.

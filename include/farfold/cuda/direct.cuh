@@ -63,6 +63,7 @@ class DirectWarp {
       : job_(job),
         group_(group),
         staged_(staged),
+        origin_(Mode::origin(job, group)),
         lane_(threadIdx.x % DirectTile::lanes),
         team_size_((group.targets + DirectTile::targets - 1) / DirectTile::targets),
         teams_(DirectTile::lanes / team_size_),
@@ -70,7 +71,7 @@ class DirectWarp {
 #pragma unroll
     for (int t = 0; t < DirectTile::targets; ++t) {
       const int index = ::min(target_index(t), group.targets - 1);
-      Mode::read(job.targets, group.first_target + index, Mode::origin(job, group),
+      Mode::read(job.targets, group.first_target + index, origin_,
                  [&](int part, Real value) { targets_[t][part] = N::of(value); });
     }
   }
@@ -110,7 +111,7 @@ class DirectWarp {
 #pragma unroll
     for (int round = 0; round < rounds; ++round) {
       const std::int32_t source = ::max(sources[round], 0);
-      Mode::read(job_.sources, source, Mode::origin(job_, group_),
+      Mode::read(job_.sources, source, origin_,
                  [&](int part, Real value) { loaded[round].parts[part] = value; });
       loaded[round].charge = static_cast<const Real*>(job_.charges)[source];
     }
@@ -161,6 +162,7 @@ class DirectWarp {
   const DirectJob& job_;
   const TargetGroup& group_;
   StagedSource<Mode>* staged_;
+  const typename Mode::Coordinate* origin_;
   int lane_, team_size_, teams_, team_;
   N targets_[DirectTile::targets][Mode::parts];
   TargetSums<Mode, N> sums_[DirectTile::targets];

@@ -16,7 +16,8 @@ class SourceColumns {
   using Real = typename Mode::Real;
   static constexpr int capacity = 16384 / 4 / sizeof(Real);
 
-  SourceColumns(const DirectJob& job, const TargetGroup& group) : job_(job), group_(group) {}
+  SourceColumns(const DirectJob& job, const TargetGroup& group)
+      : origin(Mode::origin(job, group)), job_(job), group_(group) {}
 
   /// Returns false when there are none left. Pads to a multiple of `lanes` with zero charges.
   bool refill(int lanes) {
@@ -42,12 +43,12 @@ class SourceColumns {
   // The padding keeps the columns out of each other's cache sets.
   alignas(64) Real parts[Mode::parts][capacity + 16];
   alignas(64) Real charges[capacity];
+  const typename Mode::Coordinate* origin;
   int size = 0;
   int guarded = 0;  ///< the leading sources, which may be at distance zero
 
  private:
   void append(std::int64_t first, int count) {
-    const auto* origin = Mode::origin(job_, group_);
     const void* const sources = job_.sources;
     const Real* const given = static_cast<const Real*>(job_.charges) + first;
     const int start = size;
@@ -70,9 +71,8 @@ class TargetSweep {
  public:
   using Real = typename Mode::Real;
 
-  TargetSweep(const DirectJob& job, const TargetGroup& group, int index) {
-    Mode::read(job.targets, group.first_target + index, Mode::origin(job, group),
-               [&](int part, Real value) { target_[part] = value; });
+  TargetSweep(const DirectJob& job, std::int32_t target, const typename Mode::Coordinate* origin) {
+    Mode::read(job.targets, target, origin, [&](int part, Real value) { target_[part] = value; });
   }
 
   /// Adds the sources from where the last call stopped up to `end`.
@@ -111,7 +111,7 @@ void sum_group(const Functor functor, const DirectJob& job, const TargetGroup& g
   std::fill_n(totals[0], group.targets * TargetSums<Mode, N>::count, 0);
   for (SourceColumns<Mode> columns(job, group); columns.refill(N::lanes);) {
     for (int index = 0; index < group.targets; ++index) {
-      TargetSweep<Mode, N> sweep(job, group, index);
+      TargetSweep<Mode, N> sweep(job, group.first_target + index, columns.origin);
       sweep.template add<true>(functor, columns, columns.guarded);
       sweep.template add<false>(functor, columns, columns.size);
       sweep.add_to(totals[index]);

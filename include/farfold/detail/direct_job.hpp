@@ -35,7 +35,7 @@ struct alignas(4 * sizeof(Real)) Field {
 /// The types of the points and of the arithmetic.
 enum class Precision {
   single,
-  /// Floats, with points in double. Each coordinate, taken from its group's first target, becomes
+  /// Floats, with points in double. Each coordinate, taken from one of its group's targets, becomes
   /// the sum of two floats.
   detailed,
   full,

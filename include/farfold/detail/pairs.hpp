@@ -38,9 +38,18 @@ struct DirectMode {
     }
   }
 
+  /// The group's target nearest to 0. Measured from there, no target is more than twice as far out
+  /// as it was, so an outlier cannot round the others away.
   FARFOLD_HOST_DEVICE static const Coordinate* origin(const DirectJob& job,
                                                       const TargetGroup& group) {
-    return static_cast<const Coordinate*>(job.targets) + std::int64_t{3} * group.first_target;
+    const auto* first =
+        static_cast<const Coordinate*>(job.targets) + std::int64_t{3} * group.first_target;
+    const auto size = [](const Coordinate* x) { return x[0] * x[0] + x[1] * x[1] + x[2] * x[2]; };
+    const Coordinate* nearest = first;
+    for (const Coordinate* x = first; parts == 6 && x < first + 3 * group.targets; x += 3) {
+      if (size(x) < size(nearest)) nearest = x;
+    }
+    return nearest;
   }
 };
 
