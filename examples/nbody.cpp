@@ -5,6 +5,7 @@
 #include <array>
 #include <cmath>
 #include <cstdio>
+#include <exception>
 #include <farfold/farfold.hpp>
 #include <random>
 #include <vector>
@@ -91,7 +92,7 @@ double drift(const auto& update) {
 
 }  // namespace
 
-int main() {
+int main() try {
   using namespace farfold;
   const Device device = best_device();
   const Kernel kernel = Kernel::plummer(softening);
@@ -114,4 +115,7 @@ int main() {
               device.name().c_str(), steps, far_pairs);
   std::printf("energy drift: %.3e by the FMM, %.3e by direct sums\n", by_fmm, by_direct_sum);
   return far_pairs > 0 && by_fmm <= 2 * by_direct_sum ? 0 : 1;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
 }

@@ -5,6 +5,7 @@
 #include <array>
 #include <cmath>
 #include <cstdio>
+#include <exception>
 #include <farfold/cuda/views.hpp>
 #include <farfold/farfold.hpp>
 #include <random>
@@ -27,7 +28,7 @@ __global__ void lump_charges(const OctreeNode* cells, int nodes, float* multipol
   multipoles[blockIdx.x * nodes] = static_cast<float>(cells[blockIdx.x].point_count);
 }
 
-int main() {
+int main() try {
   if (Device::cuda_count() == 0) {
     std::puts("no GPU");
     return 77;
@@ -63,4 +64,7 @@ int main() {
   const int count = counts[last];
   std::printf("%d cells; the last sees %.1f points by M2L, and %d by count\n", cells, local, count);
   return count > 0 && std::abs(local / count - 1) < 1e-4 ? 0 : 1;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
 }

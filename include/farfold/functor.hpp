@@ -21,8 +21,9 @@ inline namespace without_cuda {
 
 /// A kernel from a functor with one of these two members, where r = (x, y, z) = target - source:
 ///
-///     template <class T> FARFOLD_HOST_DEVICE T operator()(T x, T y, T z) const;
-///     template <class T> FARFOLD_HOST_DEVICE T operator()(T r_squared) const;
+///     template <class T> FARFOLD_HOST_DEVICE T operator()(const T& x, const T& y,
+///                                                         const T& z) const;
+///     template <class T> FARFOLD_HOST_DEVICE T operator()(const T& r_squared) const;
 ///
 /// `T` converts from `double` and has + - * /, their assignments, and these functions, to be called
 /// unqualified: sqrt, rsqrt, exp, log, sin, cos, erf, erfc, abs, min, max, pow(T, double), and

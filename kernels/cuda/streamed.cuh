@@ -27,10 +27,10 @@ class StreamedFeed {
   /// The block's threads construct their feeds together.
   FARFOLD_INLINE StreamedFeed(Ring<Tile>& ring, const Weights<Half>* stream, int terms)
       : ring_(ring), stream_(stream), loads_(terms / stage_terms) {
-    if (threadIdx.x < stages) {
-      ring_.readers_done[threadIdx.x] = 0;
-      ring_.filled[threadIdx.x].initialise();
-      fill(threadIdx.x);
+    for (int stage = 0; stage < stages && threadIdx.x == 0; ++stage) {
+      ring_.readers_done[stage] = 0;
+      ring_.filled[stage].initialise();
+      fill(stage);
     }
     __syncthreads();
   }

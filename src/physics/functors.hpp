@@ -8,7 +8,7 @@ namespace farfold::detail {
 
 struct Laplace {
   template <class T>
-  FARFOLD_HOST_DEVICE T operator()(T square) const {
+  FARFOLD_HOST_DEVICE T operator()(const T& square) const {
     return rsqrt(square);
   }
 };
@@ -17,7 +17,7 @@ struct Yukawa {
   double kappa;
 
   template <class T>
-  FARFOLD_HOST_DEVICE T operator()(T square) const {
+  FARFOLD_HOST_DEVICE T operator()(const T& square) const {
     const T inverse = rsqrt(square);
     return exp(-kappa * square * inverse) * inverse;
   }
@@ -27,7 +27,7 @@ struct Gaussian {
   double rate;  ///< -1 / (2 sigma^2)
 
   template <class T>
-  FARFOLD_HOST_DEVICE T operator()(T square) const {
+  FARFOLD_HOST_DEVICE T operator()(const T& square) const {
     return exp(rate * square);
   }
 };
@@ -36,7 +36,7 @@ struct Plummer {
   double epsilon_squared;
 
   template <class T>
-  FARFOLD_HOST_DEVICE T operator()(T square) const {
+  FARFOLD_HOST_DEVICE T operator()(const T& square) const {
     return rsqrt(square + epsilon_squared);
   }
 };
