@@ -39,7 +39,8 @@ void expect_own_m2l(const Interactions& lists, const Cells& cells, const Pairs& 
     const std::int64_t source = pairs.sources[i];
     const auto matrix = operators.matrix(3, offset_between(cells[target], cells[source]));
     for (int entry = 0; entry < nodes * nodes; ++entry) {
-      expected[target * nodes + entry % nodes] += matrix[entry] * (source + entry / nodes);
+      const auto multipole = source + entry / nodes;
+      expected[target * nodes + entry % nodes] += matrix[entry] * static_cast<double>(multipole);
     }
   }
 
