@@ -53,8 +53,10 @@ configure() {
   case $1 in
     cuda) options=(-DFARFOLD_CUDA=ON) ;;
     sanitize)
+      # Checking scopes would keep every temporary of the vector loops in memory.
+      local checks="-fsanitize=address,undefined -fno-sanitize-address-use-after-scope"
       options+=("-DCMAKE_CXX_FLAGS_RELEASE=-O1 -g1 -D_GLIBCXX_ASSERTIONS"
-        "-DCMAKE_CXX_FLAGS=-fsanitize=address,undefined -fno-sanitize-recover=all")
+        "-DCMAKE_CXX_FLAGS=$checks -fno-sanitize-recover=all")
       ;;
   esac
   cmake -S "$root" -B "$build" -G Ninja --log-level=WARNING "${options[@]}"
