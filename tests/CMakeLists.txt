@@ -1,6 +1,6 @@
 include(GoogleTest)
 
-add_library(test_support STATIC support/cells.cpp)
+add_library(test_support STATIC support/cells.cpp support/norms.cpp)
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC farfold farfold_internals GTest::gmock GTest::gtest_main)
 

@@ -129,20 +129,6 @@ Values signed_charges(std::size_t count, std::uint64_t seed) {
   return charges;
 }
 
-double relative_error(const Values& values, const Values& exact) {
-  constexpr double infinity = std::numeric_limits<double>::infinity();
-  if (values.size() != exact.size()) return infinity;
-  long double error = 0;
-  long double size = 0;
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    const long double wanted = exact[i];
-    error += (values[i] - wanted) * (values[i] - wanted);
-    size += wanted * wanted;
-  }
-  if (!std::isfinite(error)) return infinity;
-  return error == 0 ? 0 : static_cast<double>(std::sqrt(error / size));
-}
-
 void expect_close(const Fields& fields, const Fields& exact, double bound) {
   EXPECT_LE(relative_error(fields.potential, exact.potential), bound);
   EXPECT_LE(relative_error(fields.gradient, exact.gradient), bound);

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "farfold/fmm.hpp"
+#include "support/norms.hpp"
 #include "support/points.hpp"
 
 namespace farfold::test {
@@ -43,8 +44,6 @@ Values ones(std::size_t count);
 /// Uniform in [-1, 1], and exact in float.
 Values signed_charges(std::size_t count, std::uint64_t seed = 2);
 
-/// In the L2 norm. Infinite for a wrong length or a value that is not finite.
-double relative_error(const Values& values, const Values& exact);
 /// Expects both the potential and the gradient within `bound`.
 void expect_close(const Fields& fields, const Fields& exact, double bound);
 

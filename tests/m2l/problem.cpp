@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
-#include <limits>
 #include <utility>
 
 #include "support/charges.hpp"
@@ -111,21 +110,6 @@ double Sample::error(const Values& locals) const {
   Values picked;
   for (const std::size_t place : places_) picked.push_back(locals.at(place));
   return relative_error(picked, exact_);
-}
-
-double relative_error(const Values& actual, const Values& expected) {
-  constexpr double infinite = std::numeric_limits<double>::infinity();
-  if (actual.size() != expected.size()) return infinite;
-  // The squares of doubles need a wider range.
-  long double missed = 0;
-  long double size = 0;
-  for (std::size_t i = 0; i < actual.size(); ++i) {
-    const long double difference = actual[i] - expected[i];
-    missed += difference * difference;
-    size += static_cast<long double>(expected[i]) * expected[i];
-  }
-  if (std::isnan(missed)) return infinite;
-  return missed == 0 ? 0 : static_cast<double>(std::sqrt(missed / size));
 }
 
 double relative_error(const Problem& problem, const Values& actual, const Values& expected,

@@ -8,6 +8,7 @@
 
 #include "farfold/farfold.hpp"
 #include "support/cells.hpp"
+#include "support/norms.hpp"
 
 namespace farfold::test {
 
@@ -54,10 +55,7 @@ class Sample {
   Values exact_;
 };
 
-/// The relative L2 error. It is 0 for equal arrays, also of zeros, and infinite for NaN.
-double relative_error(const Values& actual, const Values& expected);
-
-/// The same over those of the problem's targets for which `counts(target)` holds.
+/// `relative_error` over those of the problem's targets for which `counts(target)` holds.
 double relative_error(const Problem& problem, const Values& actual, const Values& expected,
                       const std::function<bool(std::int64_t)>& counts);
 
