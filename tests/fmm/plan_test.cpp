@@ -255,6 +255,15 @@ TEST_P(Plans, TakeNewTargetsAnywhere) {
   }
 }
 
+// A cell of level 2 has 8 targets and up to 84,000 sources around it, and one of level 3 has
+// 10,500.
+TEST_P(Plans, LeaveSparseTargetsInCoarseCellsUnlessOneWarpWouldSumThem) {
+  const int targets = 512;
+  Fmm<double> fmm(device(), laplace, {.tolerance = 1e-2, .leaf_size = 1000});
+  fmm.set_points(make_points(Shape::cube, 200'000), make_points(Shape::cube, targets, 2));
+  EXPECT_EQ(fmm.near_pair_count() / targets < 20'000, device().is_cuda());
+}
+
 TEST_P(Plans, ReuseMemoryAndOperatorsAsPointsDrift) {
   for (const Kernel& kernel : {laplace, softened}) {
     const auto allocator = std::make_shared<CountingAllocator>(device());

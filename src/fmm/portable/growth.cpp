@@ -14,6 +14,8 @@ namespace {
 constexpr std::int64_t heavy_leaves = 4;
 /// A family's expansions cost about as much as this many near pairs, in squares of the leaf size.
 constexpr double pairs_a_family = 27;
+/// On a GPU one warp sums a cell's near pairs. With more than these it outlasts all other work.
+constexpr double pairs_a_warp = 2e5;
 /// Fewer targets cost the near field as much as these.
 constexpr int least_targets = 4;
 /// Keeps the indices of seats and bounds within 32 bits.
@@ -76,12 +78,20 @@ void plant_root(Workspace& workspace, Growth tree, std::int32_t points, bool per
   });
 }
 
+/// The most near pairs of a cell of separate targets with the split cells around it.
+double most_coarse_pairs(const Device& device, std::int64_t leaf_size) {
+  const auto leaf = static_cast<double>(leaf_size);
+  const double even = pairs_a_family * leaf * leaf;
+  return device.is_cuda() ? std::min(even, pairs_a_warp) : even;
+}
+
 struct SplitRule {
   Seats tree;
   Seats sources;
   bool follows_sources;
   Curve curve;
   std::int64_t leaf_size;
+  double coarse_pairs;
   bool splits_all;
 
   /// Points that coincide cannot be told apart by splitting.
@@ -108,8 +118,7 @@ struct SplitRule {
       if (other >= 0 && sources.children[other] >= 0) split_sources += sources.count(other);
     }
     const double targets = tree.count(seat) < least_targets ? least_targets : tree.count(seat);
-    const auto leaf = static_cast<double>(leaf_size);
-    return targets * split_sources > pairs_a_family * leaf * leaf;
+    return targets * split_sources > coarse_pairs;
   }
 
   FARFOLD_WORKER bool operator()(std::int32_t seat) const {
@@ -209,9 +218,13 @@ void grow_tree(Workspace& workspace, PointArray points, bool as_float, const Tre
   plant_root(workspace, Growth(tree), static_cast<std::int32_t>(points.size),
              rules.periodicity.is_set());
   const auto rule = [&](int level) {
-    return SplitRule{Seats(tree),        Seats(sources != nullptr ? *sources : tree),
-                     sources != nullptr, curve,
-                     rules.leaf_size,    level < rules.least_level};
+    return SplitRule{Seats(tree),
+                     Seats(sources != nullptr ? *sources : tree),
+                     sources != nullptr,
+                     curve,
+                     rules.leaf_size,
+                     most_coarse_pairs(device, rules.leaf_size),
+                     level < rules.least_level};
   };
 
   auto& level_begin = tree.families->level_begin;
