@@ -3,6 +3,7 @@
 // What every C call passes through: exceptions become codes, and pointers and structs are checked.
 
 #include <algorithm>
+#include <cstdint>
 #include <cstring>
 #include <sstream>
 #include <string_view>
