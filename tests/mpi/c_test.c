@@ -1,8 +1,10 @@
-/* farfold/mpi.h against farfold_m2l, and its refusals. For two ranks or more. */
+/* farfold/mpi.h against farfold_m2l, and its refusals. For two ranks or more.
+ * With the argument "cuda", the plans take their host arrays through the GPU. */
 
 #include <farfold/mpi.h>
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { side = 8, total = side * side * side, order = 4, nodes = order * order * order };
@@ -35,13 +37,18 @@ static double error_of(int64_t count) {
 }
 
 int main(int argc, char** argv) {
+  const int on_cuda = argc > 1 && strcmp(argv[1], "cuda") == 0;
+  if (on_cuda && farfold_cuda_count() == 0) {
+    const char* required = getenv("FARFOLD_REQUIRE_GPU");
+    return required != NULL && strcmp(required, "1") == 0 ? 1 : 77;
+  }
   farfold_device* device = NULL;
   farfold_kernel* kernel = NULL;
   farfold_operators* operators = NULL;
   farfold_operator_options accuracy = FARFOLD_OPERATOR_OPTIONS_INIT;
   accuracy.order = order;
   accuracy.tolerance = 1e-2;
-  WORKS(farfold_device_cpu(NULL, &device));
+  WORKS(on_cuda ? farfold_device_cuda(0, NULL, &device) : farfold_device_cpu(NULL, &device));
   WORKS(farfold_kernel_yukawa(2, &kernel));
   WORKS(farfold_operators_create(kernel, 1, &accuracy, &operators));
 
@@ -78,6 +85,8 @@ int main(int argc, char** argv) {
   farfold_m2l_apply_options setting = FARFOLD_M2L_APPLY_OPTIONS_INIT;
   periodic.period[1] = options.period[1] = 1;
   exact.reduced_precision = options.reduced_precision = 0;
+  exact.host_arrays = options.host_arrays = on_cuda;
+  options.cuda_aware = 0;
   setting.overwrite = 1;
   setting.scale = 3;
   farfold_interactions* lists = NULL;
@@ -114,7 +123,8 @@ int main(int argc, char** argv) {
   WORKS(farfold_distributed_m2l_level(plan, 0, &report));
   WORKS(farfold_distributed_m2l_traffic(plan, &traffic));
   EXPECT(levels == 1 && report.level == 3);
-  EXPECT(traffic.neighbours == ranks - 1 && traffic.bytes_sent > 0 && !traffic.staged);
+  EXPECT(traffic.neighbours == ranks - 1 && traffic.bytes_sent > 0);
+  EXPECT(traffic.staged == on_cuda);
 
   /* A plan may outlive MPI. */
   MPI_Finalize();

@@ -1,4 +1,5 @@
 ! The module farfold_mpi against farfold_m2l, and its refusals. For two ranks or more.
+! With the argument "cuda", the plans take their host arrays through the GPU.
 program fortran_test
   use, intrinsic :: iso_fortran_env, only: error_unit, int64, real64
   use farfold
@@ -8,9 +9,16 @@ program fortran_test
 
   integer, parameter :: total = 8**3, order = 4, nodes = order**3
   integer :: rank, ranks, stat
-  logical :: failed = .false.
+  logical :: on_cuda, failed = .false.
+  character(4) :: place, required
   character(200) :: message = ''
 
+  call get_command_argument(1, place)
+  call get_environment_variable('FARFOLD_REQUIRE_GPU', required)
+  on_cuda = place == 'cuda'
+  if (on_cuda .and. required /= '1') then
+    if (farfold_cuda_count() == 0) stop 77
+  end if
   call MPI_Init()
   call MPI_Comm_rank(MPI_COMM_WORLD, rank)
   call MPI_Comm_size(MPI_COMM_WORLD, ranks)
@@ -59,18 +67,22 @@ contains
     allocate (cells, source=all(:, rank + 1::ranks))
     allocate (from, to, source=multipoles(:, rank + 1::ranks, :))
 
-    call device%cpu(stat)
+    if (on_cuda) call device%cuda(stat, errmsg=message)
+    if (.not. on_cuda) call device%cpu(stat, errmsg=message)
+    call expect(stat == 0, 'the device')
     call kernel%yukawa(2.0_real64, stat)
     call operators%create(kernel, 1.0_real64, stat, order=order, tolerance=1e-2_real64)
     call lists%from_cells(all, stat, period=period)
-    call single%create(real64, device, operators, lists, stat, reduced_precision=.false.)
+    call single%create(real64, device, operators, lists, stat, reduced_precision=.false., &
+        host_arrays=on_cuda)
     call expect(stat == 0, 'the plan of one rank')
 
     call plan%create(MPI_COMM_WORLD%MPI_VAL, merge(3, real64, rank == 1), device, operators, &
         cells, stat, errmsg=message)
     call expect_refusal('kind is 3', 'precision')
     call plan%create(MPI_COMM_WORLD%MPI_VAL, real64, device, operators, cells(:, :0), stat, &
-        reduced_precision=.false., period=period, errmsg=message)
+        reduced_precision=.false., host_arrays=on_cuda, period=period, &
+        cuda_aware=.false., errmsg=message)
     call expect(stat == 0, 'create')
     call plan%set_cells(cells(:merge(3, 4, rank == 1), :), stat, errmsg=message)
     call expect_refusal('cells has the shape', 'cells')
@@ -88,6 +100,7 @@ contains
 
     call plan%traffic(traffic, stat, errmsg=message)
     call expect(traffic%neighbours == ranks - 1 .and. traffic%bytes_sent > 0, 'traffic')
+    call expect(logical(traffic%staged .eqv. on_cuda), 'staging')
     call plan%levels(reports, stat, errmsg=message)
     call expect(size(reports) == 1, 'levels')
   end subroutine
