@@ -13,8 +13,8 @@ if(NOT nanobind_FOUND)
 endif()
 
 nanobind_add_module(farfold_python NB_STATIC NB_SUPPRESS_WARNINGS NB_DOMAIN farfold
-                    src/fmm.cpp src/kernels.cpp src/m2l.cpp src/module.cpp src/mpi.cpp
-                    src/operators.cpp src/tree.cpp)
+                    src/capsules.cpp src/fmm.cpp src/kernels.cpp src/m2l.cpp src/module.cpp
+                    src/mpi.cpp src/operators.cpp src/tree.cpp)
 target_compile_options(nanobind-static PRIVATE -w)  # our warnings are not for its sources
 target_link_libraries(farfold_python PRIVATE farfold_core)
 # Other modules in the process may hold their own CUDA runtime, Eigen or farfold.

@@ -1,6 +1,10 @@
 """What is converted, what is borrowed, and what is refused."""
 
+import functools
+import gc
 import pickle
+import subprocess
+import sys
 import tracemalloc
 from collections.abc import Callable
 from typing import Any
@@ -230,14 +234,63 @@ def test_jax_results_never_share_memory(name: str) -> None:
     assert error(backend.get(fmm.apply(backend.put(CHARGES))), EXACT) < 1e-13
 
 
-def test_jax_spares_are_bounded(monkeypatch: pytest.MonkeyPatch) -> None:
-    backend, fmm = load_backend("jax-cpu"), solver()
-    monkeypatch.setattr("farfold._jax_results.SPARE_BYTES", 10_000)
-    for sides in range(3, 9):
-        fmm.apply(backend.put(np.ones((sides, 40))))
-    shapes = [(sides, 40) for sides in range(3, 9)]
-    live = backend.module.live_arrays("cpu")
-    assert 0 < sum(array.nbytes for array in live if array.shape in shapes) <= 10_000
+@pytest.mark.parametrize("name", ["jax-cpu", "jax-cuda"])
+def test_jax_results_outlast_their_readers(name: str) -> None:
+    backend = load_backend(name)
+    jax, fmm = backend.module, solver(backend.put(POINTS))
+
+    @functools.partial(jax.jit, donate_argnums=0)
+    def slowly(potential: Any, matrix: Any) -> Any:
+        for _ in range(10):
+            matrix = matrix @ matrix
+        return potential * matrix[0, 0]
+
+    identity = backend.put(np.eye(2048 if name == "jax-cuda" else 256))
+    charges = [backend.put(factor * CHARGES) for factor in range(1, 9)]
+    results = [slowly(fmm.apply(given), identity) for given in charges]
+    for factor, result in enumerate(results, 1):
+        assert error(backend.get(result), factor * EXACT) < 1e-13
+
+
+def test_jax_may_free_results_while_python_exits() -> None:
+    load_backend("jax-cpu")
+    program = """
+import jax, farfold as ff
+jax.config.update("jax_platforms", "cpu")
+fmm, matrix = ff.Fmm(ff.laplace()), jax.numpy.eye(400)
+fmm.set_points(matrix[:, :3])
+slowly = jax.jit(lambda u, m: u * (m @ m @ m @ m @ m)[0, 0])
+results = [slowly(fmm.apply(matrix[0]), matrix) for _ in range(40)]
+"""
+    for _ in range(4):
+        subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "free_bytes", "kept"),
+    [("jax-cpu", 0, 8), ("jax-cuda", 1 << 30, 8), ("jax-cuda", 0, 0)],
+)
+def test_jax_spares_are_bounded_and_go_with_their_plan(
+    monkeypatch: pytest.MonkeyPatch, name: str, free_bytes: int, kept: int
+) -> None:
+    backend = load_backend(name)
+    monkeypatch.setattr("farfold._spares.BATCH_BYTES", 100)
+    monkeypatch.setattr("farfold._spares.BATCH_ARRAYS", 2)
+    monkeypatch.setattr("farfold._libraries.Jax.free_bytes", lambda *_: free_bytes)
+    shapes = [(sides, 40) for sides in range(11, 23)]
+    platform = "cpu" if name == "jax-cpu" else "gpu"
+
+    def spares() -> int:
+        gc.collect()
+        return sum(array.shape in shapes for array in backend.module.live_arrays(platform))
+
+    fmm = solver(backend.put(POINTS))
+    for shape in shapes:
+        potential = backend.get(fmm.apply(backend.put(np.resize(CHARGES, shape)))).copy()
+        assert error(potential, np.resize(EXACT, shape)) < 1e-13
+    assert spares() == kept
+    del fmm
+    assert spares() == 0
 
 
 def test_only_plans_with_host_arrays_suggest_them() -> None:

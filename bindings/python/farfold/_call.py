@@ -16,7 +16,8 @@ from farfold._arguments import (
     stream_handle,
 )
 from farfold._errors import Error, ErrorCode, invalid
-from farfold._libraries import Array, Library, Shape, library_of
+from farfold._libraries import Array, Jax, Library, Shape, library_of
+from farfold._spares import Spares
 
 
 class Given:
@@ -103,15 +104,22 @@ class Call:
     results, and any array may be freed at once. JAX has no such stream: its calls wait at the end.
     """
 
-    __slots__ = ("_kept", "_others", "_wait", "place", "stream")
+    __slots__ = ("_kept", "_others", "_spares", "_wait", "place", "stream")
 
     HOST_HINT = ""
 
-    def __init__(self, place: int, stream: Any, first: Given | Library | None = None) -> None:
+    def __init__(
+        self,
+        place: int,
+        stream: Any,
+        first: Given | Library | None = None,
+        spares: Spares | None = None,
+    ) -> None:
         """The work runs on `place`, by default on the current stream of `first`'s library."""
         self.place = place
         self._kept: list[Array] = []
         self._others: list[int] = []
+        self._spares = spares
         self._wait = False
         if stream is not None:
             self.stream = stream_handle(stream)
@@ -128,7 +136,12 @@ class Call:
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
         for current in self._others:
             _core.order_streams(self.place, current, self.stream)
-        if self._wait:
+        if not self._wait:
+            return
+        try:
+            if self._spares is not None and error is None:
+                self._spares.restock(self.stream)
+        finally:
             _core.synchronize(self.place, self.stream)
 
     def read(self, given: Given, dtype: DType) -> object:
@@ -158,6 +171,14 @@ class Call:
 
     def read_optional(self, given: Given | None, dtype: DType) -> object | None:
         return None if given is None else self.read(given, dtype)
+
+    def new(self, library: Library, shape: Shape, dtype: DType, place: int) -> tuple[Array, object]:
+        """A new result, and what the extension writes to."""
+        if type(library) is Jax and self._spares is not None:
+            self._wait |= place != HOST
+            return self._spares.take(library, (shape, dtype, place), self.stream)
+        array = library.empty(shape, dtype, place)
+        return array, self.lend(library, array, place)
 
     def write(self, name: str, out: Array, shape: Shape, dtype: DType, place: int) -> object:
         """Lends an array of the caller's as an output. It must fit as it is."""

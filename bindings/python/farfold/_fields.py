@@ -64,27 +64,26 @@ def prepare_outputs(
     place: int,
 ) -> tuple[Array, list[object | None]]:
     """What the caller gets, an array or a tuple of several, and what the extension writes to."""
-    count = sum(wanted)
+    results: list[Array] = []
+    lent: list[object | None] = [None] * len(OUTPUTS)
     if out is None:
-        targets = None
-    elif type(out) is tuple and len(out) == count:
+        for index, (_, axes) in enumerate(OUTPUTS):
+            if wanted[index]:
+                result, lent[index] = call.new(library, shape + axes, dtype, place)
+                results.append(result)
+        return results[0] if len(results) == 1 else tuple(results), lent
+
+    count = sum(wanted)
+    if type(out) is tuple and len(out) == count:
         targets = out
     elif count == 1 and type(out) is not tuple:
         targets = (out,)
     else:
         names = ", ".join(name for (name, _), on in zip(OUTPUTS, wanted, strict=True) if on)
         raise invalid(f"out must be a tuple of one array for each result: ({names})")
-
-    results: list[Array] = []
-    lent: list[object | None] = []
     for index, (name, axes) in enumerate(OUTPUTS):
-        if not wanted[index]:
-            lent.append(None)
-        elif targets is None:
-            results.append(library.empty(shape + axes, dtype, place))
-            lent.append(call.lend(library, results[-1], place))
-        else:
+        if wanted[index]:
             results.append(targets[len(results)])
             label = "out" if count == 1 else "the " + name + " in out"
-            lent.append(call.write(label, results[-1], shape + axes, dtype, place))
+            lent[index] = call.write(label, results[-1], shape + axes, dtype, place)
     return results[0] if count == 1 else tuple(results), lent

@@ -4,7 +4,6 @@ import dataclasses
 import functools
 import importlib
 import math
-import threading
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -89,7 +88,7 @@ class Fmm(Plan):
         options.leaf_size = None if leaf_size is None else integer("leaf_size", leaf_size, 64)
         self._fixed_precision = None if dtype is None else precision(dtype, kernel.is_complex)
         self._fixed_device = device
-        self._lock = threading.Lock()
+        super().__init__()
         self._ends: tuple[Shape, Shape] | None = None  # at the sources, and at the targets
         self._library: Library | None = None  # the points', if they are where the arrays must be
 
@@ -181,7 +180,7 @@ class Fmm(Plan):
             other = type(self).__new__(type(self))
             vars(other).update(vars(self))
             other._native = self._native.linear(call.stream)
-        other._lock = threading.Lock()
+        Plan.__init__(other)
         other._options = _core.FmmOptions(self._options)
         other._options.reduced_precision = False
         return other
@@ -256,13 +255,10 @@ class Fmm(Plan):
                 library = library_named("cupy")
             library = library or NUMPY
             with Call(self._place, stream, None if place == HOST else library) as call:
-                offsets = library.empty((targets + 1,), INT64, place)
-                columns = library.empty((self._native.near_pair_count(call.stream),), index, place)
-                self._native.near_pairs(
-                    call.lend(library, offsets, place),
-                    call.lend(library, columns, place),
-                    call.stream,
-                )
+                count = self._native.near_pair_count(call.stream)
+                offsets, lent_offsets = call.new(library, (targets + 1,), INT64, place)
+                columns, lent_columns = call.new(library, (count,), index, place)
+                self._native.near_pairs(lent_offsets, lent_columns, call.stream)
         return offsets, columns
 
     @property
@@ -286,7 +282,7 @@ class Fmm(Plan):
         transposed: bool,
     ) -> Array:
         given = inputs.first
-        with self._lock, PlanCall(self._place, stream, given) as call:
+        with self._lock, PlanCall(self._place, stream, given, self._spares) as call:
             ends, dtype, place = self._point_shapes(), self._dtype, self._array_place
             leading, read = inputs.read(call, ends[transposed], dtype, place)
             shape = leading + ends[not transposed]

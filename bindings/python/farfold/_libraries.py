@@ -1,14 +1,15 @@
 """What farfold needs from each array library. None is imported until one of its arrays arrives."""
 
 import functools
+import math
 import sys
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from farfold import _core
 from farfold._arguments import COMPLEX128, FLOAT32, FLOAT64, HOST, DType
 from farfold._errors import Error, ErrorCode, invalid, unsupported
-from farfold._jax_results import Results
 
 Array: TypeAlias = Any
 """An array of NumPy, CuPy, PyTorch or JAX. As an input, also whatever NumPy makes an array of."""
@@ -160,13 +161,16 @@ class Jax(Library):
         self.bfloat16 = np.dtype(jax.numpy.bfloat16).type
         self.tracer = jax.core.Tracer
         self.place = functools.cache(self._place)
-        self.results = Results(jax, self._device)
-        # What `__dlpack__` calls, in half its time.
+        self.device = functools.cache(self._device)
+        self.program = functools.lru_cache(256)(self._program)
+        # What `__dlpack__` and `from_dlpack` call, in a half and a sixth of their times.
+        inner = sys.modules.get("jaxlib._jax")
         self.to_dlpack = getattr(
-            sys.modules.get("jaxlib._jax"),
+            inner,
             "buffer_to_dlpack_managed_tensor",
             lambda array, stream: array.__dlpack__(stream=stream),
         )
+        self.from_dlpack = getattr(inner, "dlpack_managed_tensor_to_buffer", None)
 
     def _place(self, sharding: Any) -> int | None:
         device, *others = sharding.device_set
@@ -181,6 +185,16 @@ class Jax(Library):
             return self.jax.local_devices(backend="cpu")[0]
         devices = self.jax.local_devices(backend="gpu")
         return next(device for device in devices if device.local_hardware_id == place)
+
+    def _program(self, shape: Shape, dtype: DType, place: int, count: int) -> Any:
+        jax = self.jax
+        make = jax.lax.empty if math.prod(shape) else jax.numpy.zeros
+        sharding = jax.sharding.SingleDeviceSharding(self.device(place))
+        with jax.enable_x64(True):
+            batch = jax.jit(
+                lambda: [make(shape, dtype) for _ in range(count)], out_shardings=sharding
+            )
+            return batch.lower().compile()
 
     def admit(self, name: str, value: Any) -> tuple[Array, DType, int]:
         if isinstance(value, self.tracer):
@@ -205,17 +219,33 @@ class Jax(Library):
         with self.jax.enable_x64(True), self.jax.ensure_compile_time_eval():
             return self.jax.numpy.array(array, dtype, copy=True)
 
-    def empty(self, shape: Shape, dtype: DType, place: int) -> Array:
+    def require_type(self, dtype: DType) -> None:
         if dtype in (FLOAT64, COMPLEX128) and self.widest_real() is FLOAT32:
             raise unsupported(
                 f"the result is {dtype}, which JAX would round: pass dtype='float32', or set "
                 "jax_enable_x64"
             )
-        return self.results.take((shape, dtype, place))
+
+    def empty(self, shape: Shape, dtype: DType, place: int) -> Array:
+        self.require_type(dtype)
+        return self.batch(shape, dtype, place, 1)[0]
+
+    def batch(self, shape: Shape, dtype: DType, place: int, count: int) -> list[Array]:
+        """New arrays, for farfold to fill before anything else can see them."""
+        if place != HOST or self.from_dlpack is None:
+            return self.program(shape, dtype, place, count)()  # type: ignore[no-any-return]
+        # On the host a program would write zeros.
+        device, layout = self.device(HOST), (shape, dtype.kind, dtype.itemsize)
+        return [self.from_dlpack(_core.host_capsule(*layout), device, None) for _ in range(count)]
+
+    def free_bytes(self, place: int) -> int:
+        """0 with an allocator that does not say."""
+        stats: dict[str, int] = self.device(place).memory_stats() or {}
+        return stats.get("bytes_limit", 0) - stats.get("bytes_in_use", 0)
 
     def from_numpy(self, array: Array, place: int) -> Array:
         with self.jax.enable_x64(True):
-            return self.jax.device_put(array, self._device(place))
+            return self.jax.device_put(array, self.device(place))
 
     def export(self, array: Array, place: int, stream: int) -> object:
         if place == HOST:

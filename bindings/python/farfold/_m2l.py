@@ -114,8 +114,8 @@ class M2LPlan(Plan, abc.ABC):
         shape = given.leading_axes(self._shapes[transposed]) + self._shapes[not transposed]
         read = call.read_at(given, dtype, place)
         if out is None:
-            out, overwrite = given.library.empty(shape, dtype, place), True
-            written = call.lend(given.library, out, place)
+            out, written = call.new(given.library, shape, dtype, place)
+            overwrite = True
         else:
             written = call.write("out", out, shape, dtype, place)
         return out, (read, written, call.stream, transposed, real("scale", scale), bool(overwrite))
@@ -148,7 +148,7 @@ class M2L(M2LPlan):
         self._dtype = operators.kernel._value_type(real_dtype)
         self._place = plan_place(device, host_arrays, lists.device)
         self._array_place = HOST if host_arrays else self._place
-        self._lock = threading.Lock()
+        super().__init__()
         self._native = _core.M2L(
             real_dtype is FLOAT32,
             self._place,
@@ -178,7 +178,7 @@ class M2L(M2LPlan):
         transposed: bool,
     ) -> Array:
         given = Given(name, inputs)
-        with self._lock, PlanCall(self._place, stream, given) as call:
+        with self._lock, PlanCall(self._place, stream, given, self._spares) as call:
             out, lent = self._lend(call, given, out, scale, overwrite, transposed)
             self._native.apply(*lent)
         return out

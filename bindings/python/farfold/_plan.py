@@ -1,9 +1,11 @@
 """What `M2L`, `Stages` and `Fmm` have in common."""
 
+import threading
 from typing import NoReturn
 
 from farfold._arguments import HOST, DType, name_of_place, place_of_device
 from farfold._errors import unsupported
+from farfold._spares import Spares
 
 
 def plan_place(device: object, host_arrays: bool, inputs: int) -> int:
@@ -16,6 +18,10 @@ def plan_place(device: object, host_arrays: bool, inputs: int) -> int:
 class Plan:
     _dtype: DType
     _place: int
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._spares = Spares()
 
     @property
     def dtype(self) -> DType:

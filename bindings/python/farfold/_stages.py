@@ -1,6 +1,5 @@
 """The stages around M2L."""
 
-import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -47,7 +46,7 @@ class Stages(Plan):
         count = given.shape[0]
         self._multipoles, self._locals = operators.kernel._ends(count, count, operators.nodes)
         self._ends: tuple[Shape, Shape] | None = None
-        self._lock = threading.Lock()
+        super().__init__()
         with Call(self._place, 0) as call:  # the constructor reads on the default stream
             self._native = _core.Stages(
                 real_dtype is FLOAT32,
@@ -84,11 +83,10 @@ class Stages(Plan):
         inputs = Inputs(charges, dipoles)
         given = inputs.first
         dtype, place = self._dtype, self._place
-        with self._lock, Call(place, stream, given) as call:
+        with self._lock, Call(place, stream, given, self._spares) as call:
             leading, read = inputs.read(call, self._point_shapes()[0], dtype, place)
             if out is None:
-                out = given.library.empty(leading + self._multipoles, dtype, place)
-                written = call.lend(given.library, out, place)
+                out, written = call.new(given.library, leading + self._multipoles, dtype, place)
             else:
                 written = call.write("out", out, leading + self._multipoles, dtype, place)
             self._native.p2m(read, written, call.stream)
@@ -114,7 +112,7 @@ class Stages(Plan):
         """Interpolates each cell's local at its points. Results and `out` are as in `Fmm.apply`."""
         given = Given("locals_", locals_)
         dtype, place = self._dtype, self._place
-        with self._lock, Call(place, stream, given) as call:
+        with self._lock, Call(place, stream, given, self._spares) as call:
             shape = given.leading_axes(self._locals) + self._point_shapes()[1]
             read = call.read_at(given, dtype, place)
             wanted = (True, bool(gradient), bool(hessian))

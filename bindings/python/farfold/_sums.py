@@ -1,5 +1,6 @@
 """Sums in one call."""
 
+import threading
 from typing import Any
 
 from farfold import _core
@@ -9,6 +10,17 @@ from farfold._fields import Inputs, prepare_outputs
 from farfold._fmm import Fmm
 from farfold._kernels import Kernel
 from farfold._libraries import Array
+from farfold._spares import Spares
+
+
+class _OfThread(threading.local):
+    """`direct_sum` has no plan to keep its spares."""
+
+    def __init__(self) -> None:
+        self.spares = Spares(large=False)
+
+
+_THREAD = _OfThread()
 
 
 def evaluate(
@@ -71,7 +83,7 @@ def direct_sum(
     given, detail = inputs.first, real_type(first, second)
     dtype, place = kernel._value_type(detail), given.place
     at_sources, at_targets = kernel._ends(first.shape[0], (second or first).shape[0])
-    with Call(place, stream, given) as call:
+    with Call(place, stream, given, _THREAD.spares) as call:
         leading, read = inputs.read(call, at_sources, dtype, place)
         shape, wanted = leading + at_targets, (True, bool(gradient), bool(hessian))
         results, lent = prepare_outputs(call, given.library, wanted, out, shape, dtype, place)

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import threading
 from collections.abc import Iterator, Sequence
 from typing import Any, get_args
 
@@ -61,7 +60,7 @@ class DistributedM2L(M2LPlan):
         stream: object = None,
     ) -> None:
         self._ranks = duplicate(communicator)
-        self._lock = threading.Lock()
+        super().__init__()
         with contextlib.ExitStack() as stack:
             with self._checking():
                 self._operators = instance("operators", operators, Operators)
@@ -118,7 +117,7 @@ class DistributedM2L(M2LPlan):
         with self._lock, contextlib.ExitStack() as stack:
             with self._checking():
                 given = Given(name, inputs)
-                call = stack.enter_context(PlanCall(self._place, stream, given))
+                call = stack.enter_context(PlanCall(self._place, stream, given, self._spares))
                 out, lent = self._lend(call, given, out, scale, overwrite, transposed)
             self._native.apply(*lent)
         return out

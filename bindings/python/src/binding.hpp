@@ -28,6 +28,7 @@ namespace nb = nanobind;
 using Input = nb::ndarray<nb::ro, nb::c_contig>;
 using Output = Input;
 
+void bind_capsules(nb::module_& module);
 void bind_kernels(nb::module_& module);
 void bind_operators(nb::module_& module);
 void bind_tree(nb::module_& module);

@@ -50,6 +50,7 @@ NB_MODULE(_core, module) {
       released);
   module.def("library_seconds", [] { return library_seconds; });
 
+  bind_capsules(module);
   bind_kernels(module);
   bind_operators(module);
   bind_tree(module);
