@@ -1,7 +1,6 @@
 """The arrays of JAX's that a plan has made ahead for its next results."""
 
 import contextlib
-import dataclasses
 import math
 from typing import TypeAlias
 
@@ -12,6 +11,9 @@ from farfold._libraries import Array, Jax, Shape
 Kind: TypeAlias = tuple[Shape, DType, int]
 """A shape, a type and a place."""
 
+Spare: TypeAlias = tuple[Array, object]
+"""An array, and its memory as the extension takes it."""
+
 BATCH_ARRAYS = 32
 BATCH_BYTES = 16 << 20
 HOST_BATCH_BYTES = 256 << 10
@@ -19,13 +21,6 @@ HOST_BATCH_BYTES = 256 << 10
 KINDS = 8
 HEADROOM = 8
 """A result larger than a batch is made ahead only if JAX has room for this many."""
-
-
-@dataclasses.dataclass(slots=True)
-class Batch:
-    arrays: list[Array]
-    size: int
-    """Of each, in bytes."""
 
 
 class Spares:
@@ -41,20 +36,19 @@ class Spares:
     def __init__(self, *, large: bool = True) -> None:
         """`large` allows spares that are larger than a batch."""
         self._large = large
-        self._batches: dict[Kind, Batch] = {}  # the oldest first
+        self._batches: dict[Kind, list[Spare]] = {}  # the oldest first
         self._used_up: dict[Kind, Jax] = {}
 
-    def take(self, jax: Jax, kind: Kind, stream: int) -> tuple[Array, object]:
-        """An array that nothing else has, and its memory as the extension takes it."""
+    def take(self, jax: Jax, kind: Kind, stream: int) -> Spare:
+        """Nothing else has that array."""
         jax.require_type(kind[1])
         batch = self._batches.get(kind)
         # A loop over `jax.live_arrays()` may delete spares.
-        if batch is None or not batch.arrays or batch.arrays[-1].is_deleted():
+        if not batch or batch[-1][0].is_deleted():
             batch = self._make(jax, kind, stream)
-        array = batch.arrays.pop()
-        if not batch.arrays and kind[2] != HOST:
+        if len(batch) == 1 and kind[2] != HOST:
             self._used_up[kind] = jax
-        return array, _core.borrow(array.unsafe_buffer_pointer(), batch.size)
+        return batch.pop()
 
     def restock(self, stream: int) -> None:
         while self._used_up:
@@ -65,14 +59,15 @@ class Spares:
                 with contextlib.suppress(RuntimeError, ValueError):
                     self._make(jax, kind, stream)
 
-    def _make(self, jax: Jax, kind: Kind, stream: int) -> Batch:
+    def _make(self, jax: Jax, kind: Kind, stream: int) -> list[Spare]:
         size = _size(kind)
         room = HOST_BATCH_BYTES if kind[2] == HOST else BATCH_BYTES
         count = min(max(room // max(size, 1), 1), BATCH_ARRAYS)
-        batch = Batch(jax.batch(*kind, count), size)
+        arrays = jax.batch(*kind, count)
         # Makes `stream` wait for the program, and so for the memory's earlier users. The capsule is
         # not kept: JAX crashes if an array is deleted before its capsule.
-        jax.export(batch.arrays[-1], kind[2], stream)
+        jax.export(arrays[-1], kind[2], stream)
+        batch = [(array, _core.borrow(array.unsafe_buffer_pointer(), size)) for array in arrays]
         self._batches.pop(kind, None)
         self._batches[kind] = batch
         if len(self._batches) > KINDS:
