@@ -33,6 +33,9 @@ class Rig:
     def stream(self) -> Any:
         return self.cuda.Stream(non_blocking=True) if self.is_cupy else self.cuda.Stream()
 
+    def default(self) -> Any:
+        return self.cuda.Stream.null if self.is_cupy else self.cuda.default_stream()
+
     def on(self, stream: Any) -> Any:
         return stream if self.is_cupy else self.cuda.stream(stream)
 
@@ -112,8 +115,10 @@ def test_inputs_may_be_freed_while_the_work_is_queued(rig: Rig) -> None:
     rig.check(potential + sum(litter), 5)
 
 
-def test_calls_on_two_streams_take_turns(rig: Rig) -> None:
-    slow, fast, charges, first, second = rig.stream(), rig.stream(), *(rig.blank() for _ in "123")
+@pytest.mark.parametrize("default", ["neither", "slow", "fast"])
+def test_calls_on_two_streams_take_turns(rig: Rig, default: str) -> None:
+    slow, fast = (rig.default() if default == name else rig.stream() for name in ("slow", "fast"))
+    charges, first, second = (rig.blank() for _ in "123")
     with rig.on(slow):
         rig.fmm.apply(rig.fill(charges, 7.0), out=first)
     with rig.on(fast):

@@ -104,7 +104,7 @@ class Call:
     results, and any array may be freed at once. JAX has no such stream: its calls wait at the end.
     """
 
-    __slots__ = ("_kept", "_others", "_spares", "_wait", "place", "stream")
+    __slots__ = ("_kept", "_others", "_own", "_spares", "_wait", "place", "stream")
 
     HOST_HINT = ""
 
@@ -121,14 +121,16 @@ class Call:
         self._others: list[int] = []
         self._spares = spares
         self._wait = False
+        self._own: Library | None = None  # whose current stream is known to be the work's
         if stream is not None:
             self.stream = stream_handle(stream)
-        elif place == HOST or first is None:
-            self.stream = 0
-        elif isinstance(first, Library):
-            self.stream = first.current_stream(place)
-        else:
-            self.stream = first.library.current_stream(place) if first.place == place else 0
+            return
+        if place != HOST and first is not None:
+            if isinstance(first, Library):
+                self._own = first
+            elif first.place == place:
+                self._own = first.library
+        self.stream = 0 if self._own is None else self._own.current_stream(place)
 
     def __enter__(self) -> Self:
         return self
@@ -211,7 +213,7 @@ class Call:
             return capsule
         if library.immutable:
             self._wait = True
-        else:
+        elif library is not self._own:
             current = library.current_stream(place)
             if current != stream and not _core.is_capturing(place, stream):
                 _core.order_streams(place, stream, current)

@@ -69,6 +69,7 @@ class CuPy(Library):
     def __init__(self, cupy: Any) -> None:
         self.cupy = cupy
         self.device = cupy.cuda.Device
+        self.current_place = cupy.cuda.runtime.getDevice
         self.stream = cupy.cuda.get_current_stream
 
     def admit(self, name: str, value: Any) -> tuple[Array, DType, int]:
@@ -85,6 +86,8 @@ class CuPy(Library):
             return array.astype(dtype, order="C")
 
     def empty(self, shape: Shape, dtype: DType, place: int) -> Array:
+        if self.current_place() == place:
+            return self.cupy.ndarray(shape, dtype)
         with self.device(place):
             return self.cupy.ndarray(shape, dtype)
 

@@ -44,6 +44,8 @@ class Turns {
  private:
   int device_;
   CUevent_st* last_call_ = nullptr;
+  /// The last call ran on stream 0, which is never destroyed. So its event can be recorded later.
+  [[maybe_unused]] bool unrecorded_ = false;
 };
 
 }  // namespace farfold::python

@@ -82,15 +82,24 @@ Turns::Turns(int device) : device_(device) {
 
 Turns::~Turns() {
   if (last_call_ == nullptr) return;
+  int previous = 0;
+  if (unrecorded_ && cudaGetDevice(&previous) == cudaSuccess) {
+    cudaSetDevice(device_);
+    cudaEventRecord(last_call_, nullptr);
+    cudaSetDevice(previous);
+  }
   cudaEventSynchronize(last_call_);
   cudaEventDestroy(last_call_);
 }
 
 bool Turns::begin(StreamHandle stream) {
-  if (last_call_ == nullptr || is_capturing(device_, stream)) return false;
+  if (last_call_ == nullptr || (stream == 0 && unrecorded_)) return false;
+  if (is_capturing(device_, stream)) return false;
+  if (unrecorded_) end(0);
   const DeviceScope scope(device_);
   check(cudaStreamWaitEvent(to_stream(stream).handle(), last_call_, 0), "awaiting the last call");
-  return true;
+  unrecorded_ = stream == 0;
+  return !unrecorded_;
 }
 
 void Turns::end(StreamHandle stream) {
