@@ -2,7 +2,6 @@
 
 import abc
 import dataclasses
-import threading
 from typing import Any, Literal, TypeAlias, get_args
 
 from farfold import _core
@@ -43,7 +42,6 @@ class M2LPlan(Plan, abc.ABC):
     _native: _core.M2L | _core.DistributedM2L
     _operators: Operators
     _array_place: int
-    _lock: threading.Lock
 
     def apply(
         self,
