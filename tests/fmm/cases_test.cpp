@@ -360,5 +360,24 @@ TEST_P(Cases, EightThreadsPlanFromCold) {
 
 FARFOLD_ON_EACH_DEVICE(Cases);
 
+class ThinInputs : public DeviceTest {};
+
+TEST_P(ThinInputs, OnALineMeetTheToleranceWithKernelsThatGrow) {
+  // A line has only the nearest offsets, where such a kernel is smallest.
+  for (const int k : {1, 2, 3}) {
+    Solver<double> solver(device(), Kernel::polyharmonic(k), {.tolerance = 1e-3, .leaf_size = 60});
+    solver.set_points(make_points(Shape::line, 1000));
+    for (int seed = 0; seed < 20; ++seed) solver.expect_accurate(signed_charges(1000, seed));
+  }
+}
+
+TEST_P(ThinInputs, InTinyLeavesMeetTheToleranceWithASteepKernel) {
+  Solver<double> solver(device(), Kernel::yukawa(25), {.tolerance = 1e-3, .leaf_size = 4});
+  solver.set_points(make_points(Shape::lattice, 729));
+  solver.expect_accurate_far_field();
+}
+
+FARFOLD_ON_EACH_DEVICE(ThinInputs);
+
 }  // namespace
 }  // namespace farfold::test

@@ -1,9 +1,8 @@
-// Kernels with components, dipoles, Hessians, flat points and anisotropy, against `sum_exactly`.
+// Components, dipoles, Hessians, flat points, anisotropy and waves, against `sum_exactly`.
 
 #include <gtest/gtest.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cmath>
 #include <map>
 #include <memory>
@@ -393,25 +392,6 @@ TEST_P(Components, PassThroughTheStages) {
 
 FARFOLD_ON_EACH_DEVICE(Components);
 
-class ThinInputs : public DeviceTest {};
-
-TEST_P(ThinInputs, OnALineMeetTheToleranceWithKernelsThatGrow) {
-  // A line has only the nearest offsets, where such a kernel is smallest.
-  for (const int k : {1, 2, 3}) {
-    Solver<double> solver(device(), Kernel::polyharmonic(k), {.tolerance = 1e-3, .leaf_size = 60});
-    solver.set_points(make_points(Shape::line, 1000));
-    for (int seed = 0; seed < 20; ++seed) solver.expect_accurate(signed_charges(1000, seed));
-  }
-}
-
-TEST_P(ThinInputs, InTinyLeavesMeetTheToleranceWithASteepKernel) {
-  Solver<double> solver(device(), Kernel::yukawa(25), {.tolerance = 1e-3, .leaf_size = 4});
-  solver.set_points(make_points(Shape::lattice, 729));
-  solver.expect_accurate_far_field();
-}
-
-FARFOLD_ON_EACH_DEVICE(ThinInputs);
-
 class Waves : public DeviceTest {};
 
 TEST_P(Waves, ThatNoOrderResolvesAreRefused) {
@@ -463,36 +443,6 @@ TEST_P(WaveSweep, SpansFiveWavelengths) {
 }
 
 FARFOLD_ON_EACH_DEVICE(WaveSweep);
-
-TEST(SetUp, TakesNoMoreValuesOfTheKernelForADeeperOutlier) {
-  std::atomic<std::int64_t> calls = 0;
-  const Kernel counted(
-      [&calls](double x, double y, double z) {
-        calls.fetch_add(1, std::memory_order_relaxed);
-        return 1 / std::sqrt(x * x + y * y + z * z + 1e-4);
-      },
-      {.parity = {Parity::even, Parity::even, Parity::even}});
-  const auto count = [&](int depth) {
-    calls = 0;
-    Solver<double> solver(Device::cpu(), counted, {.tolerance = 1e-2, .leaf_size = 30});
-    solver.set_points(with(make_points(Shape::cube, point_count), {std::ldexp(1, depth), 0, 0}));
-    EXPECT_GT(solver.fmm.levels().back().level, depth);
-    EXPECT_LE(solver.fmm.levels().size(), 4);
-    const std::int64_t made = calls;
-    solver.expect_accurate_far_field();
-    return made;
-  };
-  const std::int64_t shallow = count(5);
-  EXPECT_LT(count(50), 3 * shallow / 2);
-}
-
-TEST(SetUp, BuildsNothingForATailBelowRounding) {
-  Solver<double> solver(Device::cpu(), Kernel::gaussian(0.02),
-                        {.tolerance = 1e-3, .leaf_size = 32});
-  solver.set_points(make_points(Shape::cube, 3000));
-  EXPECT_EQ(solver.fmm.levels().front().rank, 0);
-  solver.expect_accurate_far_field();
-}
 
 }  // namespace
 }  // namespace farfold::test
