@@ -1,5 +1,8 @@
 # The Python package. In a build tree it is importable from <build>/python.
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+if(Python_NumPy_VERSION VERSION_LESS 2)
+  message(FATAL_ERROR "FARFOLD_PYTHON needs NumPy 2, but ${Python_EXECUTABLE} has ${Python_NumPy_VERSION}")
+endif()
 
 # nanobind's sources serve every version of Python, so any interpreter may say where they are.
 if(NOT nanobind_ROOT AND NOT nanobind_DIR)
@@ -13,10 +16,10 @@ if(NOT nanobind_FOUND)
 endif()
 
 nanobind_add_module(farfold_python NB_STATIC NB_SUPPRESS_WARNINGS NB_DOMAIN farfold
-                    src/capsules.cpp src/fmm.cpp src/kernels.cpp src/m2l.cpp src/module.cpp
-                    src/mpi.cpp src/operators.cpp src/tree.cpp)
+                    src/capsules.cpp src/fmm.cpp src/kernels.cpp src/loan.cpp src/m2l.cpp
+                    src/module.cpp src/mpi.cpp src/operators.cpp src/tree.cpp)
 target_compile_options(nanobind-static PRIVATE -w)  # our warnings are not for its sources
-target_link_libraries(farfold_python PRIVATE farfold_core)
+target_link_libraries(farfold_python PRIVATE farfold_core Python::NumPy)
 # Other modules in the process may hold their own CUDA runtime, Eigen or farfold.
 target_link_options(farfold_python PRIVATE LINKER:--exclude-libs,ALL)
 if(FARFOLD_CUDA)

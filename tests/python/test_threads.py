@@ -1,8 +1,12 @@
 """Threads, and kernels that are Python functions."""
 
 import gc
+import itertools
+import signal
+import subprocess
 import sys
 import threading
+import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -51,6 +55,98 @@ def test_threads_may_share_a_solver(backend: Backend) -> None:
     with ThreadPoolExecutor(4) as pool:
         results = np.array(list(pool.map(work, range(len(charges)))))
     assert error(results, charges @ coulomb(POINTS, POINTS)) < 1e-4
+
+
+def test_a_thread_that_calls_in_a_loop_lets_a_waiting_one_in() -> None:
+    callers: list[int] = []
+    fmm, charges = ff.Fmm(ff.laplace()), np.ones(2)
+    fmm.set_points([[0, 0, 0], [0, 0, 2]])
+
+    class Stream:
+        """The default stream, which a call looks up during its turn."""
+
+        @property
+        def ptr(self) -> int:
+            callers.append(threading.get_ident())
+            time.sleep(0.001)
+            return 0
+
+    together = threading.Barrier(3)
+
+    def work(_: int) -> None:
+        together.wait()
+        for _ in range(100):
+            fmm.apply(charges, stream=Stream())
+
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(work, range(3)))
+    assert sum(a != b for a, b in itertools.pairwise(callers)) > 150
+
+
+@pytest.mark.parametrize(
+    ("kernel", "stream"),
+    [("ff.laplace()", "None"), ("ff.laplace()", "Slow()"), ("ff.Kernel(pause)", "None")],
+    ids=["in the library", "in Python", "in a kernel"],
+)
+def test_daemon_threads_in_a_call_let_the_program_end(kernel: str, stream: str) -> None:
+    program = f"""
+import sys, threading, time
+import farfold as ff, numpy as np
+
+def pause(*_):
+    if begun.is_set():
+        time.sleep(0.01)
+    return 0
+
+class Slow:
+    ptr = property(pause)
+
+class Last:
+    def __del__(self, sleep=time.sleep):
+        sleep(0.3)  # the threads wake while Python shuts down
+
+def work():
+    while True:
+        begun.set()
+        fmm.apply(charges, stream={stream})
+
+begun, charges = threading.Event(), np.ones(300)
+fmm = ff.Fmm({kernel}, order=2)
+fmm.set_points(np.random.default_rng(1).random((300, 3)))
+for _ in range(2):
+    threading.Thread(target=work, daemon=True).start()
+begun.wait()
+time.sleep(0.05)
+sys.modules["last"] = Last()
+"""
+    subprocess.run([sys.executable, "-c", program], check=True, timeout=120)
+
+
+def test_a_signal_ends_the_wait_for_a_turn() -> None:
+    inside, leave, main = threading.Event(), threading.Event(), threading.get_ident()
+    leave.set()
+
+    def function(x: float, y: float, z: float) -> float:
+        inside.set()
+        leave.wait()
+        return z
+
+    fmm, charges = ff.Fmm(ff.Kernel(function), order=2), np.array([1.0, 0.0])
+    fmm.set_points([[0, 0, 0], [0, 0, 2]])
+    inside.clear()
+    leave.clear()
+    previous = signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    with ThreadPoolExecutor(1) as pool:
+        working = pool.submit(fmm.apply, charges)
+        inside.wait()
+        try:
+            with pytest.raises(KeyboardInterrupt):
+                threading.Timer(0.05, signal.pthread_kill, (main, signal.SIGUSR1)).start()
+                fmm.apply(charges)
+        finally:
+            leave.set()
+            signal.signal(signal.SIGUSR1, previous)
+    assert working.result().tolist() == fmm.apply(charges).tolist() == [0, 2]
 
 
 def test_threads_may_share_the_operators_of_a_function() -> None:

@@ -1,5 +1,6 @@
 """The arrays and the stream of one call into the extension."""
 
+import math
 from typing import Any, Self
 
 import numpy as np
@@ -102,6 +103,8 @@ class Call:
     Where the work's stream is another, it waits for the current one before the work, and the
     current one waits for it afterwards. So either stream may produce the inputs and consume the
     results, and any array may be freed at once. JAX has no such stream: its calls wait at the end.
+
+    A plan's products first try the extension's `Loan`, which does the same for arrays that fit.
     """
 
     __slots__ = ("_kept", "_others", "_own", "_spares", "_wait", "place", "stream")
@@ -142,7 +145,7 @@ class Call:
             return
         try:
             if self._spares is not None and error is None:
-                self._spares.restock(self.stream)
+                self._spares.restock(self.place, self.stream)
         finally:
             _core.synchronize(self.place, self.stream)
 
@@ -178,7 +181,8 @@ class Call:
         """A new result, and what the extension writes to."""
         if type(library) is Jax and self._spares is not None:
             self._wait |= place != HOST
-            return self._spares.take(library, (shape, dtype, place), self.stream)
+            array, address = self._spares.take(library, (shape, dtype, place), self.stream)
+            return array, _core.borrow(address, math.prod(shape) * dtype.itemsize)
         array = library.empty(shape, dtype, place)
         return array, self.lend(library, array, place)
 

@@ -1,4 +1,5 @@
 # The extension. Arrays are DLPack capsules or buffers that fit; a device is -1 or a CUDA ordinal.
+# Only the `try_` methods take the caller's own arguments. They return None to decline (loan.hpp).
 
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
@@ -175,7 +176,25 @@ class Octree:
     @property
     def root_width(self) -> float: ...
 
+class Lock:
+    def __enter__(self) -> None: ...
+    def __exit__(self, kind: object, error: object, traceback: object, /) -> None: ...
+
+class Terms:
+    shapes: tuple[tuple[int, ...], ...]
+    def __init__(
+        self,
+        lock: Lock,
+        dtype: Any,
+        place: int,
+        spares: object,
+        library_of: Callable[[object], object],
+        stream_handle: Callable[[object], int],
+        /,
+    ) -> None: ...
+
 class M2L:
+    terms: Terms
     def __init__(
         self,
         single: bool,
@@ -197,6 +216,16 @@ class M2L:
         overwrite: bool,
         /,
     ) -> None: ...
+    def try_apply(
+        self,
+        read: Any,
+        out: Any,
+        scale: float,
+        overwrite: bool,
+        stream: object,
+        transposed: bool,
+        /,
+    ) -> Any: ...
     def set_interactions(self, lists: Interactions, stream: int, /) -> None: ...
     def levels(self) -> list[tuple[Any, ...]]: ...
     def scratch_bytes(self) -> int: ...
@@ -237,6 +266,7 @@ class DistributedM2L:
     def traffic(self) -> tuple[int, int, int, int, int, bool]: ...
 
 class Stages:
+    terms: Terms
     def __init__(
         self,
         single: bool,
@@ -248,9 +278,13 @@ class Stages:
     ) -> None: ...
     def set_points(self, points: _Lent, cells: _Lent, base: int, stream: int, /) -> None: ...
     def p2m(self, inputs: _Fields, multipoles: _Lent, stream: int, /) -> None: ...
-    def m2m(self, multipoles: _Lent, stream: int, /) -> None: ...
-    def l2l(self, locals_: _Lent, stream: int, /) -> None: ...
+    def transfer(self, expansions: _Lent, upwards: bool, stream: int, /) -> None: ...
     def l2p(self, locals_: _Lent, outputs: _Fields, stream: int, /) -> None: ...
+    def try_p2m(self, charges: Any, dipoles: Any, out: Any, stream: object, /) -> Any: ...
+    def try_transfer(self, expansions: Any, stream: object, upwards: bool, /) -> Any: ...
+    def try_l2p(
+        self, locals_: Any, out: Any, stream: object, gradient: bool, hessian: bool, /
+    ) -> Any: ...
 
 class FmmOptions:
     tolerance: float
@@ -268,10 +302,13 @@ class FmmOptions:
     def __init__(self, other: FmmOptions = ..., /) -> None: ...
 
 class Fmm:
+    terms: Terms
+    point_terms: Terms
     def __init__(
         self, single: bool, device: int, kernel: Kernel, options: FmmOptions, /
     ) -> None: ...
     def set_points(self, sources: _Lent, targets: _Lent | None, stream: int, /) -> None: ...
+    def try_set_points(self, sources: Any, targets: Any, stream: object, /) -> object: ...
     def set_targets(self, targets: _Lent, stream: int, /) -> None: ...
     def apply(
         self,
@@ -282,6 +319,18 @@ class Fmm:
         far_field_only: bool,
         /,
     ) -> None: ...
+    def try_apply(
+        self,
+        charges: Any,
+        dipoles: Any,
+        gradient: bool,
+        hessian: bool,
+        far_field_only: bool,
+        out: Any,
+        stream: object,
+        /,
+    ) -> Any: ...
+    try_apply_transposed = try_apply
     def linear(self, stream: int, /) -> Fmm: ...
     def estimate_error(
         self, inputs: _Fields, results: _Fields, samples: int, stream: int, /

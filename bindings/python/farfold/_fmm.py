@@ -91,13 +91,14 @@ class Fmm(Plan):
         super().__init__()
         self._ends: tuple[Shape, Shape] | None = None  # at the sources, and at the targets
         self._library: Library | None = None  # the points', if they are where the arrays must be
+        self._point_type: type | None = None
 
         # Bad options fail here. `set_points` replaces this plan if the points call for another.
         real_dtype = FLOAT64 if self._fixed_precision is None else self._fixed_precision
-        self._dtype = kernel._value_type(real_dtype)
-        self._place = plan_place(device, host_arrays, HOST)
-        self._array_place = HOST if host_arrays else self._place
+        place = plan_place(device, host_arrays, HOST)
+        self._settle(kernel._value_type(real_dtype), place, host_arrays)
         self._native = _core.Fmm(real_dtype is FLOAT32, self._place, kernel._native, options)
+        self._native.terms = self._terms()
 
     def set_points(
         self, sources: Array, targets: Array | None = None, *, stream: object = None
@@ -107,6 +108,10 @@ class Fmm(Plan):
         Points of shape (n, 2) lie at z = 0. Without targets, the sources are their own. Later calls
         reuse memory and operators.
         """
+        like_the_last = type(sources) is self._point_type
+        if like_the_last and self._native.try_set_points(sources, targets, stream) is not None:
+            return
+
         first = given_points("sources", sources)
         second = None if targets is None else given_points("targets", targets)
         detail = real_type(first, second)
@@ -118,21 +123,29 @@ class Fmm(Plan):
             native = self._native
             if dtype is not self._dtype or place != self._place:
                 native = _core.Fmm(single, place, self._kernel._native, self._options)
+            native.point_terms.shapes = ()  # until all is in place, as an interrupt may come
             native.set_points(
                 call.read(first, detail), call.read_optional(second, detail), call.stream
             )
-            self._native, self._dtype, self._place = native, dtype, place
-            self._array_place = HOST if host_arrays else place
-            self._ends = self._kernel._ends(first.shape[0], (second or first).shape[0])
+            if native is not self._native:
+                self._settle(dtype, place, host_arrays)
+                native.terms = self._terms()
+                self._native = native
+            self._take_counts(first.shape[0], (second or first).shape[0])
             self._library = first.library if first.place == self._array_place else None
+            terms = self._terms(detail, first.place)
+            if first.place in (HOST, place):
+                terms.shapes = (first.shape,) if second is None else (first.shape, second.shape)
+            native.point_terms, self._point_type = terms, type(sources)
 
     def set_targets(self, targets: Array, *, stream: object = None) -> None:
         """Replaces the targets. The sources' tree stays, unless a target lies outside its root."""
         given = given_points("targets", targets)
         with self._lock, Call(self._place, stream, given) as call:
             sources = self._point_shapes()[0][0]
+            self._native.point_terms.shapes = ()
             self._native.set_targets(call.read(given, real_type(given)), call.stream)
-            self._ends = self._kernel._ends(sources, given.shape[0])
+            self._take_counts(sources, given.shape[0])
 
     def apply(
         self,
@@ -152,8 +165,14 @@ class Fmm(Plan):
         gradient have a last axis of 3 more, and the Hessian one of 6: xx, yy, zz, xy, xz, yz. `out`
         is like the result, and is overwritten. `far_field_only` leaves out the `near_pairs`.
         """
-        wanted = (True, bool(gradient), bool(hessian))
-        return self._product(Inputs(charges, dipoles), wanted, far_field_only, out, stream, False)
+        results = self._native.try_apply(
+            charges, dipoles, gradient, hessian, far_field_only, out, stream
+        )
+        if results is not None:
+            return results
+        return self._product(
+            charges, dipoles, gradient, hessian, far_field_only, out, stream, False
+        )
 
     def apply_transposed(
         self,
@@ -167,8 +186,12 @@ class Fmm(Plan):
         stream: object = None,
     ) -> Array:
         """As `apply`, with the conjugate transpose: from the targets to the sources."""
-        wanted = (True, bool(gradient), bool(hessian))
-        return self._product(Inputs(charges, dipoles), wanted, far_field_only, out, stream, True)
+        results = self._native.try_apply_transposed(
+            charges, dipoles, gradient, hessian, far_field_only, out, stream
+        )
+        if results is not None:
+            return results
+        return self._product(charges, dipoles, gradient, hessian, far_field_only, out, stream, True)
 
     def linear(self, *, stream: object = None) -> Self:
         """A second solver with these points, whose tree it shares, and no reduced precision.
@@ -176,11 +199,13 @@ class Fmm(Plan):
         Its `apply` is linear to rounding, as Krylov methods need.
         """
         with self._lock, Call(self._place, stream, self._library) as call:
-            self._point_shapes()
+            ends = self._point_shapes()
             other = type(self).__new__(type(self))
             vars(other).update(vars(self))
             other._native = self._native.linear(call.stream)
         Plan.__init__(other)
+        other._native.terms = other._terms()
+        other._native.terms.shapes = ends
         other._options = _core.FmmOptions(self._options)
         other._options.reduced_precision = False
         return other
@@ -267,6 +292,9 @@ class Fmm(Plan):
         with self._lock:
             return tuple(LevelReport(*row) for row in self._native.levels())
 
+    def _take_counts(self, sources: int, targets: int) -> None:
+        self._ends = self._native.terms.shapes = self._kernel._ends(sources, targets)
+
     def _point_shapes(self) -> tuple[Shape, Shape]:
         if self._ends is None:
             raise invalid("there are no points yet: call set_points")
@@ -274,13 +302,16 @@ class Fmm(Plan):
 
     def _product(
         self,
-        inputs: Inputs,
-        wanted: tuple[bool, ...],
+        charges: Array | None,
+        dipoles: Array | None,
+        gradient: bool,
+        hessian: bool,
         far_field_only: bool,
         out: Array | None,
         stream: object,
         transposed: bool,
     ) -> Array:
+        inputs, wanted = Inputs(charges, dipoles), (True, bool(gradient), bool(hessian))
         given = inputs.first
         with self._lock, PlanCall(self._place, stream, given, self._spares) as call:
             ends, dtype, place = self._point_shapes(), self._dtype, self._array_place

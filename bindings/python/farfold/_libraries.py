@@ -2,7 +2,9 @@
 
 import functools
 import math
+import operator
 import sys
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -22,6 +24,9 @@ class Library:
 
     immutable = False
     """Its arrays are never written once the caller has them, and it has no current stream."""
+
+    address: Callable[[Array], int]
+    """Of an array's first element. Only a library that makes an `offer` needs it."""
 
     def admit(self, name: str, value: Any) -> tuple[Array, DType, int]:
         """The array for `value`, with its type and place."""
@@ -58,6 +63,14 @@ class Library:
         """A DLPack capsule or a buffer, for one use on `stream`."""
         return array
 
+    def offer(self, array: Array, place: int, stream: int) -> object | None:
+        """As `export`, for a value that the extension will check in place of `admit`.
+
+        None or an exception declines, as it must if the result would not show a fault. The
+        extension reads NumPy's own arrays itself.
+        """
+        return None
+
     def current_stream(self, place: int) -> int:
         return 0
 
@@ -71,6 +84,7 @@ class CuPy(Library):
         self.device = cupy.cuda.Device
         self.current_place = cupy.cuda.runtime.getDevice
         self.stream = cupy.cuda.get_current_stream
+        self.address = operator.attrgetter("data.ptr")
 
     def admit(self, name: str, value: Any) -> tuple[Array, DType, int]:
         return value, value.dtype, value.data.device_id
@@ -96,10 +110,18 @@ class CuPy(Library):
             return self.cupy.asarray(array, blocking=True)
 
     def export(self, array: Array, place: int, stream: int) -> object:
-        return array.__dlpack__(stream=-1)  # `Call` orders the streams
+        return array.__dlpack__(stream=-1)  # farfold orders the streams
+
+    offer = export
 
     def current_stream(self, place: int) -> int:
         return self.stream(place).ptr  # type: ignore[no-any-return]
+
+
+@functools.lru_cache(256)
+def _strides(shape: Shape) -> Shape:
+    """In C order, counted in elements."""
+    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
 class PyTorch(Library):
@@ -114,6 +136,9 @@ class PyTorch(Library):
             lambda place: torch.device("cpu") if place == HOST else torch.device("cuda", place)
         )
         self.to_dlpack = torch.utils.dlpack.to_dlpack  # unlike `__dlpack__`, it ignores streams
+        self.address = torch.Tensor.data_ptr
+        # What PyTorch's own compiler allocates with, in a third of the time of `torch.empty`.
+        self.empty_here = torch._C._dynamo.guards._empty_strided_cuda
 
     def admit(self, name: str, value: Any) -> tuple[Array, DType, int]:
         if value.requires_grad and self.torch.is_grad_enabled():
@@ -143,6 +168,8 @@ class PyTorch(Library):
         return array.new_empty(array.shape, dtype=self.types[dtype]).copy_(array)
 
     def empty(self, shape: Shape, dtype: DType, place: int) -> Array:
+        if place != HOST and place == self.torch._C._cuda_getDevice():
+            return self.empty_here(shape, _strides(shape), self.types[dtype])
         return self.torch.empty(shape, dtype=self.types[dtype], device=self.device(place))
 
     def from_numpy(self, array: Array, place: int) -> Array:
@@ -150,6 +177,11 @@ class PyTorch(Library):
 
     def export(self, array: Array, place: int, stream: int) -> object:
         return self.to_dlpack(array)
+
+    def offer(self, array: Array, place: int, stream: int) -> object | None:
+        if array.requires_grad and self.torch.is_grad_enabled():
+            return None
+        return None if array.is_neg() or array.is_conj() else self.to_dlpack(array)
 
     def current_stream(self, place: int) -> int:
         # What PyTorch's own compiler calls. `torch.cuda.current_stream` takes microseconds.
@@ -163,6 +195,7 @@ class Jax(Library):
         self.jax = jax
         self.bfloat16 = np.dtype(jax.numpy.bfloat16).type
         self.tracer = jax.core.Tracer
+        self.address = operator.methodcaller("unsafe_buffer_pointer")
         self.place = functools.cache(self._place)
         self.device = functools.cache(self._device)
         self.program = functools.lru_cache(256)(self._program)
@@ -223,7 +256,7 @@ class Jax(Library):
             return self.jax.numpy.array(array, dtype, copy=True)
 
     def require_type(self, dtype: DType) -> None:
-        if dtype in (FLOAT64, COMPLEX128) and self.widest_real() is FLOAT32:
+        if (dtype is FLOAT64 or dtype is COMPLEX128) and self.widest_real() is FLOAT32:
             raise unsupported(
                 f"the result is {dtype}, which JAX would round: pass dtype='float32', or set "
                 "jax_enable_x64"
@@ -254,6 +287,8 @@ class Jax(Library):
         if place == HOST:
             return memoryview(array)
         return self.to_dlpack(array, stream=stream or 1)  # makes `stream` wait for the values
+
+    offer = export
 
     def widest_real(self) -> DType:
         return FLOAT64 if self.jax.config.jax_enable_x64 else FLOAT32

@@ -5,14 +5,7 @@ import dataclasses
 from typing import Any, Literal, TypeAlias, get_args
 
 from farfold import _core
-from farfold._arguments import (
-    FLOAT32,
-    HOST,
-    choice,
-    instance,
-    precision,
-    real,
-)
+from farfold._arguments import FLOAT32, choice, instance, precision, real
 from farfold._call import Call, Given, PlanCall
 from farfold._libraries import Array
 from farfold._operators import Operators
@@ -41,7 +34,6 @@ class M2LPlan(Plan, abc.ABC):
 
     _native: _core.M2L | _core.DistributedM2L
     _operators: Operators
-    _array_place: int
 
     def apply(
         self,
@@ -143,10 +135,9 @@ class M2L(M2LPlan):
         self._operators = instance("operators", operators, Operators)
         lists = instance("interactions", interactions, Interactions)._native
         real_dtype = precision(dtype, operators.kernel.is_complex)
-        self._dtype = operators.kernel._value_type(real_dtype)
-        self._place = plan_place(device, host_arrays, lists.device)
-        self._array_place = HOST if host_arrays else self._place
+        place = plan_place(device, host_arrays, lists.device)
         super().__init__()
+        self._settle(operators.kernel._value_type(real_dtype), place, host_arrays)
         self._native = _core.M2L(
             real_dtype is FLOAT32,
             self._place,
@@ -156,6 +147,7 @@ class M2L(M2LPlan):
             bool(reduced_precision),
             bool(host_arrays),
         )
+        self._native.terms = self._terms()
         self._take_counts(interactions.source_count, interactions.target_count)
 
     def set_interactions(self, interactions: Interactions, *, stream: object = None) -> None:
@@ -164,6 +156,10 @@ class M2L(M2LPlan):
         with self._lock, Call(self._place, stream) as call:
             self._native.set_interactions(lists, call.stream)
             self._take_counts(interactions.source_count, interactions.target_count)
+
+    def _take_counts(self, sources: int, targets: int) -> None:
+        super()._take_counts(sources, targets)
+        self._native.terms.shapes = self._shapes
 
     def _product(
         self,
@@ -175,6 +171,11 @@ class M2L(M2LPlan):
         stream: object,
         transposed: bool,
     ) -> Array:
+        scale = real("scale", scale)
+        result = self._native.try_apply(inputs, out, scale, overwrite, stream, transposed)
+        if result is not None:
+            return result
+
         given = Given(name, inputs)
         with self._lock, PlanCall(self._place, stream, given, self._spares) as call:
             out, lent = self._lend(call, given, out, scale, overwrite, transposed)

@@ -1,10 +1,11 @@
 """What `M2L`, `Stages` and `Fmm` have in common."""
 
-import threading
 from typing import NoReturn
 
-from farfold._arguments import HOST, DType, name_of_place, place_of_device
+from farfold import _core
+from farfold._arguments import HOST, DType, name_of_place, place_of_device, stream_handle
 from farfold._errors import unsupported
+from farfold._libraries import library_of
 from farfold._spares import Spares
 
 
@@ -16,12 +17,25 @@ def plan_place(device: object, host_arrays: bool, inputs: int) -> int:
 
 
 class Plan:
-    _dtype: DType
-    _place: int
-
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = _core.Lock()
         self._spares = Spares()
+
+    def _settle(self, dtype: DType, place: int, host_arrays: bool = False) -> None:
+        """Sets the type of the plan's values, and where it runs."""
+        self._dtype, self._place = dtype, place
+        self._array_place = HOST if host_arrays else place
+
+    def _terms(self, dtype: DType | None = None, place: int | None = None) -> _core.Terms:
+        """For the extension's `try_` methods, which decline until the terms have `shapes`."""
+        return _core.Terms(
+            self._lock,
+            self._dtype if dtype is None else dtype,
+            self._array_place if place is None else place,
+            self._spares,
+            library_of,
+            stream_handle,
+        )
 
     @property
     def dtype(self) -> DType:

@@ -1,6 +1,6 @@
 """The stages around M2L."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from farfold import _core
@@ -41,12 +41,12 @@ class Stages(Plan):
         self._operators = instance("operators", operators, Operators)
         given = given_cells("cells", cells)
         real_dtype = precision(dtype, operators.kernel.is_complex)
-        self._dtype = operators.kernel._value_type(real_dtype)
-        self._place = given.place if device is None else place_of_device(device)
+        place = given.place if device is None else place_of_device(device)
         count = given.shape[0]
         self._multipoles, self._locals = operators.kernel._ends(count, count, operators.nodes)
         self._ends: tuple[Shape, Shape] | None = None
         super().__init__()
+        self._settle(operators.kernel._value_type(real_dtype), place)
         with Call(self._place, 0) as call:  # the constructor reads on the default stream
             self._native = _core.Stages(
                 real_dtype is FLOAT32,
@@ -55,6 +55,7 @@ class Stages(Plan):
                 point("origin", origin),
                 call.read(given, INT64),
             )
+        self._native.terms = self._terms()
 
     def set_points(
         self, points: Array, cells: Array, *, base: int = 0, stream: object = None
@@ -70,6 +71,7 @@ class Stages(Plan):
                 call.stream,
             )
             self._ends = self._operators.kernel._ends(given.shape[0], given.shape[0])
+            self._native.terms.shapes = (*self._ends, self._multipoles, self._locals)
 
     def p2m(
         self,
@@ -80,6 +82,10 @@ class Stages(Plan):
         stream: object = None,
     ) -> Array:
         """Returns each cell's multipole of its own points. `out` is overwritten."""
+        result = self._native.try_p2m(charges, dipoles, out, stream)
+        if result is not None:
+            return result
+
         inputs = Inputs(charges, dipoles)
         given = inputs.first
         dtype, place = self._dtype, self._place
@@ -94,11 +100,11 @@ class Stages(Plan):
 
     def m2m(self, multipoles: Array, *, stream: object = None) -> Array:
         """Adds each multipole to its parent's, in place, and returns the array. JAX gets a copy."""
-        return self._transfer(self._native.m2m, "multipoles", multipoles, self._multipoles, stream)
+        return self._transfer("multipoles", multipoles, self._multipoles, stream, True)
 
     def l2l(self, locals_: Array, *, stream: object = None) -> Array:
         """Adds each local to its children's, in place, and returns the array. JAX gets a copy."""
-        return self._transfer(self._native.l2l, "locals_", locals_, self._locals, stream)
+        return self._transfer("locals_", locals_, self._locals, stream, False)
 
     def l2p(
         self,
@@ -110,6 +116,10 @@ class Stages(Plan):
         stream: object = None,
     ) -> Array:
         """Interpolates each cell's local at its points. Results and `out` are as in `Fmm.apply`."""
+        results = self._native.try_l2p(locals_, out, stream, gradient, hessian)
+        if results is not None:
+            return results
+
         given = Given("locals_", locals_)
         dtype, place = self._dtype, self._place
         with self._lock, Call(place, stream, given, self._spares) as call:
@@ -126,13 +136,11 @@ class Stages(Plan):
         return self._ends
 
     def _transfer(
-        self,
-        stage: Callable[[object, int], None],
-        name: str,
-        array: Array,
-        side: Shape,
-        stream: object,
+        self, name: str, array: Array, side: Shape, stream: object, upwards: bool
     ) -> Array:
+        if self._native.try_transfer(array, stream, upwards) is not None:
+            return array
+
         given = Given(name, array)
         shape = given.leading_axes(side) + side
         given.require_place(self._place)
@@ -142,5 +150,5 @@ class Stages(Plan):
                 written = call.lend(given.library, array, self._place)
             else:
                 written = call.write(name, array, shape, self._dtype, self._place)
-            stage(written, call.stream)
+            self._native.transfer(written, upwards, call.stream)
         return array

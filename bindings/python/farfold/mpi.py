@@ -8,7 +8,7 @@ from typing import Any, get_args
 from mpi4py import MPI
 
 from farfold import _core
-from farfold._arguments import FLOAT32, HOST, INT64, choice, instance, periods, precision
+from farfold._arguments import FLOAT32, INT64, choice, instance, periods, precision
 from farfold._call import Call, Given, PlanCall, given_cells
 from farfold._errors import Error, ErrorCode
 from farfold._libraries import Array
@@ -65,10 +65,9 @@ class DistributedM2L(M2LPlan):
             with self._checking():
                 self._operators = instance("operators", operators, Operators)
                 real_dtype = precision(dtype, operators.kernel.is_complex)
-                self._dtype = operators.kernel._value_type(real_dtype)
                 given = given_cells("cells", cells)
-                self._place = plan_place(device, host_arrays, given.place)
-                self._array_place = HOST if host_arrays else self._place
+                place = plan_place(device, host_arrays, given.place)
+                self._settle(operators.kernel._value_type(real_dtype), place, host_arrays)
                 options = (
                     choice("method", method, get_args(Method)),
                     bool(reduced_precision),

@@ -66,7 +66,7 @@ nb::object host_capsule(std::vector<std::int64_t> shape, char kind, std::size_t 
 
 /// Memory that the caller keeps alive, on any device, as an argument for one call.
 nb::ndarray<std::uint8_t> borrow(std::uintptr_t address, std::size_t bytes) {
-  return {reinterpret_cast<void*>(address), {bytes}};  // NOLINT(performance-no-int-to-ptr)
+  return {to_pointer(address), {bytes}};
 }
 
 }  // namespace

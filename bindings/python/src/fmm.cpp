@@ -3,15 +3,22 @@
 #include <nanobind/stl/unique_ptr.h>
 
 #include "binding.hpp"
+#include "loan.hpp"
 
 namespace farfold::python {
 namespace {
 
-using FmmPlan = Plan<Fmm>;
+class FmmPlan : public Plan<Fmm> {
+ public:
+  using Plan::Plan;
+
+  /// Of points like the last ones, which change nothing that the package keeps.
+  Terms point_terms;
+};
 
 void make_fmm(FmmPlan* self, bool single, int device, const Kernel& kernel,
               const FmmOptions& options) {
-  const nb::gil_scoped_release released;
+  const WithoutGil released;
   new (self) FmmPlan(single, device, kernel, options);
 }
 
@@ -23,13 +30,28 @@ void set_points(FmmPlan& self, const Input& sources, const std::optional<Input>&
   });
 }
 
+/// The terms have a shape for the targets if the last points had targets of their own.
+nb::object try_set_points(FmmPlan& self, Maybe sources, Maybe targets, Maybe stream) {
+  return Loan::run(self.point_terms, self.turns(), stream, [&](Loan& loan) {
+    loan.require(nb::len(self.point_terms.shapes) == (targets ? 2 : 1));
+    const AnyPoints first = loan.read_points(sources, 0);
+    const AnyPoints second = targets ? loan.read_points(targets, 1) : AnyPoints();
+    if (!loan.begin()) return;
+    self.run(loan.stream(), [&](auto& plan, Stream on) {
+      if (!targets) return plan.set_points(first, on);
+      plan.set_points(first, second, on);
+    });
+  });
+}
+
 void set_targets(FmmPlan& self, const Input& targets, StreamHandle handle) {
   self.run(handle,
            [&](auto& plan, Stream stream) { plan.set_targets(any_points(targets), stream); });
 }
 
-void apply(FmmPlan& self, const InputFields& inputs, const OutputFields& outputs,
-           StreamHandle handle, bool transposed, bool far_field_only) {
+template <class In, class Out>
+void apply(FmmPlan& self, const In& inputs, const Out& outputs, StreamHandle handle,
+           bool transposed, bool far_field_only) {
   self.run(handle, [&]<class Real>(Fmm<Real>& plan, Stream stream) {
     const auto product = transposed ? &Fmm<Real>::apply_transposed : &Fmm<Real>::apply;
     (plan.*product)(to_inputs<Real>(inputs), to_outputs<Real>(outputs), stream,
@@ -37,10 +59,22 @@ void apply(FmmPlan& self, const InputFields& inputs, const OutputFields& outputs
   });
 }
 
+/// The terms' shapes are those at the sources and at the targets.
+template <bool transposed>
+nb::object try_apply(FmmPlan& self, Maybe charges, Maybe dipoles, Maybe gradient, Maybe hessian,
+                     Maybe far_field_only, Maybe out, Maybe stream) {
+  const bool far_only = truth(far_field_only);
+  return Loan::run(self.terms, self.turns(), stream, [&](Loan& loan) {
+    const InputMemory inputs = loan.read_fields(charges, dipoles, transposed ? 1 : 0);
+    const OutputMemory outputs = loan.write_fields(out, gradient, hessian, transposed ? 0 : 1);
+    if (loan.begin()) apply(self, inputs, outputs, loan.stream(), transposed, far_only);
+  });
+}
+
 std::unique_ptr<FmmPlan> linear(FmmPlan& self, StreamHandle handle) {
   std::unique_ptr<FmmPlan> made;
   self.run(handle, [&](auto& plan, Stream stream) {
-    made = std::make_unique<FmmPlan>(plan.linear(stream), self.device());
+    made = std::make_unique<FmmPlan>(plan.linear(stream), self.turns().device());
   });
   return made;
 }
@@ -75,7 +109,7 @@ void near_pairs(FmmPlan& self, const Output& row_offsets, const Output& columns,
 void sum_directly(int index, const Kernel& kernel, const Input& sources,
                   const std::optional<Input>& targets, const InputFields& inputs,
                   const OutputFields& outputs, bool exclude_self, StreamHandle stream) {
-  const nb::gil_scoped_release released;
+  const WithoutGil released;
   with_real(sources, [&]<class Real>(Real) {
     const auto sum = [&](auto... points) {
       direct_sum(to_device(index), kernel, points..., to_inputs<Real>(inputs),
@@ -107,9 +141,14 @@ void bind_fmm(nb::module_& module) {
 
   nb::class_<FmmPlan>(module, "Fmm")
       .def("__init__", &make_fmm)
+      .def_rw("terms", &FmmPlan::terms)
+      .def_rw("point_terms", &FmmPlan::point_terms)
       .def("set_points", &set_points)
+      .def("try_set_points", &try_set_points)
       .def("set_targets", &set_targets)
-      .def("apply", &apply)
+      .def("apply", &apply<InputFields, OutputFields>)
+      .def("try_apply", &try_apply<false>)
+      .def("try_apply_transposed", &try_apply<true>)
       .def("linear", &linear)
       .def("estimate_error", &estimate_error)
       .def("near_pair_count", &near_pair_count)

@@ -19,13 +19,12 @@ struct Callback {
   std::string name;
 
   double operator()(double x, double y, double z) const {
-    const nb::gil_scoped_acquire gil;
-    if (!gil) throw Error(ErrorCode::unsupported, "Python is shutting down");
+    const WithGil held;
     try {
-      const nb::object result = function(x, y, z);
+      const nb::object result = call_python(function, x, y, z);
       // NumPy's complex scalars would convert, without their imaginary part.
       if (!PyFloat_Check(result.ptr()) &&
-          nb::bool_(nb::module_::import_("numpy").attr("iscomplexobj")(result))) {
+          nb::bool_(call_python(nb::module_::import_("numpy").attr("iscomplexobj"), result))) {
         throw Error(ErrorCode::invalid_argument, "kernel '" + name + "' returned a complex number");
       }
       const double value = PyFloat_AsDouble(result.ptr());
@@ -52,7 +51,7 @@ Kernel trace(nb::handle function, bool radial, const std::string& name,
   const KernelTraits traits{.name = name, .at_zero = at_zero};
   // Python gets copies, which it may keep.
   const auto call = [&](auto... arguments) {
-    return nb::cast<Formula>(function(nb::cast(arguments, nb::rv_policy::copy)...));
+    return nb::cast<Formula>(call_python(function, nb::cast(arguments, nb::rv_policy::copy)...));
   };
   return radial ? trace_radial_kernel(call, traits) : trace_kernel(call, traits);
 }

@@ -32,7 +32,7 @@ nb::list to_python(std::span<const LevelReport> levels) {
 
 NB_MODULE(_core, module) {
   using namespace farfold::python;
-  const nb::call_guard<nb::gil_scoped_release> released;
+  const nb::call_guard<WithoutGil> released;
   // Objects that a daemon thread or a traceback still holds at exit are no fault of the user's.
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);
@@ -41,17 +41,12 @@ NB_MODULE(_core, module) {
   module.def("cuda_count", &farfold::Device::cuda_count, released);
   module.def("is_capturing", &is_capturing);
   module.def("order_streams", &order_streams);
-  module.def(
-      "synchronize",
-      [](int device, StreamHandle stream) {
-        const Stopwatch watch;
-        synchronize(device, stream);
-      },
-      released);
-  module.def("library_seconds", [] { return library_seconds; });
+  module.def("synchronize", &wait_for);
+  module.def("library_seconds", &Stopwatch::seconds);
 
   bind_capsules(module);
   bind_kernels(module);
+  bind_loan(module);
   bind_operators(module);
   bind_tree(module);
   bind_m2l(module);

@@ -126,7 +126,7 @@ void make_plan(DistributedPlan* self, const nb::object& collectives, bool single
                bool host_arrays, std::array<double, 3> period, bool cuda_aware,
                StreamHandle stream) {
   const auto ranks = std::make_shared<PythonRanks>(collectives);
-  const nb::gil_scoped_release released;
+  const WithoutGil released;
   const Device device = detail::or_refuse_together(*ranks, [&] { return to_device(index); });
   const auto make = [&]<class Real>(Real) {
     Distributed<Real> plan{detail::make_distributed_plan<Real>(
@@ -153,7 +153,7 @@ void set_cells(DistributedPlan& self, const Input& cells, StreamHandle handle) {
 /// Meets the other ranks in the call that they have begun, and raises what they raise.
 void refuse_together(const nb::object& collectives, int code, const std::string& message) {
   PythonRanks ranks(collectives);
-  const nb::gil_scoped_release released;
+  const WithoutGil released;
   detail::agree(ranks, std::make_exception_ptr(Error(ErrorCode{code}, message)));
 }
 

@@ -11,7 +11,7 @@ namespace {
 
 Operators from_matrices(const Input& matrices, const Input& offsets, const Input& factors,
                         int order, double tolerance) {
-  const nb::gil_scoped_release released;
+  const WithoutGil released;
   return with_real(matrices, [&]<class Real>(Real) {
     return Operators::from_matrices(view<const Real>(matrices), view<const Offset>(offsets),
                                     view<const double>(factors), {order, tolerance});
@@ -19,7 +19,7 @@ Operators from_matrices(const Input& matrices, const Input& offsets, const Input
 }
 
 void matrix(const Operators& operators, int level, std::array<int, 3> offset, const Output& out) {
-  const nb::gil_scoped_release released;
+  const WithoutGil released;
   std::ranges::copy(operators.matrix(level, {offset[0], offset[1], offset[2]}),
                     view<double>(out).data());
 }
@@ -30,7 +30,7 @@ void bind_operators(nb::module_& module) {
   nb::class_<Operators>(module, "Operators")
       .def("__init__",
            [](Operators* self, const Kernel& kernel, double width, int order, double tolerance) {
-             const nb::gil_scoped_release released;
+             const WithoutGil released;
              new (self) Operators(kernel, width, {order, tolerance});
            })
       .def_static("from_matrices", &from_matrices)

@@ -38,12 +38,15 @@ class Turns {
   /// Makes `stream` wait for the last call. Returns whether `end` is due.
   bool begin(StreamHandle stream);
   void end(StreamHandle stream);
+  /// As `order_streams`, without making an event.
+  void order(StreamHandle waiter, StreamHandle producer);
 
   [[nodiscard]] int device() const noexcept { return device_; }
 
  private:
   int device_;
   CUevent_st* last_call_ = nullptr;
+  [[maybe_unused]] CUevent_st* ordering_ = nullptr;
   /// The last call ran on stream 0, which is never destroyed. So its event can be recorded later.
   [[maybe_unused]] bool unrecorded_ = false;
 };

@@ -40,6 +40,11 @@ cudaEvent_t make_event() {
   return event;
 }
 
+cudaError_t order_through(cudaEvent_t event, StreamHandle waiter, StreamHandle producer) {
+  const cudaError_t status = cudaEventRecord(event, to_stream(producer).handle());
+  return status == cudaSuccess ? cudaStreamWaitEvent(to_stream(waiter).handle(), event, 0) : status;
+}
+
 }  // namespace
 
 bool is_capturing(int device, StreamHandle stream) {
@@ -53,8 +58,7 @@ bool is_capturing(int device, StreamHandle stream) {
 void order_streams(int device, StreamHandle waiter, StreamHandle producer) {
   const DeviceScope scope(device);
   cudaEvent_t event = make_event();
-  cudaError_t status = cudaEventRecord(event, to_stream(producer).handle());
-  if (status == cudaSuccess) status = cudaStreamWaitEvent(to_stream(waiter).handle(), event, 0);
+  const cudaError_t status = order_through(event, waiter, producer);
   cudaEventDestroy(event);
   check(status, "ordering two streams");
 }
@@ -90,6 +94,7 @@ Turns::~Turns() {
   }
   cudaEventSynchronize(last_call_);
   cudaEventDestroy(last_call_);
+  if (ordering_ != nullptr) cudaEventDestroy(ordering_);
 }
 
 bool Turns::begin(StreamHandle stream) {
@@ -105,6 +110,12 @@ bool Turns::begin(StreamHandle stream) {
 void Turns::end(StreamHandle stream) {
   const DeviceScope scope(device_);
   check(cudaEventRecord(last_call_, to_stream(stream).handle()), "recording a call");
+}
+
+void Turns::order(StreamHandle waiter, StreamHandle producer) {
+  const DeviceScope scope(device_);
+  if (ordering_ == nullptr) ordering_ = make_event();
+  check(order_through(ordering_, waiter, producer), "ordering two streams");
 }
 
 }  // namespace farfold::python

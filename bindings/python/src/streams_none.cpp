@@ -29,4 +29,6 @@ bool Turns::begin(StreamHandle /*stream*/) { return last_call_ != nullptr; }
 
 void Turns::end(StreamHandle /*stream*/) {}
 
+void Turns::order(StreamHandle /*waiter*/, StreamHandle /*producer*/) {}
+
 }  // namespace farfold::python

@@ -13,7 +13,7 @@ using OptionalCells = std::optional<Input>;
 template <class Make>
 Interactions make_lists(const Input& cells, const OptionalCells& targets, int device,
                         StreamHandle stream, const Make& make) {
-  const nb::gil_scoped_release released;
+  const WithoutGil released;
   const InteractionOptions options{to_device(device), to_stream(stream)};
   return targets ? make(options, cell_view(cells), cell_view(*targets))
                  : make(options, cell_view(cells));
@@ -44,7 +44,7 @@ Interactions from_pairs(const Input& cells, const OptionalCells& target_cells, c
 
 void write_cells(const Input& centres, const Input& widths, std::array<double, 3> origin,
                  double root_width, const Output& cells) {
-  const nb::gil_scoped_release released;
+  const WithoutGil released;
   with_real(centres, [&]<class Real>(Real) {
     std::ranges::copy(
         cells_from_centres(point_view<Real>(centres), view<const Real>(widths), origin, root_width),
@@ -54,7 +54,7 @@ void write_cells(const Input& centres, const Input& widths, std::array<double, 3
 
 void make_octree(Octree* self, const Input& points, std::int64_t leaf_size, int device,
                  StreamHandle stream) {
-  const nb::gil_scoped_release released;
+  const WithoutGil released;
   with_real(points, [&]<class Real>(Real) {
     new (self) Octree(point_view<Real>(points), {leaf_size, to_device(device), to_stream(stream)});
   });
