@@ -3,10 +3,13 @@
 import contextlib
 import dataclasses
 import importlib
+import importlib.util
 import itertools
 import math
 import os
+import shutil
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import farfold as ff
@@ -142,3 +145,11 @@ def far_field(function: Any, order: int, sources: Any, targets: Any, multipoles:
         offset = sources[s, 1:] - targets[t, 1:]
         locals_[t] += multipoles[s] @ operator(function, order, 0.5 ** targets[t, 0], offset)
     return locals_
+
+
+def mpi_environment() -> dict[str, str]:
+    """The variables for a process that uses MPI. Skips the test if there is no MPI."""
+    if not shutil.which("mpirun") or not importlib.util.find_spec("mpi4py"):
+        pytest.skip("there is no mpirun, or no mpi4py")
+    lines = (Path(__file__).parents[1] / "mpi" / "environment").read_text().splitlines()
+    return dict(line.split("=", 1) for line in lines if not line.startswith("#"))

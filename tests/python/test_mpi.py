@@ -1,14 +1,12 @@
 """farfold.mpi, through mpirun."""
 
-import importlib.util
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from support import load_backend
+from support import load_backend, mpi_environment
 
 HERE = Path(__file__).parent
 
@@ -21,10 +19,7 @@ def test_importing_farfold_leaves_mpi_alone() -> None:
 @pytest.mark.parametrize("name", ["numpy-cpu", "cupy-cuda"])
 def test_ranks_agree_with_one_and_fail_together(name: str) -> None:
     load_backend(name)
-    if not shutil.which("mpirun") or not importlib.util.find_spec("mpi4py"):
-        pytest.skip("there is no mpirun, or no mpi4py")
-    lines = (HERE.parent / "mpi" / "environment").read_text().splitlines()
-    settings = dict(line.split("=", 1) for line in lines if not line.startswith("#"))
+    settings = mpi_environment()
     # With `-m mpi4py`, a failed assertion on one rank ends all.
     command = ["mpirun", "-n", "3", sys.executable, "-m", "mpi4py", HERE / "on_ranks.py", name]
     subprocess.run(command, env=os.environ | settings, check=True, timeout=300)

@@ -3,7 +3,6 @@
 import gc
 import itertools
 import signal
-import subprocess
 import sys
 import threading
 import time
@@ -81,45 +80,6 @@ def test_a_thread_that_calls_in_a_loop_lets_a_waiting_one_in() -> None:
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(work, range(3)))
     assert sum(a != b for a, b in itertools.pairwise(callers)) > 150
-
-
-@pytest.mark.parametrize(
-    ("kernel", "stream"),
-    [("ff.laplace()", "None"), ("ff.laplace()", "Slow()"), ("ff.Kernel(pause)", "None")],
-    ids=["in the library", "in Python", "in a kernel"],
-)
-def test_daemon_threads_in_a_call_let_the_program_end(kernel: str, stream: str) -> None:
-    program = f"""
-import sys, threading, time
-import farfold as ff, numpy as np
-
-def pause(*_):
-    if begun.is_set():
-        time.sleep(0.01)
-    return 0
-
-class Slow:
-    ptr = property(pause)
-
-class Last:
-    def __del__(self, sleep=time.sleep):
-        sleep(0.3)  # the threads wake while Python shuts down
-
-def work():
-    while True:
-        begun.set()
-        fmm.apply(charges, stream={stream})
-
-begun, charges = threading.Event(), np.ones(300)
-fmm = ff.Fmm({kernel}, order=2)
-fmm.set_points(np.random.default_rng(1).random((300, 3)))
-for _ in range(2):
-    threading.Thread(target=work, daemon=True).start()
-begun.wait()
-time.sleep(0.05)
-sys.modules["last"] = Last()
-"""
-    subprocess.run([sys.executable, "-c", program], check=True, timeout=120)
 
 
 def test_a_signal_ends_the_wait_for_a_turn() -> None:

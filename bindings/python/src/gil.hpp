@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <type_traits>
 
 #include "farfold/error.hpp"
 
@@ -18,12 +19,25 @@ namespace farfold::python {
 namespace nb = nanobind;
 
 /// `call` calls one function of Python's C interface, which throws nothing of its own.
+///
+/// A `catch (...)` would abort if the caller is in a handler itself. Inlined into a `noexcept`
+/// function, this might lose its destructor.
 template <class Call>
-auto or_sleep(const Call& call) noexcept {
-  try {
-    return call();
-  } catch (...) {
-    while (true) pause();
+[[gnu::noinline]] auto or_sleep(const Call& call) {
+  struct Sleeper {
+    bool returned = false;
+    ~Sleeper() {
+      if (returned) return;
+      while (true) pause();
+    }
+  } sleeper;
+  if constexpr (std::is_void_v<decltype(call())>) {
+    call();
+    sleeper.returned = true;
+  } else {
+    const auto result = call();
+    sleeper.returned = true;
+    return result;
   }
 }
 
@@ -53,6 +67,15 @@ class WithGil {
  private:
   PyGILState_STATE state_;
 };
+
+/// Gives up a reference, with or without the GIL. Once Python is shutting down, the object stays.
+inline void drop(nb::object object) noexcept {
+  PyObject* const owned = object.release().ptr();
+  if (Py_IsInitialized() == 0) return;
+  const PyGILState_STATE state = or_sleep(PyGILState_Ensure);
+  or_sleep([&] { Py_DecRef(owned); });
+  PyGILState_Release(state);
+}
 
 /// Takes a new reference from Python's C interface, or throws its error.
 inline nb::object checked(PyObject* made) {

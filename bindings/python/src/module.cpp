@@ -13,7 +13,8 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
     const nb::object type = nb::module_::import_("farfold._errors").attr("Error");
-    PyErr_SetObject(type.ptr(), type(static_cast<int>(error.code()), error.what()).ptr());
+    const nb::object raised = call_python(type, static_cast<int>(error.code()), error.what());
+    PyErr_SetObject(type.ptr(), raised.ptr());
   }
 }
 

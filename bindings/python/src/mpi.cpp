@@ -23,15 +23,12 @@ class Delegate {
   explicit Delegate(nb::object object) : object_(std::move(object)) {}
   Delegate(const Delegate&) = delete;
   Delegate& operator=(const Delegate&) = delete;
-  ~Delegate() {
-    const nb::gil_scoped_acquire held;
-    object_.reset();
-  }
+  ~Delegate() { drop(std::move(object_)); }
 
   /// `body` takes the object.
   template <class Body>
   auto with(const Body& body) const {
-    const nb::gil_scoped_acquire held;
+    const WithGil held;
     return body(object_);
   }
 
@@ -59,13 +56,14 @@ class PythonNeighbourhood final : public detail::Neighbourhood {
   explicit PythonNeighbourhood(nb::object object) : delegate_(std::move(object)) {}
 
   void start(const Messages& sent, const Messages& received) override {
-    delegate_.with([&](nb::handle it) { it.attr("start")(to_tuple(sent), to_tuple(received)); });
+    delegate_.with(
+        [&](nb::handle it) { call_python(it.attr("start"), to_tuple(sent), to_tuple(received)); });
   }
   void progress() override {
-    delegate_.with([](nb::handle it) { it.attr("progress")(); });
+    delegate_.with([](nb::handle it) { call_python(it.attr("progress")); });
   }
   void wait() override {
-    delegate_.with([](nb::handle it) { it.attr("wait")(); });
+    delegate_.with([](nb::handle it) { call_python(it.attr("wait")); });
   }
 
  private:
@@ -85,26 +83,29 @@ class PythonRanks final : public detail::Ranks {
   [[nodiscard]] bool takes_device_memory() const override { return takes_device_memory_; }
 
   void minimum(std::span<double> values) override {
-    delegate_.with([&](nb::handle it) { it.attr("minimum")(to_memory(values)); });
+    delegate_.with([&](nb::handle it) { call_python(it.attr("minimum"), to_memory(values)); });
   }
   void sum(std::span<double> values) override {
-    delegate_.with([&](nb::handle it) { it.attr("sum")(to_memory(values)); });
+    delegate_.with([&](nb::handle it) { call_python(it.attr("sum"), to_memory(values)); });
   }
   void broadcast(std::span<std::byte> bytes, int root) override {
-    delegate_.with([&](nb::handle it) { it.attr("broadcast")(to_memory(bytes), root); });
+    delegate_.with(
+        [&](nb::handle it) { call_python(it.attr("broadcast"), to_memory(bytes), root); });
   }
   void trade_counts(std::span<const int> sent, std::span<int> received) override {
-    delegate_.with(
-        [&](nb::handle it) { it.attr("trade_counts")(to_memory(sent), to_memory(received)); });
+    delegate_.with([&](nb::handle it) {
+      call_python(it.attr("trade_counts"), to_memory(sent), to_memory(received));
+    });
   }
   void trade(const Messages& sent, const Messages& received) override {
-    delegate_.with([&](nb::handle it) { it.attr("trade")(to_tuple(sent), to_tuple(received)); });
+    delegate_.with(
+        [&](nb::handle it) { call_python(it.attr("trade"), to_tuple(sent), to_tuple(received)); });
   }
   std::unique_ptr<detail::Neighbourhood> neighbourhood(std::span<const int> sources,
                                                        std::span<const int> destinations) override {
     return delegate_.with([&](nb::handle it) {
       return std::make_unique<PythonNeighbourhood>(
-          it.attr("neighbourhood")(to_list(sources), to_list(destinations)));
+          call_python(it.attr("neighbourhood"), to_list(sources), to_list(destinations)));
     });
   }
 
