@@ -160,7 +160,7 @@ def test_linear_operator_is_linear_and_keeps_its_points(solver_backend: Backend)
     product = get(matrix @ put(x))
     assert error(product, MATRIX @ x) < 1e-4
     assert error(get(matrix @ put(x @ (0.3, -1.7))), product @ (0.3, -1.7)) < 1e-13
-    assert error(get(matrix.matvec(put(x[:, :1]))), product[:, :1]) < 1e-13
+    assert error(get(matrix @ put(x[:, :1])), product[:, :1]) < 1e-13
     assert error(get(matrix.rmatmat(put(y))), MATRIX.T @ y) < 1e-4
     assert error(get(matrix.rmatvec(put(y[:, 0]))), MATRIX.T @ y[:, 0]) < 1e-4
 
