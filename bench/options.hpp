@@ -24,6 +24,7 @@ struct CommonOptions {
 /// Points from a file or from a distribution.
 struct PointOptions {
   std::optional<std::string> file;
+  std::vector<std::string> columns;  ///< empty to go by the file
   std::optional<std::string> distribution;
   std::int64_t count = 0;
 
@@ -44,6 +45,7 @@ struct FmmCommand {
   CommonOptions common;
   PointOptions points;
   std::optional<std::string> targets;
+  std::vector<std::string> target_columns;
   std::optional<std::string> output;
   bool gradient = false;
   bool derivatives = false;

@@ -7,6 +7,7 @@
 #include <new>
 
 #include "fmm/command.hpp"
+#include "input/fields.hpp"
 #include "input/number.hpp"
 #include "input/points.hpp"
 #include "m2l/command.hpp"
@@ -56,6 +57,21 @@ CLI::Option* add_file(CLI::App& app, const std::string& flag, std::optional<std:
   return app.add_option_function<std::string>(flag, store, help)->type_name("FILE");
 }
 
+CLI::Option* add_columns(CLI::App& app, const std::string& flag, std::vector<std::string>& columns,
+                         bool with_charge, const std::string& help) {
+  const std::string form = with_charge ? "X,Y,Z[,Q]" : "X,Y,Z";
+  const auto store = [flag, form, with_charge, &columns](const std::string& text) {
+    const Fields fields = split(text, ',');
+    bool valid = fields.size() == 3 || (with_charge && fields.size() == 4);
+    for (std::size_t i = 0; i < fields.size(); ++i) {
+      valid = valid && fields[i] != "0" && (i == 2 || !fields[i].empty());
+    }
+    if (!valid) refuse(flag, ": ", text, " is not ", form, ", each a name or a position from 1");
+    columns.assign(fields.begin(), fields.end());
+  };
+  return app.add_option_function<std::string>(flag, store, help)->type_name(form);
+}
+
 void add_common_flags(CLI::App& app, CommonOptions& options) {
   app.add_option("--kernel", options.kernel, "One of " + kernel_names() + " (default laplace)");
   add_fraction(app, "--tolerance", options.tolerance, "Relative L2 error (default 1e-4)");
@@ -73,6 +89,8 @@ void add_common_flags(CLI::App& app, CommonOptions& options) {
 void add_point_flags(CLI::App& app, PointOptions& options) {
   auto* file = add_file(app, "--points", options.file,
                         "A PQR, NPY or text file: x, y, z and an optional charge");
+  add_columns(app, "--columns", options.columns, true,
+              "The file's columns, by name or by position from 1; an empty Z means z = 0");
   auto* distribution = app.add_option_function<std::string>(
       "--distribution", [&options](const std::string& name) { options.distribution = name; },
       "Generate the points");
@@ -114,6 +132,7 @@ CLI::App& add_m2l_command(CLI::App& program, M2LCommand& command) {
   auto* leaf_size = add_integer(app, "--leaf-size", command.leaf_size, 1, max_points,
                                 "The most points in a leaf (default 32)");
   level->excludes("--points")->excludes("--distribution");
+  app.get_option("--columns")->needs("--points");
   add_integer(app, "--order", command.order, min_order, max_order, "Nodes an axis (default 6)");
   add_method_flag(app, command.methods);
   app.add_flag("--mpi", command.mpi, "Share the cells among the ranks that mpirun started");
@@ -130,6 +149,9 @@ CLI::App& add_fmm_command(CLI::App& program, FmmCommand& command) {
   CLI::App& app = *program.add_subcommand("fmm", "Time and check the whole FMM");
   add_point_flags(app, command.points);
   add_file(app, "--targets", command.targets, "Points to evaluate at (default: the sources)");
+  add_columns(app, "--target-columns", command.target_columns, false,
+              "The columns of the targets' file (default: those of --columns)")
+      ->needs("--targets");
   auto* gradient = app.add_flag("--gradient", command.gradient, "Compute the gradient too");
   app.add_flag("--derivatives", command.derivatives, "Hold the gradient to the tolerance too")
       ->needs(gradient);
@@ -150,6 +172,10 @@ CLI::App& add_fmm_command(CLI::App& program, FmmCommand& command) {
   add_common_flags(app, command.common);
   app.callback([&command] {
     if (!command.points.given()) refuse("fmm requires --points or --distribution");
+    if (!command.points.columns.empty() && !command.points.file && !command.targets) {
+      refuse("--columns requires --points or --targets");
+    }
+    if (command.target_columns.empty()) command.target_columns = command.points.columns;
   });
   return app;
 }

@@ -58,12 +58,14 @@ FmmProblem<Coordinate> load_problem(const FmmCommand& command, Machine& machine,
   }
   if constexpr (std::same_as<Coordinate, double>) {
     if (given.file) {
-      Points points = read_points(*given.file, progress, err);
+      Points points = read_points(*given.file, {given.columns}, progress, err);
       problem.sources = {machine, share(std::move(points.positions))};
       problem.charges = {machine, charges_for(command, share(std::move(points.charges)))};
     }
     if (command.targets) {
-      problem.targets = {machine, share(read_points(*command.targets, progress, err).positions)};
+      const Columns columns = {.names = command.target_columns, .of_targets = true};
+      Points points = read_points(*command.targets, columns, progress, err);
+      problem.targets = {machine, share(std::move(points.positions))};
     }
   }
   if (!command.targets) problem.targets = problem.sources;

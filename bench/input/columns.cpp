@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <cmath>
 #include <sstream>
 
 #include "input/fields.hpp"
@@ -9,11 +11,6 @@ namespace {
 
 /// All text above the first row is kept until that row.
 constexpr std::size_t max_heading_bytes = std::size_t{16} << 20;
-
-/// Spreadsheets save an empty row as its separators, and DOS ends a file with Ctrl-Z.
-bool is_blank(std::string_view line) {
-  return line.find_first_not_of(" \t,;|\"\x1a") == std::string_view::npos;
-}
 
 /// Takes a file's numbers. With both marks in one file, 1,234 or 1.234 may group thousands.
 class DecimalMark {
@@ -39,61 +36,144 @@ class DecimalMark {
   std::int64_t line_ = 0;
 };
 
-/// Says how the file was read, unless it is plainly x, y, z and a charge.
-std::string describe(const Layout& layout, const DecimalMark& mark) {
-  std::ostringstream text;
-  if (layout.width > (layout.charge ? 4U : 3U)) {
-    const auto [x, y, z] = layout.position;
-    text << "of " << layout.width << " columns, x, y and z are " << x + 1 << ", " << y + 1
-         << " and " << z + 1;
-    if (layout.charge) {
-      text << " and the charge is " << *layout.charge + 1;
-    } else {
-      text << " and every charge is 1 (a header with x, y, z and q picks others)";
-    }
-  }
-  if (mark.is_comma()) text << (text.tellp() > 0 ? "; " : "") << "commas are decimal marks";
-  return text.str();
+void add_note(Points& points, const std::string& note) {
+  points.note += (points.note.empty() ? "" : "; ") + note;
 }
 
-/// Reads from the current line, which is the first row, to the end.
-Points read_rows(Lines& lines, const Layout& layout) {
+/// Says which columns were taken.
+std::string describe(const Layout& layout, const Columns& columns) {
+  const auto [x, y, z, charge] = layout.picks;
+  std::ostringstream text;
+  text << "of " << layout.names.size() << " columns, x, y and z are " << *x + 1 << ", " << *y + 1
+       << " and " << *z + 1;
+  if (charge) text << " and the charge is " << *charge + 1;
+  if (!charge && !columns.of_targets) text << " and every charge is 1";
+  return text.str() + " (--columns picks others)";
+}
+
+/// Whole numbers from 0 up that never repeat, or that stand before x.
+bool may_be_index(std::vector<double> values, const Picks& picks) {
+  if (std::ranges::any_of(values, [](double v) { return v < 0 || v != std::floor(v); })) {
+    return false;
+  }
+  std::ranges::sort(values);
+  return picks[3] < picks[0] || std::ranges::adjacent_find(values) == values.end();
+}
+
+/// Reads from the current line, which is the first row, to the end. If the text gave a `count` of
+/// rows, another frame may follow them.
+Points read_rows(Lines& lines, const Layout& layout, const Columns& columns, double count) {
   Points points;
   DecimalMark mark;
-  do {
-    const std::string_view text = without_comment(lines.text());
-    if (is_blank(text) || lines.text() == layout.header) continue;
-    const Fields fields = split(text, layout.separator);
-    if (filled(fields) > layout.width || fields.size() < layout.width) {
-      lines.refuse_line(shown(text), " has ", filled(fields), " columns, and line ",
-                        layout.width_line, " has ", layout.width);
-    }
-    Row row = {0, 0, 0, 1};
-    for (int axis = 0; axis < 3; ++axis) {
-      row[axis] = mark.read(lines, fields[layout.position[axis]], quantities[axis]);
-    }
-    if (layout.charge) row[3] = mark.read(lines, fields[*layout.charge], quantities[3]);
-    add_point(points, row);
-  } while (lines.next());
-  points.note = describe(layout, mark);
+  const std::size_t width = layout.names.size();
+  const bool may_repeat = !is_numbering(layout.header);
+  try {
+    do {
+      const std::string_view text = without_comment(lines.text());
+      if (is_blank(text) || (may_repeat && lines.text() == layout.header)) continue;
+      const Fields fields = split(text, layout.separator);
+      if (filled(fields) > width || fields.size() < width) {
+        const bool frame = text.starts_with("ITEM:") || is_digits(trimmed(text));
+        if (frame && static_cast<double>(points.charges.size()) == count) {
+          add_note(points, "only the first frame is read");
+          break;
+        }
+        lines.refuse_line(shown(text), " has ", filled(fields), " columns, and line ", layout.line,
+                          " has ", width);
+      }
+      Row row = {0, 0, 0, 1};
+      for (std::size_t i = 0; i < row.size(); ++i) {
+        if (layout.picks[i]) row[i] = mark.read(lines, fields[*layout.picks[i]], quantities[i]);
+      }
+      add_point(points, row);
+    } while (lines.next());
+  } catch (const Error& error) {
+    refuse(error.what(), points.charges.empty() ? advice(layout.names, columns) : "");
+  }
+  if (layout.charge_by_elimination && may_be_index(points.charges, layout.picks)) {
+    refuse("column ", *layout.picks[3] + 1, " may be an index or the charge",
+           advice(layout.names, columns));
+  }
+  if (columns.names.empty() &&
+      (width > (layout.picks[3] ? 4U : 3U) || layout.charge_by_elimination)) {
+    add_note(points, describe(layout, columns));
+  }
+  if (mark.is_comma()) add_note(points, "commas are decimal marks");
   return points;
+}
+
+/// How many fields a line has, and of what kind.
+struct Shape {
+  explicit Shape(std::string_view line) : separator(separator_of(line)) {
+    const Fields fields = split(line, separator);
+    width = std::ssize(fields);
+    numbers = count_numbers(fields);
+    words = width - numbers - std::ranges::count(fields, "");
+  }
+
+  char separator;
+  std::ptrdiff_t width = 0;
+  std::ptrdiff_t numbers = 0;
+  std::ptrdiff_t words = 0;
+};
+
+/// `figures` are numbers that tell of the rows: MSMS's counts, or the comment of XYZ.
+enum class Role { heading, figures, first_row };
+
+Role role_of(Lines& lines, const std::vector<Heading>& headings, const Columns& columns) {
+  const std::string_view text = without_comment(lines.text());
+  const std::string above = headings.empty() ? "" : headings.back().text;
+  const Shape line(text);
+  if (line.numbers == 0 || is_record(text)) return Role::heading;
+  if (is_header(without_comment(above), columns)) return Role::first_row;
+  // Titles hold numbers too, so a line of mostly words needs its like below it.
+  const Shape next(without_comment(lines.peek()));
+  const bool repeats = next.width == line.width &&
+                       std::min(line.numbers, next.numbers) >= (line.separator == ' ' ? 3 : 2);
+  if (line.numbers < 2 || (line.numbers < line.words && !repeats)) return Role::heading;
+  if (lines.peek().empty()) return Role::first_row;
+  if (lines.number() == 2 && is_digits(trimmed(above)) && next.numbers >= 3 &&
+      (next.width != line.width || next.words != line.words)) {
+    return Role::figures;
+  }
+  const bool pandas =
+      is_numbering(text) && (line.words == 0 || next.words < line.words) &&
+      (next.numbers == 0 || next.width == line.width || next.width == line.width + 1);
+  const bool counts = above.starts_with('#') && line.separator == ' ' && next.numbers > line.width;
+  if (!(pandas || counts) || !find_header(headings, text, columns).header.empty()) {
+    return Role::first_row;
+  }
+  return pandas ? Role::heading : Role::figures;
 }
 
 }  // namespace
 
-Points read_text(Lines& lines) {
+Points read_text(Lines& lines, const Columns& columns, bool named_pqr) {
   std::vector<Heading> headings;
   std::size_t heading_bytes = 0;
+  double count = -1;     // of rows, as XYZ and LAMMPS give it
+  bool in_item = false;  // of a LAMMPS dump, before its atoms
+  std::string skipped;
   while (lines.next()) {
     const std::string_view text = without_comment(lines.text());
-    if (is_blank(lines.text())) continue;
-    if (is_atom(text) && !is_header(text)) return read_pqr(lines);
-    // Under a header, a row may hold more labels than numbers.
-    const bool under_header = !headings.empty() && is_header(without_comment(headings.back().text));
-    const bool has_digit = text.find_first_of("0123456789") != std::string_view::npos;
-    if (!is_record(text) && (is_row(text) || (under_header && has_digit))) {
-      return read_rows(lines, find_layout(headings, lines));
+    if (is_atom(text) && !is_header(text, columns)) {
+      Points points = read_pqr(lines, named_pqr);
+      if (!columns.names.empty()) add_note(points, "--columns does not apply to PQR");
+      return points;
     }
+    if (text.starts_with("ITEM:")) in_item = !text.starts_with(lammps_header);
+    const Role role = in_item ? Role::heading : role_of(lines, headings, columns);
+    if (role == Role::first_row) {
+      const Layout layout = find_layout(headings, lines, columns);
+      if (!skipped.empty() && columns.names.empty()) refuse(skipped, advice(layout.names, columns));
+      Points points = read_rows(lines, layout, columns, count);
+      if (!skipped.empty()) add_note(points, skipped + ", and is skipped");
+      return points;
+    }
+    if (role == Role::figures) {
+      skipped = "line " + std::to_string(lines.number()) + " is unlike the rows below it";
+    }
+    if (is_digits(trimmed(text)) && (in_item || count < 0)) count = *parse_field(trimmed(text));
     heading_bytes += lines.text().size();
     if (headings.size() == max_heading_lines || heading_bytes > max_heading_bytes) {
       lines.refuse_line("no row of numbers yet, and the limit for other text is ",

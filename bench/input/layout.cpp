@@ -4,171 +4,129 @@
 #include <cctype>
 #include <ranges>
 
-#include "input/fields.hpp"
-
 namespace farfold::bench {
 namespace {
 
-using Names = std::vector<std::string>;
-using Choices = std::initializer_list<std::string_view>;
+bool is_comment(std::string_view line) { return trimmed(without_comment(line)).empty(); }
 
-constexpr std::string_view separators = ";,|\t ";
-
-std::ptrdiff_t count_numbers(const Fields& fields) {
-  return std::ranges::count_if(fields, [](auto field) { return parse_field(field).has_value(); });
+bool by_position(const Columns& columns) {
+  const auto is_name = [](auto& choice) { return !choice.empty() && !is_digits(choice); };
+  return !columns.names.empty() && std::ranges::none_of(columns.names, is_name);
 }
 
-/// The one that yields the most numbers, and then the fewest empty fields between them.
-char separator_of(std::string_view row) {
-  if (row.find(';') != std::string_view::npos && count_numbers(split(row, ';')) >= 2) return ';';
-  return *std::ranges::max_element(separators, {}, [row](char separator) {
-    const Fields fields = split(row, separator);
-    const auto gaps = std::count(fields.begin(), fields.begin() + filled(fields), "");
-    return std::pair(count_numbers(fields), -gaps);
-  });
+/// Whether a line with a field for each column is a header, though it may be a title or a comment.
+bool may_be_header(std::string_view line, const Names& names, char separator, char of_rows) {
+  const bool like_rows = separator == of_rows && !is_comment(line);
+  const auto any = [&](auto test) { return std::ranges::any_of(names, test); };
+  if (are_typical(names) || (like_rows && (separator != ' ' || is_numbering(line)))) return true;
+  if (separator != ' ') return !any([](auto& name) { return name.find(' ') != name.npos; });
+  const auto is_lower = [](auto& name) { return std::islower(name[0] & 0xFF) != 0; };
+  const bool sentence = names[0].size() > 1 && std::isupper(names[0][0] & 0xFF) != 0 &&
+                        std::islower(names[0][1] & 0xFF) != 0 && any(is_lower);
+  return like_rows && !sentence && count_numbers(split(line, ' ')) == 0;
 }
 
-/// A header's fields in lower case, without a comment sign before them or units in brackets.
-Names names_in(std::string_view line, char separator) {
-  line.remove_prefix(std::min(line.find_first_not_of("#%/ "), line.size()));
-  std::string plain;
-  int depth = 0;
-  for (const unsigned char c : line) {
-    if (c == '(' || c == '[') ++depth;
-    if (depth == 0) plain += static_cast<char>(std::tolower(c));
-    if ((c == ')' || c == ']') && depth > 0) --depth;
+/// Takes the only column that is no coordinate, label or remark.
+void eliminate(const Fields& row, const Columns& columns, Layout& layout) {
+  std::vector<std::size_t> left;
+  for (std::size_t i = 0; i < layout.names.size(); ++i) {
+    if (std::ranges::count(layout.picks, i) == 0 && !is_label(layout.names[i])) left.push_back(i);
   }
-  const Fields fields = split(plain, separator);
-  return {fields.begin(), fields.begin() + filled(fields)};
-}
-
-bool is_any(std::string_view name, Choices choices) {
-  return std::ranges::find(choices, name) != choices.end();
-}
-
-std::optional<std::size_t> only(const std::vector<std::size_t>& columns) {
-  return columns.size() == 1 ? std::optional(columns.front()) : std::nullopt;
-}
-
-/// The column whose name is one of `choices`, or else the only one with such a word, as in pos_x.
-std::optional<std::size_t> find_column(const Names& names, Choices choices) {
-  std::vector<std::size_t> partial;
-  for (std::size_t column = 0; column < names.size(); ++column) {
-    if (is_any(names[column], choices)) return column;
-    std::string words = names[column];
-    std::ranges::replace_if(words, [](unsigned char c) { return std::isalnum(c) == 0; }, ' ');
-    if (std::ranges::any_of(split(words, ' '), [&](auto word) { return is_any(word, choices); })) {
-      partial.push_back(column);
-    }
+  if (left.size() > 1) {
+    std::erase_if(left, [&](std::size_t i) { return i >= row.size() || !parse_field(row[i]); });
   }
-  return only(partial);
-}
-
-std::optional<std::array<std::size_t, 3>> find_position(const Names& names) {
-  const auto x = find_column(names, {"x"});
-  const auto y = find_column(names, {"y"});
-  const auto z = find_column(names, {"z"});
-  if (!x || !y || !z || x == y || y == z || x == z) return std::nullopt;
-  return std::array{*x, *y, *z};
-}
-
-/// The names in `line`, split so that x, y and z are among them. It need not be split like the
-/// rows: `# x y z` often stands above commas.
-std::optional<Names> header_names(std::string_view line) {
-  for (const char separator : separators) {
-    Names names = names_in(line, separator);
-    if (find_position(names)) return names;
+  if (left.size() == 2 && left[0] < layout.picks[0] && is_digits(row[left[0]])) {
+    refuse("line ", layout.line, ": the charge may be column ", left[0] + 1, " or ", left[1] + 1,
+           advice(layout.names, columns));
   }
-  return std::nullopt;
-}
-
-bool is_label(std::string_view name) {
-  return is_any(name, {"", "id", "index", "idx", "i", "n", "no", "nr", "row", "name", "label",
-                       "type", "element", "unnamed: 0"});
-}
-
-/// The column named like a charge, or else the only one that is no coordinate, label or remark.
-std::optional<std::size_t> find_charge(const Names& names, const Fields& row,
-                                       const Layout& layout) {
-  Names others = names;
-  for (const std::size_t column : layout.position) others[column].clear();
-  if (const auto column = find_column(others, {"q", "charge", "charges"})) return column;
-  if (const auto column = find_column(others, {"mass", "weight", "value"})) return column;
-  std::vector<std::size_t> columns;
-  for (std::size_t column = 0; column < others.size(); ++column) {
-    if (!is_label(others[column])) columns.push_back(column);
-  }
-  if (columns.size() > 1) {
-    std::erase_if(columns, [&](std::size_t i) { return i >= row.size() || !parse_field(row[i]); });
-  }
-  return only(columns);
-}
-
-void adopt(const Heading& heading, const Names& names, const Fields& row, Layout& layout) {
-  const std::size_t first = names.size() > 3 && is_label(names.front()) ? 1 : 0;
-  layout.position = find_position(names).value_or(std::array{first, first + 1, first + 2});
-  layout.charge = find_charge(names, row, layout);
-  layout.width = names.size();
-  layout.width_line = heading.line;
-  layout.header = heading.text;
+  layout.charge_by_elimination = left.size() == 1;
+  if (layout.charge_by_elimination) layout.picks[3] = left[0];
 }
 
 }  // namespace
 
-std::string_view without_comment(std::string_view line) {
-  const std::string_view start = line.substr(std::min(line.find_first_not_of(" \t"), line.size()));
-  if (start.starts_with('%') || start.starts_with("//")) return {};
-  // Spreadsheets write #N/A and #DIV/0! where a value failed: those are bad values.
-  for (std::size_t at = 0; (at = line.find('#', at)) != std::string_view::npos; ++at) {
-    const bool first = line.size() - at == start.size();
-    const bool error_value =
-        line.substr(at).starts_with("#N/A") ||
-        line.substr(at, line.find_first_of(separators, at) - at).ends_with('!');
-    if (!error_value && (first || line[at - 1] == ' ' || line[at - 1] == '\t')) {
-      return line.substr(0, at);
-    }
-  }
-  return line;
+bool is_header(std::string_view line, const Columns& columns) {
+  return std::ranges::any_of(separators, [&](char separator) {
+    return find_columns(names_in(line, separator), by_position(columns) ? Columns{} : columns)
+        .has_value();
+  });
 }
 
-bool is_row(std::string_view line) {
-  const Fields fields = split(line, separator_of(line));
-  const auto numbers = count_numbers(fields);
-  return numbers >= 2 && 2 * numbers >= std::ssize(fields) - std::ranges::count(fields, "");
-}
-
-bool is_header(std::string_view line) { return header_names(line).has_value(); }
-
-Layout find_layout(const std::vector<Heading>& headings, const Lines& lines) {
-  const std::string_view text = without_comment(lines.text());
+Layout find_header(const std::vector<Heading>& headings, std::string_view text,
+                   const Columns& columns) {
   Layout layout;
   layout.separator = separator_of(text);
   const Fields row = split(text, layout.separator);
-  const auto fits = [&](const Names& names) {
-    return names.size() >= std::max<std::size_t>(filled(row), 3) && names.size() <= row.size();
-  };
+  const bool row_name = is_digits(row[0]) || !parse_field(row[0]);
+  for (const auto& [line, heading] : std::views::reverse(headings)) {
+    // It need not be split like the rows: `# x y z` often stands above commas.
+    for (const char separator : separators) {
+      Names names = names_in(heading, separator);
+      // One that is a column off goes with a bad row. One further off is prose about x, y and z.
+      const bool close = std::abs(std::ssize(names) - std::ssize(row)) <= 1 && !is_comment(heading);
+      const auto fits = [&] { return names.size() >= filled(row) && names.size() <= row.size(); };
+      if (names.size() < 2 || (!close && !fits())) continue;
+      const bool known = !by_position(columns) && find_columns(names, columns);
+      if (!known && !may_be_header(heading, names, separator, layout.separator)) continue;
+      // R writes no name above its row names.
+      if (row_name && names.size() + 1 == filled(row)) {
+        names.emplace(names.begin());
+        if (known && columns.names.empty()) {
+          refuse("line ", line, ": the header has a name too few", advice(names, columns));
+        }
+      }
+      const bool odd_header = separator != ' ' && columns.names.empty() && are_typical(names);
+      if (!known && !odd_header && !fits()) continue;
+      layout.names = names;
+      layout.line = line;
+      layout.header = heading;
+      if (known) return layout;
+      break;
+    }
+  }
+  return layout;
+}
 
-  for (const Heading& heading : std::views::reverse(headings)) {
-    const auto names = header_names(heading.text);
-    if (!names) continue;
-    // One that is a column off goes with a bad row. One further off is prose about x, y and z.
-    const bool close = std::abs(std::ssize(*names) - std::ssize(row)) <= 1;
-    if (fits(*names) || (close && !without_comment(heading.text).empty())) {
-      adopt(heading, *names, row, layout);
-      return layout;
-    }
+Layout find_layout(const std::vector<Heading>& headings, const Lines& lines,
+                   const Columns& columns) {
+  const std::string_view text = without_comment(lines.text());
+  Layout layout = find_header(headings, text, columns);
+  const Fields row = split(text, layout.separator);
+  const bool chosen = !columns.names.empty();
+  const bool named = !layout.header.empty();
+  if (!named) {
+    layout.names = {row.begin(), row.begin() + filled(row)};
+    layout.line = lines.number();
   }
-  // Under other names, columns go by their order. Any words split at spaces, so those are a title.
-  if (!headings.empty() && layout.separator != ' ') {
-    if (const Names names = names_in(headings.back().text, layout.separator); fits(names)) {
-      adopt(headings.back(), names, row, layout);
-      return layout;
+  const std::size_t width = layout.names.size();
+  const auto refuse_names = [&](const auto&... cause) {
+    refuse("line ", layout.line, ": ", cause..., advice(layout.names, columns));
+  };
+  if (!named && !chosen) {
+    if (width < 3) refuse_names(width, " values, and a point needs x, y and z");
+    if (width > 3 && is_digits(row[0]) && lines.number() == 3 && !headings.empty() &&
+        is_digits(trimmed(headings[0].text))) {
+      refuse_names("this may be XYZ, with an atomic number first");
     }
+    layout.picks = {0, 1, 2};
+    if (width == 4 && !columns.of_targets) layout.picks[3] = 3;
+    return layout;
   }
-  layout.width = filled(row);
-  layout.width_line = lines.number();
-  if (layout.width < 3) lines.refuse_line(layout.width, " values, and a point needs x, y and z");
-  if (layout.width == 4) layout.charge = 3;
+  const Names names = named ? layout.names : Names(width);
+  for (const std::string& choice : std::views::take(columns.names, columns.of_targets ? 3 : 4)) {
+    if (choice.empty() || find_column(names, choice)) continue;
+    refuse_names("column ", shown(choice), " is missing, or there twice");
+  }
+  const auto picks = find_columns(names, columns);
+  if (!picks && is_numbering(layout.header)) refuse_names("this may be pandas' header or a point");
+  if (!picks) refuse_names("the header does not name one x, one y and one z");
+  layout.picks = *picks;
+  if (const auto [x, y, z, charge] = *picks; x == y || y == z || x == z) {
+    refuse_names("two axes have the same column");
+  }
+  if (chosen || columns.of_targets) return layout;
+  layout.picks[3] = find_charge(layout.names, layout.picks);
+  if (!layout.picks[3]) eliminate(row, columns, layout);
   return layout;
 }
 

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <vector>
 
+#include "input/header.hpp"
 #include "input/lines.hpp"
 
 namespace farfold::bench {
@@ -13,31 +12,32 @@ namespace farfold::bench {
 /// Where the rows of a text keep their values.
 struct Layout {
   char separator = ' ';
-  std::size_t width = 0;
-  /// The header or the first row, whichever gave the width.
-  std::int64_t width_line = 0;
-  std::array<std::size_t, 3> position = {0, 1, 2};
-  std::optional<std::size_t> charge;
+  /// The header's fields, or else the first row's, and their line.
+  Names names;
+  std::int64_t line = 0;
+  Picks picks;
+  /// Whether the charge is merely the one column of numbers that is left.
+  bool charge_by_elimination = false;
   /// The header as written, or nothing.
   std::string header;
 };
 
-/// A line above the first row: a title, a comment or the header.
+/// A line above the first row: a title, a comment, counts or the header.
 struct Heading {
   std::int64_t line;
   std::string text;
 };
 
-/// What precedes a comment: one that starts with # anywhere, or with % or // at the line's start.
-std::string_view without_comment(std::string_view line);
+/// Whether `line` names the columns that the user chose, or x, y and z.
+bool is_header(std::string_view line, const Columns& columns);
 
-/// Whether `line` is mostly numbers, unlike a title or a header.
-bool is_row(std::string_view line);
-
-/// Whether `line` names the columns x, y and z.
-bool is_header(std::string_view line);
+/// The separator of the row `text`, and the header's names and line if one of `headings` is its
+/// header.
+Layout find_header(const std::vector<Heading>& headings, std::string_view text,
+                   const Columns& columns);
 
 /// The layout that the headings and the current line, which is the first row, imply.
-Layout find_layout(const std::vector<Heading>& headings, const Lines& lines);
+Layout find_layout(const std::vector<Heading>& headings, const Lines& lines,
+                   const Columns& columns);
 
 }  // namespace farfold::bench

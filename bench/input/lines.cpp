@@ -7,22 +7,31 @@
 namespace farfold::bench {
 
 bool Lines::next() {
+  text_ = peek();
+  number_ = lines_read_;
+  ahead_.clear();
+  return !text_.empty();
+}
+
+std::string_view Lines::peek() {
   constexpr int end = std::char_traits<char>::eof();
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-  if (in_.sgetc() == end) return false;
-  ++number_;
-  text_.clear();
-  int byte = in_.sbumpc();
-  for (; byte != end && byte != '\n' && byte != '\r'; byte = in_.sbumpc()) {
-    if (byte == 0) refuse_line("a zero byte: give NPY or plain text, not UTF-16 or an archive");
-    if (text_.size() == max_line_bytes) refuse_line("longer than ", max_line_bytes, " bytes");
-    text_ += static_cast<char>(byte);
+  const auto stop = [this](const auto&... cause) { refuse("line ", lines_read_, ": ", cause...); };
+  while (ahead_.empty() && in_.sgetc() != end) {
+    ++lines_read_;
+    int byte = in_.sbumpc();
+    for (; byte != end && byte != '\n' && byte != '\r'; byte = in_.sbumpc()) {
+      if (byte == 0) stop("a zero byte: give NPY or plain text, not UTF-16 or an archive");
+      if (ahead_.size() == max_line_bytes) stop("longer than ", max_line_bytes, " bytes");
+      ahead_ += static_cast<char>(byte);
+    }
+    if (byte == '\r' && in_.sgetc() == '\n') in_.sbumpc();
+    bytes_ += std::ssize(ahead_) + 1;
+    if (bytes_ > max_file_bytes) stop("past the limit of ", max_file_bytes >> 30, " GiB");
+    if (ahead_.starts_with(byte_order_mark)) ahead_.erase(0, byte_order_mark.size());
+    if (is_blank(ahead_)) ahead_.clear();
   }
-  if (byte == '\r' && in_.sgetc() == '\n') in_.sbumpc();
-  bytes_ += std::ssize(text_) + 1;
-  if (bytes_ > max_file_bytes) refuse_line("past the limit of ", max_file_bytes >> 30, " GiB");
-  if (text_.starts_with(byte_order_mark)) text_.erase(0, byte_order_mark.size());
-  return true;
+  return ahead_;
 }
 
 double Lines::finite(std::optional<double> value, std::string_view field,

@@ -10,13 +10,15 @@
 
 namespace farfold::bench {
 
-/// The lines of a text, whatever ends them, without byte-order marks.
+/// The lines of a text that are not blank, whatever ends them, without byte-order marks.
 class Lines {
  public:
   explicit Lines(std::istream& in) : in_(*in.rdbuf()) {}
 
   /// Moves to the next line. Returns false at the end.
   bool next();
+  /// The line that `next` will move to, or nothing.
+  std::string_view peek();
 
   [[nodiscard]] std::string_view text() const { return text_; }
   /// Counted from 1.
@@ -35,8 +37,15 @@ class Lines {
   std::streambuf& in_;
   std::string text_;
   std::int64_t number_ = 0;
+  std::string ahead_;
+  std::int64_t lines_read_ = 0;
   std::int64_t bytes_ = 0;
 };
+
+/// Spreadsheets save an empty row as its separators, and DOS ends a file with Ctrl-Z.
+inline bool is_blank(std::string_view line) {
+  return line.find_first_not_of(" \t,;|\"\x1a") == std::string_view::npos;
+}
 
 /// A value from a file, fit for a message: quoted, short and printable.
 std::string shown(std::string_view value);

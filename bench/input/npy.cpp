@@ -6,11 +6,14 @@
 
 #include "input/fields.hpp"
 #include "input/formats.hpp"
+#include "input/header.hpp"
 
 namespace farfold::bench {
 namespace {
 
 static_assert(std::endian::native == std::endian::little);
+
+constexpr int max_columns = 1024;
 
 struct ElementType {
   std::string_view name;
@@ -62,15 +65,17 @@ std::string_view entry(std::string_view header, std::string_view key, std::strin
 }
 
 /// Rows and columns.
-std::array<std::int64_t, 2> parse_shape(std::string_view text) {
+std::array<std::int64_t, 2> parse_shape(std::string_view text, bool chosen) {
   const Fields fields = split(text, ',');
   std::array<std::int64_t, 2> shape = {-1, -1};
   for (std::size_t i = 0; i < shape.size() && filled(fields) == shape.size(); ++i) {
     const std::string_view field = fields[i];
     std::from_chars(field.data(), field.data() + field.size(), shape[i]);
   }
-  if (shape[0] < 0 || (shape[1] != 3 && shape[1] != 4)) {
-    refuse("the array's shape is ", shown(text), ", and must be (n, 3) or (n, 4)");
+  const auto [least, most] = chosen ? std::pair(2, max_columns) : std::pair(3, 4);
+  if (shape[0] < 0 || shape[1] < least || shape[1] > most) {
+    refuse("the array's shape is ", shown(text),
+           ", and must be (n, 3) or (n, 4), or (n, 2) to (n, ", max_columns, ") with --columns");
   }
   if (shape[0] > max_points) refuse(shape[0], " rows are over the limit of ", max_points);
   return shape;
@@ -78,7 +83,7 @@ std::array<std::int64_t, 2> parse_shape(std::string_view text) {
 
 }  // namespace
 
-Points read_npy(std::istream& in) {
+Points read_npy(std::istream& in, const Columns& columns) {
   const std::string header = read_header(in);
   const std::string_view descr = entry(header, "descr", "'\"");
   const auto type = std::ranges::find_if(element_types, [&](const ElementType& t) {
@@ -89,24 +94,29 @@ Points read_npy(std::istream& in) {
            ": save it as plain float64, float32 or integers");
   }
   const bool by_columns = entry(header, "fortran_order", ",} ") == "True";
-  const auto [rows, columns] = parse_shape(entry(header, "shape", ")"));
+  const auto [rows, width] = parse_shape(entry(header, "shape", ")"), !columns.names.empty());
+  const auto picks =
+      columns.names.empty() ? Picks{0, 1, 2, 3} : find_columns(Names(width), columns);
+  if (!picks) refuse("--columns: the array has only the positions 1 to ", width);
 
   // Points are added as their data arrive, so a false shape allocates nothing.
   Points points;
   const auto size = static_cast<std::streamsize>(type->bytes);
-  for (std::int64_t i = 0; i < rows * columns; ++i) {
-    const std::int64_t row = by_columns ? i % rows : i / columns;
-    const std::int64_t column = by_columns ? i / rows : i % columns;
+  for (std::int64_t i = 0; i < rows * width; ++i) {
+    const std::int64_t row = by_columns ? i % rows : i / width;
+    const std::int64_t column = by_columns ? i / rows : i % width;
     std::array<char, 8> bytes{};
     if (in.rdbuf()->sgetn(bytes.data(), size) != size) {
-      refuse("the data end after ", i, " of ", rows * columns, " values");
+      refuse("the data end after ", i, " of ", rows * width, " values");
     }
     if (descr.front() == '>') std::reverse(bytes.begin(), bytes.begin() + size);
     const double value = type->decode(bytes.data());
-    if (!std::isfinite(value))
-      refuse("row ", row, " (from 0): ", quantities[column], " is ", value);
     if (column == 0) add_point(points, {0, 0, 0, 1});
-    (column < 3 ? points.positions[row][column] : points.charges[row]) = value;
+    for (std::size_t k = 0; k < picks->size(); ++k) {
+      if ((*picks)[k] != static_cast<std::size_t>(column)) continue;
+      if (!std::isfinite(value)) refuse("row ", row, " (from 0): ", quantities[k], " is ", value);
+      (k < 3 ? points.positions[row][k] : points.charges[row]) = value;
+    }
   }
   return points;
 }

@@ -25,6 +25,15 @@ struct Points {
   std::string note;
 };
 
+/// What the user says of a file's columns.
+struct Columns {
+  /// X, Y, Z and perhaps Q, each a name or a position from 1. An empty Z stands for z = 0. With
+  /// none, the file must speak for itself.
+  std::vector<std::string> names;
+  /// Targets need no charges.
+  bool of_targets = false;
+};
+
 /// `count` points of "cube", "sphere" or "plummer", the same on every call.
 Points generate_points(std::string_view distribution, std::int64_t count);
 /// The same points, rounded to `Real`, in the caller's arrays.
@@ -34,8 +43,9 @@ void generate_points(std::string_view distribution, std::span<std::array<Real, 3
 
 /// Reads a PQR, NPY or text file. Points without a charge get 1.
 /// @throws Error naming the file and, where there is one, the line and the value.
-Points read_points(const std::string& path);
+Points read_points(const std::string& path, const Columns& columns = {});
 /// The same, printing its note.
-Points read_points(const std::string& path, Progress& progress, std::ostream& err);
+Points read_points(const std::string& path, const Columns& columns, Progress& progress,
+                   std::ostream& err);
 
 }  // namespace farfold::bench

@@ -28,20 +28,37 @@ std::string_view record_name(std::string_view line) {
   return whole ? line.substr(0, end) : std::string_view();
 }
 
-/// An atom's fields. In fixed columns, -100.5 runs into the number before it.
+/// Whether `text` is like `pattern`, where 9 stands for a digit and ? for anything.
+bool starts_like(std::string_view text, std::string_view pattern) {
+  return std::ranges::equal(text.substr(0, pattern.size()), pattern, [](char c, char wanted) {
+    return wanted == '9' ? c >= '0' && c <= '9' : wanted == '?' || c == wanted;
+  });
+}
+
+/// Whether a number starts at `i` with no gap before it, as -100.500 and 1000.500 do in 8 columns.
+bool touches(std::string_view line, std::size_t i) {
+  if (starts_like(line.substr(i - 1), "9-")) return true;
+  if (i < 4 || !starts_like(line.substr(i - 4), ".9999999.999")) return false;
+  // A fourth decimal would mean other columns, unless the next number starts there.
+  return !starts_like(line.substr(i + 8), "9") || starts_like(line.substr(i + 8), "9999.");
+}
+
 Fields atom_fields(std::string_view line) {
   Fields fields;
   std::size_t first = 0;
   for (std::size_t i = 1; i <= line.size(); ++i) {
-    const bool gap = i == line.size() || line[i] == ' ' || line[i] == '\t';
-    if (!gap && (line[i] != '-' || std::isdigit(static_cast<unsigned char>(line[i - 1])) == 0)) {
-      continue;
-    }
+    if (i < line.size() && line[i] != ' ' && line[i] != '\t' && !touches(line, i)) continue;
     first = std::min(line.find_first_not_of(" \t", first), i);
     if (i > first) fields.push_back(line.substr(first, i - first));
     first = i;
   }
   return fields;
+}
+
+/// Whether an atom has PDB's columns: x, y and z from the 31st, an occupancy, a temperature factor.
+bool has_pdb_columns(std::string_view line) {
+  return line.size() > 30 && starts_like(line.substr(30), "???9.999???9.999???9.999  9.99??9.99") &&
+         trimmed(line.substr(66, 1)).empty();
 }
 
 /// As in 52, with a chain before it (A1052) or an insertion code after it (52B).
@@ -82,20 +99,32 @@ bool is_record(std::string_view line) {
   return std::ranges::find(other_records, record_name(line)) != other_records.end();
 }
 
-Points read_pqr(Lines& lines) {
+Points read_pqr(Lines& lines, bool named_pqr) {
+  // PQR may have PDB's columns too. Then it shows itself by a negative charge, or by its name and
+  // the lack of an element in column 78.
+  const auto like_pdb = [&] {
+    return has_pdb_columns(lines.text()) && (!named_pqr || trimmed(lines.text()).size() >= 78);
+  };
+  bool pdb = true;
   Points points;
   do {
     const std::string_view text = lines.text();
-    const std::size_t start = text.find_first_not_of(" \t\x1a");
     if (is_atom(text)) {
-      add_point(points, read_atom(lines));
+      pdb = pdb && like_pdb();
+      try {
+        add_point(points, read_atom(lines));
+      } catch (const Error&) {
+        if (!pdb) throw;  // otherwise a large temperature factor, or a segment after it
+        break;
+      }
     } else if (record_name(text) == "MODEL") {
       points.note = "only the first model is read";
       break;
-    } else if (start != std::string_view::npos && text[start] != '#' && !is_record(text)) {
+    } else if (!trimmed(text).starts_with('#') && !is_record(text)) {
       lines.refuse_line(shown(text), " is not a PQR record");
     }
   } while (lines.next());
+  if (pdb) refuse(pdb_refusal);
   return points;
 }
 

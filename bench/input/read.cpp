@@ -8,28 +8,27 @@
 namespace farfold::bench {
 namespace {
 
-Points read_file(const std::filesystem::path& path) {
+Points read_file(const std::filesystem::path& path, const Columns& columns) {
   std::error_code ignored;  // opening the file reports the cause
   if (std::filesystem::is_directory(path, ignored)) refuse("it is a directory");
   if (std::filesystem::is_regular_file(path, ignored) &&
       std::filesystem::file_size(path) > max_file_bytes) {
     refuse("it is over the limit of ", max_file_bytes >> 30, " GiB");
   }
-  // Its atoms look like those of PQR, with the occupancy where the charge would be.
-  if (path.extension() == ".pdb" || path.extension() == ".PDB") {
-    refuse("PDB holds no charges: convert it to PQR");
-  }
+  const std::filesystem::path extension = path.extension();
+  if (extension == ".pdb" || extension == ".PDB" || extension == ".ent") refuse(pdb_refusal);
   std::ifstream in(path, std::ios::binary);
   if (!in) refuse(std::generic_category().message(errno));
-  return read_any(in);
+  return read_any(in, columns, extension == ".pqr" || extension == ".PQR");
 }
 
 }  // namespace
 
-Points read_any(std::istream& in) {
+Points read_any(std::istream& in, const Columns& columns, bool named_pqr) {
   constexpr int npy_first_byte = 0x93;
   Lines lines(in);
-  Points points = in.peek() == npy_first_byte ? read_npy(in) : read_text(lines);
+  Points points =
+      in.peek() == npy_first_byte ? read_npy(in, columns) : read_text(lines, columns, named_pqr);
   if (points.positions.empty()) refuse("it holds no points");
   return points;
 }
@@ -40,9 +39,9 @@ void add_point(Points& points, const Row& row) {
   points.charges.push_back(row[3]);
 }
 
-Points read_points(const std::string& path) {
+Points read_points(const std::string& path, const Columns& columns) {
   try {
-    Points points = read_file(path);
+    Points points = read_file(path, columns);
     if (!points.note.empty()) points.note = path + ": " + points.note;
     return points;
   } catch (const Error& error) {
@@ -50,9 +49,10 @@ Points read_points(const std::string& path) {
   }
 }
 
-Points read_points(const std::string& path, Progress& progress, std::ostream& err) {
+Points read_points(const std::string& path, const Columns& columns, Progress& progress,
+                   std::ostream& err) {
   progress.stage("reading " + path);
-  Points points = read_points(path);
+  Points points = read_points(path, columns);
   if (!points.note.empty()) progress.print(err, "farfold-bench: " + points.note);
   return points;
 }

@@ -87,7 +87,7 @@ Problem<Real> make_problem(const M2LCommand& command, const Device& device, Prog
     return full_level<Real>(kernel, command.level, command.order);
   }
   progress.stage("generating the points");
-  const Points points = source.file ? read_points(*source.file, progress, err)
+  const Points points = source.file ? read_points(*source.file, {source.columns}, progress, err)
                                     : generate_points(*source.distribution, source.count);
   progress.stage("building the tree and its multipoles");
   return tree_of<Real>(kernel, points, command.leaf_size, command.order, device);

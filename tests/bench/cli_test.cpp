@@ -79,6 +79,34 @@ TEST(CommandLine, RefusesAnFmmThatCannotRun) {
   expect_refusal(fmm + "--output " + file.path() + "/fields.npy", "Not a directory");
 }
 
+TEST(CommandLine, RefusesColumnsThatCannotServe) {
+  for (const std::string columns : {"x,y", "x,y,z,q,w", ",y,z", "x,,z", "x,y,z,", "0,1,2"}) {
+    expect_refusal("m2l --points file --columns " + columns, "--columns: " + columns + " is not");
+  }
+  expect_refusal("m2l --columns x,y,z", "--columns requires --points");
+  expect_refusal("fmm --distribution cube --n 10 --columns x,y,z", "--points or --targets");
+  expect_refusal("fmm --points file --target-columns x,y,z", "requires --targets");
+  expect_refusal("fmm --points file --targets file --target-columns x,y,z,q", "is not X,Y,Z");
+  const TemporaryFile file("a,b,c\n1,2,3\n");
+  expect_refusal("m2l --device cpu --columns a,b,d --points " + file.path(),
+                 "column \"d\" is missing");
+}
+
+TEST(CommandLine, ReadsSourcesAndTargetsByTheChosenColumns) {
+  const TemporaryFile sources("w,a,b\n6,1,2\n", "sources");
+  const TemporaryFile alike("b,a\n4,1\n", "alike");
+  const TemporaryFile unlike("9 1 2 2\n", "unlike");
+  const TemporaryFile output("", "fields.npy");
+  for (const std::string& targets : {alike.path(), unlike.path() + " --target-columns 2,3,4"}) {
+    const Outcome outcome =
+        run_bench("fmm --device cpu --precision f64 --columns a,b,,w --gradient --points " +
+                  sources.path() + " --output " + output.path() + " --targets " + targets);
+    ASSERT_EQ(outcome.status, 0) << outcome.err;
+    // A charge of 6 at a distance of 2.
+    EXPECT_NEAR(rows_of(read_points(output.path())).at(0)[0], 3, 1e-12) << targets;
+  }
+}
+
 TEST(CommandLine, LeavesTheOutputAloneWhenItRefuses) {
   const TemporaryFile file("earlier results");
   const std::string refused = "fmm --distribution cube --n 10 --kernel coulomb --output ";

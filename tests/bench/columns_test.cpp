@@ -18,6 +18,19 @@ void expect_rows(std::initializer_list<const char*> texts, const Rows& rows) {
   }
 }
 
+Points points_by(const std::vector<std::string>& names, const std::string& text) {
+  return read_points(TemporaryFile(text).path(), {names});
+}
+
+/// `text` is refused with its columns listed, and `names` then give `rows`.
+void expect_choice(const std::string& text, const std::string& listed,
+                   const std::vector<std::string>& names, const Rows& rows) {
+  SCOPED_TRACE(text);
+  expect_refused(text, listed);
+  expect_refused(text, "--columns");
+  EXPECT_NO_THROW(EXPECT_EQ(rows_of(points_by(names, text)), rows));
+}
+
 TEST(Columns, TakeAnySeparator) {
   expect_rows(
       {"1.5,-2,3,0.25\n4,5,6,-1\n", "1.5, -2, 3, 0.25\n4, 5, 6, -1\n", "1.5;-2;3;0.25\n4;5;6;-1\n",
@@ -55,13 +68,143 @@ TEST(Columns, FollowTheHeader) {
        ",x,y,z,w\n0,1.5,-2,3,0.25\n1,4,5,6,-1\n", "# id x y z q\n7,1.5,-2,3,0.25\n8,4,5,6,-1\n",
        "id x (m) y (m) z [m] charge (e)\n7 1.5 -2 3 0.25\n8 4 5 6 -1\n",
        "mass,pos_x,pos_y,pos_z,vx\n0.25,1.5,-2,3,9\n-1,4,5,6,9\n",
-       "id,east,north,up,load\n7,1.5,-2,3,0.25\n8,4,5,6,-1\n",
+       "FID,X,Y,Z,Distance\n0,1.5,-2,3,0.25\n1,4,5,6,-1\n",
+       "vel_x,x_mm,y_mm,z_mm,partial_charge\n9,1.5,-2,3,0.25\n9,4,5,6,-1\n",
        "a,b,c,d,e,x,y,z,q,note\nA,B,C,D,E,1.5,-2,3,0.25,\nA,B,C,D,E,4,5,6,-1,\"a, b\"\n",
        "x,y,z,load,remark\n1.5,-2,3,0.25,new\n4,5,6,-1,\n",
        "ATOM x y z q\nN 1.5 -2 3 0.25\nC 4 5 6 -1\n"},
       charged);
   expect_rows({"id,x,y,z\n7,1.5,-2,3\n8,4,5,6\n", "x y z nx ny\n1.5 -2 3 0 1\n4 5 6 1 0\n"},
               uncharged);
+}
+
+TEST(Columns, SkipTitlesThatHaveAWordForEachColumn) {
+  for (const std::string title : {"Survey of 2024", "Some test points", "# some test points",
+                                  "# made today, by hand, for tests"}) {
+    EXPECT_EQ(rows_in(title + "\n1.5 -2 3\n4 5 6\n"), uncharged) << title;
+  }
+}
+
+TEST(Columns, RefuseAHeaderThatLacksXYAndZ) {
+  const std::string commas = "\n0.25,1.5,-2,3\n-1,4,5,6\n";
+  const std::string spaces = "\n0.25 1.5 -2 3\n-1 4 5 6\n";
+  const std::string listed = R"(1 "charge", 2 "posX", 3 "posY", 4 "posZ")";
+  for (const std::string& text :
+       {"charge,posX,posY,posZ" + commas, "charge posX posY posZ" + spaces,
+        "# charge posX posY posZ" + spaces, "# charge posX posY posZ" + commas,
+        "Survey\ncharge,posX,posY,posZ\ne,m,m,m" + commas}) {
+    expect_choice(text, listed, {"posX", "posY", "posZ", "charge"}, charged);
+    expect_choice(text, listed, {"2", "3", "4"}, uncharged);
+  }
+  expect_choice(R"("q","Points:0","Points:1","Points:2")" + commas, "2 \"Points:0\"",
+                {"Points:0", "Points:1", "Points:2", "q"}, charged);
+  expect_choice("charge,posX,posY,posZ,remark" + commas, listed, {"2", "3", "4", "1"}, charged);
+  expect_choice("w r[1] r[2] r[3]" + spaces, "2 \"r[1]\"", {"r[1]", "r[2]", "r[3]", "w"}, charged);
+  expect_choice("w, East (m), North (m), Up (m)" + commas, "2 \"East (m)\"",
+                {"east", "North (m)", "4", "w"}, charged);
+  expect_choice("a,b,c,v_x,v_y,v_z\n1.5,-2,3,9,9,9\n4,5,6,9,9,9\n", "4 \"v_x\"", {"a", "b", "c"},
+                uncharged);
+  expect_choice("a,b,c,d,e,n,u\nA,B,C,D,1.5,-2,3\nA,B,C,D,4,5,6\n", "7 \"u\"", {"5", "6", "7"},
+                uncharged);
+}
+
+TEST(Columns, TakeAnEmptyZAsZero) {
+  const Rows flat = {{1.5, -2, 0, 0.25}, {4, 5, 0, -1}};
+  expect_choice("x,y,value\n1.5,-2,0.25\n4,5,-1\n", "3 \"value\"", {"x", "y", "", "value"}, flat);
+  expect_choice("# x y value\n1.5 -2 0.25\n4 5 -1\n", "3 \"value\"", {"1", "2", "", "3"}, flat);
+  expect_choice("1.5 -2\n4 5\n", "2 \"-2\"", {"1", "2", ""}, {{1.5, -2, 0, 1}, {4, 5, 0, 1}});
+}
+
+TEST(Columns, DoNotTakeAnIndexForTheCharge) {
+  const std::string rows = "\n8,1.5,-2,3\n7,4,5,6\n";
+  for (const char* header : {"serial,x,y,z", "FID,X,Y,Z", "Point ID,x,y,z"}) {
+    EXPECT_EQ(rows_in(header + rows), uncharged) << header;
+  }
+  const std::string doubt = "may be an index or the charge";
+  expect_choice("tag,x,y,z" + rows, doubt, {"x", "y", "z"}, uncharged);
+  expect_choice("frame,x,y,z\n0,1.5,-2,3\n0,4,5,6\n", doubt, {"x", "y", "z"}, uncharged);
+  expect_choice("x,y,z,tag\n1.5,-2,3,8\n4,5,6,7\n", doubt, {"x", "y", "z", "tag"},
+                {{1.5, -2, 3, 8}, {4, 5, 6, 7}});
+  expect_choice("tag,x,y,z,w\n8,1.5,-2,3,0.25\n7,4,5,6,-1\n", "may be column 1 or 5",
+                {"x", "y", "z", "w"}, charged);
+  const Points weights = points_in("x,y,z,w\n1.5,-2,3,2\n4,5,6,2\n");
+  EXPECT_EQ(rows_of(weights), (Rows{{1.5, -2, 3, 2}, {4, 5, 6, 2}}));
+  EXPECT_THAT(weights.note, HasSubstr("the charge is 4"));
+}
+
+TEST(Columns, TakeTheNumbersOfPandasAsAHeader) {
+  expect_choice("0,1,2,3\n1.5,-2,3,0.25\n4,5,6,-1\n", "pandas", {"1", "2", "3", "4"}, charged);
+  expect_choice("0,1,2\n \n# note\n1.5,-2,3\n4,5,6\n", "pandas", {"1", "2", "3"}, uncharged);
+  expect_choice("0\t1\t2\n1.5\t-2\t3\n4\t5\t6\n", "pandas", {"1", "2", "3"}, uncharged);
+  expect_choice("0,1,2,q\n1.5,-2,3,0.25\n4,5,6,-1\n", "pandas", {"1", "2", "3", "q"}, charged);
+  for (const char* text :
+       {",0,1,2,3\n0,1.5,-2,3,0.25\n1,4,5,6,-1\n", "   0 1 2 3\n0 1.5 -2 3 0.25\n1 4 5 6 -1\n"}) {
+    expect_choice(text, R"(1 "", 2 "0")", {"2", "3", "4", "5"}, charged);
+  }
+  const Rows counting = {{0, 1, 2, 1}, {4, 5, 6, 1}};
+  expect_rows({"0.0,1,2\n4,5,6\n", "x,y,z\n0,1,2\n4,5,6\n", "# x y z\n0 1 2\n4 5 6\n"}, counting);
+  for (const char* text : {"0,1,2\n0,1,2\n4,5,6\n", "a,b,c\n0,1,2\n4,5,6\n"}) {
+    EXPECT_EQ(rows_of(points_by({"1", "2", "3"}, text)), counting) << text;
+  }
+  EXPECT_EQ(rows_of(points_by({"2", "3", "4"}, "O 0 1 2\nH 4 5 6\n")), counting);
+}
+
+TEST(Columns, CountTheRowNamesOfR) {
+  for (const char* text : {"\"x\" \"y\" \"z\" \"q\"\n\"1\" 1.5 -2 3 0.25\n\"2\" 4 5 6 -1\n",
+                           "x\ty\tz\tq\nfirst\t1.5\t-2\t3\t0.25\nsecond\t4\t5\t6\t-1\n"}) {
+    expect_choice(text, R"(1 "", 2 "x")", {"x", "y", "z", "q"}, charged);
+    expect_choice(text, R"(1 "", 2 "x")", {"2", "3", "4", "5"}, charged);
+  }
+  expect_choice("V1 V2 V3\n1 1.5 -2 3\n2 4 5 6\n", "2 \"V1\"", {"V1", "V2", "V3"}, uncharged);
+  expect_choice("x y z\n1.5 -2 3 0.25\n4 5 6 -1\n", "has 4 columns", {"1", "2", "3", "4"}, charged);
+}
+
+TEST(Columns, ReadTheFirstFrameOfXyz) {
+  for (const std::string comment :
+       {"", "water", "made by some program", "0 1", "10 10 10", "step 10 time 0.5",
+        "i = 0, time = 0.000, E = -17.1", "Lattice=\"9 0 0 0 9 0 0 0 9\" Properties=pos:R:3"}) {
+    const std::string frame = " 2\n" + comment + "\n O 1.5 -2 3\n H 4 5 6\n";
+    expect_choice(frame + frame, "the columns are", {"2", "3", "4"}, uncharged);
+    EXPECT_THAT(points_by({"2", "3", "4"}, frame + frame).note, HasSubstr("first frame"));
+  }
+  expect_choice("2\nwater\n8 1.5 -2 3\n1 4 5 6\n", "atomic number", {"2", "3", "4"}, uncharged);
+}
+
+TEST(Columns, ReadTheFirstFrameOfALammpsDump) {
+  const auto frame = [](const std::string& names) {
+    return "ITEM: TIMESTEP\n100\nITEM: NUMBER OF ATOMS\n2\nITEM: BOX BOUNDS xy xz yz pp pp pp\n"
+           "0 9 1\n0 9 0\n0 9 0\nITEM: ATOMS id type q " +
+           names + "\n2 1 0.25 1.5 -2 3\n1 1 -1 4 5 6\n";
+  };
+  const Points points = points_in(frame("x y z") + frame("x y z"));
+  EXPECT_EQ(rows_of(points), charged);
+  EXPECT_THAT(points.note, HasSubstr("first frame"));
+  expect_choice(frame("xu yu zu"), R"(3 "q", 4 "xu")", {"xu", "yu", "zu", "q"}, charged);
+  expect_choice(frame("xs ys zs"), R"(3 "q", 4 "xs")", {"4", "5", "6", "3"}, charged);
+}
+
+TEST(Columns, SkipTheCountsOfMsms) {
+  const std::string text =
+      "# MSMS solvent excluded surface vertices for a.xyzr\n#vertex #sphere density probe_r\n"
+      "2 1 1.00 1.50\n1.5 -2 3 0 0 1 0 1 2\n4 5 6 0 1 0 0 1 2\n";
+  expect_choice(text, R"(1 "1.5", 2 "-2")", {"1", "2", "3"}, uncharged);
+  EXPECT_THAT(points_by({"1", "2", "3"}, text).note, HasSubstr("line 3 is unlike the rows"));
+}
+
+TEST(Columns, RefuseAChoiceThatTheFileLacks) {
+  const auto refused = [](const std::vector<std::string>& names, const char* cause) {
+    EXPECT_THAT([&] { points_by(names, "a,b,c,c,e[1]\n1,2,3,4,5\n"); },
+                test::fails_with(ErrorCode::invalid_argument, cause, R"(1 "a", 2 "b")"));
+  };
+  for (const char* z : {"d", "c", "0", "6", "e[2]"})
+    refused({"a", "b", z}, "missing, or there twice");
+  refused({"a", "1", "3"}, "two axes have the same column");
+}
+
+TEST(Columns, OfTargetsNeedNoCharge) {
+  for (const char* text : {"tag,x,y,z\n1,1.5,-2,3\n2,4,5,6\n", "1.5 -2 3 nan\n4 5 6 nan\n"}) {
+    EXPECT_EQ(rows_of(read_points(TemporaryFile(text).path(), {{}, true})), uncharged) << text;
+  }
 }
 
 TEST(Columns, SayWhichOfManyColumnsTheyUse) {

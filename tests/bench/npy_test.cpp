@@ -44,6 +44,19 @@ TEST(Npy, ReadsFortranOrderBigEndianAndLaterVersions) {
   EXPECT_EQ(rows_in(header("'<f8'", "(2, 3)", false, 2) + six_doubles), two_points);
 }
 
+TEST(Npy, ReadsTheChosenColumns) {
+  const auto read = [](const std::string& start, const std::vector<std::string>& names) {
+    return rows_of(read_points(TemporaryFile(start + six_doubles).path(), {names}));
+  };
+  EXPECT_EQ(read(header("'<f8'", "(1, 6)"), {"4", "5", "6", "2"}), (Rows{{4, 5, 6, 2}}));
+  EXPECT_EQ(read(header("'<f8'", "(2, 3)", true), {"2", "3", "", "1"}),
+            (Rows{{3, 5, 0, 1}, {4, 6, 0, 2}}));
+  for (const char* z : {"z", "4"}) {
+    EXPECT_THAT([&] { read(header("'<f8'", "(2, 3)"), {"1", "2", z}); },
+                test::fails_with(ErrorCode::invalid_argument, "positions 1 to 3"));
+  }
+}
+
 TEST(Npy, RefusesOtherArrays) {
   for (const char* shape : {"(6,)", "(3, 2)", "(1, 2, 3)", "(-2, 3)", "()"}) {
     expect_refused(header("'<f8'", shape) + six_doubles, "must be (n, 3) or (n, 4)");
