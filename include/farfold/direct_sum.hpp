@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "farfold/device.hpp"
 #include "farfold/fields.hpp"
 #include "farfold/kernel.hpp"
@@ -10,6 +12,9 @@ struct DirectSumOptions {
   /// Drops the i = j term of a regular kernel. Needs sources that are their own targets.
   bool exclude_self = false;
   Stream stream = {};
+  /// As in `FmmOptions`.
+  std::array<double, 3> period = {0, 0, 0};
+  bool neutralise = false;
 };
 
 /// Overwrites `outputs` with the sums over all pairs, computed in double whatever the arrays' type.

@@ -56,6 +56,9 @@ struct FmmApplyOptions {
   bool far_field_only = false;
   /// If set, `apply` waits after each stage, and adds the times here.
   StageSeconds* seconds = nullptr;
+  /// Measures the error, and refines the plan until the tolerance holds. That waits for the stream.
+  /// A call that a graph captures is never checked.
+  bool check = true;
 };
 
 /// Relative L2 errors at sampled targets; 0 for an output that was left out.
@@ -110,6 +113,9 @@ class Fmm {
   /// A second solver with these points, whose tree it shares, and with `reduced_precision` off. Its
   /// `apply` is linear to rounding, as Krylov methods need. Waits for `stream`.
   [[nodiscard]] Fmm linear(Stream stream = {}) const;
+
+  /// What the last checked call found: for each field, the worst right-hand side's error.
+  [[nodiscard]] std::optional<ErrorEstimate> measured_error() const noexcept;
 
   /// Compares the `results` of an `apply` with direct sums at up to `samples` targets, over all
   /// right-hand sides. Allocates, and waits. With a period it throws `unsupported`.

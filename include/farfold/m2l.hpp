@@ -41,6 +41,8 @@ struct M2LApplyOptions {
   double scale = 1;
   /// Sets the locals, without reading them, where the default adds to them.
   bool overwrite = false;
+  /// Lets the first product for a set of lists measure its error, which waits, and refine the rank.
+  bool check = true;
 };
 
 /// What a plan does on one level that has pairs.

@@ -107,6 +107,10 @@ void synchronize(const Device& device, Stream stream) {
   runtime::synchronize(stream);
 }
 
+bool is_capturing(const Device& device, Stream stream) {
+  return device.is_cuda() && runtime::is_capturing(stream);
+}
+
 DeviceScope::DeviceScope(const Device& device) {
   if (!device.is_cuda()) return;
   const int previous = runtime::exchange_device(device.index());

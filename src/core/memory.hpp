@@ -36,6 +36,9 @@ void fill_bytes(const Device& device, void* to, int byte, std::size_t bytes, Str
 /// Waits for `stream`. Does nothing on the CPU.
 void synchronize(const Device& device, Stream stream = {});
 
+/// Whether a CUDA graph captures `stream`, which a wait would spoil. The device is current.
+bool is_capturing(const Device& device, Stream stream);
+
 /// Makes a CUDA device current for a scope. Does nothing for the CPU.
 class DeviceScope {
  public:

@@ -32,5 +32,6 @@ void deallocate(void* pointer) noexcept;
 void copy(void* to, const void* from, std::size_t bytes, Stream stream);
 void fill(void* to, int byte, std::size_t bytes, Stream stream);
 void synchronize(Stream stream);
+bool is_capturing(Stream stream);
 
 }  // namespace farfold::detail::runtime

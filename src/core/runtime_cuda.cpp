@@ -94,4 +94,10 @@ void synchronize(Stream stream) {
   check_cuda(cudaStreamSynchronize(stream.handle()), "waiting for a stream");
 }
 
+bool is_capturing(Stream stream) {
+  cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+  check_cuda(cudaStreamIsCapturing(stream.handle(), &status), "asking whether a graph captures");
+  return status != cudaStreamCaptureStatusNone;
+}
+
 }  // namespace farfold::detail::runtime

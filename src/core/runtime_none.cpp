@@ -20,5 +20,6 @@ void deallocate(void*) noexcept {}
 void copy(void*, const void*, std::size_t, Stream) { no_cuda(); }
 void fill(void*, int, std::size_t, Stream) { no_cuda(); }
 void synchronize(Stream) { no_cuda(); }
+bool is_capturing(Stream) { no_cuda(); }
 
 }  // namespace farfold::detail::runtime

@@ -1,11 +1,12 @@
 target_sources(farfold_core PRIVATE
   accuracy.cpp arguments.cpp balance.cpp basis.cpp direct_sum.cpp estimate_error.cpp far_field.cpp fmm.cpp
   geometry.cpp near_field.cpp near_pairs.cpp placing.cpp probe.cpp product.cpp solver.cpp
-  stages.cpp summation.cpp
+  stages.cpp
+  all_pairs.cpp summation.cpp
   net_charge.cpp periodic_box.cpp
-  portable/direct.cpp portable/growth.cpp portable/leaves.cpp portable/points.cpp)
+  portable/growth.cpp portable/leaves.cpp portable/points.cpp)
 if(FARFOLD_CUDA)
-  target_sources(farfold_core PRIVATE portable/on_cuda.cu)
-  set_source_files_properties(portable/on_cuda.cu TARGET_DIRECTORY farfold_core
+  target_sources(farfold_core PRIVATE portable/on_cuda.cu steps.cu)
+  set_source_files_properties(portable/on_cuda.cu steps.cu TARGET_DIRECTORY farfold_core
     PROPERTIES COMPILE_OPTIONS "--extended-lambda;--expt-relaxed-constexpr")
 endif()

@@ -27,20 +27,30 @@ void check_and_sum(const Device& device, const Kernel& given_kernel, AnyPoints s
     in.values.map = out.values.map = kernel.map;
     const DeviceScope scope(device);
     const NearField near(device, kernel.base);
-    near.require(shape_of(in.values, out.values), Precision::full);
+    const DirectShape shape = shape_of(in.values, out.values);
+    near.require(shape, Precision::full);
+    const Summation summation(device, kernel.base, near, {});
 
     Workspace workspace(device, options.stream, 0);
     const auto place = [&](PointArray points, std::string_view name) {
       points = place_points(workspace, points, kernel.map, name);
       admit(workspace, points, name);
-      return in_double(workspace, points);
+      return points;
     };
-    const Point* from = place(sources, "sources");
-    const Point* to = target_view ? place(targets, "targets") : from;
+    const PointArray from = place(sources, "sources");
+    const Point* to = in_double(workspace, target_view ? place(targets, "targets") : from);
+    const DirectProblem problem{from,
+                                to,
+                                targets.size,
+                                shape,
+                                out.values.components * shape.outputs(),
+                                options.exclude_self};
+    auto* const sums = workspace.take<double>(targets.size * problem.values, "the direct sum");
     for (std::int64_t side = 0; side < out.sides; ++side) {
-      sum_all_pairs(workspace, near,
-                    {from, sources.size, to, targets.size, options.exclude_self, nullptr},
-                    in.values.from_side(side), out.values.from_side(side));
+      summation.run(workspace, problem, in.values.from_side(side), 0, sums);
+      run_stage(device,
+                ScatterFields<double, Real>{targets.size, 1, sums, out.values.from_side(side)},
+                options.stream);
     }
     workspace.wait();
   });

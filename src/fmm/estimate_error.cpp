@@ -115,12 +115,15 @@ ErrorEstimate estimate_error(const PointProblem& problem, const MappedKernel& ke
                                   hessian.exact(),       nullptr,           kernel.map};
 
   Workspace workspace(device, stream, 0);
-  const DirectProblem pairs{in_double(workspace, sources.points),
-                            sources.points.size,
+  const DirectShape shape = shape_of(in.values, out.values);
+  const DirectProblem pairs{sources.points,
                             in_double(workspace, targets.points, picks.data(), samples),
                             samples,
+                            shape,
+                            exact.components * shape.outputs(),
                             problem.exclude_self,
                             picks.data()};
+  auto* const sums = workspace.take<double>(samples * pairs.values, "samples");
   for (std::int64_t side = 0; side < out.sides; ++side) {
     const Workspace::Frame frame(workspace);
     SourceValues<Real> given = in.values.from_side(side);
@@ -128,7 +131,8 @@ ErrorEstimate estimate_error(const PointProblem& problem, const MappedKernel& ke
     given.dipoles.first = on_device(workspace, given.dipoles, sources.points.size);
     given.order = sources.order.data();
     given.map = kernel.map;
-    sum_all_pairs(workspace, near, pairs, given, exact);
+    combine_all_pairs(workspace, near, pairs, given, {}, Combination::sum, sums);
+    run_stage(device, ScatterFields<double, double>{samples, 1, sums, exact}, stream);
     for (Comparison<Real>* output : {&potential, &gradient, &hessian}) {
       output->add(workspace, side, places.data());
     }

@@ -66,23 +66,11 @@ struct TreeRules {
   Periodicity periodicity = {};
 };
 
-/// Points as doubles, for direct sums.
-struct DirectProblem {
-  const Point* sources;
-  std::int64_t source_count;
-  const Point* targets;
-  std::int64_t target_count;
-  bool exclude_self;
-  const std::int32_t* own_sources;  ///< as in `DirectJob`
-};
-
 /// Indices of 32 or 64 bits, to write to.
 struct ColumnArray {
   void* first;
   bool wide;
 };
-
-class NearField;
 
 // These work on arrays on the workspace's device, which is current, in the order of its stream.
 #define FARFOLD_PORTABLE_FMM                                                                      \
@@ -108,9 +96,6 @@ class NearField;
   /* to[i] = the image of points[i] in the period before `seam`. */                               \
   void wrap_points(Workspace& workspace, PointArray points, Point period, Point seam,             \
                    PointArray to);                                                                \
-  /* The arrays are as in `DirectJob`, with so many `values` a target. */                         \
-  void sum_directly(Workspace& workspace, const NearField& near, const DirectProblem& problem,    \
-                    DirectShape shape, const double* charges, int values, double* fields);        \
   /* The columns of `Fmm::near_pairs`. */                                                         \
   void write_near_columns(Workspace& workspace, const PointTree& sources,                         \
                           const PointTree& targets, bool exclude_self,                            \

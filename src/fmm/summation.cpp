@@ -1,5 +1,8 @@
 #include "fmm/summation.hpp"
 
+#include <utility>
+
+#include "fmm/point_tree.hpp"
 #include "tree/backend/dispatch.hpp"
 
 namespace farfold::detail {
@@ -16,28 +19,24 @@ const Point* in_double(Workspace& workspace, PointArray points, const std::int32
   return wide;
 }
 
-template <class Real, class Result>
-void sum_all_pairs(Workspace& workspace, const NearField& near, const DirectProblem& problem,
-                   const SourceValues<Real>& sources, const FieldValues<Result>& fields) {
-  const Device& device = workspace.device();
-  const DirectShape shape = shape_of(sources, fields);
-  const int values = fields.components * shape.outputs();
-  const Workspace::Frame frame(workspace);
-  auto* const charges = workspace.take<double>(
-      problem.source_count * sources.components * shape.inputs(), "the charges in double");
-  auto* const sums = workspace.take<double>(problem.target_count * values, "the direct sum");
-  run_stage(device, GatherSources<Real, double>{problem.source_count, 1, sources, charges},
-            workspace.stream());
-  FARFOLD_FOR_DEVICE(device, sum_directly)(workspace, near, problem, shape, charges, values, sums);
-  run_stage(device, ScatterFields<double, Result>{problem.target_count, 1, sums, fields},
-            workspace.stream());
+Summation::Summation(const Device& /*device*/, const Kernel& /*kernel*/, NearField near,
+                     const Point& /*period*/)
+    : near_(std::move(near)) {}
+
+template <class Real>
+void Summation::run(Workspace& workspace, const DirectProblem& problem,
+                    const SourceValues<Real>& sources, double /*accuracy*/, double* fields) const {
+  combine_all_pairs(workspace, near_, problem, sources, {}, Combination::sum, fields);
 }
 
-template void sum_all_pairs(Workspace&, const NearField&, const DirectProblem&,
-                            const SourceValues<float>&, const FieldValues<float>&);
-template void sum_all_pairs(Workspace&, const NearField&, const DirectProblem&,
-                            const SourceValues<float>&, const FieldValues<double>&);
-template void sum_all_pairs(Workspace&, const NearField&, const DirectProblem&,
-                            const SourceValues<double>&, const FieldValues<double>&);
+double Summation::cost(const DirectProblem& problem, double /*accuracy*/) const {
+  return near_.pair_cost(problem.shape) * static_cast<double>(problem.sources.size) *
+         static_cast<double>(problem.target_count);
+}
+
+template void Summation::run(Workspace&, const DirectProblem&, const SourceValues<float>&, double,
+                             double*) const;
+template void Summation::run(Workspace&, const DirectProblem&, const SourceValues<double>&, double,
+                             double*) const;
 
 }  // namespace farfold::detail

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "fmm/near_field.hpp"
-#include "fmm/point_tree.hpp"
+#include "farfold/kernel.hpp"
+#include "fmm/all_pairs.hpp"
 
 namespace farfold::detail {
 
@@ -17,10 +17,28 @@ DirectShape shape_of(const SourceValues<Real>& sources, const FieldValues<Result
   return {.derivatives = fields.derivatives(), .dipoles = sources.dipoles.first != nullptr};
 }
 
-/// Overwrites one right-hand side of `fields` with the sums over all pairs, which are taken in
-/// double. All arrays are on the workspace's device.
-template <class Real, class Result>
-void sum_all_pairs(Workspace& workspace, const NearField& near, const DirectProblem& problem,
-                   const SourceValues<Real>& sources, const FieldValues<Result>& fields);
+/// A kernel's exact sums on one device, in open space or over all images of a periodic box. Copies
+/// share what they have prepared.
+///
+/// An `accuracy` bounds what the images that are left out would add, beside the root sum of squares
+/// of a target's terms. With 0 that is lost in rounding.
+class Summation {
+ public:
+  /// `near` is the direct interaction of `kernel`, which has no anisotropy. The box has passed the
+  /// checks of `PeriodicBox`. This is cheap: all else is prepared on first use.
+  Summation(const Device& device, const Kernel& kernel, NearField near, const Point& period);
+
+  /// Overwrites `fields`, which are as in `DirectJob`, for one right-hand side. Points in a box are
+  /// wrapped into it. Waits only where that takes long.
+  template <class Real>
+  void run(Workspace& workspace, const DirectProblem& problem, const SourceValues<Real>& sources,
+           double accuracy, double* fields) const;
+
+  /// About how many potentials of 1 / r take as long as `run`. It reads no array.
+  [[nodiscard]] double cost(const DirectProblem& problem, double accuracy) const;
+
+ private:
+  NearField near_;
+};
 
 }  // namespace farfold::detail

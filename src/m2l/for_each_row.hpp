@@ -8,9 +8,30 @@
 
 #include <cstdint>
 
+#include "farfold/cell.hpp"
 #include "farfold/device.hpp"
 
 namespace farfold::detail {
+
+/// Combines a value of each lane of a row, and gives all the result. The step has 32 lanes.
+template <class T, class Combine>
+FARFOLD_HOST_DEVICE T across_row(T value, [[maybe_unused]] Combine combine) {
+#ifdef __CUDA_ARCH__
+  for (int distance = 16; distance > 0; distance /= 2) {
+    value = combine(value, __shfl_xor_sync(0xffffffffU, value, distance));
+  }
+#endif
+  return value;
+}
+
+FARFOLD_HOST_DEVICE inline double row_sum(double value) {
+  return across_row(value, [](double a, double b) { return a + b; });
+}
+
+template <class T>
+FARFOLD_HOST_DEVICE T row_maximum(T value) {
+  return across_row(value, [](T a, T b) { return a < b ? b : a; });
+}
 
 /// Enqueues a step on the current device. Defined in builds with CUDA, for the steps in steps.cu.
 template <class Step>

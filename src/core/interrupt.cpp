@@ -1,0 +1,7 @@
+#include "core/interrupt.hpp"
+
+namespace farfold::detail {
+
+void check_interrupt() {}
+
+}  // namespace farfold::detail

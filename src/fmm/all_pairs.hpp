@@ -1,0 +1,38 @@
+#pragma once
+
+// A kernel summed over all pairs in double, with no tree.
+
+#include <cstdint>
+
+#include "fmm/near_field.hpp"
+#include "stages.hpp"
+#include "tree/workspace.hpp"
+
+namespace farfold::detail {
+
+/// All arrays are on the device that sums.
+struct DirectProblem {
+  PointArray sources;
+  const Point* targets;
+  std::int64_t target_count;
+  DirectShape shape;
+  int values;  ///< that a target receives
+  bool exclude_self = false;
+  const std::int32_t* own_sources = nullptr;  ///< as in `DirectJob`
+};
+
+/// How a target's terms are combined.
+enum class Combination {
+  sum,
+  /// An estimate, from sums with random signs. Its square has the right mean.
+  root_sum_square,
+};
+
+/// Overwrites `fields`, which are as in `DirectJob`, for one right-hand side. With a `period`, each
+/// source acts through its nearest image. Waits only where that takes long.
+template <class Real>
+void combine_all_pairs(Workspace& workspace, const NearField& near, const DirectProblem& problem,
+                       const SourceValues<Real>& sources, const Point& period,
+                       Combination combination, double* fields);
+
+}  // namespace farfold::detail
