@@ -212,7 +212,7 @@ int Accuracy::order(double root_width, const PointTree& targets) {
   // So do a few points in a periodic box, whose leaves are small whatever they hold.
   constexpr std::int64_t few_points = 4096;
   const bool sparse = options_.period != Point{} && targets.points.size < few_points;
-  const bool detached = !options_.order && (sparse || 10 * targets.detached > targets.points.size);
+  const bool detached = !options_.order && (sparse || 10 * targets.near.detached > targets.points.size);
   return std::min(probed_order(root_width, *targets.lists) + (detached ? 1 : 0), max_order);
 }
 

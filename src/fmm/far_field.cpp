@@ -125,7 +125,8 @@ void FarField<Real>::cross(const Geometry& geometry, Direction direction, Stream
   const ArrayView<Real> in = whole(multipoles(direction), geometry.from(direction));
   const ArrayView<Real> out = whole(locals(direction), geometry.to(direction));
   const M2LApplyOptions options{.scale = std::pow(root_width_, homogeneity_.value_or(0)),
-                                .overwrite = true};
+                                .overwrite = true,
+                                .check = false};
   M2L<Real>& m2l = m2l_.value();  // NOLINT(bugprone-unchecked-optional-access): it has pairs
   if (direction == Direction::forward) {
     m2l.apply(in, out, stream, options);

@@ -21,6 +21,7 @@ struct NearLists {
   Buffer<std::int32_t> leaf_of;  ///< [point]
   Buffer<SourceRun> runs;
   Buffer<TargetGroup> groups;
+  std::int64_t detached = 0;  ///< the targets that have no near source
 };
 
 struct PointTree {
@@ -41,7 +42,6 @@ struct PointTree {
   // The tree as targets. `lists` has their 27 source families from the start, and the rest later.
   std::shared_ptr<Lists> lists;
   NearLists near;
-  std::int64_t detached = 0;  ///< the targets that have no near source
 
   [[nodiscard]] LeafPoints leaf_points() const { return leaf_points(near); }
   [[nodiscard]] LeafPoints leaf_points(const NearLists& receiving) const {

@@ -67,6 +67,9 @@ struct Outcome {
   bool reached_m2l = false;
   /// The targets see so little of the kernel that the error was judged by rounding instead.
   bool is_tail = false;
+  bool refined = false;
+  /// The call ended in direct sums, or in a dense method.
+  bool direct = false;
 };
 
 /// Runs one more case. Those of a series share their operators or their plan, which are dear.

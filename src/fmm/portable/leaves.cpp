@@ -171,6 +171,7 @@ void read_top_cells(Workspace& workspace, int level, PointTree& tree) {
 void write_near_field(Workspace& workspace, NearCells near, Numbering numbers, std::int64_t points,
                       NearLists& lists) {
   const Device& device = workspace.device();
+  lists.detached = numbers.totals[item_kinds];
   lists.leaf_of = {device, static_cast<std::size_t>(points), "the points' leaves"};
   lists.runs = {device, static_cast<std::size_t>(numbers.totals[run_item]), "the near lists"};
   lists.groups = {device, static_cast<std::size_t>(numbers.totals[group_item]), "the near lists"};
@@ -226,7 +227,6 @@ void finish_tree(Workspace& workspace, const TreeRules& rules, const PointTree* 
   if (rules.periodicity.is_set()) read_top_cells(workspace, rules.periodicity.level, tree);
   if (sources == nullptr) return;
   write_near_field(workspace, near, numbers, tree.points.size, tree.near);
-  tree.detached = numbers.totals[item_kinds];
   tree.lists->device = workspace.device();
   tree.lists->sources = sources->families;
   tree.lists->targets = tree.families;
