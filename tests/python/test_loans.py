@@ -203,14 +203,14 @@ def test_points_can_be_set_again_after_an_interrupt(
 ) -> None:
     fmm, charges = ff.Fmm(ff.laplace()), uniform(3, 30)
     fmm.set_points(SOURCES)
-    take_counts = fmm._take_counts
+    take_counts = ff.Fmm._take_counts
 
-    def interrupted(*counts: int) -> None:
-        take_counts(*counts)
+    def interrupted(plan: ff.Fmm, *counts: int) -> None:
+        take_counts(plan, *counts)
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(fmm, "_take_counts", interrupted)
+        patch.setattr(ff.Fmm, "_take_counts", interrupted)
         getattr(fmm, method)(TARGETS)
     fmm.set_points(SOURCES)
     assert error(fmm.apply(charges), coulomb(SOURCES, SOURCES) @ charges) < 1e-13

@@ -53,6 +53,17 @@ class Fmm(Plan):
     `neutralise` lets a uniform background cancel a net charge that is otherwise refused.
     """
 
+    __slots__ = (
+        "_ends",
+        "_fixed_device",
+        "_fixed_precision",
+        "_kernel",
+        "_library",
+        "_native",
+        "_options",
+        "_point_type",
+    )
+
     def __init__(
         self,
         kernel: Kernel,
@@ -201,7 +212,9 @@ class Fmm(Plan):
         with self._lock, Call(self._place, stream, self._library) as call:
             ends = self._point_shapes()
             other = type(self).__new__(type(self))
-            vars(other).update(vars(self))
+            state: Any = object.__getstate__(self)  # a subclass's `__dict__`, and all slots
+            for name, value in ((state[0] or {}) | state[1]).items():
+                object.__setattr__(other, name, value)
             other._native = self._native.linear(call.stream)
         Plan.__init__(other)
         other._native.terms = other._terms()

@@ -32,6 +32,7 @@ class LevelReport:
 class M2LPlan(Plan, abc.ABC):
     """What `M2L` and `farfold.mpi.DistributedM2L` have in common."""
 
+    __slots__ = ("_native", "_operators", "_shapes")
     _native: _core.M2L | _core.DistributedM2L
     _operators: Operators
 
@@ -119,6 +120,7 @@ class M2L(M2LPlan):
     the weak modes run in a shorter format where the tolerance has room for it.
     """
 
+    __slots__ = ()
     _native: _core.M2L
 
     def __init__(

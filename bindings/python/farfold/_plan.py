@@ -17,6 +17,9 @@ def plan_place(device: object, host_arrays: bool, inputs: int) -> int:
 
 
 class Plan:
+    # Without a `__dict__`, assigning to an option or a misspelt name is an error.
+    __slots__ = ("__weakref__", "_array_place", "_dtype", "_lock", "_place", "_spares")
+
     def __init__(self) -> None:
         self._lock = _core.Lock()
         self._spares = Spares()

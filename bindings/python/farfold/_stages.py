@@ -29,6 +29,8 @@ class Stages(Plan):
     Sources and targets that differ take one object each.
     """
 
+    __slots__ = ("_ends", "_locals", "_multipoles", "_native", "_operators")
+
     def __init__(
         self,
         operators: Operators,

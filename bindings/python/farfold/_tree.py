@@ -1,7 +1,6 @@
 """Cells, who acts on whom, and the octree. Cells are rows (level, x, y, z) of integers."""
 
-import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -173,10 +172,13 @@ class Octree:
     points' library and in the points' place.
     """
 
+    __slots__ = ("__weakref__", "_arrays", "_home", "_library", "_native", "_place")
+
     def __init__(
         self, points: Array, *, leaf_size: int = 32, device: object = None, stream: object = None
     ) -> None:
         given = Given("points", points).shaped("n", 3)
+        self._arrays: dict[str, Array] = {}
         self._library, self._home = given.library, given.place
         self._place = given.place if device is None else place_of_device(device)
         with Call(self._place, stream, given) as call:
@@ -201,35 +203,38 @@ class Octree:
     def root_width(self) -> float:
         return self._native.root_width
 
-    @functools.cached_property
+    @property
     def cells(self) -> Array:
         return self._field("cell")
 
-    @functools.cached_property
+    @property
     def first_point(self) -> Array:
         """Where a node's points begin in `point_order`."""
         return self._field("first_point")
 
-    @functools.cached_property
+    @property
     def point_count(self) -> Array:
         return self._field("point_count")
 
-    @functools.cached_property
+    @property
     def first_child(self) -> Array:
         """Siblings are consecutive."""
         return self._field("first_child")
 
-    @functools.cached_property
+    @property
     def child_count(self) -> Array:
         """0 for a leaf."""
         return self._field("child_count")
 
-    @functools.cached_property
+    @property
     def point_order(self) -> Array:
         """The caller's indices of the points, so ordered that each node's are consecutive."""
-        order = np.frombuffer(self._native.point_order(), INT32)
-        return self._library.from_numpy(order, self._home)
+        return self._once("point_order", lambda: np.frombuffer(self._native.point_order(), INT32))
 
     def _field(self, name: str) -> Array:
-        nodes = np.frombuffer(self._native.nodes(), _NODE)
-        return self._library.from_numpy(nodes[name].copy(), self._home)
+        return self._once(name, lambda: np.frombuffer(self._native.nodes(), _NODE)[name].copy())
+
+    def _once(self, name: str, read: Callable[[], Array]) -> Array:
+        if name not in self._arrays:
+            self._arrays[name] = self._library.from_numpy(read(), self._home)
+        return self._arrays[name]

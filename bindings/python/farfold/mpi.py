@@ -42,6 +42,7 @@ class DistributedM2L(M2LPlan):
     refuses is an `Error` on all of them.
     """
 
+    __slots__ = ("_ranks",)
     _native: _core.DistributedM2L
 
     def __init__(
