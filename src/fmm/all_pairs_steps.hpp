@@ -6,8 +6,8 @@
 
 #include "core/point_array.hpp"
 #include "farfold/detail/direct_job.hpp"
-#include "fmm/norm.hpp"
 #include "fmm/scramble.hpp"
+#include "m2l/norm.hpp"
 
 namespace farfold::detail {
 
