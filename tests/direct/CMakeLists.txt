@@ -3,4 +3,8 @@ if(FARFOLD_CUDA)
   list(APPEND bodies nvrtc_test.cpp)
 endif()
 farfold_add_test(test_direct ${bodies} jobs.cpp numbers_test.cpp)
-set_source_files_properties(${bodies} PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(${bodies} fast_math_test.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+# A program of its own, since the linker may give the library this file's inline functions.
+farfold_add_test(test_fast_math fast_math.cpp fast_math_test.cpp jobs.cpp)
+set_source_files_properties(fast_math.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffast-math")

@@ -55,9 +55,9 @@ FARFOLD_HOST_DEVICE Number<Real, bytes> wave(const Number<Real, bytes>& x) {
   Bits rounded(x * (1 / (high + middle + low)) + 1.5 * Bits::big);
   // Through the bits: under -ffast-math, the subtraction would undo the rounding.
   rounded.words |= Bits::big_bits;
-  const N n = rounded.number() - 1.5 * Bits::big;
+  const N n = settled(rounded.number() - 1.5 * Bits::big);
   // An x whose last place exceeds pi has no phase, but must still give a bounded result.
-  const N r = min(max(x - n * high - n * middle - n * low, -2), 2);
+  const N r = min(max(settled(settled(x - n * high) - n * middle) - n * low, -2), 2);
   N value;
 #ifdef __CUDA_ARCH__
   if constexpr (is_float && bytes == 4) {
@@ -126,10 +126,10 @@ FARFOLD_HOST_DEVICE Number<Real, bytes> vector_log(const Number<Real, bytes>& x)
   Bits exponent(x);
   exponent.words = ((fraction.words >> Bits::mantissa) & (2 * Bits::bias + 1)) | Bits::big_bits;
   fraction.words = (fraction.words & ((Word{1} << Bits::mantissa) - 1)) + root_half;
-  const N z = (fraction.number() - 1) / (fraction.number() + 1);
+  const N z = settled(fraction.number() - 1) / (fraction.number() + 1);
   Bits not_a_number(x);
   not_a_number.words |= ~Word{0};
-  return (exponent.number() - (Bits::big + Bits::bias)) * ln2 +
+  return settled(exponent.number() - (Bits::big + Bits::bias)) * ln2 +
          z * logarithm_series<1, sizeof(Real) == 4 ? 9 : 19>(z * z) +
          (0 * x + where_positive(-x, not_a_number.number()));
 }

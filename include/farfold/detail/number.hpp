@@ -90,6 +90,15 @@ struct Number {
     return value;
   }
 
+  /// `x` as it is rounded, which -ffast-math cannot reorder with what follows. It takes no
+  /// instruction. Clang has no macro for that option, and code for a GPU is never reordered.
+  FARFOLD_HOST_DEVICE friend Number settled(Number x) {
+#if defined(__ASSOCIATIVE_MATH__) || defined(__clang__)
+    Instructions<bytes>::settle(x.raw);
+#endif
+    return x;
+  }
+
   FARFOLD_HOST_DEVICE friend Number max(Number a, const Number& b) {
     Instructions<bytes>::raise_to(a.raw, b.raw);
     return a;
@@ -206,8 +215,9 @@ FARFOLD_HOST_DEVICE Number<Real, bytes> vector_exp(const Number<Real, bytes>& ar
   N power;
   std::memcpy(&n.raw, &marked, bytes);
   std::memcpy(&power.raw, &bits, bytes);
-  n -= static_cast<double>(Bits{1} << mantissa) + bias;
-  return power * exponential_series<1, sizeof(Real) == 4 ? 7 : 12>(x - n * ln2_high - n * ln2_low);
+  n = settled(n - (static_cast<double>(Bits{1} << mantissa) + bias));
+  const N r = settled(x - n * ln2_high) - n * ln2_low;
+  return power * exponential_series<1, sizeof(Real) == 4 ? 7 : 12>(r);
 }
 
 template <class Real, int bytes>

@@ -45,7 +45,7 @@ struct DirectMode {
       if constexpr (parts == 3) {
         put(axis, x[axis]);
       } else {
-        const double near = x[axis] - origin[axis];
+        const double near = settled(Number<double>(x[axis] - origin[axis])).raw;
         const double leading = with_float_digits(near);
         put(axis, static_cast<float>(leading));
         put(3 + axis, static_cast<float>(near - leading));
@@ -99,7 +99,8 @@ struct Separation {
   FARFOLD_HOST_DEVICE Separation(const N (&target)[parts], const N (&source)[parts]) {
     for (int axis = 0; axis < 3; ++axis) {
       r[axis] = target[axis] - source[axis];
-      if constexpr (parts == 6) r[axis] += target[3 + axis] - source[3 + axis];
+      if constexpr (parts == 6)
+        r[axis] = settled(r[axis]) + settled(target[3 + axis] - source[3 + axis]);
     }
   }
 

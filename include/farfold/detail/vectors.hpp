@@ -49,6 +49,19 @@ struct Instructions {
       for (unsigned i = 0; i < bytes / sizeof(v[0]); ++i) v[i] = std::sqrt(v[i]);
     }
   }
+
+  /// Hides where `v` came from.
+  template <class V>
+  FARFOLD_HOST_DEVICE static void settle([[maybe_unused]] V& v) {
+#ifdef __CUDA_ARCH__
+#elif defined(__x86_64__)
+    asm("" : "+x"(v));
+#elif defined(__aarch64__)
+    asm("" : "+w"(v));
+#else
+    asm("" : "+m"(v));
+#endif
+  }
 };
 
 #ifndef __CUDACC_RTC__
@@ -68,6 +81,10 @@ struct Instructions {
   template <class V>                                                             \
   FARFOLD_HOST_DEVICE TARGET static void raise_to(V& v, const V& least) {        \
     v = v < least ? least : v;                                                   \
+  }                                                                              \
+  template <class V>                                                             \
+  FARFOLD_HOST_DEVICE TARGET static void settle(V& v) {                          \
+    asm("" : "+v"(v));                                                           \
   }                                                                              \
   template <class V>                                                             \
   FARFOLD_HOST_DEVICE TARGET static void square_root(V& v) {                     \
@@ -129,14 +146,19 @@ inline int widest_vectors() {
   return 16;
 }
 
+template <class Body>
+__attribute__((flatten)) void with_baseline(const Body& body) {
+  body(std::integral_constant<int, 16>{});
+}
+
 /// Calls `body` with `bytes` as a constant, compiled with all that it calls for such vectors.
 template <class Body>
-__attribute__((flatten)) void with_vectors([[maybe_unused]] int bytes, const Body& body) {
+void with_vectors([[maybe_unused]] int bytes, const Body& body) {
 #ifdef __x86_64__
   if (bytes == 64) return with_avx512(body);
   if (bytes == 32) return with_avx2(body);
 #endif
-  body(std::integral_constant<int, 16>{});
+  with_baseline(body);
 }
 #endif
 
