@@ -39,7 +39,7 @@ inline namespace without_cuda {
 ///
 /// Potentials and gradients of charges are compiled here: for CUDA too if nvcc compiles this call,
 /// and the functor is then copied to devices bit by bit. All else runs from the functor's
-/// `Formula`.
+/// `Formula`, and so do these where the functor would lose digits near r = 0.
 ///
 /// @throws Error `invalid_argument` if the functor exceeds the limits of a `Formula`.
 template <class Functor>

@@ -1,5 +1,6 @@
 target_sources(farfold_core PRIVATE
-  derive.cpp formula.cpp graph.cpp interpreter.cpp limits.cpp program.cpp symbolic.cpp)
+  core.cpp derive.cpp expansion.cpp formula.cpp graph.cpp interpreter.cpp limits.cpp metric.cpp
+  program.cpp series.cpp symbolic.cpp)
 if(FARFOLD_CUDA)
   target_sources(farfold_core PRIVATE cuda_source.cpp nvrtc.cpp)
   target_link_libraries(farfold_core PRIVATE CUDA::nvrtc)

@@ -89,7 +89,16 @@ CudaSource cuda_source(const Program& program, Limits limits, Precision precisio
           "const {\n"
           "    N v["
        << program.registers + 1 << "];\n";
-  for (const Program::Step& step : program.steps) text << "    " << writer.statement(step) << ";\n";
+  const auto write = [&](const std::vector<Program::Step>& steps) {
+    for (const Program::Step& step : steps) text << "    " << writer.statement(step) << ";\n";
+  };
+  if (!program.core_test.empty()) {
+    write(program.core_test);
+    text << "    if (v[" << program.in_core - program.first_register() << "].raw != 0) {\n";
+    write(program.core_steps);
+    text << "    return;\n    }\n";
+  }
+  write(program.steps);
   text << "  }\n  __forceinline__ void add_at_zero(const N* in, N* sums) const {\n";
   for (const auto& [output, input, value] : limits) {
     text << "    sums[" << output << "] += in[" << input << "] * " << writer.constant(value)

@@ -4,6 +4,8 @@
 
 #include "direct/derive.hpp"
 
+#include <algorithm>
+#include <cmath>
 #include <ranges>
 #include <utility>
 
@@ -13,11 +15,19 @@ namespace {
 using Vector = std::array<Id, 3>;
 
 constexpr int hessian_axes[6][2] = {{0, 0}, {1, 1}, {2, 2}, {0, 1}, {0, 2}, {1, 2}};
+/// Makes a subnormal number normal, in either type.
+constexpr double lift = 0x1p60;
 
 class Derivation {
  public:
   Derivation(PairFormula& pair, const Matrix3& matrix)
       : pair_(pair), graph_(pair.graph), matrix_(matrix) {}
+
+  void take_shape(const DirectShape& shape) {
+    if (shape.transposed) transpose();
+    if (shape.dipoles) add_dipoles();
+    add_derivatives(shape.derivatives);
+  }
 
   /// Runs the pair backwards, which costs about as much as running it.
   void transpose() {
@@ -106,6 +116,62 @@ class Derivation {
         pair_.outputs, {{0, r[0]}, {1, r[1]}, {2, r[2]}, {variable::square, dot(r, r)}});
   }
 
+  /// Whether the outputs divide by something that is 0 at r = 0, or take its root.
+  bool needs_direction() {
+    const Ids order = graph_.needed(pair_.outputs);
+    const std::vector<double> values =
+        graph_.evaluate(order, std::vector<double>(variable::first_input + pair_.inputs));
+    return std::ranges::any_of(order, [&](Id id) {
+      const Graph::Node node = graph_[id];
+      if (node.op != Op::power || values[node.a] != 0) return false;
+      return values[node.b] < 0 || values[node.b] != std::rint(values[node.b]);
+    });
+  }
+
+  /// As `map_points` with `matrix / radius`, by way of a unit vector and a length. Each node
+  /// becomes a power of the length times what is left, so that powers meet before any is computed.
+  void map_directions(const Matrix3& matrix, double radius) {
+    matrix_ = matrix;
+    const auto [unit, lifted] = polar();
+    const Id small = kept(graph_.times(1 / lift, kept(graph_.times(1 / radius, lifted))));
+    // The inverse of the length may overflow, but not its root.
+    const Id root = kept(graph_.times(std::sqrt(lift), graph_.power(lifted, -0.5)));
+    const auto raised = [&](Id id, double power) {
+      while (power <= -1) {
+        for (const Id factor : {graph_.constant(radius), root, root})
+          id = kept(graph_.product(id, factor));
+        ++power;
+      }
+      return graph_.product(id, graph_.power(small, power));
+    };
+    Ids rest(graph_.size());
+    std::vector<double> powers(graph_.size());
+    const auto over = [&](Id id, double power) {
+      return id == Graph::none ? id : raised(rest[id], powers[id] - power);
+    };
+    for (const Id id : graph_.needed(pair_.outputs)) {
+      const auto [op, a, b, value, linear, axes] = graph_[id];
+      if (a == Graph::none) {
+        const bool is_point = op == Op::variable && !linear;
+        powers[id] = !is_point ? 0 : value == variable::square ? 2 : 1;
+        rest[id] = !is_point         ? id
+                   : powers[id] == 2 ? graph_.constant(1)
+                                     : unit[static_cast<int>(value)];
+      } else if (op == Op::with_slope) {
+        powers[id] = powers[a];
+        rest[id] = rest[a];
+      } else if (op == Op::multiply || op == Op::power) {
+        powers[id] = op == Op::power ? powers[a] * graph_[b].value : powers[a] + powers[b];
+        rest[id] = graph_.make(op, rest[a], rest[b]);
+      } else {
+        powers[id] = op == Op::add ? std::min(powers[a], powers[b]) : 0;
+        const Id first = over(a, powers[id]);
+        rest[id] = graph_.make(op, first, over(b, powers[id]));
+      }
+    }
+    for (Id& output : pair_.outputs) output = over(output, 0);
+  }
+
   void repeat(int sides) {
     const Ids one = pair_.outputs;
     for (int side = 1; side < sides; ++side) {
@@ -120,6 +186,26 @@ class Derivation {
 
  private:
   Id input(int number) { return graph_.variable(variable::first_input + number); }
+
+  /// The same value, which no simplification looks into.
+  Id kept(Id id) { return graph_.insert({Op::with_slope, id, graph_.constant(0)}); }
+
+  /// The direction of the mapped point, and its length times `lift`.
+  std::pair<Vector, Id> polar() {
+    Vector v{};
+    Id size = graph_.constant(0);
+    for (int axis = 0; axis < 3; ++axis) {
+      v[axis] = kept(graph_.times(lift, graph_.variable(axis)));
+      size = graph_.sum(size, graph_.make(Op::abs, v[axis]));
+    }
+    for (Id& x : v) x = kept(graph_.product(x, graph_.power(size, -1)));
+    v = mapped(v);
+    for (Id& x : v) x = kept(x);
+    const Id square = dot(v, v);
+    const Id inverse = kept(graph_.power(square, -0.5));
+    for (Id& x : v) x = kept(graph_.product(x, inverse));
+    return {v, kept(graph_.product(size, graph_.product(square, inverse)))};
+  }
 
   /// Whether it is r^2, or that plus a positive constant.
   bool is_distance(Id id) {
@@ -173,24 +259,50 @@ class Derivation {
 
   PairFormula& pair_;
   Graph& graph_;
-  const Matrix3& matrix_;
+  Matrix3 matrix_;
 };
+
+Matrix3 divided(Matrix3 matrix, double by) {
+  for (int i = 0; i < 9; ++i) matrix[i / 3][i % 3] /= by;
+  return matrix;
+}
 
 }  // namespace
 
 PairFormula derive(const PairFormula& kernel, Matrix3 matrix, const DirectShape& shape,
                    bool narrow) {
   PairFormula pair = kernel;
-  Derivation derivation(pair, matrix);
-  if (shape.transposed) {
-    for (int i = 0; i < 9; ++i) matrix[i / 3][i % 3] *= -1;
-    derivation.transpose();
-  }
-  if (shape.dipoles) derivation.add_dipoles();
-  derivation.add_derivatives(shape.derivatives);
+  Derivation derivation(pair, divided(matrix, shape.transposed ? -1 : 1));
+  derivation.take_shape(shape);
   derivation.fix_scale(narrow);
   derivation.map_points();
   derivation.repeat(shape.sides);
+  return pair;
+}
+
+PairFormula derive_within(double radius, const PairFormula& kernel, Matrix3 matrix,
+                          const DirectShape& shape) {
+  PairFormula pair = kernel;
+  if (shape.transposed) matrix = divided(matrix, -1);
+  Derivation derivation(pair, divided(matrix, radius));
+  derivation.take_shape(shape);
+  derivation.fix_scale(false);
+  if (derivation.needs_direction()) {
+    derivation.map_directions(matrix, radius);
+  } else {
+    derivation.map_points();
+  }
+  derivation.repeat(shape.sides);
+  return pair;
+}
+
+PairFormula is_within(double radius, const Matrix3& matrix) {
+  PairFormula pair;
+  Graph& graph = pair.graph;
+  const Id square = graph.variable(variable::square);
+  const Id gap = graph.make(Op::subtract, graph.constant(radius * radius), square);
+  pair.outputs = {graph.make(Op::where_positive, gap, graph.constant(1))};
+  Derivation(pair, matrix).map_points();
   return pair;
 }
 

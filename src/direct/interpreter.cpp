@@ -12,8 +12,8 @@ using Kind = Program::Kind;
 using Step = Program::Step;
 
 constexpr int cache_bytes = 28 * 1024;
-/// Besides a program's slots: the sources' points, and whether they are apart.
-constexpr int extra_columns = 7;
+/// Besides a program's slots: the sources' points, and which of its two lists of steps they take.
+constexpr int extra_columns = 8;
 /// Steps take vectors two at a time.
 constexpr int memory_bytes = (Program::max_slots + extra_columns) * 2 * 64;
 
@@ -26,7 +26,8 @@ class Machine {
 
   /// The first `parts` columns are for the sources' points, and their inputs follow.
   Machine(const Program& program, int parts) : program_(program) {
-    const int columns = parts + program.inputs + Program::first_input + 1 + program.registers;
+    const int masks = program.core_test.empty() ? 1 : 2;
+    const int columns = parts + program.inputs + Program::first_input + masks + program.registers;
     const int room = memory_bytes / (2 * bytes) - static_cast<int>(program.constants.size());
     // An odd length keeps the columns out of each other's cache sets.
     const int steps = std::clamp(cache_bytes / (2 * bytes) / columns, 5, 31) | 1;
@@ -40,8 +41,9 @@ class Machine {
     place(Program::first_input, program.first_constant(), capacity);
     place(0, Program::first_input, capacity);
     place(program.first_register(), program.first_register() + program.registers, capacity);
-    apart_ = next;
-    next += capacity;
+    apart = next;
+    in_core = next + capacity;
+    next += masks * capacity;
     for (std::size_t i = 0; i < program.constants.size(); ++i) {
       std::fill_n(next + i * width, width, static_cast<Real>(program.constants[i]));
     }
@@ -68,17 +70,33 @@ class Machine {
     N count = 0;
     int place = 0;
     for (; place < (columns.guarded + width - 1) / width * width; place += N::lanes) {
-      const N apart = columns.separation(target, place).apart();
-      store(apart_ + place, apart);
-      count += where_positive(apart, N(1));
+      const N gap = columns.separation(target, place).apart();
+      store(apart + place, gap);
+      count += where_positive(gap, N(1));
     }
     return place == 0 ? 0 : place - static_cast<int>(count.sum());
   }
 
+  /// After the program's `core_test`, moves the pairs that pass it from `apart` to `in_core`, and
+  /// counts them.
+  int split(int guarded, int size) {
+    const Real* const passed = column(program_.in_core);
+    guarded = (guarded + width - 1) / width * width;
+    N count = 0;
+    for (int place = 0; place < size; place += N::lanes) {
+      const N gap = place < guarded ? N::load(apart + place) : N(1);
+      const N inside = where_positive(gap, N::load(passed + place));
+      store(in_core + place, inside);
+      store(apart + place, where_positive(1 - inside, gap));
+      count += inside;
+    }
+    return static_cast<int>(count.sum());
+  }
+
   /// Runs the steps on the first `size` places, with `output(step)` for those that add a term.
   template <class Output>
-  void run(int size, const Output& output) {
-    for (const Step& step : program_.steps) {
+  void run(const std::vector<Step>& steps, int size, const Output& output) {
+    for (const Step& step : steps) {
       // clang-format off
       switch (step.kind) {
         case Kind::apply: apply(step, size); break;
@@ -111,12 +129,12 @@ class Machine {
     }
   }
 
-  /// The sum of a step's products. Among the first `guarded`, it leaves out coincident pairs.
-  Real dot(const Step& step, int guarded, int size) {
+  /// The sum of a step's products. Among the first `guarded`, it takes only those in `mask`.
+  Real dot(const Step& step, const Real* mask, int guarded, int size) {
     N sums[2] = {0, 0};
     guarded = (guarded + width - 1) / width * width;
     for_each(step, 0, guarded, [&](int place, int half, X a, X b, X) {
-      sums[half] += where_positive(N::load(apart_ + place), a * b);
+      sums[half] += where_positive(N::load(mask + place), a * b);
     });
     for_each(step, guarded, size, [&](int, int half, X a, X b, X) { sums[half] += a * b; });
     return (sums[0] + sums[1]).sum();
@@ -124,6 +142,8 @@ class Machine {
 
   alignas(64) Real memory[memory_bytes / sizeof(Real)];
   int capacity;
+  /// Columns that are positive for the pairs that take the `steps`, and the `core_steps`.
+  Real *apart, *in_core;
 
  private:
   using X = const N&;
@@ -170,7 +190,6 @@ class Machine {
 
   const Program& program_;
   Slot slots_[Program::max_slots];
-  Real* apart_;
 };
 
 template <class Mode, int bytes>
@@ -185,10 +204,19 @@ void sum_group(const Program& program, const DirectJob& job, const TargetGroup& 
     for (int index = 0; index < group.targets; ++index) {
       Real* const field = fields + index * program.outputs;
       const int coincident = machine.separate(SourceColumns<Mode>(columns), index);
-      machine.run(columns.size, [&](const Step& step) {
-        const Real sum = machine.dot(step, coincident == 0 ? 0 : columns.guarded, columns.size);
-        field[step.result] += step.kind == Kind::add_output ? sum : -sum;
-      });
+      int inside = 0;
+      // One call of `run` for all three lists, since each call is compiled in place.
+      for (const auto* steps : {&program.core_test, &program.core_steps, &program.steps}) {
+        const bool is_core = steps == &program.core_steps;
+        if (steps->empty() || (is_core ? inside == 0 : inside == columns.size)) continue;
+        const Real* const mask = is_core ? machine.in_core : machine.apart;
+        const int guarded = inside != 0 ? columns.size : coincident != 0 ? columns.guarded : 0;
+        machine.run(*steps, columns.size, [&](const Step& step) {
+          const Real sum = machine.dot(step, mask, guarded, columns.size);
+          field[step.result] += step.kind == Kind::add_output ? sum : -sum;
+        });
+        if (steps == &program.core_test) inside = machine.split(columns.guarded, columns.size);
+      }
       if (coincident != 0 && !limits.empty()) columns.add_limits(limits, index, coincident, field);
     }
   }
@@ -212,7 +240,7 @@ void find_values(const Program& program, const double* const (&r)[3], std::size_
       machine.store(machine.column(3) + place, at(0) * at(0) + at(1) * at(1) + at(2) * at(2));
       machine.store(sums + place, 0);
     }
-    machine.run(padded, [&](const Step& step) {
+    machine.run(program.steps, padded, [&](const Step& step) {
       const N sign = step.kind == Kind::add_output ? 1 : -1;
       machine.for_each(step, 0, padded, [&](int place, int, const N& a, const N& b, const N&) {
         machine.store(sums + place, N::load(sums + place) + sign * a * b);

@@ -191,12 +191,21 @@ void assign_slots(const Graph& graph, Program& program) {
   }
 }
 
+void check_size(const Program& program) {
+  const int slots = program.first_register() + program.registers;
+  if (program.steps.size() > Program::max_steps || slots > Program::max_slots) {
+    fail(ErrorCode::unsupported, "a formula's derivatives take ", program.steps.size(),
+         " steps on ", slots, " values, but the limits are ", Program::max_steps, " and ",
+         Program::max_slots);
+  }
+}
+
 }  // namespace
 
 int Program::cost() const {
   constexpr int root = 5;
   constexpr int series = 18;
-  int sum = 0;
+  int sum = static_cast<int>(core_test.size());
   for (const Step& step : steps) {
     const bool applies = step.kind == Kind::apply;
     const bool is_root = step.op == Op::divide || step.op == Op::sqrt || step.op == Op::rsqrt;
@@ -216,13 +225,42 @@ Program make_program(const PairFormula& pair, bool exact_roots) {
   program.outputs = static_cast<int>(pair.outputs.size());
   program.steps = Selection(lowered.graph, lowered.outputs, exact_roots).steps;
   assign_slots(lowered.graph, program);
-  const int slots = program.first_register() + program.registers;
-  if (program.steps.size() > Program::max_steps || slots > Program::max_slots) {
-    fail(ErrorCode::unsupported, "a formula's derivatives take ", program.steps.size(),
-         " steps on ", slots, " values, but the limits are ", Program::max_steps, " and ",
-         Program::max_slots);
-  }
+  check_size(program);
   return program;
+}
+
+Program with_core(Program program, Program test, Program core) {
+  Program whole;
+  whole.inputs = program.inputs;
+  whole.outputs = program.outputs;
+  for (const Program* part : {&program, &test, &core}) {
+    whole.constants.insert(whole.constants.end(), part->constants.begin(), part->constants.end());
+    whole.registers = std::max(whole.registers, part->registers);
+    whole.directed |= part->directed;
+  }
+  // The parts have their own constants, and share the registers.
+  int first_constant = whole.first_constant();
+  for (Program* part : {&program, &test, &core}) {
+    const auto move = [&](int& slot) {
+      if (slot >= part->first_register()) {
+        slot += whole.first_register() - part->first_register();
+      } else if (slot >= part->first_constant()) {
+        slot += first_constant - part->first_constant();
+      }
+    };
+    for (Step& step : part->steps) {
+      for (int* operand : {&step.a, &step.b, &step.c}) move(*operand);
+      if (step.kind < Kind::add_output) move(step.result);
+    }
+    first_constant += static_cast<int>(part->constants.size());
+  }
+  whole.in_core = test.steps.back().a;
+  test.steps.pop_back();
+  whole.steps = std::move(program.steps);
+  whole.core_test = std::move(test.steps);
+  whole.core_steps = std::move(core.steps);
+  check_size(whole);
+  return whole;
 }
 
 }  // namespace farfold::detail

@@ -34,6 +34,10 @@ struct Program {
   bool directed = false;
   std::vector<double> constants;
   std::vector<Step> steps;
+  /// If there is a `core_test`, it runs first and leaves 1 or 0 in slot `in_core`. At 1 the
+  /// `core_steps` run in place of the `steps`.
+  std::vector<Step> core_test, core_steps;
+  int in_core = 0;
 
   /// About how many multiply-adds the steps are worth.
   [[nodiscard]] int cost() const;
@@ -47,5 +51,9 @@ struct Program {
 /// With `exact_roots`, roots hold for 0 and for infinity too, and take longer.
 /// @throws Error `unsupported` beyond `Program::max_steps` or `Program::max_slots`.
 Program make_program(const PairFormula& pair, bool exact_roots = false);
+
+/// Runs `core` in place of `program` where the one output of `test`, a `where_positive`, is 1.
+/// @throws Error `unsupported` beyond `Program::max_slots`.
+Program with_core(Program program, Program test, Program core);
 
 }  // namespace farfold::detail

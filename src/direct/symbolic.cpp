@@ -19,9 +19,22 @@ const Program& Symbolic::program(const DirectShape& shape, Precision precision) 
   const Key key{shape.derivatives, shape.dipoles, shape.sides, shape.transposed, narrow};
   const std::scoped_lock lock(mutex_);
   if (!programs_.contains(key)) {
-    programs_.emplace(key, make_program(derive(pair_, matrix_, shape, narrow)));
+    Program program = make_program(derive(pair_, matrix_, shape, narrow));
+    if (const auto& near = core(shape.derivatives + (shape.dipoles ? 1 : 0), precision)) {
+      const Matrix3 matrix = product(near->matrix, matrix_);
+      program = with_core(std::move(program), make_program(is_within(near->radius, matrix)),
+                          make_program(derive_within(near->radius, near->pair, matrix, shape)));
+    }
+    programs_.emplace(key, std::move(program));
   }
   return programs_.at(key);
+}
+
+const std::optional<Core>& Symbolic::core(int derivatives, Precision precision) const {
+  const std::pair key{derivatives, precision != Precision::full};
+  const std::scoped_lock lock(mutex_);
+  if (!cores_.contains(key)) cores_.emplace(key, find_core(pair_, derivatives, key.second));
+  return cores_.at(key);
 }
 
 const std::vector<Limit>& Symbolic::limits(DirectShape shape) const {

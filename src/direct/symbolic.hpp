@@ -3,9 +3,12 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <tuple>
+#include <utility>
 #include <vector>
 
+#include "direct/core.hpp"
 #include "direct/program.hpp"
 #include "farfold/detail/direct.hpp"
 
@@ -32,7 +35,7 @@ class Symbolic {
   /// Of a real scalar in the variables x, y, z and r^2.
   static std::shared_ptr<const Symbolic> of(const Formula& value);
 
-  explicit Symbolic(PairFormula pair, const Matrix3& matrix = {{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}})
+  explicit Symbolic(PairFormula pair, const Matrix3& matrix = identity_matrix)
       : pair_(std::move(pair)), matrix_(matrix) {}
 
   /// The kernel before any matrix.
@@ -44,12 +47,16 @@ class Symbolic {
   /// For one side, whatever `shape` says. A singular kernel has none.
   [[nodiscard]] const std::vector<Limit>& limits(DirectShape shape) const;
 
+  /// What serves near r = 0 for that many derivatives, before any matrix. A dipole counts as one.
+  [[nodiscard]] const std::optional<Core>& core(int derivatives, Precision precision) const;
+
  private:
   using Key = std::tuple<int, bool, int, bool, bool>;
 
   PairFormula pair_;
   Matrix3 matrix_;
-  mutable std::mutex mutex_;
+  mutable std::recursive_mutex mutex_;
+  mutable std::map<std::pair<int, bool>, std::optional<Core>> cores_;
   mutable std::map<Key, Program> programs_;
   mutable std::map<Key, std::vector<Limit>> limits_;
 };

@@ -39,12 +39,6 @@ void check_invertible(Matrix m) {
   }
 }
 
-Matrix product(const Matrix& a, const Matrix& b) {
-  Matrix c{};
-  for (int i = 0; i < 27; ++i) c[i / 9][i % 3] += a[i / 9][i / 3 % 3] * b[i / 3 % 3][i % 3];
-  return c;
-}
-
 /// A mirror commutes with the matrix if that mixes its axis with no other.
 KernelTraits traits_of(const detail::Anisotropy& anisotropy) {
   KernelTraits traits = anisotropy.base.traits();
@@ -69,7 +63,7 @@ Kernel Kernel::with_anisotropy(const Matrix& matrix) const {
   check_invertible(matrix);
   const auto inner = KernelAccess::anisotropy(*this);
   const auto whole = std::make_shared<const detail::Anisotropy>(
-      inner ? detail::Anisotropy{product(inner->matrix, matrix), inner->base}
+      inner ? detail::Anisotropy{detail::product(inner->matrix, matrix), inner->base}
             : detail::Anisotropy{matrix, *this});
   check_invertible(whole->matrix);
 

@@ -28,7 +28,9 @@ Formula square() { return detail::FormulaAccess::variable(detail::variable::squa
 
 template <class Definition>
 Direct traced(const Definition& definition, Direct direct = {}) {
-  direct.formula = Symbolic::of(definition);
+  detail::PairFormula pair = Symbolic::of(definition)->plain();
+  pair.as_written = true;
+  direct.formula = std::make_shared<const Symbolic>(std::move(pair));
   return direct;
 }
 

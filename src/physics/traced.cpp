@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <optional>
+#include <ranges>
 #include <utility>
 #include <vector>
 
@@ -19,10 +20,10 @@ namespace {
 using detail::FormulaAccess;
 using Point = std::array<double, 3>;
 
-/// A scalar formula's values on the host.
-class Values {
+/// A scalar pair's values on the host.
+class PairValues {
  public:
-  explicit Values(detail::PairFormula pair) : pair_(std::move(pair)) {
+  explicit PairValues(detail::PairFormula pair) : pair_(std::move(pair)) {
     pair_.outputs = pair_.graph.substitute(
         pair_.outputs, {{detail::variable::first_input, pair_.graph.constant(1)}});
     pair_.inputs = 0;
@@ -50,6 +51,50 @@ class Values {
   detail::Ids order_;
   detail::Program program_;
 };
+
+/// A scalar kernel's values: its formula's, and near r = 0 perhaps those of its series.
+class Values {
+ public:
+  explicit Values(const detail::Symbolic& kernel) : formula_(kernel.plain()) {
+    const std::optional<detail::Core>& core = kernel.core(0, detail::Precision::full);
+    if (!core) return;
+    radius_ = core->radius;
+    matrix_ = core->matrix;
+    series_.emplace(derive_within(radius_, core->pair, matrix_, {}));
+  }
+
+  double operator()(const Point& r) const {
+    double value = 0;
+    (*this)(&r[0], &r[1], &r[2], 1, &value);
+    return value;
+  }
+
+  void operator()(const double* x, const double* y, const double* z, std::size_t count,
+                  double* values) const {
+    const auto is_inside = [&](std::size_t i) {
+      double square = 0;
+      for (const auto& [a, b, c] : matrix_) square += std::pow(a * x[i] + b * y[i] + c * z[i], 2);
+      return square < radius_ * radius_ && (x[i] != 0 || y[i] != 0 || z[i] != 0);
+    };
+    formula_(x, y, z, count, values);
+    if (!series_ || std::ranges::none_of(std::views::iota(std::size_t{0}, count), is_inside))
+      return;
+    std::vector<double> near(count);
+    (*series_)(x, y, z, count, near.data());
+    for (std::size_t i = 0; i < count; ++i) values[i] = is_inside(i) ? near[i] : values[i];
+  }
+
+ private:
+  PairValues formula_;
+  std::optional<PairValues> series_;
+  double radius_ = 0;
+  detail::Matrix3 matrix_{};
+};
+
+Kernel with_values(const std::shared_ptr<const Values>& values, KernelTraits traits) {
+  const auto evaluate = [values](auto... arguments) { (*values)(arguments...); };
+  return detail::KernelAccess::make({}, std::move(traits), evaluate);
+}
 
 /// Points in all directions, at lengths from 2^-60 to 2^60 and most of them near 1.
 std::vector<Point> probes() {
@@ -132,7 +177,7 @@ std::optional<double> probe_homogeneity(const Values& kernel, double degree) {
 Kernel from_formula(const Formula& formula, KernelTraits traits, bool radial) {
   auto direct = std::make_shared<detail::Direct>();
   direct->formula = detail::Symbolic::of(formula);
-  const auto values = std::make_shared<const Values>(direct->formula->plain());
+  const auto values = std::make_shared<const Values>(*direct->formula);
   for (int axis = 0; axis < 3; ++axis) {
     if (traits.parity[axis] != Parity::none) continue;
     traits.parity[axis] = radial ? Parity::even : probe_parity(*values, axis);
@@ -140,9 +185,7 @@ Kernel from_formula(const Formula& formula, KernelTraits traits, bool radial) {
   if (!traits.homogeneity) {
     traits.homogeneity = probe_homogeneity(*values, structural_degree(direct->formula->plain()));
   }
-  const auto evaluate = [values](auto... arguments) { (*values)(arguments...); };
-  return detail::with_direct(detail::KernelAccess::make({}, std::move(traits), evaluate),
-                             std::move(direct));
+  return detail::with_direct(with_values(values, std::move(traits)), std::move(direct));
 }
 
 template <class Function>
@@ -158,6 +201,17 @@ Kernel detail::with_formula(
     const std::function<Formula(const Formula (&r)[3], const Formula& square)>& function) {
   const auto named = FormulaAccess::variable;
   direct.formula = Symbolic::of(function({named(0), named(1), named(2)}, named(variable::square)));
+  // The compiled functor has no series, so the formula serves whatever needs one.
+  const auto needs_series = [&](int derivatives) {
+    return direct.formula->core(derivatives, Precision::full) ||
+           direct.formula->core(derivatives, Precision::single);
+  };
+  if (needs_series(1)) direct.compiled_derivatives = 0;
+  if (needs_series(0)) {
+    direct.on_cpu = nullptr;
+    direct.on_cuda = nullptr;
+    kernel = with_values(std::make_shared<const Values>(*direct.formula), kernel.traits());
+  }
   return with_direct(std::move(kernel), std::make_shared<const Direct>(std::move(direct)));
 }
 

@@ -33,6 +33,15 @@ TEST(Nvrtc, CompilesOnceForAllValuesOfAParameter) {
   EXPECT_NE(first.constants, second.constants);
 }
 
+TEST(Nvrtc, CompilesSeriesOnceForAllLengths) {
+  const auto smeared = [](double a) {
+    return trace_radial_kernel([a](const Formula& r) { return (1 - exp(-a * r)) / r; });
+  };
+  const detail::CompiledPair first = compile(smeared(0.0123), {2, true}, Precision::single);
+  EXPECT_EQ(first.cubin, compile(smeared(700), {2, true}, Precision::single).cubin);
+  EXPECT_FALSE(first.cubin->spills);
+}
+
 TEST(Nvrtc, ReportsAnUnknownArchitecture) {
   EXPECT_THAT([] { compile(Kernel::laplace(), {}, Precision::full, 11); },
               fails_with(ErrorCode::unsupported, "NVRTC"));

@@ -111,6 +111,15 @@ def test_a_pair_at_distance_zero(function: Any, options: Any, value: float) -> N
     assert ff.evaluate(kernel, [[1, 2, 3]], [1]) == pytest.approx([value])
 
 
+def test_a_formula_keeps_its_gradient_a_rounding_unit_away(backend: Backend) -> None:
+    kernel = ff.radial_kernel(lambda r: special.erf(r) / r)
+    source = np.array([[1.0, 2.0, 3.0]])
+    target = np.nextafter(source, 9)
+    arrays = (backend.put(array) for array in (source, np.ones(1), target))
+    gradient = backend.get(ff.direct_sum(kernel, *arrays, gradient=True)[1])
+    assert error(gradient, -4 / 3 / math.pi**0.5 * (target - source)) < 1e-12
+
+
 @pytest.mark.parametrize(
     ("kernel", "first"),
     [
