@@ -1,7 +1,8 @@
 target_sources(farfold_core PRIVATE
   accuracy.cpp arguments.cpp balance.cpp basis.cpp direct_sum.cpp estimate_error.cpp far_field.cpp fmm.cpp
   geometry.cpp near_field.cpp near_pairs.cpp placing.cpp probe.cpp product.cpp solver.cpp
-  stages.cpp
+  evaluator.cpp refiner.cpp stages.cpp
+  check/check.cpp check/direct.cpp check/pruning.cpp check/sampling.cpp
   all_pairs.cpp summation.cpp
   net_charge.cpp periodic_box.cpp
   portable/growth.cpp portable/leaves.cpp portable/points.cpp)

@@ -6,38 +6,61 @@
 
 #include "farfold/fmm.hpp"
 #include "farfold/operators.hpp"
-#include "fmm/point_tree.hpp"
+#include "fmm/geometry.hpp"
 
 namespace farfold::detail {
 
-/// Turns a tolerance into an order, a rank and a leaf size (docs/fmm-method.md).
+/// How fine a far field is. Its aim is the relative error that samples of the kernel predict for
+/// random charges, and the order, the rank and the leaf size follow from it (docs/fmm-method.md).
+/// Copies share their operators.
 class Accuracy {
  public:
-  /// Checks the options. A homogeneous kernel's order is settled here.
-  Accuracy(Kernel kernel, const FmmOptions& options, bool is_float, bool on_cuda);
+  /// The first guess. Checks the options.
+  Accuracy(Kernel kernel, const FmmOptions& options, bool is_float);
 
-  [[nodiscard]] std::int64_t leaf_size() const;
+  /// For a plan whose error was `excess` times what is allowed, which may be less than 1.
+  [[nodiscard]] Accuracy refined(double excess) const;
+  /// The same aim, with other arithmetic.
+  [[nodiscard]] Accuracy with_float(bool in_float) const;
 
-  /// The least order that serves every level on which `targets` have pairs.
-  /// @throws Error `unreachable_tolerance` if there is none.
-  [[nodiscard]] int order(double root_width, const PointTree& targets);
+  [[nodiscard]] const Kernel& kernel() const noexcept { return kernel_; }
+  [[nodiscard]] double aim() const noexcept { return aim_; }
+  [[nodiscard]] bool in_float() const noexcept { return in_float_; }
+  [[nodiscard]] std::int64_t leaf_size(bool on_cuda);
 
-  /// A homogeneous kernel's are for a root of width 1.
-  [[nodiscard]] Operators make_operators(double root_width, int order) const;
+  /// The least order that meets the aim on every level with pairs, or else the highest.
+  /// @throws Error `unreachable_tolerance` if even that one misses the tolerance.
+  [[nodiscard]] int order(const Geometry& geometry);
+  /// Whether the arithmetic and the highest order come close enough to the aim to be worth a try.
+  [[nodiscard]] bool is_within_reach(const Geometry& geometry);
+  /// About how long one core takes to build the operators.
+  [[nodiscard]] double setup_seconds(const Geometry& geometry);
+
+  /// Makes `operators` serve a geometry with far pairs, and says whether they are new. A
+  /// homogeneous kernel's are for a root of width 1.
+  bool prepare(const Geometry& geometry);
+  [[nodiscard]] const Operators& operators() const;
 
  private:
-  [[nodiscard]] int probed_order(double root_width, const Lists& lists);
-  [[nodiscard]] double aim(double root_width) const;
-  [[nodiscard]] int least_order(double width, double aim, int first_order) const;
+  /// What serves the cells of one width.
+  struct Probed {
+    int order;
+    double error;  ///< relative, as the aim is
+  };
+
+  [[nodiscard]] Accuracy with(double aim, bool in_float) const;
+  [[nodiscard]] Probed probe(double width, int first_order);
+  /// The highest order and error of all levels.
+  [[nodiscard]] Probed probe(const Geometry& geometry);
+  [[nodiscard]] Operators make_operators(double root_width, int order) const;
 
   Kernel kernel_;
   FmmOptions options_;
-  bool is_float_;
-  bool on_cuda_;
-  std::optional<int> fixed_order_;
-  /// [cell width]: an order that serves it, for the root of `probed_root_`.
-  std::map<double, int> probed_;
+  double aim_;
+  bool in_float_;
+  std::map<double, Probed> probed_;  ///< [cell width], for the root of `probed_root_`
   double probed_root_ = 0;
+  std::optional<Operators> operators_;
 };
 
 }  // namespace farfold::detail

@@ -83,13 +83,10 @@ class Comparison {
 
 template <class Real>
 ErrorEstimate estimate_error(const PointProblem& problem, const MappedKernel& kernel,
-                             const NearField& near, Inputs<Real> inputs, Outputs<Real> results,
+                             const Summation& summation, Inputs<Real> inputs, Outputs<Real> results,
                              std::int64_t samples, Stream stream) {
   if (samples < 1) {
     fail(ErrorCode::invalid_argument, "samples is ", samples, ", but must be at least 1");
-  }
-  if (problem.geometry.rules.periodicity.is_set()) {
-    fail(ErrorCode::unsupported, "period is set, so there is no direct sum to compare with");
   }
   const Device& device = problem.device;
   const DeviceScope scope(device);
@@ -99,7 +96,6 @@ ErrorEstimate estimate_error(const PointProblem& problem, const MappedKernel& ke
                                source_end(kernel.base, sources.points.size));
   const CheckedOutputs<Real> out(problem.arrays_device, in, results,
                                  target_end(kernel.base, targets.points.size));
-  near.require(shape_of(in.values, out.values), Precision::full);
   samples = std::min(samples, targets.points.size);
 
   const Buffer<std::int32_t> picks(device, pick_targets(targets.points.size, samples), "samples",
@@ -131,7 +127,7 @@ ErrorEstimate estimate_error(const PointProblem& problem, const MappedKernel& ke
     given.dipoles.first = on_device(workspace, given.dipoles, sources.points.size);
     given.order = sources.order.data();
     given.map = kernel.map;
-    combine_all_pairs(workspace, near, pairs, given, {}, Combination::sum, sums);
+    summation.run(workspace, pairs, given, 0, sums);
     run_stage(device, ScatterFields<double, double>{samples, 1, sums, exact}, stream);
     for (Comparison<Real>* output : {&potential, &gradient, &hessian}) {
       output->add(workspace, side, places.data());
@@ -140,9 +136,9 @@ ErrorEstimate estimate_error(const PointProblem& problem, const MappedKernel& ke
   return {potential.relative_error(), gradient.relative_error(), hessian.relative_error()};
 }
 
-template ErrorEstimate estimate_error(const PointProblem&, const MappedKernel&, const NearField&,
+template ErrorEstimate estimate_error(const PointProblem&, const MappedKernel&, const Summation&,
                                       Inputs<float>, Outputs<float>, std::int64_t, Stream);
-template ErrorEstimate estimate_error(const PointProblem&, const MappedKernel&, const NearField&,
+template ErrorEstimate estimate_error(const PointProblem&, const MappedKernel&, const Summation&,
                                       Inputs<double>, Outputs<double>, std::int64_t, Stream);
 
 }  // namespace farfold::detail

@@ -2,15 +2,15 @@
 
 #include "farfold/fmm.hpp"
 #include "fmm/geometry.hpp"
-#include "fmm/near_field.hpp"
 #include "fmm/placing.hpp"
+#include "fmm/summation.hpp"
 
 namespace farfold::detail {
 
 /// `Fmm::estimate_error`.
 template <class Real>
 ErrorEstimate estimate_error(const PointProblem& problem, const MappedKernel& kernel,
-                             const NearField& near, Inputs<Real> inputs, Outputs<Real> results,
+                             const Summation& summation, Inputs<Real> inputs, Outputs<Real> results,
                              std::int64_t samples, Stream stream);
 
 }  // namespace farfold::detail

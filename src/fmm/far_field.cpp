@@ -24,27 +24,14 @@ int first_level(const Geometry& geometry) {
 }  // namespace
 
 template <class Real>
-FarField<Real>::FarField(Device device, const Kernel& kernel, const FmmOptions& options)
+FarField<Real>::FarField(Device device, Accuracy accuracy, const FmmOptions& options)
     : device_(std::move(device)),
-      accuracy_(kernel, options, sizeof(Real) == sizeof(float), device_.is_cuda()),
-      homogeneity_(kernel.traits().homogeneity),
+      accuracy_(std::move(accuracy)),
+      homogeneity_(accuracy_.kernel().traits().homogeneity),
       reduced_precision_(options.reduced_precision),
       right_hand_sides_(options.right_hand_sides),
-      at_sources_{KernelAccess::shape(kernel).sources},
-      at_targets_{KernelAccess::shape(kernel).targets} {}
-
-template <class Real>
-FarField<Real>::FarField(Device device, const FarField& other)
-    : device_(std::move(device)),
-      accuracy_(other.accuracy_),
-      homogeneity_(other.homogeneity_),
-      reduced_precision_(false),
-      right_hand_sides_(other.right_hand_sides_),
-      basis_(other.basis_),
-      operators_(other.operators_),
-      root_width_(other.root_width_),
-      at_sources_{other.at_sources_.components},
-      at_targets_{other.at_targets_.components} {}
+      at_sources_{KernelAccess::shape(accuracy_.kernel()).sources},
+      at_targets_{KernelAccess::shape(accuracy_.kernel()).targets} {}
 
 template <class Real>
 std::span<const LevelReport> FarField<Real>::levels() const noexcept {
@@ -54,15 +41,14 @@ std::span<const LevelReport> FarField<Real>::levels() const noexcept {
 template <class Real>
 void FarField<Real>::bind(const Geometry& geometry, Stream stream) {
   const Interactions interactions = InteractionsAccess::make(geometry.targets->lists);
-  if (interactions.pair_count() == 0 && !geometry.targets->lists->has_lattice_pairs()) {
+  if (!geometry.has_far_pairs()) {
     has_pairs_ = false;
     return;
   }
-  const double width = geometry.rules.root.width();
-  const int order = accuracy_.order(width, *geometry.targets);
-  const bool reusable =
-      operators_ && order <= lagrange().order && (homogeneity_ || width == root_width_);
-  const StageBasis<Real> basis = reusable ? basis_ : StageBasis<Real>(order);
+  Accuracy accuracy = accuracy_;
+  const bool renewed = accuracy.prepare(geometry);
+  const Operators& operators = accuracy.operators();
+  const StageBasis<Real> basis = m2l_ && !renewed ? basis_ : StageBasis<Real>(operators.order());
   // The near field of several right-hand sides borrows these arrays.
   const auto make_room = [&](Expansions& array, const PointTree& tree, int values,
                              const char* what) {
@@ -79,17 +65,16 @@ void FarField<Real>::bind(const Geometry& geometry, Stream stream) {
   const std::int64_t source_room = make_room(at_sources_, *geometry.sources, 1, "the multipoles");
   const std::int64_t target_room =
       make_room(at_targets_, *geometry.targets, field_values(1), "the locals");
-  if (reusable && m2l_) {
+  if (m2l_ && !renewed) {
     m2l_->set_interactions(interactions, stream);
   } else {
-    Operators operators = reusable ? *operators_ : accuracy_.make_operators(width, order);
     m2l_ = M2L<Real>(device_, operators, interactions, {.reduced_precision = reduced_precision_});
-    operators_ = std::move(operators);
   }
+  accuracy_ = std::move(accuracy);
   at_sources_.room = source_room;
   at_targets_.room = target_room;
   basis_ = basis;
-  root_width_ = width;
+  root_width_ = geometry.rules.root.width();
   has_pairs_ = true;
   has_transposed_ = false;
 }
@@ -124,9 +109,8 @@ void FarField<Real>::cross(const Geometry& geometry, Direction direction, Stream
   };
   const ArrayView<Real> in = whole(multipoles(direction), geometry.from(direction));
   const ArrayView<Real> out = whole(locals(direction), geometry.to(direction));
-  const M2LApplyOptions options{.scale = std::pow(root_width_, homogeneity_.value_or(0)),
-                                .overwrite = true,
-                                .check = false};
+  const M2LApplyOptions options{
+      .scale = std::pow(root_width_, homogeneity_.value_or(0)), .overwrite = true, .check = false};
   M2L<Real>& m2l = m2l_.value();  // NOLINT(bugprone-unchecked-optional-access): it has pairs
   if (direction == Direction::forward) {
     m2l.apply(in, out, stream, options);

@@ -15,9 +15,7 @@ namespace farfold::detail {
 template <class Real>
 class FarField {
  public:
-  FarField(Device device, const Kernel& kernel, const FmmOptions& options);
-  /// Shares the operators of `other`, but without reduced precision. It's not yet bound.
-  FarField(Device device, const FarField& other);
+  FarField(Device device, Accuracy accuracy, const FmmOptions& options);
 
   [[nodiscard]] const Accuracy& accuracy() const noexcept { return accuracy_; }
   [[nodiscard]] const Lagrange<Real>& lagrange() const noexcept { return basis_.lagrange(); }
@@ -77,8 +75,7 @@ class FarField {
   bool reduced_precision_;
   int right_hand_sides_;
   StageBasis<Real> basis_{min_order};
-  std::optional<Operators> operators_;
-  double root_width_ = 0;  ///< that `operators_` serve
+  double root_width_ = 0;
   std::optional<M2L<Real>> m2l_;
   bool has_pairs_ = false;
   bool has_transposed_ = false;  ///< M2L has its transposed plan

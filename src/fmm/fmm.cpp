@@ -84,12 +84,17 @@ Fmm<Real> Fmm<Real>::linear(Stream stream) const {
 }
 
 template <std::floating_point Real>
+std::optional<ErrorEstimate> Fmm<Real>::measured_error() const noexcept {
+  return solver_ ? solver_->refiner().measured() : std::nullopt;
+}
+
+template <std::floating_point Real>
 ErrorEstimate Fmm<Real>::estimate_error(Inputs<Real> inputs, Outputs<Real> results,
                                         std::int64_t samples, Stream stream) const {
   return guarded("the estimate", [&] {
     const Solver& solver = existing(solver_);
-    return detail::estimate_error(solver.problem(), solver.kernel(), solver.near(), inputs, results,
-                                  samples, stream);
+    return detail::estimate_error(solver.problem(), solver.kernel(), solver.summation(), inputs,
+                                  results, samples, stream);
   });
 }
 
@@ -115,7 +120,7 @@ void Fmm<Real>::near_pairs(ArrayView<std::int64_t> row_offsets, ArrayView<std::i
 
 template <std::floating_point Real>
 std::span<const LevelReport> Fmm<Real>::levels() const noexcept {
-  return solver_ ? solver_->levels() : std::span<const LevelReport>();
+  return solver_ ? solver_->refiner().levels() : std::span<const LevelReport>();
 }
 
 template class Fmm<float>;

@@ -27,14 +27,6 @@ Box join(Box a, const Box& b) {
   return a;
 }
 
-/// As `check_extent`, for the distances in the densest cluster.
-void check_detail(const PointTree& tree, double root_width, bool is_float) {
-  const double width = std::ldexp(root_width, -tree.depth());
-  if (!is_float || width >= 1e-12) return;
-  fail(ErrorCode::invalid_argument, "some points crowd into cells of width ", width,
-       ", but float takes no less than 1e-12: change their unit, or use double");
-}
-
 /// One build. It owns the trees from the start, so that an error frees nothing still in use.
 class Build {
  public:
@@ -60,7 +52,6 @@ class Build {
     const bool as_float = builder_.is_float && sources.is_float && (!targets || targets->is_float);
     grow_and_finish(sources, as_float, rules, nullptr, targets ? nullptr : sources_.get(),
                     *sources_);
-    check_detail(*sources_, rules.root.width(), builder_.is_float);
     if (targets) return with_targets({rules, source_box, sources_, nullptr}, *targets);
     workspace_.wait();
     return {rules, source_box, sources_, sources_};
@@ -88,7 +79,7 @@ class Build {
       const bool keep = width <= previous_width && previous_width < 2 * width;
       width = keep ? previous_width : root_width(box, coarse_width_bits);
     }
-    check_extent(width, builder_.is_float, "the points span about ");
+    check_extent(width, "the points span about ");
     rules.root = {box, width};
     if (builder_.homogeneous && builder_.balances) {
       const Box grown = balanced_box(box, sources, builder_.leaf_size);
@@ -125,12 +116,24 @@ class Build {
 }  // namespace
 
 // The near field takes that power.
-void check_extent(double width, bool is_float, std::string_view subject) {
-  const double least = is_float ? 1e-10 : 1e-90;
-  const double most = is_float ? 4e12 : 1e100;
+void check_extent(double width, std::string_view subject) {
+  constexpr double least = 1e-90;
+  constexpr double most = 1e100;
   if (least <= width && width <= most) return;
-  fail(ErrorCode::invalid_argument, subject, width, ", but ", is_float ? "float" : "double",
-       " takes ", least, " to ", most, ": change their unit");
+  fail(ErrorCode::invalid_argument, subject, width, ", but the limits are ", least, " and ", most,
+       ": change their unit");
+}
+
+bool Geometry::has_far_pairs() const {
+  for (int level = 0; level <= max_level; ++level) {
+    if (targets->lists->acts_on(level)) return true;
+  }
+  return false;
+}
+
+bool Geometry::suits_float() const {
+  const double width = rules.root.width();
+  return width >= 1e-10 && width <= 4e12 && std::ldexp(width, -sources->depth()) >= 1e-12;
 }
 
 Box admit(Workspace& workspace, PointArray& points, std::string_view name) {
@@ -152,7 +155,11 @@ Geometry GeometryBuilder::retarget(const Geometry& geometry, PointArray targets,
   Build build(*this, targets.size, stream);
   const Box box = build.take_in(targets, "targets");
   const bool loses_detail = geometry.sources->points.is_float && !targets.is_float;
-  if (geometry.rules.root.holds(box) && !loses_detail) return build.with_targets(geometry, targets);
+  const bool splits = geometry.sources->points.size > tiny_sources;
+  if (geometry.rules.root.holds(box) && !loses_detail &&
+      (periodic.is_set() || splits == (geometry.rules.deepest_level != 0))) {
+    return build.with_targets(geometry, targets);
+  }
   return build.from_scratch(build.unsorted(*geometry.sources), geometry.source_box, targets, box,
                             geometry.rules.root.width());
 }

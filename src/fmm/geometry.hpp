@@ -19,6 +19,10 @@ struct Geometry {
   /// The same object where the sources are their own targets.
   std::shared_ptr<const PointTree> targets;
 
+  [[nodiscard]] bool has_far_pairs() const;
+  /// Whether a float holds the third powers of the distances, from the root's to the finest cells'.
+  [[nodiscard]] bool suits_float() const;
+
   /// The tree that holds a product's inputs, and the one that holds its outputs.
   [[nodiscard]] const PointTree& from(Direction direction) const {
     return direction == Direction::forward ? *sources : *targets;
@@ -40,7 +44,7 @@ struct PointProblem {
 Box admit(Workspace& workspace, PointArray& points, std::string_view name);
 
 /// Refuses a length whose third power is out of range. `subject` leads up to it in the message.
-void check_extent(double width, bool is_float, std::string_view subject);
+void check_extent(double width, std::string_view subject);
 
 /// Builds geometries on one device, which must be current. Points may be anywhere.
 struct GeometryBuilder {

@@ -108,7 +108,7 @@ PeriodicBox::PeriodicBox(const MappedKernel& kernel, const FmmOptions& options, 
   if (!is_set()) return;
   tiling_.cells = cut_into_cells(period());
   tiling_.width = sides_of(period(), tiling_.cells).first;
-  check_extent(sides_of(period(), {1, 1, 1}).first, is_float, "a period is ");
+  check_extent(sides_of(period(), {1, 1, 1}).first, "a period is ");
   refuses_net_charge_ = needs_neutral_charges(kernel.base) && !options.neutralise;
   if (const double leaf = std::ldexp(tiling_.width, -least_depth()); options.near_radius >= leaf) {
     fail(ErrorCode::unsupported, "near_radius is ", options.near_radius,

@@ -77,11 +77,6 @@ struct SampledKernel {
     at[axis] = place;
     return (*this)(at);
   }
-
-  /// The size of the change from one face of the target's cell to the other.
-  [[nodiscard]] double across(const Sample& at, int axis) const {
-    return Entries(kernel).add(1, (*this)(at, axis, 1), (*this)(at, axis, -1)).norm();
-  }
 };
 
 /// The share of the targets that have a source at an offset.
@@ -110,12 +105,9 @@ double root_mean_square(const Kernel& kernel, double width, Measure measure) {
 
 }  // namespace
 
-KernelSize probe_size(const Kernel& kernel, double width) {
-  return {root_mean_square(kernel, width,
-                           [](const SampledKernel& k, const Sample& at) { return k(at).norm(); }),
-          root_mean_square(kernel, width, [](const SampledKernel& k, const Sample& at) {
-            return std::hypot(k.across(at, 0), k.across(at, 1), k.across(at, 2));
-          })};
+double probe_size(const Kernel& kernel, double width) {
+  return root_mean_square(kernel, width,
+                          [](const SampledKernel& k, const Sample& at) { return k(at).norm(); });
 }
 
 double probe_nearest(const Kernel& kernel, double width) {

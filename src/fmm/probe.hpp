@@ -7,13 +7,7 @@
 
 namespace farfold::detail {
 
-struct KernelSize {
-  double value;
-  /// Of the change in K over one cell width.
-  double variation;
-};
-
-KernelSize probe_size(const Kernel& kernel, double width);
+double probe_size(const Kernel& kernel, double width);
 
 /// Not a mean: the largest size of K along the axes, across the narrowest gap.
 double probe_nearest(const Kernel& kernel, double width);

@@ -33,6 +33,11 @@ class SharedPool {
     state_->pool.end_round();
   }
 
+  void release_idle() noexcept {
+    const std::scoped_lock lock(state_->mutex);
+    state_->pool.release_idle(0);
+  }
+
  private:
   struct State final : Allocator {
     explicit State(Device upstream) : pool(std::move(upstream)) {}

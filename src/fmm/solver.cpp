@@ -1,15 +1,15 @@
 #include "fmm/solver.hpp"
 
-#include <algorithm>
 #include <cmath>
 #include <concepts>
+#include <limits>
 #include <utility>
 
 #include "core/fail.hpp"
 #include "fmm/arguments.hpp"
 #include "fmm/balance.hpp"
+#include "fmm/check/direct.hpp"
 #include "fmm/probe.hpp"
-#include "fmm/summation.hpp"
 
 namespace farfold::detail {
 namespace {
@@ -23,22 +23,23 @@ template <class Real>
 Solver<Real>::Solver(Device device, const Kernel& kernel, const FmmOptions& options)
     : device_(std::move(device)),
       arrays_device_(options.host_arrays ? Device::cpu() : device_),
+      options_(options),
       kernel_(kernel),
       box_(kernel_, options, std::same_as<Real, float>),
       near_(device_, kernel_.base),
-      exclude_self_(options.exclude_self),
+      summation_(device_, kernel_.base, near_, box_.period()),
       side_(device_),
       pool_(device_),
-      far_(pool_.device(), box_.on_cubes(kernel_.base), options),
+      first_guess_(box_.on_cubes(kernel_.base), options, std::same_as<Real, float>),
       builder_{.device = pool_.device(),
                .is_float = std::same_as<Real, float>,
                .homogeneous = kernel_.base.traits().homogeneity.has_value(),
-               .leaf_size =
-                   balanced_leaf_size(far_.accuracy().leaf_size(), kernel_.base, near_, options),
+               .leaf_size = leaf_size(first_guess_),
                .balances = !options.leaf_size,
                .tiny_sources = options.leaf_size ? 0 : tiny_sources,
                .near_radius = options.near_radius * kernel_.stretch(),
-               .periodic = box_} {
+               .periodic = box_},
+      refiner_(pool_, first_guess_, summation_, options) {
   if (box_.refuses_net_charge()) net_charge_.emplace(arrays_device_);
 }
 
@@ -46,41 +47,83 @@ template <class Real>
 Solver<Real>::Solver(const Solver& other, Stream stream)
     : device_(other.device_),
       arrays_device_(other.arrays_device_),
+      options_(other.options_),
       kernel_(other.kernel_),
       box_(other.box_),
       near_(other.near_),
-      exclude_self_(other.exclude_self_),
+      summation_(other.summation_),
       side_(device_),
       pool_(device_),
-      far_(pool_.device(), other.far_),
-      builder_(other.builder_) {
+      first_guess_(other.first_guess_),
+      builder_(other.builder_),
+      refiner_(pool_, other.refiner_) {
   builder_.device = pool_.device();
   if (box_.refuses_net_charge()) net_charge_.emplace(arrays_device_);
   const DeviceScope scope(device_);
   synchronize(device_, stream);
-  if (other.geometry_) adopt(*other.geometry_, stream);
+  if (!other.geometry_) return;
+  adopt(*other.geometry_, stream);
+  if (refiner_.checks({}, stream)) refiner_.certify(call(Direction::forward, stream));
+}
+
+template <class Real>
+std::int64_t Solver<Real>::leaf_size(Accuracy& accuracy) const {
+  return balanced_leaf_size(accuracy.leaf_size(device_.is_cuda()), kernel_.base, near_, options_);
 }
 
 template <class Real>
 void Solver<Real>::set_points(PointArray sources, std::optional<PointArray> targets,
                               Stream stream) {
-  check_exclude_self(exclude_self_, targets.has_value());
+  check_exclude_self(options_.exclude_self, targets.has_value());
   const DeviceScope scope(device_);
   Workspace placed(pool_.device(), stream, 0);
   sources = place_points(placed, sources, kernel_.map, "sources");
   if (targets) targets = place_points(placed, *targets, kernel_.map, "targets");
-  adopt(builder_.build(sources, targets, geometry_ ? geometry_->rules.root.width() : 0, stream),
-        stream);
+  rebuild(sources.size, targets.value_or(sources).size, stream,
+          [&](const GeometryBuilder& builder) {
+            return builder.build(sources, targets, geometry_ ? geometry_->rules.root.width() : 0,
+                                 stream);
+          });
 }
 
 template <class Real>
 void Solver<Real>::set_targets(PointArray targets, Stream stream) {
-  check_exclude_self(exclude_self_, true);
+  check_exclude_self(options_.exclude_self, true);
   const DeviceScope scope(device_);
-  const Geometry& before = geometry();
+  const std::int64_t sources = geometry().sources->points.size;
   Workspace placed(pool_.device(), stream, 0);
   targets = place_points(placed, targets, kernel_.map, "targets");
-  adopt(builder_.retarget(before, targets, stream), stream);
+  rebuild(sources, targets.size, stream, [&](const GeometryBuilder& builder) {
+    return builder.retarget(geometry(), targets, stream);
+  });
+}
+
+/// Where no order resolves the kernel in the tree's cells, all pairs become near.
+template <class Real>
+template <class Build>
+void Solver<Real>::rebuild(std::int64_t sources, std::int64_t targets, Stream stream,
+                           const Build& build) {
+  GeometryBuilder builder = builder_;
+  // A plan that is refined by an order or two keeps its tree, since other leaves would gain little.
+  if (refiner_.next_accuracy().aim() != first_guess_.aim()) {
+    Accuracy refined = refiner_.next_accuracy();
+    if (const std::int64_t size = leaf_size(refined); size >= 2 * builder.leaf_size) {
+      builder.leaf_size = size;
+    }
+  }
+  try {
+    return adopt(build(builder), stream);
+  } catch (const Error& error) {
+    const double cost =
+        near_.pair_cost({}) * static_cast<double>(sources) * static_cast<double>(targets);
+    if (error.code() != ErrorCode::unreachable_tolerance || box_.is_set()) throw;
+    if (const double share = cost / direct_limit(device_); share > 1) {
+      fail(error.code(), error.what(), ", and direct sums would take ", share,
+           " times their limit");
+    }
+  }
+  builder.tiny_sources = std::numeric_limits<std::int64_t>::max();
+  adopt(build(builder), stream);
 }
 
 template <class Real>
@@ -95,23 +138,17 @@ void Solver<Real>::apply(Direction direction, Inputs<Real> inputs, Outputs<Real>
 
   const DeviceScope scope(device_);
   if (net_charge_) net_charge_->run(in.values.charges, from.points, out.sides, stream);
-  const Product<Real> work = product(direction, in.values, out.values, stream, options);
-  if (arrays_device_.index() == device_.index()) {
-    work.require(out.sides);
-    return work.run(in.values, out.values, out.sides);
+  if (refiner_.awaits_certifying() && refiner_.checks(options, stream)) {
+    refiner_.certify(call(Direction::forward, stream));
   }
-  work.require(1);
-  const Device& device = pool_.device();
-  const FieldValues<Real> staged = copies_.make_room(device, out.values, to.points);
-  for (std::int64_t side = 0; side < out.sides; ++side) {
-    work.run(copies_.upload(device, in.values.from_side(side), from.points, stream), staged, 1);
-    copies_.download(device, out.values.from_side(side), to.points, stream);
-  }
+  refiner_.apply(call(direction, stream),
+                 {in.values, out.values, out.sides, arrays_device_.index() != device_.index()},
+                 options);
 }
 
 template <class Real>
 PointProblem Solver<Real>::problem() const {
-  return {device_, arrays_device_, geometry(), exclude_self_};
+  return {device_, arrays_device_, geometry(), options_.exclude_self};
 }
 
 template <class Real>
@@ -120,66 +157,29 @@ const Geometry& Solver<Real>::geometry() const {
   return *geometry_;
 }
 
-/// Scratch arrays only grow, so the old geometry can go on using them if a step here fails.
 template <class Real>
 void Solver<Real>::adopt(Geometry next, Stream stream) {
-  const End from = source_end(kernel_.base, next.sources->points.size);
-  const End to = target_end(kernel_.base, next.targets->points.size);
-  inputs_.reserve(pool_.device(), from.points * from.components.count, "the charges");
-  near_fields_.reserve(pool_.device(), to.points * to.components.count * field_values(1),
-                       "the near field");
   const bool apart = next.source_box.low != next.source_box.high || next.sources != next.targets;
-  if (!kernel_.base.traits().homogeneity && apart && from.points != 0) {
+  if (!kernel_.base.traits().homogeneity && apart && next.sources->points.size != 0) {
     check_near_values(kernel_.base, std::ldexp(next.rules.root.width(), -next.sources->depth()));
   }
-  far_.bind(next, stream);
+  refiner_.bind(next, stream);
   geometry_ = std::move(next);
   reversed_.reset();
-  inputs_.drop_outgrown();
-  near_fields_.drop_outgrown();
   pool_.end_round();
 }
 
 template <class Real>
-const NearLists& Solver<Real>::near_lists(Direction direction, Stream stream) {
+Call Solver<Real>::call(Direction direction, Stream stream) {
+  const NearLists* lists = &geometry().targets->near;
   // Within one tree, nearness is mutual.
-  if (direction == Direction::forward || geometry().sources == geometry().targets) {
-    return geometry().targets->near;
+  if (direction == Direction::transposed && geometry().sources != geometry().targets) {
+    if (!reversed_) reversed_ = builder_.reverse(geometry(), stream);
+    lists = &*reversed_;
   }
-  if (!reversed_) reversed_ = builder_.reverse(geometry(), stream);
-  return *reversed_;
-}
-
-template <class Real>
-Product<Real> Solver<Real>::product(Direction direction, const SourceValues<Real>& sources,
-                                    const FieldValues<Real>& fields, Stream stream,
-                                    FmmApplyOptions options) {
-  const PointArray& from = geometry().from(direction).points;
-  const PointArray& to = geometry().to(direction).points;
-  const NearLists& lists = near_lists(direction, stream);
-  DirectShape shape = shape_of(sources, fields);
-  shape.transposed = direction == Direction::transposed;
-  Real* const packed =
-      inputs_.grow(pool_.device(), from.size * sources.components * shape.inputs(), "the charges");
-  // With room for gradients, which must not allocate in a later call.
-  const int outputs = std::max(shape.outputs(), field_values(1));
-  const Point& period = box_.period();
-  const DirectJob job{.precision = std::same_as<Real, double> ? Precision::full
-                                   : from.is_float            ? Precision::single
-                                                              : Precision::detailed,
-                      .shape = shape,
-                      .sources = from.first,
-                      .charges = packed,
-                      .targets = to.first,
-                      .runs = lists.runs.data(),
-                      .groups = lists.groups.data(),
-                      .group_count = static_cast<std::int32_t>(lists.groups.size()),
-                      .fields = near_fields_.grow(
-                          pool_.device(), to.size * fields.components * outputs, "the near field"),
-                      .exclude_self = exclude_self_,
-                      .own_sources = nullptr,
-                      .period = {period[0], period[1], period[2]}};
-  return {device_, geometry(), direction, lists, near_, far_, side_, job, packed, stream, options};
+  return {device_, geometry(), direction,     *lists,
+          near_,   side_,      box_.period(), options_.exclude_self,
+          stream};
 }
 
 template class Solver<float>;

@@ -5,13 +5,9 @@
 
 #include "core/side_stream.hpp"
 #include "farfold/fmm.hpp"
-#include "fmm/far_field.hpp"
-#include "fmm/host_copies.hpp"
-#include "fmm/near_field.hpp"
 #include "fmm/net_charge.hpp"
 #include "fmm/placing.hpp"
-#include "fmm/product.hpp"
-#include "fmm/shared_pool.hpp"
+#include "fmm/refiner.hpp"
 
 namespace farfold::detail {
 
@@ -31,33 +27,32 @@ class Solver {
   /// @throws Error `invalid_argument` if there are no points yet.
   [[nodiscard]] PointProblem problem() const;
   [[nodiscard]] const MappedKernel& kernel() const noexcept { return kernel_; }
-  [[nodiscard]] const NearField& near() const noexcept { return near_; }
-  [[nodiscard]] std::span<const LevelReport> levels() const noexcept { return far_.levels(); }
+  [[nodiscard]] const Summation& summation() const noexcept { return summation_; }
+  [[nodiscard]] const Refiner<Real>& refiner() const noexcept { return refiner_; }
 
  private:
   [[nodiscard]] const Geometry& geometry() const;
+  [[nodiscard]] std::int64_t leaf_size(Accuracy& accuracy) const;
+  template <class Build>
+  void rebuild(std::int64_t sources, std::int64_t targets, Stream stream, const Build& build);
   void adopt(Geometry next, Stream stream);
-  [[nodiscard]] const NearLists& near_lists(Direction direction, Stream stream);
-  [[nodiscard]] Product<Real> product(Direction direction, const SourceValues<Real>& sources,
-                                      const FieldValues<Real>& fields, Stream stream,
-                                      FmmApplyOptions options);
+  [[nodiscard]] Call call(Direction direction, Stream stream);
 
   Device device_;
   Device arrays_device_;  ///< where the caller's arrays are
+  FmmOptions options_;
   MappedKernel kernel_;
   PeriodicBox box_;
   NearField near_;
-  bool exclude_self_;
+  Summation summation_;
   SideStream side_;
   SharedPool pool_;
-  FarField<Real> far_;
-  GeometryBuilder builder_;
+  Accuracy first_guess_;
+  GeometryBuilder builder_;  ///< for the first guess
+  Refiner<Real> refiner_;
   std::optional<Geometry> geometry_;
-  /// One right-hand side's inputs and near fields, in the trees' orders.
-  Scratch<Real> inputs_, near_fields_;
   /// The near targets of each leaf of the sources, from the first transposed product on.
   std::optional<NearLists> reversed_;
-  HostCopies<Real> copies_;
   std::optional<NetChargeCheck> net_charge_;
 };
 

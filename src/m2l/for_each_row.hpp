@@ -13,24 +13,37 @@
 
 namespace farfold::detail {
 
-/// Combines a value of each lane of a row, and gives all the result. The step has 32 lanes.
+/// The lanes of a row that takes a whole block of a GPU.
+inline constexpr int row_block_threads = 256;
+
+/// Combines a value of each lane of a row, and gives all the result. The step has 32 lanes, or
+/// `row_block_threads`.
 template <class T, class Combine>
-FARFOLD_HOST_DEVICE T across_row(T value, [[maybe_unused]] Combine combine) {
+FARFOLD_HOST_DEVICE T across_row(T value, [[maybe_unused]] Combine combine,
+                                 [[maybe_unused]] int width = 32) {
 #ifdef __CUDA_ARCH__
   for (int distance = 16; distance > 0; distance /= 2) {
     value = combine(value, __shfl_xor_sync(0xffffffffU, value, distance));
+  }
+  if (width == row_block_threads) {
+    __shared__ T warps[row_block_threads / 32];
+    __syncthreads();
+    if (threadIdx.x % 32 == 0) warps[threadIdx.x / 32] = value;
+    __syncthreads();
+    value = warps[0];
+    for (int warp = 1; warp < row_block_threads / 32; ++warp) value = combine(value, warps[warp]);
   }
 #endif
   return value;
 }
 
-FARFOLD_HOST_DEVICE inline double row_sum(double value) {
-  return across_row(value, [](double a, double b) { return a + b; });
+FARFOLD_HOST_DEVICE inline double row_sum(double value, int width = 32) {
+  return across_row(value, [](double a, double b) { return a + b; }, width);
 }
 
 template <class T>
-FARFOLD_HOST_DEVICE T row_maximum(T value) {
-  return across_row(value, [](T a, T b) { return a < b ? b : a; });
+FARFOLD_HOST_DEVICE T row_maximum(T value, int width = 32) {
+  return across_row(value, [](T a, T b) { return a < b ? b : a; }, width);
 }
 
 /// Enqueues a step on the current device. Defined in builds with CUDA, for the steps in steps.cu.

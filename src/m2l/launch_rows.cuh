@@ -10,8 +10,6 @@
 
 namespace farfold::detail {
 
-inline constexpr int row_block_threads = 256;
-
 template <class Step>
 __global__ void __launch_bounds__(row_block_threads)
     run_rows(std::int64_t rows, const __grid_constant__ Step step) {

@@ -28,11 +28,11 @@ class Norm {
   }
 
   /// Of all that the lanes of a row have added.
-  [[nodiscard]] FARFOLD_HOST_DEVICE double of_row() const {
+  [[nodiscard]] FARFOLD_HOST_DEVICE double of_row(int width = 32) const {
     Norm whole;
-    whole.small_ = row_sum(small_);
-    whole.middle_ = row_sum(middle_);
-    whole.large_ = row_sum(large_);
+    whole.small_ = row_sum(small_, width);
+    whole.middle_ = row_sum(middle_, width);
+    whole.large_ = row_sum(large_, width);
     return whole.value();
   }
 

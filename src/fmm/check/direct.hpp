@@ -1,0 +1,43 @@
+#pragma once
+
+// Direct sums at all targets: the last step of refining.
+
+#include <optional>
+
+#include "fmm/check/check.hpp"
+#include "fmm/check/pruning.hpp"
+
+namespace farfold::detail {
+
+/// The most pairs of 1 / r that a call sums directly: about a minute's work on `device`.
+double direct_limit(const Device& device);
+
+/// The seconds that so many such pairs take, times the cores of the host. It's a rough guess, and
+/// the same for any number of threads.
+double core_seconds(const Device& device, double pairs);
+
+/// One right-hand side.
+template <class Real>
+class DirectSum {
+ public:
+  /// `device` has the memory. With the `verdict` on an earlier result, it may leave out pairs that
+  /// cannot matter.
+  DirectSum(const Device& device, const Check& check, const Sum<Real>& sum, const Verdict* verdict);
+
+  /// As `Summation::cost`.
+  [[nodiscard]] double cost() const { return pruned_ ? pruned_->cost() : all_pairs_; }
+  [[nodiscard]] double share_of_all_pairs() const { return cost() / all_pairs_; }
+
+  /// Overwrites the fields, and waits.
+  void run();
+
+ private:
+  const Check& check_;
+  const Sum<Real>& sum_;
+  Workspace workspace_;
+  const Point* targets_;
+  double all_pairs_;
+  std::optional<PrunedSum> pruned_;
+};
+
+}  // namespace farfold::detail

@@ -1,0 +1,35 @@
+#pragma once
+
+// Direct sums in open space that leave out the pairs which cannot matter. In a kernel's tail that
+// is nearly all of them.
+
+#include <array>
+#include <vector>
+
+#include "fmm/check/sum.hpp"
+
+namespace farfold::detail {
+
+class PrunedSum {
+ public:
+  /// What is left out adds at most a small share of `allowed` to the norm of each field. `targets`
+  /// are all of them, in double. The arrays stay in the workspace. Waits.
+  template <class Real>
+  PrunedSum(Workspace& workspace, const Sum<Real>& sum, const Point* targets,
+            const std::array<double, field_count>& allowed);
+
+  /// As `Summation::cost`.
+  [[nodiscard]] double cost() const noexcept { return cost_; }
+
+  /// Overwrites `fields`, which are as in `DirectJob`.
+  void run(Workspace& workspace, const NearField& near, double* fields) const;
+
+ private:
+  DirectJob job_{};
+  std::vector<SourceRun> runs_;
+  std::vector<TargetGroup> groups_;
+  std::vector<double> costs_;  ///< [group]
+  double cost_ = 0;
+};
+
+}  // namespace farfold::detail

@@ -1,0 +1,184 @@
+// Targets are drawn in several ways at once, and each counts with the inverse of its chance under
+// all of them. So the estimate has the right mean, and is steady if any one way suits the error.
+
+#include "fmm/check/sampling.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "core/arithmetic.hpp"
+#include "fmm/check/sampling_steps.hpp"
+#include "point_values.hpp"
+
+namespace farfold::detail {
+namespace {
+
+constexpr const char* what = "the check";
+
+/// About as many blocks as there are targets in each.
+std::int64_t block_size_for(std::int64_t points) {
+  return static_cast<std::int64_t>(std::sqrt(static_cast<double>(points))) + 1;
+}
+
+/// From sources spread along the curve, to the nearest target, back, and there again.
+std::vector<std::int32_t> find_nearest_targets(Workspace& workspace, const Call& call) {
+  const Workspace::Frame frame(workspace);
+  FindNearest step{.points = call.from().points,
+                   .others = call.to().points,
+                   .seeds = {},
+                   .period = call.period,
+                   .root_width = call.geometry.rules.root.width(),
+                   .block_size = 0,
+                   .keys = nullptr};
+  for (int i = 0; i < most_certain; ++i) {
+    step.seeds[i] = static_cast<std::int32_t>((step.points.size - 1) * i / (most_certain - 1));
+  }
+  for (int pass = 0; pass < 3; ++pass) {
+    std::swap(step.points, step.others);
+    step.block_size = 8 * block_size_for(step.points.size);
+    std::vector<unsigned long long> keys(most_certain *
+                                         ceil_div(step.points.size, step.block_size));
+    step.keys = workspace.take<unsigned long long>(std::ssize(keys), what);
+    for_each_row(call.device, std::ssize(keys), step, call.stream);
+    copy_bytes(call.device, keys.data(), step.keys, keys.size() * sizeof keys[0], call.stream);
+    for (std::size_t row = 0; row < keys.size(); ++row) {
+      unsigned long long& best = keys[row % most_certain];
+      best = std::max(best, keys[row]);
+      step.seeds[row % most_certain] = static_cast<std::int32_t>(best & 0x7fffffffU);
+    }
+  }
+  std::vector<std::int32_t> places(std::begin(step.seeds), std::end(step.seeds));
+  std::ranges::sort(places);
+  places.erase(std::ranges::unique(places).begin(), places.end());
+  return places;
+}
+
+template <class Real>
+Allotment allot(const WeighedTargets<Real>& all, int count, std::span<const std::int32_t> nearest) {
+  Allotment allotment;
+  if (const std::int64_t size = all.targets.points.size; size <= count) {
+    allotment.certain = static_cast<int>(size);
+    std::iota(std::begin(allotment.places), std::end(allotment.places), 0);
+    return allotment;
+  }
+  allotment.certain = static_cast<int>(nearest.size());
+  std::ranges::copy(nearest, allotment.places);
+  allotment.even = count / 4;
+  allotment.weighted[by_faces] = 3 * count / 8;
+  allotment.weighted[by_sparsity] = count / 8;
+  for (int left = count / 4, field = 0; left > 0; field = (field + 1) % field_count) {
+    if (!all.has(by_potential + field)) continue;
+    ++allotment.weighted[by_potential + field];
+    --left;
+  }
+  return allotment;
+}
+
+/// `records` are as in `Picks`.
+std::vector<double> factors_of(const Allotment& allotment, std::int64_t targets,
+                               const double* totals, const double* records, int record_size) {
+  const auto is_usable = [&](int weighting) { return std::isnormal(totals[weighting]); };
+  std::vector<double> factors(allotment.certain, 1);
+  for (int way = -1; way < weighting_count; ++way) {
+    for (int i = 0; i < (way < 0 ? allotment.even : allotment.weighted[way]); ++i) {
+      const double* const record = records + factors.size() * record_size;
+      double draws = allotment.even / static_cast<double>(targets);
+      for (int weighting = 0; weighting < weighting_count; ++weighting) {
+        if (!is_usable(weighting)) continue;
+        draws +=
+            allotment.weighted[weighting] * std::pow(record[1 + weighting] / totals[weighting], 2);
+      }
+      const bool certain =
+          std::count(allotment.places, allotment.places + allotment.certain, record[0]) != 0;
+      factors.push_back(certain || (way >= 0 && !is_usable(way)) ? 0 : 1 / std::sqrt(draws));
+    }
+  }
+  return factors;
+}
+
+template <int outputs>
+void pull_back_each(const PointMap& map, std::vector<double>& fields) {
+  for (auto first = fields.begin(); first != fields.end(); first += outputs) {
+    double field[outputs];
+    std::copy_n(first, outputs, field);
+    pull_back(map, field);
+    std::ranges::copy(field, first);
+  }
+}
+
+}  // namespace
+
+void pull_back_all(const PointMap& map, int outputs, std::vector<double>& fields) {
+  if (map.is_set && outputs == field_values(1)) pull_back_each<field_values(1)>(map, fields);
+  if (map.is_set && outputs == field_values(2)) pull_back_each<field_values(2)>(map, fields);
+}
+
+template <class Real>
+Sample Sampler::draw(Workspace& workspace, const Summation& summation, const Sum<Real>& sum,
+                     int count, int round, double accuracy) {
+  const Call& call = sum.call;
+  const std::int64_t targets = call.to().points.size;
+  const std::int64_t block_size = block_size_for(targets);
+  const std::int64_t blocks = ceil_div(targets, block_size);
+  if (!prepared_) {
+    block_norms_ = Buffer<double>(workspace.device(), weighting_count * blocks, what);
+    if (call.near_lists.detached != 0) nearest_ = find_nearest_targets(workspace, call);
+  }
+  const WeighedTargets<Real> all{call.to().leaf_points(call.near_lists),
+                                 call.geometry.rules.root.width(),
+                                 {sum.field(0), sum.field(1), sum.field(2)},
+                                 blocks,
+                                 block_size,
+                                 block_norms_.data()};
+  if (round == 0) {
+    const int first = prepared_ ? by_potential : 0;
+    for_each_row(call.device, (by_potential + sum.shape.derivatives + 1 - first) * blocks,
+                 WeighBlocks<Real>{all, first}, call.stream);
+    prepared_ = true;
+  }
+
+  const Allotment allotment = allot(all, count, nearest_);
+  const int drawn = targets <= count ? 0 : count;
+  const int size = allotment.certain + drawn;
+  const int values = sum.values();
+  const int record_size = Picks<Real>::first_value + values;
+  // One array, so that one copy brings all to the host: totals, records and exact sums.
+  std::vector<double> found(weighting_count +
+                            static_cast<std::size_t>(size) * (record_size + values));
+  const std::int64_t first_exact = weighting_count + std::int64_t{size} * record_size;
+  auto* const on_device = workspace.take<double>(std::ssize(found), what);
+  const Picks<Real> picks{all,
+                          sum.fields.components,
+                          sum.shape.outputs(),
+                          size,
+                          workspace.take<std::int32_t>(size, what),
+                          workspace.take<std::int32_t>(size, what),
+                          workspace.take<Point>(size, what),
+                          on_device,
+                          on_device + weighting_count};
+  for_each_row(call.device, size + weighting_count, DrawTargets<Real>{picks, allotment, round},
+               call.stream);
+  if (drawn != 0)
+    for_each_row(call.device, blocks, Locate<Real>{picks, size - drawn / 4}, call.stream);
+  Sample sample;
+  sample.problem = sum.at(picks.points, size, picks.places);
+  summation.run(workspace, sample.problem, sum.sources, accuracy, on_device + first_exact);
+  copy_bytes(call.device, found.data(), on_device, found.size() * sizeof(double), call.stream);
+
+  const double* const records = found.data() + weighting_count;
+  sample.factors = factors_of(allotment, targets, found.data(), records, record_size);
+  std::copy_n(found.begin() + by_potential, field_count, sample.norms.begin());
+  for (std::ptrdiff_t pick = 0; pick < size; ++pick) {
+    const double* const computed = records + pick * record_size + Picks<Real>::first_value;
+    sample.computed.insert(sample.computed.end(), computed, computed + values);
+  }
+  sample.exact.assign(found.begin() + first_exact, found.end());
+  pull_back_all(sum.fields.map, sum.shape.outputs(), sample.exact);
+  return sample;
+}
+
+template Sample Sampler::draw(Workspace&, const Summation&, const Sum<float>&, int, int, double);
+template Sample Sampler::draw(Workspace&, const Summation&, const Sum<double>&, int, int, double);
+
+}  // namespace farfold::detail

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "fmm/check/check.hpp"
+#include "fmm/host_copies.hpp"
+#include "fmm/shared_pool.hpp"
+
+namespace farfold::detail {
+
+/// The caller's arrays, checked.
+template <class Real>
+struct CallArrays {
+  SourceValues<Real> sources;
+  FieldValues<Real> fields;
+  std::int64_t sides;
+  /// They pass through the device one right-hand side at a time.
+  bool on_host;
+
+  [[nodiscard]] CallArrays side(std::int64_t index) const {
+    return {sources.from_side(index), fields.from_side(index), 1, on_host};
+  }
+};
+
+/// Runs products, checks them, and refines its `Evaluator` until the tolerance holds
+/// (docs/accuracy.md).
+template <class Real>
+class Refiner {
+ public:
+  /// `pool` outlives it.
+  Refiner(SharedPool& pool, Accuracy first_guess, Summation summation, const FmmOptions& options);
+  /// Starts from what `other` has learned, for one fixed map in full precision. It's not yet bound.
+  Refiner(SharedPool& pool, const Refiner& other);
+
+  /// The accuracy that the next `bind` takes. It comes down after checks that had room to spare.
+  [[nodiscard]] const Accuracy& next_accuracy() const noexcept;
+  [[nodiscard]] std::span<const LevelReport> levels() const noexcept {
+    return evaluator_->levels();
+  }
+  [[nodiscard]] const std::optional<ErrorEstimate>& measured() const noexcept { return measured_; }
+
+  /// As `Evaluator::bind`.
+  void bind(const Geometry& geometry, Stream stream);
+  /// Whether it's a fixed map that has not been checked since `bind`.
+  [[nodiscard]] bool awaits_certifying() const noexcept { return map_ == Map::fixed_unchecked; }
+  /// Checks that map on random charges, and refines it.
+  void certify(const Call& forward);
+  void apply(const Call& call, const CallArrays<Real>& arrays, FmmApplyOptions options);
+
+  /// Whether a call with these options would check itself.
+  [[nodiscard]] bool checks(const FmmApplyOptions& options, Stream stream) const;
+
+ private:
+  /// What a check says of one right-hand side.
+  struct Finding {
+    Verdict verdict;
+    /// Of direct sums, unless the verdict is ample.
+    double direct_cost = 0;
+    double direct_share = 1;
+  };
+
+  template <class Body>
+  void on_device(const Call& call, const CallArrays<Real>& arrays, const Body& body);
+  void run(const Call& call, const CallArrays<Real>& arrays, const FmmApplyOptions& options);
+  [[nodiscard]] std::vector<Finding> converge(const Call& call, const CallArrays<Real>& arrays,
+                                              const FmmApplyOptions& options);
+  [[nodiscard]] std::optional<Accuracy> finer(const Call& call, const Finding& finding, bool again,
+                                              bool stalled) const;
+  [[nodiscard]] bool adopt(Accuracy accuracy, const Call& call);
+  void require_direct(std::span<const Finding> findings) const;
+  [[nodiscard]] Verdict sum_directly(const Sum<Real>& sum, const Verdict& miss);
+  void subtract_near(const Call& call, const SourceValues<Real>& sources, FieldValues<Real> fields);
+  void note(std::span<const Finding> findings);
+  [[nodiscard]] bool was_easy() const noexcept;
+
+  SharedPool& pool_;
+  FmmOptions options_;
+  Accuracy first_guess_;
+  Check check_;
+  std::unique_ptr<Evaluator<Real>> evaluator_;
+  HostCopies<Real> copies_;
+  std::optional<ErrorEstimate> measured_;
+
+  /// A graph holds the evaluator's addresses, so refining retires it until the next `bind`.
+  bool captured_ = false;
+  std::vector<std::unique_ptr<Evaluator<Real>>> retired_;
+
+  /// A check found float too short.
+  bool needs_double_ = false;
+  /// The worst `Verdict::excess` since `bind`.
+  std::optional<double> worst_;
+  /// The sets of points in a row on which the first guess would have done, and how many it takes.
+  std::int64_t easy_rounds_ = 0, patience_ = 1;
+
+  enum class Map { checked_each_call, fixed_unchecked, fixed, fixed_direct };
+  Map map_ = Map::checked_each_call;
+};
+
+}  // namespace farfold::detail
