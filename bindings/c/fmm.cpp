@@ -30,7 +30,7 @@ FmmOptions options_of(const farfold_fmm_options* given) {
 
 FmmApplyOptions options_of(const farfold_fmm_apply_options* given) {
   const auto chosen = read_struct("options", given, FARFOLD_FMM_APPLY_OPTIONS_INIT);
-  return {.far_field_only = chosen.far_field_only != 0};
+  return {.far_field_only = chosen.far_field_only != 0, .check = chosen.skip_check == 0};
 }
 
 /// Calls `body` with the sources, and the targets if there are any.
@@ -104,6 +104,16 @@ farfold_status farfold_fmm_linear(const farfold_fmm* fmm, farfold_stream stream,
   });
 }
 
+farfold_status farfold_fmm_measured_error(const farfold_fmm* fmm, farfold_error_estimate* estimate,
+                                          int* measured) {
+  return call_plan("fmm", fmm, [&](const auto& plan) {
+    int& found = required("measured", measured);
+    const ErrorEstimate errors = plan.measured_error().value_or(ErrorEstimate{});
+    write_struct("estimate", estimate, {0, errors.potential, errors.gradient, errors.hessian});
+    found = plan.measured_error() ? 1 : 0;
+  });
+}
+
 farfold_status farfold_fmm_estimate_error(const farfold_fmm* fmm, const farfold_inputs* inputs,
                                           const farfold_outputs* results, int64_t samples,
                                           farfold_stream stream, farfold_error_estimate* estimate) {
@@ -157,7 +167,10 @@ farfold_status farfold_direct_sum(const farfold_device* device, const farfold_ke
       const Outputs<Real> out = outputs_of<Real>(outputs, function.is_complex());
       with_point_sets(sources, targets, [&](auto... points) {
         direct_sum(required("device", device).value, function, points..., in, out,
-                   {.exclude_self = chosen.exclude_self != 0, .stream = chosen.stream});
+                   {.exclude_self = chosen.exclude_self != 0,
+                    .stream = chosen.stream,
+                    .period = std::to_array(chosen.period),
+                    .neutralise = chosen.neutralise != 0});
       });
     });
   });

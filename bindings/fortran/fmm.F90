@@ -9,7 +9,7 @@ module farfold_solvers
 
   type, extends(object) :: farfold_fmm
   contains
-    procedure :: create, linear, near_pairs, levels
+    procedure :: create, linear, near_pairs, levels, measured_error
     procedure, private :: set_points_real32, set_points_real64
     generic :: set_points => set_points_real32, set_points_real64
     procedure, private :: set_targets_real32, set_targets_real64
@@ -52,7 +52,7 @@ module farfold_solvers
 
   type, bind(c) :: c_apply_options
     integer(c_size_t) :: struct_size = 0
-    integer(c_int64_t) :: far_field_only = 0
+    integer(c_int64_t) :: far_field_only = 0, skip_check = 0
   end type
 
   type, bind(c) :: c_estimate
@@ -64,6 +64,8 @@ module farfold_solvers
     integer(c_size_t) :: struct_size = 0
     integer(c_int64_t) :: exclude_self = 0
     type(c_ptr) :: stream = c_null_ptr
+    real(c_double) :: period(3) = 0
+    integer(c_int64_t) :: neutralise = 0
   end type
 
   interface
@@ -107,6 +109,13 @@ module farfold_solvers
       import
       type(c_ptr), value :: fmm, stream
       type(c_ptr), intent(out) :: linear
+    end function
+    integer(c_int) function c_fmm_measured_error(fmm, estimate, measured) &
+        bind(c, name='farfold_fmm_measured_error')
+      import
+      type(c_ptr), value :: fmm
+      type(c_estimate), intent(inout) :: estimate
+      integer(c_int), intent(inout) :: measured
     end function
     integer(c_int) function c_fmm_estimate_error(fmm, inputs, results, samples, stream, &
         estimate) bind(c, name='farfold_fmm_estimate_error')
@@ -232,12 +241,46 @@ contains
     call read_levels(self, c_fmm_level_count, c_fmm_level, reports, stat, errmsg)
   end subroutine
 
-  type(c_apply_options) function options_of(far_field_only) result(options)
-    logical, intent(in), optional :: far_field_only
+  ! What the last check found. `measured` is false if there has been none.
+  subroutine measured_error(self, estimate, measured, stat, errmsg)
+    class(farfold_fmm), intent(in) :: self
+    type(farfold_error_estimate), intent(out) :: estimate
+    logical, intent(out) :: measured
+    integer, intent(out) :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(c_estimate) :: errors
+    integer(c_int) :: found
+
+    found = 0
+    errors%struct_size = c_sizeof(errors)
+    call check(c_fmm_measured_error(handle_of(self), errors, found), stat, errmsg)
+    estimate = farfold_error_estimate(errors%potential, errors%gradient, errors%hessian)
+    measured = found /= 0
+  end subroutine
+
+  subroutine multiply(self, transposed, inputs, outputs, stream, far_field_only, checked, stat, &
+      errmsg)
+    class(farfold_fmm), intent(in) :: self
+    logical, intent(in) :: transposed
+    type(c_inputs), intent(in) :: inputs
+    type(c_outputs), intent(in) :: outputs
+    type(c_ptr), intent(in), optional :: stream
+    logical, intent(in), optional :: far_field_only, checked
+    integer, intent(out) :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(c_apply_options) :: options
 
     options%struct_size = c_sizeof(options)
     if (present(far_field_only)) options%far_field_only = merge(1, 0, far_field_only)
-  end function
+    if (present(checked)) options%skip_check = merge(0, 1, checked)
+    if (transposed) then
+      call check(c_fmm_apply_transposed(handle_of(self), inputs, outputs, stream_of(stream), &
+          options), stat, errmsg)
+    else
+      call check(c_fmm_apply(handle_of(self), inputs, outputs, stream_of(stream), options), stat, &
+          errmsg)
+    end if
+  end subroutine
 
   impure elemental subroutine assign_fmm(to, from)
     class(farfold_fmm), intent(inout) :: to

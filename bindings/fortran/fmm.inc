@@ -1,5 +1,5 @@
   subroutine APPLY(self, charges, stat, potential, gradient, hessian, dipoles, stream, &
-      far_field_only, errmsg)
+      far_field_only, errmsg, check)
     class(farfold_fmm), intent(in) :: self
     ELEMENT, intent(in), target :: charges(..)
     integer, intent(out) :: stat
@@ -7,7 +7,7 @@
     ELEMENT, intent(inout), target, optional :: potential(..), gradient(..), hessian(..)
     ELEMENT, intent(in), target, optional :: dipoles(..)
     type(c_ptr), intent(in), optional :: stream
-    logical, intent(in), optional :: far_field_only
+    logical, intent(in), optional :: far_field_only, check
     type(layout) :: arrays
     type(c_inputs) :: inputs
     type(c_outputs) :: outputs
@@ -17,12 +17,11 @@
     inputs = inputs_of(charges, dipoles, TAG, arrays%sources, stat, errmsg)
     outputs = outputs_of(potential, gradient, hessian, TAG, arrays%targets, stat, errmsg)
     if (stat /= 0) return
-    call check(c_fmm_apply(handle_of(self), inputs, outputs, stream_of(stream), &
-        options_of(far_field_only)), stat, errmsg)
+    call multiply(self, .false., inputs, outputs, stream, far_field_only, check, stat, errmsg)
   end subroutine
 
   subroutine TRANSPOSED(self, charges, stat, potential, gradient, hessian, dipoles, stream, &
-      far_field_only, errmsg)
+      far_field_only, errmsg, check)
     class(farfold_fmm), intent(in) :: self
     ELEMENT, intent(in), target :: charges(..)
     integer, intent(out) :: stat
@@ -30,7 +29,7 @@
     ELEMENT, intent(inout), target, optional :: potential(..), gradient(..), hessian(..)
     ELEMENT, intent(in), target, optional :: dipoles(..)
     type(c_ptr), intent(in), optional :: stream
-    logical, intent(in), optional :: far_field_only
+    logical, intent(in), optional :: far_field_only, check
     type(layout) :: arrays
     type(c_inputs) :: inputs
     type(c_outputs) :: outputs
@@ -40,8 +39,7 @@
     inputs = inputs_of(charges, dipoles, TAG, arrays%targets, stat, errmsg)
     outputs = outputs_of(potential, gradient, hessian, TAG, arrays%sources, stat, errmsg)
     if (stat /= 0) return
-    call check(c_fmm_apply_transposed(handle_of(self), inputs, outputs, stream_of(stream), &
-        options_of(far_field_only)), stat, errmsg)
+    call multiply(self, .true., inputs, outputs, stream, far_field_only, check, stat, errmsg)
   end subroutine
 
   subroutine ESTIMATE_ERROR(self, charges, estimate, stat, potential, gradient, hessian, dipoles, &
@@ -75,7 +73,7 @@
   end subroutine
 
   subroutine DIRECT_SUM(device, kernel, sources, charges, stat, targets, potential, gradient, &
-      hessian, dipoles, exclude_self, stream, errmsg)
+      hessian, dipoles, exclude_self, stream, errmsg, period, neutralise)
     type(farfold_device), intent(in) :: device
     type(farfold_kernel), intent(in) :: kernel
     real(WP), intent(in), target :: sources(:, :)
@@ -85,7 +83,8 @@
     real(WP), intent(in), target, optional :: targets(:, :)
     ELEMENT, intent(inout), target, optional :: potential(..), gradient(..), hessian(..)
     ELEMENT, intent(in), target, optional :: dipoles(..)
-    logical, intent(in), optional :: exclude_self
+    logical, intent(in), optional :: exclude_self, neutralise
+    real(real64), intent(in), optional :: period(3)
     type(c_ptr), intent(in), optional :: stream
     type(c_points), target :: from, to
     type(c_ptr) :: separate
@@ -103,6 +102,8 @@
     if (stat /= 0) return
     options%struct_size = c_sizeof(options)
     if (present(exclude_self)) options%exclude_self = merge(1, 0, exclude_self)
+    if (present(period)) options%period = period
+    if (present(neutralise)) options%neutralise = merge(1, 0, neutralise)
     options%stream = stream_of(stream)
     call check(c_direct_sum(handle_of(device), handle_of(kernel), from, separate, inputs, &
         outputs, options), stat, errmsg)

@@ -379,8 +379,9 @@ typedef struct farfold_fmm_options {
 typedef struct farfold_fmm_apply_options {
   size_t struct_size;
   int64_t far_field_only;
+  int64_t skip_check; /* neither measures the error nor waits */
 } farfold_fmm_apply_options;
-#define FARFOLD_FMM_APPLY_OPTIONS_INIT {sizeof(farfold_fmm_apply_options), 0}
+#define FARFOLD_FMM_APPLY_OPTIONS_INIT {sizeof(farfold_fmm_apply_options), 0, 0}
 
 typedef struct farfold_error_estimate {
   size_t struct_size;
@@ -403,6 +404,9 @@ farfold_status farfold_fmm_apply_transposed(farfold_fmm* fmm, const farfold_inpu
                                             const farfold_fmm_apply_options* options);
 farfold_status farfold_fmm_linear(const farfold_fmm* fmm, farfold_stream stream,
                                   farfold_fmm** linear);
+/* What the last check found. `measured` is 0, and so are the errors, if there has been none. */
+farfold_status farfold_fmm_measured_error(const farfold_fmm* fmm, farfold_error_estimate* estimate,
+                                          int* measured);
 farfold_status farfold_fmm_estimate_error(const farfold_fmm* fmm, const farfold_inputs* inputs,
                                           const farfold_outputs* results, int64_t samples,
                                           farfold_stream stream, farfold_error_estimate* estimate);
@@ -419,8 +423,10 @@ typedef struct farfold_direct_sum_options {
   size_t struct_size;
   int64_t exclude_self;
   farfold_stream stream;
+  double period[3];
+  int64_t neutralise;
 } farfold_direct_sum_options;
-#define FARFOLD_DIRECT_SUM_OPTIONS_INIT {sizeof(farfold_direct_sum_options), 0, NULL}
+#define FARFOLD_DIRECT_SUM_OPTIONS_INIT {sizeof(farfold_direct_sum_options), 0, NULL, {0, 0, 0}, 0}
 
 /* Inputs and outputs are of one type. */
 farfold_status farfold_direct_sum(const farfold_device* device, const farfold_kernel* kernel,

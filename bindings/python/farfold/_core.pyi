@@ -317,6 +317,7 @@ class Fmm:
         stream: int,
         transposed: bool,
         far_field_only: bool,
+        check: bool,
         /,
     ) -> None: ...
     def try_apply(
@@ -326,12 +327,14 @@ class Fmm:
         gradient: bool,
         hessian: bool,
         far_field_only: bool,
+        check: bool,
         out: Any,
         stream: object,
         /,
     ) -> Any: ...
     try_apply_transposed = try_apply
     def linear(self, stream: int, /) -> Fmm: ...
+    def measured_error(self) -> list[float] | None: ...
     def estimate_error(
         self, inputs: _Fields, results: _Fields, samples: int, stream: int, /
     ) -> list[float]: ...

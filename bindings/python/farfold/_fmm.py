@@ -42,7 +42,8 @@ class ErrorEstimate:
 class Fmm(Plan):
     """An adaptive fast multipole method: u[i] = sum over j of K(target i - source j) * charge[j].
 
-    `tolerance` is the potential's relative L2 error, and with `derivatives` the gradient's too.
+    `tolerance` bounds the relative L2 error of each field and right-hand side, which every product
+    measures. `derivatives` makes the plan's first guess for gradients.
     `dtype` and `device` follow the points of each `set_points` unless given. `exclude_self` drops
     the i = j term of a regular kernel. Pairs at most `near_radius` apart are always near.
     `reduced_precision` and `host_arrays` are as in `M2L`. With an `order` or a `rank` of its own,
@@ -166,6 +167,7 @@ class Fmm(Plan):
         gradient: bool = False,
         hessian: bool = False,
         far_field_only: bool = False,
+        check: bool = True,
         out: Array | None = None,
         stream: object = None,
     ) -> Array:
@@ -175,14 +177,17 @@ class Fmm(Plan):
         optional axis of right-hand sides. The potential is shaped likewise. `dipoles` and the
         gradient have a last axis of 3 more, and the Hessian one of 6: xx, yy, zz, xy, xz, yz. `out`
         is like the result, and is overwritten. `far_field_only` leaves out the `near_pairs`.
+
+        With `check`, the call measures its error, which waits for the stream, and refines the plan
+        until the tolerance holds for each result.
         """
         results = self._native.try_apply(
-            charges, dipoles, gradient, hessian, far_field_only, out, stream
+            charges, dipoles, gradient, hessian, far_field_only, check, out, stream
         )
         if results is not None:
             return results
         return self._product(
-            charges, dipoles, gradient, hessian, far_field_only, out, stream, False
+            charges, dipoles, gradient, hessian, far_field_only, check, out, stream, False
         )
 
     def apply_transposed(
@@ -193,21 +198,25 @@ class Fmm(Plan):
         gradient: bool = False,
         hessian: bool = False,
         far_field_only: bool = False,
+        check: bool = True,
         out: Array | None = None,
         stream: object = None,
     ) -> Array:
         """As `apply`, with the conjugate transpose: from the targets to the sources."""
         results = self._native.try_apply_transposed(
-            charges, dipoles, gradient, hessian, far_field_only, out, stream
+            charges, dipoles, gradient, hessian, far_field_only, check, out, stream
         )
         if results is not None:
             return results
-        return self._product(charges, dipoles, gradient, hessian, far_field_only, out, stream, True)
+        return self._product(
+            charges, dipoles, gradient, hessian, far_field_only, check, out, stream, True
+        )
 
     def linear(self, *, stream: object = None) -> Self:
         """A second solver with these points, whose tree it shares, and no reduced precision.
 
-        Its `apply` is linear to rounding, as Krylov methods need.
+        Its `apply` is linear to rounding, as Krylov methods need. It is checked now, on random
+        charges, and is then one fixed map.
         """
         with self._lock, Call(self._place, stream, self._library) as call:
             ends = self._point_shapes()
@@ -235,21 +244,24 @@ class Fmm(Plan):
         package = "scipy" if fmm._array_place == HOST else "cupyx.scipy"
         solvers = _need(package + ".sparse.linalg", "as_linear_operator")
 
-        # The solvers pass vectors, or matrices with a right-hand side in each column.
-        def product(x: Array, transposed: bool) -> Array:
-            sides = x.shape[1:]
+        def times_rows(x: Array, transposed: bool) -> Array:
+            inner, outer = (rows, columns) if transposed else (columns, rows)
+            leading = x.shape[:-1] if x.shape[-1] == inner else ()  # else it is one column
             apply = fmm.apply_transposed if transposed else fmm.apply
-            y = apply(x.T.reshape(sides + ends[transposed]), far_field_only=far_field_only)
-            return y.reshape(*sides, columns if transposed else rows).T
+            y = apply(
+                x.reshape(math.prod(leading), *ends[transposed]), far_field_only=far_field_only
+            )
+            return y.reshape(*leading, outer)
 
-        forward = functools.partial(product, transposed=False)
-        backward = functools.partial(product, transposed=True)
+        def times_columns(x: Array, transposed: bool) -> Array:
+            return times_rows(x.swapaxes(-1, -2), transposed).swapaxes(-1, -2)
+
         return solvers.LinearOperator(
             (rows, columns),
-            matvec=forward,
-            rmatvec=backward,
-            matmat=forward,
-            rmatmat=backward,
+            matvec=functools.partial(times_rows, transposed=False),
+            rmatvec=functools.partial(times_rows, transposed=True),
+            matmat=functools.partial(times_columns, transposed=False),
+            rmatmat=functools.partial(times_columns, transposed=True),
             dtype=fmm.dtype,
         )
 
@@ -300,6 +312,13 @@ class Fmm(Plan):
         return offsets, columns
 
     @property
+    def measured_error(self) -> ErrorEstimate | None:
+        """What the last check found: for each field, the worst right-hand side's error."""
+        with self._lock:
+            errors = self._native.measured_error()
+        return None if errors is None else ErrorEstimate(*errors)
+
+    @property
     def levels(self) -> tuple[LevelReport, ...]:
         """What M2L does on each level. Empty if all pairs are near."""
         with self._lock:
@@ -320,6 +339,7 @@ class Fmm(Plan):
         gradient: bool,
         hessian: bool,
         far_field_only: bool,
+        check: bool,
         out: Array | None,
         stream: object,
         transposed: bool,
@@ -331,7 +351,9 @@ class Fmm(Plan):
             leading, read = inputs.read(call, ends[transposed], dtype, place)
             shape = leading + ends[not transposed]
             results, lent = prepare_outputs(call, given.library, wanted, out, shape, dtype, place)
-            self._native.apply(read, lent, call.stream, transposed, bool(far_field_only))
+            self._native.apply(
+                read, lent, call.stream, transposed, bool(far_field_only), bool(check)
+            )
         return results
 
 

@@ -33,15 +33,12 @@ def evaluate(
     gradient: bool = False,
     hessian: bool = False,
     far_field_only: bool = False,
+    check: bool = True,
     out: Array | None = None,
     stream: object = None,
     **options: Any,
 ) -> Array:
-    """Makes an `Fmm` with these `options`, such as `tolerance`, and applies it once.
-
-    `tolerance` bounds the potential's error. A gradient's is typically within 10 times that, and
-    100 times on lattices: `derivatives=True` holds it to the tolerance too, at a higher cost.
-    """
+    """Makes an `Fmm` with these `options`, such as `tolerance`, and applies it once."""
     inputs = Inputs(charges, dipoles)
     shape = inputs.first.shape if inputs.charges else inputs.first.shape[:-1]
     if len(shape) > len(instance("kernel", kernel, Kernel)._ends(0, 0)[0]):
@@ -54,6 +51,7 @@ def evaluate(
         gradient=gradient,
         hessian=hessian,
         far_field_only=far_field_only,
+        check=check,
         out=out,
         stream=stream,
     )

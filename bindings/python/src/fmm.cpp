@@ -51,23 +51,24 @@ void set_targets(FmmPlan& self, const Input& targets, StreamHandle handle) {
 
 template <class In, class Out>
 void apply(FmmPlan& self, const In& inputs, const Out& outputs, StreamHandle handle,
-           bool transposed, bool far_field_only) {
+           bool transposed, bool far_field_only, bool check) {
   self.run(handle, [&]<class Real>(Fmm<Real>& plan, Stream stream) {
     const auto product = transposed ? &Fmm<Real>::apply_transposed : &Fmm<Real>::apply;
     (plan.*product)(to_inputs<Real>(inputs), to_outputs<Real>(outputs), stream,
-                    {.far_field_only = far_field_only});
+                    {.far_field_only = far_field_only, .check = check});
   });
 }
 
 /// The terms' shapes are those at the sources and at the targets.
 template <bool transposed>
 nb::object try_apply(FmmPlan& self, Maybe charges, Maybe dipoles, Maybe gradient, Maybe hessian,
-                     Maybe far_field_only, Maybe out, Maybe stream) {
+                     Maybe far_field_only, Maybe check, Maybe out, Maybe stream) {
   const bool far_only = truth(far_field_only);
+  const bool checks = truth(check);
   return Loan::run(self.terms, self.turns(), stream, [&](Loan& loan) {
     const InputMemory inputs = loan.read_fields(charges, dipoles, transposed ? 1 : 0);
     const OutputMemory outputs = loan.write_fields(out, gradient, hessian, transposed ? 0 : 1);
-    if (loan.begin()) apply(self, inputs, outputs, loan.stream(), transposed, far_only);
+    if (loan.begin()) apply(self, inputs, outputs, loan.stream(), transposed, far_only, checks);
   });
 }
 
@@ -77,6 +78,12 @@ std::unique_ptr<FmmPlan> linear(FmmPlan& self, StreamHandle handle) {
     made = std::make_unique<FmmPlan>(plan.linear(stream), self.turns().device());
   });
   return made;
+}
+
+std::optional<std::array<double, 3>> measured_error(const FmmPlan& self) {
+  const auto error = self.read([](const auto& plan) { return plan.measured_error(); });
+  if (!error) return std::nullopt;
+  return std::array{error->potential, error->gradient, error->hessian};
 }
 
 std::array<double, 3> estimate_error(FmmPlan& self, const InputFields& inputs,
@@ -150,6 +157,7 @@ void bind_fmm(nb::module_& module) {
       .def("try_apply", &try_apply<false>)
       .def("try_apply_transposed", &try_apply<true>)
       .def("linear", &linear)
+      .def("measured_error", &measured_error)
       .def("estimate_error", &estimate_error)
       .def("near_pair_count", &near_pair_count)
       .def("near_pairs", &near_pairs)
