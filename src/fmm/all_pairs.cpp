@@ -20,8 +20,6 @@ struct Tuning {
 };
 constexpr Tuning on_a_cpu = {1 << 16, 1024, 4096};
 constexpr Tuning on_a_gpu = {1 << 20, 384, 4096};
-/// In pairs of 1 / r: about a tenth of a second on a GPU.
-constexpr double most_work = 5e10;
 
 template <class Real>
 SourceValues<Real> from_source(SourceValues<Real> values, std::int64_t first) {
@@ -50,7 +48,7 @@ void combine_all_pairs(Workspace& workspace, const NearField& near, const Direct
   if (total == 0) return workspace.fill(fields, length, 0);
 
   const Tuning tuning = device.is_cuda() ? on_a_gpu : on_a_cpu;
-  const auto affordable = static_cast<std::int64_t>(most_work / near.pair_cost(problem.shape) /
+  const auto affordable = static_cast<std::int64_t>(long_work / near.pair_cost(problem.shape) /
                                                     static_cast<double>(targets));
   const std::int64_t chunk =
       std::min(total, std::clamp(affordable, tuning.least_slice, tuning.most_chunk));

@@ -3,6 +3,7 @@
 // A kernel summed over all pairs in double, with no tree.
 
 #include <cstdint>
+#include <optional>
 
 #include "fmm/near_field.hpp"
 #include "stages.hpp"
@@ -19,7 +20,12 @@ struct DirectProblem {
   int values;  ///< that a target receives
   bool exclude_self = false;
   const std::int32_t* own_sources = nullptr;  ///< as in `DirectJob`
+  /// In a periodic box: how far at most a source lies from a target along each open axis.
+  std::optional<Point> spread = std::nullopt;
 };
+
+/// In pairs of 1 / r: about a tenth of a second on a GPU.
+inline constexpr double long_work = 5e10;
 
 /// How a target's terms are combined.
 enum class Combination {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "core/fail.hpp"
 #include "fmm/balance.hpp"
@@ -30,18 +31,33 @@ Box join(Box a, const Box& b) {
 /// One build. It owns the trees from the start, so that an error frees nothing still in use.
 class Build {
  public:
-  Build(const GeometryBuilder& builder, std::int64_t points, Stream stream)
-      : builder_(builder), workspace_(builder.device, stream, octree_workspace_bytes(points)) {}
+  Build(const GeometryBuilder& builder, std::int64_t points, Stream stream,
+        std::shared_ptr<const GivenSources> given_sources = nullptr)
+      : builder_(builder),
+        given_sources_(std::move(given_sources)),
+        workspace_(builder.device, stream, octree_workspace_bytes(points)) {}
 
   /// `admit`, and wraps the points. Their box is then 0 along the periodic axes.
-  Box take_in(PointArray& points, std::string_view name) {
-    Box box = admit(workspace_, points, name);
+  Box take_in_sources(PointArray& points) {
+    const Box box = admit(workspace_, points, "sources");
     if (!builder_.periodic.is_set()) return box;
-    points = builder_.periodic.wrap(workspace_, points);
-    for (int axis = 0; axis < 3 && points.size != 0; ++axis) {
-      if (builder_.periodic.period()[axis] != 0) box.low[axis] = box.high[axis] = 0;
-    }
-    return box;
+    const auto given = std::make_shared<GivenSources>();
+    given_sources_ = given;
+    given->storage = Buffer<std::byte>(builder_.device, points.bytes(), "the sources");
+    given->points = {given->storage.data(), points.is_float, points.size};
+    given->box = box;
+    FARFOLD_FOR_DEVICE(builder_.device, gather_points)(workspace_, points, nullptr, given->points);
+    points = builder_.periodic.wrapping().sources(workspace_, {points, box});
+    return flattened(box);
+  }
+
+  /// Likewise. `sources` returns them wrapped, in the caller's order.
+  Box take_in_targets(PointArray& points, const std::function<PointArray()>& sources) {
+    const Box box = admit(workspace_, points, "targets");
+    if (!builder_.periodic.is_set()) return box;
+    points =
+        builder_.periodic.wrapping().targets(workspace_, {points, box}, *given_sources_, sources);
+    return flattened(box);
   }
 
   Geometry from_scratch(PointArray sources, const Box& source_box,
@@ -52,9 +68,11 @@ class Build {
     const bool as_float = builder_.is_float && sources.is_float && (!targets || targets->is_float);
     grow_and_finish(sources, as_float, rules, nullptr, targets ? nullptr : sources_.get(),
                     *sources_);
-    if (targets) return with_targets({rules, source_box, sources_, nullptr}, *targets);
+    if (targets) {
+      return with_targets({rules, source_box, sources_, nullptr, given_sources_}, *targets);
+    }
     workspace_.wait();
-    return {rules, source_box, sources_, sources_};
+    return {rules, source_box, sources_, sources_, given_sources_};
   }
 
   Geometry with_targets(Geometry geometry, PointArray targets) {
@@ -70,6 +88,13 @@ class Build {
   }
 
  private:
+  [[nodiscard]] Box flattened(Box box) const {
+    for (int axis = 0; axis < 3 && box.low[axis] <= box.high[axis]; ++axis) {
+      if (builder_.periodic.period()[axis] != 0) box.low[axis] = box.high[axis] = 0;
+    }
+    return box;
+  }
+
   [[nodiscard]] TreeRules open_rules(const Box& box, std::int64_t sources,
                                      double previous_width) const {
     TreeRules rules{{}, builder_.leaf_size, 0};
@@ -108,6 +133,7 @@ class Build {
   }
 
   const GeometryBuilder& builder_;
+  std::shared_ptr<const GivenSources> given_sources_;
   std::shared_ptr<PointTree> sources_ = std::make_shared<PointTree>();
   std::shared_ptr<PointTree> targets_ = std::make_shared<PointTree>();
   Workspace workspace_;
@@ -145,15 +171,16 @@ Box admit(Workspace& workspace, PointArray& points, std::string_view name) {
 Geometry GeometryBuilder::build(PointArray sources, std::optional<PointArray> targets,
                                 double previous_width, Stream stream) const {
   Build build(*this, std::max(sources.size, targets ? targets->size : 0), stream);
-  const Box source_box = build.take_in(sources, "sources");
-  const Box target_box = targets ? build.take_in(*targets, "targets") : empty_box;
+  const Box source_box = build.take_in_sources(sources);
+  const Box target_box =
+      targets ? build.take_in_targets(*targets, [&] { return sources; }) : empty_box;
   return build.from_scratch(sources, source_box, targets, target_box, previous_width);
 }
 
 Geometry GeometryBuilder::retarget(const Geometry& geometry, PointArray targets,
                                    Stream stream) const {
-  Build build(*this, targets.size, stream);
-  const Box box = build.take_in(targets, "targets");
+  Build build(*this, targets.size, stream, geometry.given_sources);
+  const Box box = build.take_in_targets(targets, [&] { return build.unsorted(*geometry.sources); });
   const bool loses_detail = geometry.sources->points.is_float && !targets.is_float;
   const bool splits = geometry.sources->points.size > tiny_sources;
   if (geometry.rules.root.holds(box) && !loses_detail &&

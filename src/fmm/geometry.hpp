@@ -11,6 +11,11 @@ namespace farfold::detail {
 
 enum class Direction { forward, transposed };
 
+/// The sources of a periodic box before they were wrapped, which later targets are compared with.
+struct GivenSources : GivenPoints {
+  Buffer<std::byte> storage;
+};
+
 /// The trees of one set of points. They are complete, and never change.
 struct Geometry {
   TreeRules rules{};
@@ -18,6 +23,7 @@ struct Geometry {
   std::shared_ptr<const PointTree> sources;
   /// The same object where the sources are their own targets.
   std::shared_ptr<const PointTree> targets;
+  std::shared_ptr<const GivenSources> given_sources = nullptr;  ///< null in open space
 
   [[nodiscard]] bool has_far_pairs() const;
   /// Whether a float holds the third powers of the distances, from the root's to the finest cells'.

@@ -21,8 +21,15 @@ constexpr std::int64_t second_rows = 4;
 constexpr std::int64_t most_lanes = SumCharges<ChargeSum>::lanes;
 
 /// The share of the sum of |q| that rounding may leave of charges that were meant to be neutral.
+constexpr double float_share = 2e-7;
+constexpr double double_share = 1e-12;
+
+/// Doubles that all fit in floats may have been floats.
 template <class Real>
-constexpr double neutral_share = std::same_as<Real, float> ? 2e-7 : 1e-12;
+double most_net_charge(const ChargeSum& sum) {
+  if (std::same_as<Real, float>) return float_share * sum.absolute;
+  return double_share * sum.absolute + (sum.needs_double ? 0 : float_share * sum.rounded);
+}
 
 /// A wait would spoil the capture.
 void refuse_capture([[maybe_unused]] const Device& device, [[maybe_unused]] Stream stream) {
@@ -67,7 +74,7 @@ void NetChargeCheck::run(Strided<const Real> charges, std::int64_t points, std::
   refuse_capture(sums_.device(), stream);
   for (std::int64_t side = 0; side < sides; ++side) {
     const ChargeSum total = sum(charges.from_side(side).first, points, stream);
-    if (std::abs(total.net) > neutral_share<Real> * total.absolute) {
+    if (std::abs(total.net) > most_net_charge<Real>(total)) {
       fail(ErrorCode::invalid_argument, "the net charge is ", total.net, " in right-hand side ",
            side, ", but a periodic box must be neutral: with three periods, neutralise adds a ",
            "uniform background");

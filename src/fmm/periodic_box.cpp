@@ -10,7 +10,6 @@
 #include "fmm/geometry.hpp"
 #include "lattice/sums.hpp"
 #include "physics/evaluate.hpp"
-#include "tree/backend/dispatch.hpp"
 
 namespace farfold::detail {
 namespace {
@@ -24,31 +23,6 @@ constexpr int least_leaves = 5;
 constexpr double padding = 1.03;
 
 using Cells = std::array<int, 3>;
-
-void check_period(const FmmOptions& options, const MappedKernel& kernel) {
-  const Point& period = options.period;
-  for (int axis = 0; axis < 3; ++axis) {
-    if (std::isfinite(period[axis]) && period[axis] >= 0) continue;
-    fail(ErrorCode::invalid_argument, "period[", axis, "] is ", period[axis],
-         ", but must be finite and not negative");
-  }
-  const auto periods = 3 - std::ranges::count(period, 0.0);
-  const std::string& name = kernel.base.traits().name;
-  if (options.neutralise && periods != 3) {
-    fail(periods == 0 ? ErrorCode::invalid_argument : ErrorCode::unsupported,
-         "neutralise is set, but a uniform background needs three periods, and there are ",
-         periods);
-  }
-  if (options.neutralise && !needs_neutral_charges(kernel.base) &&
-      KernelAccess::shape(kernel.base).family != Family::stokeslet) {
-    fail(ErrorCode::unsupported, "neutralise is set, but kernel '", name,
-         "' has no background: only laplace and stokeslet do");
-  }
-  if (periods != 0 && kernel.map.is_set) {
-    fail(ErrorCode::unsupported, "kernel '", name,
-         "' has an anisotropy, which periodic boxes do not support");
-  }
-}
 
 /// The shortest and the longest side of a cell.
 std::pair<double, double> sides_of(const Point& period, const Cells& cells) {
@@ -102,8 +76,32 @@ void check_screening(const Kernel& kernel, const Point& period, double tolerance
 
 }  // namespace
 
+void check_period(const Point& period, bool neutralise, const MappedKernel& kernel) {
+  for (int axis = 0; axis < 3; ++axis) {
+    if (std::isfinite(period[axis]) && period[axis] >= 0) continue;
+    fail(ErrorCode::invalid_argument, "period[", axis, "] is ", period[axis],
+         ", but must be finite and not negative");
+  }
+  const auto periods = 3 - std::ranges::count(period, 0.0);
+  const std::string& name = kernel.base.traits().name;
+  if (neutralise && periods != 3) {
+    fail(periods == 0 ? ErrorCode::invalid_argument : ErrorCode::unsupported,
+         "neutralise is set, but a uniform background needs three periods, and there are ",
+         periods);
+  }
+  if (neutralise && !needs_neutral_charges(kernel.base) &&
+      KernelAccess::shape(kernel.base).family != Family::stokeslet) {
+    fail(ErrorCode::unsupported, "neutralise is set, but kernel '", name,
+         "' has no background: only laplace and stokeslet do");
+  }
+  if (periods != 0 && kernel.map.is_set) {
+    fail(ErrorCode::unsupported, "kernel '", name,
+         "' has an anisotropy, which periodic boxes do not support");
+  }
+}
+
 PeriodicBox::PeriodicBox(const MappedKernel& kernel, const FmmOptions& options, bool is_float) {
-  check_period(options, kernel);
+  check_period(options.period, options.neutralise, kernel);
   tiling_.period = options.period;
   if (!is_set()) return;
   tiling_.cells = cut_into_cells(period());
@@ -129,12 +127,8 @@ Kernel PeriodicBox::on_cubes(const Kernel& kernel) const {
   return cubes ? kernel : kernel.with_anisotropy(stretch);
 }
 
-PointArray PeriodicBox::wrap(Workspace& workspace, PointArray points) const {
-  PointArray copy{nullptr, false, points.size};
-  copy.first = workspace.take<std::byte>(copy.bytes(), "the wrapped points");
-  FARFOLD_FOR_DEVICE(workspace.device(), wrap_points)(
-      workspace, points, period(), {tiling_.seam(0), tiling_.seam(1), tiling_.seam(2)}, copy);
-  return copy;
+Wrapping PeriodicBox::wrapping() const {
+  return {period(), {tiling_.seam(0), tiling_.seam(1), tiling_.seam(2)}};
 }
 
 int PeriodicBox::least_depth() const {

@@ -8,6 +8,7 @@
 #include "farfold/fmm.hpp"
 #include "fmm/placing.hpp"
 #include "fmm/point_tree.hpp"
+#include "fmm/wrapping.hpp"
 
 namespace farfold::detail {
 
@@ -15,6 +16,9 @@ namespace farfold::detail {
 inline bool is_cube(const Point& period) {
   return period[0] != 0 && period[0] == period[1] && period[1] == period[2];
 }
+
+/// Checks `period` and `neutralise`, and that they suit the kernel's kind.
+void check_period(const Point& period, bool neutralise, const MappedKernel& kernel);
 
 class PeriodicBox {
  public:
@@ -28,8 +32,7 @@ class PeriodicBox {
   /// The kernel in the coordinates in which the cells are cubes.
   [[nodiscard]] Kernel on_cubes(const Kernel& kernel) const;
 
-  /// A copy of finite points in the workspace, in double, and inside the box.
-  [[nodiscard]] PointArray wrap(Workspace& workspace, PointArray points) const;
+  [[nodiscard]] Wrapping wrapping() const;
 
   /// For wrapped points in a box, which may be empty. `deepest_level` is as yet `least_level`.
   /// @throws Error `unsupported` if they reach too far along the open axes.

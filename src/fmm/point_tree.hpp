@@ -72,6 +72,15 @@ struct ColumnArray {
   bool wide;
 };
 
+/// How to find the points that are whole periods from a source.
+struct CopySearch {
+  Point period;
+  double rounding;  ///< the share of their coordinates by which they may miss
+  Point slack;      ///< the most that this comes to
+  Point cells;      ///< in a period, which along an open axis is the shortest
+  Box points, sources;
+};
+
 // These work on arrays on the workspace's device, which is current, in the order of its stream.
 #define FARFOLD_PORTABLE_FMM                                                                      \
   /* Sorts the points into `tree`, in double unless `as_float`, and splits its cells. A tree with \
@@ -96,6 +105,11 @@ struct ColumnArray {
   /* to[i] = the image of points[i] in the period before `seam`. */                               \
   void wrap_points(Workspace& workspace, PointArray points, Point period, Point seam,             \
                    PointArray to);                                                                \
+  /* Whether no coordinate has more digits than a float. Waits. */                                \
+  bool fit_in_floats(Workspace& workspace, PointArray points);                                    \
+  /* Moves the wrapped `points` that are copies of a source onto it. They may be `sources`. */    \
+  void merge_copies(Workspace& workspace, const CopySearch& search, PointArray given_sources,     \
+                    PointArray sources, PointArray given, PointArray points);                     \
   /* The columns of `Fmm::near_pairs`. */                                                         \
   void write_near_columns(Workspace& workspace, const PointTree& sources,                         \
                           const PointTree& targets, bool exclude_self,                            \

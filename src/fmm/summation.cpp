@@ -1,11 +1,38 @@
 #include "fmm/summation.hpp"
 
+#include <algorithm>
+#include <cmath>
 #include <utility>
+#include <variant>
 
+#include "fmm/ewald_sum.hpp"
+#include "fmm/image_sum.hpp"
 #include "fmm/point_tree.hpp"
+#include "lattice/sums.hpp"
+#include "physics/evaluate.hpp"
 #include "tree/backend/dispatch.hpp"
+#include "tree/build_octree.hpp"
 
 namespace farfold::detail {
+namespace {
+
+/// How many times the split's cost the images may take, where they keep the digits of far targets.
+constexpr double most_extra_cost = 100;
+
+Point measure_spread(Workspace& workspace, const DirectProblem& problem) {
+  const auto bound = [&](PointArray points, std::string_view name) {
+    return FARFOLD_FOR_DEVICE(workspace.device(), bound_points)(workspace, points, name);
+  };
+  const Box from = bound(problem.sources, "sources");
+  const Box to = bound({problem.targets, false, problem.target_count}, "targets");
+  Point spread{};
+  for (int axis = 0; axis < 3; ++axis) {
+    spread[axis] = std::max(from.high[axis] - to.low[axis], to.high[axis] - from.low[axis]);
+  }
+  return spread;
+}
+
+}  // namespace
 
 const Point* in_double(Workspace& workspace, PointArray points, const std::int32_t* picks,
                        std::int64_t count) {
@@ -19,17 +46,83 @@ const Point* in_double(Workspace& workspace, PointArray points, const std::int32
   return wide;
 }
 
-Summation::Summation(const Device& /*device*/, const Kernel& /*kernel*/, NearField near,
-                     const Point& /*period*/)
-    : near_(std::move(near)) {}
+/// Chooses between Ewald's split and the plain sum over images.
+class Summation::Periodic {
+ public:
+  Periodic(const Device& device, const Kernel& kernel, const NearField& near, const Point& period)
+      : kernel_(KernelAccess::shape(kernel)),
+        period_(period),
+        ewald_(device, kernel_, period),
+        images_(kernel, near, period) {}
+
+  template <class Real>
+  void run(Workspace& workspace, DirectProblem problem, const SourceValues<Real>& sources,
+           double accuracy, double* fields) const {
+    if (!problem.spread && std::ranges::count(period_, 0.0) != 0) {
+      problem.spread = measure_spread(workspace, problem);
+    }
+    const auto plan = choose(problem, accuracy);
+    if (const auto* split = std::get_if<EwaldSum::Plan>(&plan)) {
+      return ewald_.run(workspace, problem, sources, *split, fields);
+    }
+    images_.run(workspace, problem, sources, std::get<ImageSum::Plan>(plan), fields);
+  }
+
+  [[nodiscard]] double cost(DirectProblem problem, double accuracy) const {
+    const double longest = std::ranges::max(period_);
+    if (!problem.spread) problem.spread = Point{longest, longest, longest};
+    return std::visit([](const auto& plan) { return plan.cost; }, choose(problem, accuracy));
+  }
+
+ private:
+  [[nodiscard]] std::variant<EwaldSum::Plan, ImageSum::Plan> choose(const DirectProblem& problem,
+                                                                    double accuracy) const {
+    if (kernel_.family == Family::laplace || kernel_.family == Family::stokeslet) {
+      return ewald_.plan(problem, accuracy);
+    }
+    // How far a target may be from its nearest source, whose term then sets the scale.
+    const double distance = accuracy == 0 ? std::hypot(period_[0], period_[1], period_[2]) / 2
+                                          : shortest_period(period_) / 4;
+    double height = 0;
+    for (int axis = 0; problem.spread && axis < 3; ++axis) {
+      if (period_[axis] == 0) height = std::hypot(height, (*problem.spread)[axis]);
+    }
+    const ImageSum::Plan images = images_.plan(problem, accuracy, distance, height);
+    if (kernel_.family != Family::yukawa) return images;
+
+    // The split's error does not decay with the kernel.
+    const auto fall = [&](double r) { return std::exp(-kernel_.kappa * r); };
+    const EwaldSum::Plan split = ewald_.plan(problem, accuracy * fall(distance));
+    const bool drowns = std::max(accuracy, 1e-13) * fall(std::hypot(distance, height)) < 1e-16;
+    if (images.cost < (drowns ? most_extra_cost : 1) * split.cost) return images;
+    return split;
+  }
+
+  KernelShape kernel_;
+  Point period_;
+  EwaldSum ewald_;
+  ImageSum images_;
+};
+
+Summation::Summation(const Device& device, const Kernel& kernel, NearField near,
+                     const Point& period)
+    : near_(std::move(near)) {
+  if (period != Point{}) periodic_ = std::make_shared<Periodic>(device, kernel, near_, period);
+}
 
 template <class Real>
 void Summation::run(Workspace& workspace, const DirectProblem& problem,
-                    const SourceValues<Real>& sources, double /*accuracy*/, double* fields) const {
+                    const SourceValues<Real>& sources, double accuracy, double* fields) const {
+  if (periodic_ && problem.sources.size != 0 && problem.target_count != 0) {
+    return periodic_->run(workspace, problem, sources, accuracy, fields);
+  }
   combine_all_pairs(workspace, near_, problem, sources, {}, Combination::sum, fields);
 }
 
-double Summation::cost(const DirectProblem& problem, double /*accuracy*/) const {
+double Summation::cost(const DirectProblem& problem, double accuracy) const {
+  if (periodic_ && problem.sources.size != 0 && problem.target_count != 0) {
+    return periodic_->cost(problem, accuracy);
+  }
   return near_.pair_cost(problem.shape) * static_cast<double>(problem.sources.size) *
          static_cast<double>(problem.target_count);
 }

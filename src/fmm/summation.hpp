@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 
 #include "farfold/kernel.hpp"
 #include "fmm/all_pairs.hpp"
@@ -28,17 +29,22 @@ class Summation {
   /// checks of `PeriodicBox`. This is cheap: all else is prepared on first use.
   Summation(const Device& device, const Kernel& kernel, NearField near, const Point& period);
 
-  /// Overwrites `fields`, which are as in `DirectJob`, for one right-hand side. Points in a box are
-  /// wrapped into it. Waits only where that takes long.
+  /// Overwrites `fields`, which are as in `DirectJob`, for one right-hand side. Points in a box
+  /// must be wrapped into it. Waits only where that takes long, or to find a `spread` that is left
+  /// out.
   template <class Real>
   void run(Workspace& workspace, const DirectProblem& problem, const SourceValues<Real>& sources,
            double accuracy, double* fields) const;
 
-  /// About how many potentials of 1 / r take as long as `run`. It reads no array.
+  /// About how many potentials of 1 / r take as long as `run`. It reads no array, and takes a
+  /// `spread` that is left out for one period.
   [[nodiscard]] double cost(const DirectProblem& problem, double accuracy) const;
 
  private:
+  class Periodic;
+
   NearField near_;
+  std::shared_ptr<const Periodic> periodic_;  ///< null in open space
 };
 
 }  // namespace farfold::detail

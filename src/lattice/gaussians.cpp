@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
-#include <utility>
 
+#include "lattice/quadrature.hpp"
 #include "lattice/sums.hpp"
 #include "operators/parallel.hpp"
 
@@ -18,31 +18,6 @@ namespace {
 constexpr double pi = std::numbers::pi;
 /// exp(-reach^2) is lost in rounding.
 constexpr double reach = 6.4;
-constexpr int panel_nodes = 12;
-
-struct Node {
-  double t, weight;
-};
-
-/// Appends a Gauss-Legendre rule.
-void add_panel(double low, double high, std::vector<Node>& nodes) {
-  constexpr int n = panel_nodes;
-  for (int i = 0; i < n; ++i) {
-    double x = std::cos(pi * (i + 0.75) / (n + 0.5));
-    double slope = 0;
-    for (int step = 0; step < 6; ++step) {
-      double before = 1;
-      double value = x;
-      for (int k = 2; k <= n; ++k) {
-        before = std::exchange(value, ((2 * k - 1) * x * value - (k - 1) * before) / k);
-      }
-      slope = n * (x * value - before) / (x * x - 1);
-      x -= value / slope;
-    }
-    nodes.push_back(
-        {low + (high - low) * (x + 1) / 2, (high - low) / ((1 - x * x) * slope * slope)});
-  }
-}
 
 /// [power][sample]: the sum over some images of x^power exp(-t^2 x^2).
 using Moments = std::array<std::vector<double>, 3>;
@@ -108,7 +83,7 @@ class MeanField {
                 : periods == 2 ? -2 * std::sqrt(pi) / (measure * low)
                                : (2 * std::log(low * measure) + std::numbers::egamma) / measure;
     if (periods != 3) add_panel(0, low, nodes_);
-    for (Node& node : nodes_) {
+    for (QuadratureNode& node : nodes_) {
       node.weight *= 2 / std::sqrt(pi) * std::pow(std::sqrt(pi) / node.t, periods) / measure;
     }
   }
@@ -116,18 +91,19 @@ class MeanField {
   /// `open` is the squared distance along the open axes.
   double operator()(double open) const {
     double sum = constant_;
-    for (const Node& node : nodes_) sum += node.weight * std::expm1(-node.t * node.t * open);
+    for (const QuadratureNode& node : nodes_)
+      sum += node.weight * std::expm1(-node.t * node.t * open);
     return sum;
   }
 
  private:
   double constant_;
-  std::vector<Node> nodes_;
+  std::vector<QuadratureNode> nodes_;
 };
 
 /// The images that do not touch lie at least 1 away.
 std::vector<Term> make_terms(const LatticeGrid& grid, double low, double kappa) {
-  std::vector<Node> nodes;
+  std::vector<QuadratureNode> nodes;
   add_panel(0, low, nodes);
   for (int octave = 0; std::ldexp(low, octave) < reach + std::sqrt(kappa); ++octave) {
     add_panel(std::ldexp(low, octave), std::ldexp(low, octave + 1), nodes);

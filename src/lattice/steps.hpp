@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <cstring>
 
 #include "expansions.hpp"
 #include "folding.hpp"
@@ -103,11 +104,22 @@ struct AddSlices {
   }
 };
 
+/// Whether x has at most so many significant bits. By default they are those of a float.
+FARFOLD_HOST_DEVICE inline bool has_float_digits(double x, int digits = 24) {
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, &x, sizeof x);
+  return bits << (11 + digits) == 0;
+}
+
 struct ChargeSum {
   double net, absolute;
+  /// The sum of |q| over the charges that look rounded, as 1 or 0.75 do not.
+  double rounded;
+  bool needs_double;
 
   FARFOLD_HOST_DEVICE ChargeSum operator+(ChargeSum other) const {
-    return {net + other.net, absolute + other.absolute};
+    return {net + other.net, absolute + other.absolute, rounded + other.rounded,
+            needs_double || other.needs_double};
   }
 };
 
@@ -121,12 +133,15 @@ struct SumCharges {
   std::int64_t chunk;
   ChargeSum* sums;  ///< [row][lane]
 
-  FARFOLD_HOST_DEVICE static ChargeSum as_sum(double charge) { return {charge, std::fabs(charge)}; }
+  FARFOLD_HOST_DEVICE static ChargeSum as_sum(double charge) {
+    const double size = std::fabs(charge);
+    return {charge, size, has_float_digits(charge, 14) ? 0 : size, !has_float_digits(charge)};
+  }
   FARFOLD_HOST_DEVICE static ChargeSum as_sum(ChargeSum sum) { return sum; }
 
   FARFOLD_HOST_DEVICE void operator()(std::int64_t row, int lane, int width) const {
     const std::int64_t end = (row + 1) * chunk < count ? (row + 1) * chunk : count;
-    ChargeSum sum = {0, 0};
+    ChargeSum sum = {};
     for (std::int64_t i = row * chunk + lane; i < end; i += width) sum = sum + as_sum(values[i]);
     sums[row * width + lane] = sum;
   }

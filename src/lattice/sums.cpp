@@ -51,6 +51,12 @@ std::vector<double> sum_yukawa(const Kernel& kernel, const LatticeGrid& grid, do
 
 }  // namespace
 
+double shortest_period(const std::array<double, 3>& period) {
+  double shortest = std::ranges::max(period);
+  for (const double length : period) shortest = length == 0 ? shortest : std::min(shortest, length);
+  return shortest;
+}
+
 bool needs_neutral_charges(const Kernel& kernel) {
   return base_shape(kernel).family == Family::laplace;
 }

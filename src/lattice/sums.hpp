@@ -43,6 +43,9 @@ std::vector<double> lattice_sum(const Kernel& kernel, const LatticeGrid& grid, d
 void require_lattice_sum(const Kernel& kernel, double width, const std::array<int, 3>& periods,
                          double tolerance);
 
+/// Of those that are not 0.
+double shortest_period(const std::array<double, 3>& period);
+
 /// Whether the sum over images exists for neutral charges alone.
 bool needs_neutral_charges(const Kernel& kernel);
 

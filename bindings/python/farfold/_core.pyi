@@ -30,6 +30,8 @@ def direct_sum(
     inputs: _Fields,
     outputs: _Fields,
     exclude_self: bool,
+    period: Sequence[float],
+    neutralise: bool,
     stream: int,
     /,
 ) -> None: ...

@@ -1,10 +1,11 @@
 """Sums in one call."""
 
 import threading
+from collections.abc import Sequence
 from typing import Any
 
 from farfold import _core
-from farfold._arguments import instance
+from farfold._arguments import instance, periods
 from farfold._call import Call, given_points, real_type
 from farfold._fields import Inputs, prepare_outputs
 from farfold._fmm import Fmm
@@ -67,14 +68,18 @@ def direct_sum(
     gradient: bool = False,
     hessian: bool = False,
     exclude_self: bool = False,
+    period: Sequence[float] | Array | None = None,
+    neutralise: bool = False,
     out: Array | None = None,
     stream: object = None,
 ) -> Array:
     """The sums over all pairs, computed in double where the charges are.
 
-    The results are shaped as those of `Fmm.apply`, and have the points' precision.
+    The results are shaped as those of `Fmm.apply`, and have the points' precision. `period` and
+    `neutralise` are as in `Fmm`, and give the sums over all images.
     """
     native = instance("kernel", kernel, Kernel)._native
+    options = bool(exclude_self), periods(period), bool(neutralise)
     first = given_points("sources", sources)
     second = None if targets is None else given_points("targets", targets)
     inputs = Inputs(charges, dipoles)
@@ -86,5 +91,5 @@ def direct_sum(
         shape, wanted = leading + at_targets, (True, bool(gradient), bool(hessian))
         results, lent = prepare_outputs(call, given.library, wanted, out, shape, dtype, place)
         points = call.read(first, detail), call.read_optional(second, detail)
-        _core.direct_sum(place, native, *points, read, lent, bool(exclude_self), call.stream)
+        _core.direct_sum(place, native, *points, read, lent, *options, call.stream)
     return results

@@ -115,12 +115,13 @@ void near_pairs(FmmPlan& self, const Output& row_offsets, const Output& columns,
 
 void sum_directly(int index, const Kernel& kernel, const Input& sources,
                   const std::optional<Input>& targets, const InputFields& inputs,
-                  const OutputFields& outputs, bool exclude_self, StreamHandle stream) {
+                  const OutputFields& outputs, bool exclude_self, std::array<double, 3> period,
+                  bool neutralise, StreamHandle stream) {
   const WithoutGil released;
   with_real(sources, [&]<class Real>(Real) {
     const auto sum = [&](auto... points) {
       direct_sum(to_device(index), kernel, points..., to_inputs<Real>(inputs),
-                 to_outputs<Real>(outputs), {exclude_self, to_stream(stream)});
+                 to_outputs<Real>(outputs), {exclude_self, to_stream(stream), period, neutralise});
     };
     if (!targets) return sum(any_points(sources));
     sum(any_points(sources), any_points(*targets));

@@ -1,0 +1,32 @@
+#pragma once
+
+// Brings points into a periodic box. Those that are whole periods apart, to rounding, become equal,
+// so that every later step finds them at distance zero.
+
+#include <functional>
+
+#include "tree/root_cube.hpp"
+#include "tree/workspace.hpp"
+
+namespace farfold::detail {
+
+/// Finite points on the workspace's device, as the caller gave them, and the box around them.
+struct GivenPoints {
+  PointArray points;
+  Box box;
+};
+
+/// Its results are copies in the workspace, in double. It may wait if points span a period.
+struct Wrapping {
+  Point period;
+  Point seam;  ///< where the box ends
+
+  [[nodiscard]] PointArray sources(Workspace& workspace, const GivenPoints& given) const;
+
+  /// `wrapped` returns what `sources` made of `from`, and is called only if that is needed.
+  [[nodiscard]] PointArray targets(Workspace& workspace, const GivenPoints& given,
+                                   const GivenPoints& from,
+                                   const std::function<PointArray()>& wrapped) const;
+};
+
+}  // namespace farfold::detail
