@@ -19,7 +19,7 @@ constexpr std::array<const char*, field_count> field_names = {"potential", "grad
 /// New operators may always take this long, and otherwise as long as so many direct sums. A fixed
 /// map serves more calls.
 constexpr double quick_setup_seconds = 2;
-constexpr double calls_a_plan = 30;
+constexpr double calls_a_plan = 10;
 constexpr double calls_a_map = 300;
 
 int order_of(std::span<const LevelReport> levels) { return levels.empty() ? 0 : levels[0].order; }
@@ -145,6 +145,7 @@ void Refiner<Real>::apply(const Call& call, const CallArrays<Real>& arrays,
   std::vector<Finding> findings(arrays.sides, {.verdict = {.holds = false}});
   if (!fixed) {
     findings = converge(call, arrays, {.seconds = options.seconds});
+    note(findings);
     require_direct(findings);
     if (options.far_field_only) run(call, arrays, options);
   }

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <memory>
+#include <numeric>
 #include <optional>
 
-#include "fmm/harness.hpp"
-#include "fmm/periodic_sums.hpp"
-#include "load/draw.hpp"
+#include "fmm/promise.hpp"
 #include "load/padded.hpp"
+#include "load/scenes.hpp"
 
 namespace farfold::test {
 namespace {
@@ -19,43 +19,10 @@ struct Setting {
   FmmOptions options;
   double extent;
   Point corner;
-  int most_points;
+  int least_points, most_points;
   /// Each number of sides costs CUDA a compilation, for each kernel and precision.
   int most_sides;
-  bool separate_targets;
 };
-
-struct Scene {
-  Points sources;
-  std::optional<Points> targets;
-};
-
-/// Up to three clouds, of which the first spans the extent. Targets fill the same clouds.
-Scene draw_scene(Draw& draw, const Setting& setting, bool widest) {
-  const double count = draw.scale(setting.most_points / 4.0, setting.most_points);
-  const double target_share = draw.chance(0.3) && setting.separate_targets
-                                  ? draw.note("target_share", draw.scale(0.3, 1))
-                                  : 0;
-  const int clouds = 1 + draw.weighted({3, 2, 1});
-  Points sources;
-  Points targets;
-  for (int cloud = 0; cloud < clouds; ++cloud) {
-    const Shape shape = all_shapes[draw.between(0, all_shapes.size() - 1)];
-    const double size = cloud == 0 ? draw.scale(widest ? 1 : 0.7, 1) : draw.scale(0.05, 1);
-    draw.note(name_of(shape).c_str(), size);
-    Point shift = setting.corner;
-    for (double& x : shift) x += (1 - size) * (uniform(draw.random) + 1) / 2 * setting.extent;
-    const auto fill = [&](double share) {
-      const Points points =
-          make_points(shape, static_cast<int>(share * count / clouds), draw.random());
-      return moved(points, size * setting.extent, shift);
-    };
-    sources = joined(sources, fill(1));
-    if (target_share != 0) targets = joined(targets, fill(target_share));
-  }
-  if (draw.chance(0.1)) sources.insert(sources.end(), 5, Point(sources.front()));
-  return {sources, target_share != 0 ? std::optional(targets) : std::nullopt};
-}
 
 void round_to_float(Points& points) {
   for (Point& point : points) {
@@ -77,36 +44,45 @@ Values conjugated(const Kernel& kernel, Values values) {
   return values;
 }
 
-bool is_periodic(const Setting& setting) { return setting.options.period != Point{}; }
-
-Fields sum_periodically(const Setting& setting, const Problem& problem, const Values& charges) {
-  const Kernel& kernel = setting.kernel.kernel;
-  const Point& period = setting.options.period;
-  if (!kernel.traits().homogeneity) {
-    return {sum_over_images(kernel, period, 2, problem.sources, charges), {}};
-  }
-  Fields exact = setting.kernel.inputs() == 3
-                     ? ewald_stokeslet(period, problem.sources, charges)
-                     : ewald_laplace(period, problem.sources, charges, problem.receivers());
-  if (!problem.gradient) exact.gradient.clear();
-  return exact;
+Fields conjugated(const Kernel& kernel, const Fields& fields) {
+  return {conjugated(kernel, fields.potential), conjugated(kernel, fields.gradient),
+          conjugated(kernel, fields.hessian)};
 }
 
-/// Exactly so, also in float: the charges are multiples of one unit.
+/// Exactly so, also in float. Charges that are neutral already stay.
 void neutralise(Values& charges) {
+  if (std::reduce(charges.begin(), charges.end(), 0.0L) == 0) return;
   const std::size_t half = charges.size() / 2;
   charges[half] = 0;
   for (std::size_t i = 0; i < half; ++i) charges[charges.size() - 1 - i] = -charges[i];
 }
 
+/// The arrays of one product, with gaps between the right-hand sides.
 template <class Real>
-Outcome run_case(Draw& draw, const Setting& setting, Solver<Real>& solver) {
-  const Kernel& kernel = setting.kernel.kernel;
-  // Each larger root takes new operators, so a series whose operators are dear starts with the
-  // largest.
-  const bool dear = setting.options.tolerance < 1e-2 || setting.options.derivatives;
-  Scene scene = draw_scene(draw, setting,
-                           dear && !kernel.traits().homogeneity && solver.problem.sources.empty());
+struct PaddedProduct {
+  PaddedProduct(Draw& draw, const Device& home, const Values& given_charges,
+                const Values& given_dipoles, const Fields& blank, int sides) {
+    for (const Values* values :
+         {&given_charges, &given_dipoles, &blank.potential, &blank.gradient, &blank.hessian}) {
+      const int gap = values->empty() || draw.chance(0.5) ? 0 : 6 * draw.between(1, 3);
+      arrays.emplace_back(home, *values, sides, gap);
+    }
+  }
+
+  Fields run(Fmm<Real>& fmm, bool transposed, bool check) {
+    const Inputs<Real> inputs{arrays[0].view(), arrays[1].template view<std::array<Real, 3>>()};
+    const Outputs<Real> outputs{arrays[2].view(), arrays[3].template view<std::array<Real, 3>>(),
+                                arrays[4].template view<std::array<Real, 6>>()};
+    transposed ? fmm.apply_transposed(inputs, outputs, {}, {.check = check})
+               : fmm.apply(inputs, outputs, {}, {.check = check});
+    return {arrays[2].values(), arrays[3].values(), arrays[4].values()};
+  }
+
+  std::vector<Padded<Real>> arrays;
+};
+
+template <class Real>
+void set_scene(Draw& draw, Scene& scene, Solver<Real>& solver) {
   if (solver.float_points) {
     round_to_float(scene.sources);
     if (scene.targets) round_to_float(*scene.targets);
@@ -120,50 +96,94 @@ Outcome run_case(Draw& draw, const Setting& setting, Solver<Real>& solver) {
   draw.note("points", scene.sources.size());
   draw.note("pairs", solver.m2l_pairs());
   if (!solver.fmm.levels().empty()) draw.note("order", solver.fmm.levels().back().order);
+}
 
-  const bool transposed = draw.note(
-      "transposed", !solver.problem.gradient && is_own_transpose(kernel) && draw.chance(0.15));
+template <class Real>
+Outcome run_case(Draw& draw, const Setting& setting, Solver<Real>& solver) {
+  const Kernel& kernel = setting.kernel.kernel;
+  const FmmOptions& options = setting.options;
+  // Each larger root takes new operators, so a series whose operators are dear starts with the
+  // largest.
+  const bool dear = options.tolerance < 1e-2 || options.derivatives;
+  const auto points = static_cast<int>(draw.scale(setting.least_points, setting.most_points));
+  Scene scene =
+      draw_scene(draw, {setting.kernel, setting.extent, setting.corner, options.period, points,
+                        dear && !kernel.traits().homogeneity && solver.problem.sources.empty(),
+                        !options.exclude_self});
+  set_scene(draw, scene, solver);
+
+  // Each shape costs CUDA a compilation, which is long for the stresslet's.
+  const bool light = setting.kernel.inputs() <= 3;
   Problem problem = solver.problem;
+  const int derivatives = draw.note("fields", draw.weighted({4, 4, light ? 1.5 : 0}));
+  problem.gradient = derivatives >= 1;
+  problem.hessian = derivatives == 2;
+  const bool has_dipoles = draw.note("dipoles", light && draw.chance(0.15));
+  const bool has_charges = !has_dipoles || draw.chance(0.5);
+  const bool plain = !has_dipoles && derivatives < 2;
+  const bool transposed =
+      draw.note("transposed", plain && is_own_transpose(kernel) && draw.chance(0.15));
+  const int sides =
+      draw.note("sides", !plain || draw.chance(0.6) ? 1 : draw.between(1, setting.most_sides));
   if (transposed && problem.targets) std::swap(problem.sources, *problem.targets);
-  const int sides = draw.note("sides", draw.chance(0.7) ? 1 : draw.between(1, setting.most_sides));
-  Values charges =
-      signed_charges(sides * problem.sources.size() * setting.kernel.inputs(), draw.random());
-  const bool one_sign = draw.note("one_sign", draw.chance(0.5));
-  const double unit = std::ldexp(1, draw.between(-20, 20));
-  for (double& charge : charges) charge = unit * (one_sign ? std::abs(charge) : charge);
 
-  if (is_periodic(setting) && kernel.traits().name == "laplace" && !setting.options.neutralise) {
-    neutralise(charges);
+  Values charges;
+  Values dipoles;
+  const auto append = [&](Values& all, int values, bool neutral) {
+    Values one = draw_inputs(draw, problem.sources.size(), values, scene.pattern);
+    if (neutral) neutralise(one);
+    all.insert(all.end(), one.begin(), one.end());
+  };
+  const bool neutral =
+      options.period != Point{} && kernel.traits().name == "laplace" && !options.neutralise;
+  for (int side = 0; side < sides; ++side) {
+    if (has_charges) append(charges, setting.kernel.inputs(), neutral);
+    if (has_dipoles) append(dipoles, 3 * setting.kernel.inputs(), false);
   }
 
-  const Values given = transposed ? conjugated(kernel, charges) : charges;
-  Fields exact = is_periodic(setting) ? sum_periodically(setting, problem, given)
-                                      : sum_directly<double>(Device::cpu(), kernel, problem, given);
-  if (transposed) exact.potential = conjugated(kernel, exact.potential);
+  PaddedProduct<Real> product(draw, options.host_arrays ? Device::cpu() : solver.device, charges,
+                              dipoles, blank_fields(kernel, problem, charges, dipoles), sides);
+  const Fields before = product.run(solver.fmm, transposed, false);
+  const Fields fields = product.run(solver.fmm, transposed, true);
+  const Fields after = product.run(solver.fmm, transposed, false);
+  const ErrorEstimate measured = solver.fmm.measured_error().value_or(ErrorEstimate{});
+  draw.note("measured", std::max({measured.potential, measured.gradient, measured.hessian}) /
+                            options.tolerance);
+  if (!solver.fmm.levels().empty()) draw.note("then", solver.fmm.levels().back().order);
+  const Judgement found = judge(kernel, options, sizeof(Real) == sizeof(float), problem,
+                                transposed ? conjugated(kernel, charges) : charges, dipoles,
+                                transposed ? conjugated(kernel, fields) : fields);
+  return {.error = found.excess,
+          .reached_m2l = solver.m2l_pairs() > 0,
+          .refined = draw.note("refined", before != after),
+          .direct = draw.note("direct", fields != after)};
+}
 
-  const Device home = setting.options.host_arrays ? Device::cpu() : solver.device;
-  const auto gap = [&] { return draw.chance(0.5) ? 0 : 6 * draw.between(1, 3); };
-  Padded<Real> in(home, charges, sides, gap());
-  Padded<Real> potential(home, Values(exact.potential.size(), NAN), sides, gap());
-  Padded<Real> gradient(home, Values(exact.gradient.size(), NAN), sides,
-                        problem.gradient ? gap() : 0);
-  const Outputs<Real> outputs{potential.view(), gradient.template view<std::array<Real, 3>>()};
-  transposed ? solver.fmm.apply_transposed({in.view()}, outputs)
-             : solver.fmm.apply({in.view()}, outputs);
-  const double error = std::max(relative_error(potential.values(), exact.potential),
-                                relative_error(gradient.values(), exact.gradient));
-  return {error / setting.options.tolerance, solver.m2l_pairs() > 0};
+/// One case in 25 is large, which is one in 50 with those of M2L. It has a plan of its own.
+Setting enlarged(Setting setting) {
+  setting.least_points = 20'000;
+  setting.most_points = 200'000;
+  setting.options.leaf_size.reset();
+  setting.options.near_radius /= 4;
+  setting.options.exclude_self = false;
+  return setting;
 }
 
 template <class Real>
 Series series_of(const Device& device, const Setting& setting, bool float_points) {
-  const auto solver = std::make_shared<std::optional<Solver<Real>>>();
+  const auto kept = std::make_shared<std::optional<Solver<Real>>>();
   return [=](Draw& draw) {
-    // Here, so that a refusal counts for each case.
-    if (!*solver) solver->emplace(device, setting.kernel.kernel, setting.options);
-    (*solver)->device = device;
-    (*solver)->float_points = float_points;
-    return run_case(draw, setting, **solver);
+    const bool large = draw.note("large", draw.chance(0.04));
+    const Setting own = large ? enlarged(setting) : setting;
+    std::optional<Solver<Real>> fresh;
+    std::optional<Solver<Real>>& solver = large ? fresh : *kept;
+    // Here, so that a refusal counts for each case. The others meet what the plan has learned.
+    if (!solver || draw.note("new_plan", draw.chance(0.25))) {
+      solver.emplace(device, own.kernel.kernel, own.options);
+    }
+    solver->device = device;
+    solver->float_points = float_points;
+    return run_case(draw, own, *solver);
   };
 }
 
@@ -192,9 +212,7 @@ Series fmm_series(Draw& draw, const Device& device) {
                             (one_set ? 0 : -1.5) +
                             (is_scalar && !periodic && draw.chance(0.1) ? 2 : 0) -
                             (options.derivatives ? 2 : 0);
-  const double digits = std::min(std::max(affordable, 2.0), !in_float             ? 10
-                                                            : options.derivatives ? 4.3
-                                                                                  : 5);
+  const double digits = std::min(std::max(affordable, 2.0), in_float ? 5.0 : 10.0);
   options.tolerance = draw.note("tolerance", draw.scale(std::pow(10, -digits), 0.03));
   options.exclude_self = !periodic && draw.chance(0.1);
   options.near_radius = draw.note("near", draw.chance(0.1) ? draw.scale(0.01, 0.1) : 0) * extent;
@@ -227,17 +245,12 @@ Series fmm_series(Draw& draw, const Device& device) {
     options.neutralise =
         is_laplace && std::ranges::count(options.period, 0) == 0 && draw.chance(0.5);
     options.near_radius /= 4;
-    // The sums that judge these cost over a hundred times as much a pair.
-    most_points = 160;
+    // The sums that judge these cost many times as much a pair.
+    most_points = std::min(most_points, 600);
   }
   const double away = draw.chance(0.5) ? 0 : 10 * extent * uniform(draw.random);
-  const Setting setting{kernel,
-                        options,
-                        extent,
-                        {away, -away, 0},
-                        most_points,
-                        most_sides,
-                        periodic ? is_laplace : !options.exclude_self};
+  const Setting setting{kernel,          options,     extent,    {away, -away, 0},
+                        most_points / 4, most_points, most_sides};
   const bool float_points = draw.note("float_points", draw.chance(in_float ? 0.5 : 0.1));
   return in_float ? series_of<float>(device, setting, float_points)
                   : series_of<double>(device, setting, float_points);

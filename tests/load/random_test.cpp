@@ -28,15 +28,24 @@ double core_seconds() {
 }
 
 struct Tally {
-  int run = 0, refused = 0, reached_m2l = 0, missed = 0, tails = 0;
+  int run = 0, refused = 0, reached_m2l = 0, refined = 0, direct = 0, missed = 0;
   double worst = 0;
   double seconds = 0;
+  /// Of the cases that reached M2L.
+  std::vector<double> errors;
+
+  [[nodiscard]] double median() const {
+    std::vector<double> sorted = errors;
+    std::ranges::sort(sorted);
+    return sorted.empty() ? 0 : sorted[sorted.size() / 2];
+  }
 
   friend std::ostream& operator<<(std::ostream& out, const Tally& tally) {
     return out << tally.run << " run, " << tally.refused << " refused, " << tally.reached_m2l
-               << " reached M2L, " << tally.tails << " saw only a tail, " << tally.missed
-               << " missed, worst error " << tally.worst << " of the tolerance, " << tally.seconds
-               << " core-seconds";
+               << " reached M2L, " << tally.refined << " refined, " << tally.direct
+               << " ended in direct sums, " << tally.missed << " missed, worst error "
+               << tally.worst << " and median " << tally.median() << " of the bound, "
+               << tally.seconds << " core-seconds";
   }
 };
 
@@ -58,19 +67,21 @@ class Campaign {
         draw.note("error", error.what());
       }
       const double took = core_seconds() - start;
-      const bool missed = outcome.error > 1;
+      const bool missed = !(outcome.error <= 1);
       const std::scoped_lock lock(mutex_);
       for (Tally* tally : {&all, &kinds[seed % 2]}) {
         ++tally->run;
         tally->refused += static_cast<int>(refused);
         tally->reached_m2l += static_cast<int>(outcome.reached_m2l);
-        tally->tails += static_cast<int>(outcome.is_tail);
+        tally->refined += static_cast<int>(outcome.refined);
+        tally->direct += static_cast<int>(outcome.direct);
+        if (outcome.reached_m2l) tally->errors.push_back(outcome.error);
         tally->missed += static_cast<int>(missed);
         tally->worst = std::max(tally->worst, outcome.error);
         tally->seconds += took;
       }
       if (all.run % 1000 == 0) std::cout << "So far: " << all << '\n' << std::flush;
-      if (!missed && !verbose_) continue;
+      if (!missed && !refused && !verbose_) continue;
       std::cout << (missed    ? "missed"
                     : refused ? "refused"
                               : "met")
@@ -114,8 +125,7 @@ TEST_P(RandomSweep, ConfigurationsMeetTheTolerance) {
             << "\nAll: " << campaign.all << '\n';
   EXPECT_GE(campaign.all.run, cases);
   EXPECT_EQ(campaign.all.missed, 0);
-  // A refusal may hold for a whole series.
-  EXPECT_LE(campaign.all.refused, std::max<std::int64_t>(cases / 20, series_length));
+  EXPECT_LE(campaign.all.refused, cases / 100);
   EXPECT_GT(campaign.all.reached_m2l, (campaign.all.run - campaign.all.refused) * 3 / 4);
 }
 
