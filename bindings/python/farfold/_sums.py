@@ -1,12 +1,15 @@
 """Sums in one call."""
 
+import dataclasses
+import math
 import threading
 from collections.abc import Sequence
 from typing import Any
 
 from farfold import _core
-from farfold._arguments import instance, periods
+from farfold._arguments import FLOAT64, instance, periods
 from farfold._call import Call, given_points, real_type
+from farfold._errors import Error
 from farfold._fields import Inputs, prepare_outputs
 from farfold._fmm import Fmm
 from farfold._kernels import Kernel
@@ -39,23 +42,35 @@ def evaluate(
     stream: object = None,
     **options: Any,
 ) -> Array:
-    """Makes an `Fmm` with these `options`, such as `tolerance`, and applies it once."""
+    """Makes an `Fmm` with these `options`, such as `tolerance`, and applies it once.
+
+    Results that are beyond the range of float32 come in float64, unless `dtype` or `out` is given.
+    """
     inputs = Inputs(charges, dipoles)
     shape = inputs.first.shape if inputs.charges else inputs.first.shape[:-1]
     if len(shape) > len(instance("kernel", kernel, Kernel)._ends(0, 0)[0]):
         options.setdefault("right_hand_sides", max(shape[0], 1))
-    fmm = Fmm(kernel, **options)
-    fmm.set_points(sources, targets, stream=stream)
-    return fmm.apply(
-        charges,
-        dipoles=dipoles,
-        gradient=gradient,
-        hessian=hessian,
-        far_field_only=far_field_only,
-        check=check,
-        out=out,
-        stream=stream,
-    )
+    while True:
+        fmm = Fmm(kernel, **options)
+        fmm.set_points(sources, targets, stream=stream)
+        try:
+            return fmm.apply(
+                charges,
+                dipoles=dipoles,
+                gradient=gradient,
+                hessian=hessian,
+                far_field_only=far_field_only,
+                check=check,
+                out=out,
+                stream=stream,
+            )
+        except Error:
+            error, wide = fmm.measured_error, kernel._value_type(FLOAT64)
+            overflows = error is not None and math.inf in dataclasses.astuple(error)
+            is_free = options.get("dtype") is None and out is None
+            if not (overflows and is_free and fmm.dtype != wide):
+                raise
+            options["dtype"] = wide
 
 
 def direct_sum(
