@@ -153,7 +153,8 @@ CLI::App& add_fmm_command(CLI::App& program, FmmCommand& command) {
               "The columns of the targets' file (default: those of --columns)")
       ->needs("--targets");
   auto* gradient = app.add_flag("--gradient", command.gradient, "Compute the gradient too");
-  app.add_flag("--derivatives", command.derivatives, "Hold the gradient to the tolerance too")
+  app.add_flag("--derivatives", command.derivatives,
+               "Make the first guess of the order for gradients")
       ->needs(gradient);
   add_integer(app, "--rhs", command.sides, 1, max_sides, "Right-hand sides (default 1)");
   add_period_flag(app, command.period);

@@ -1,19 +1,22 @@
 #include "fmm/check.hpp"
 
+#include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "farfold/direct_sum.hpp"
 #include "fmm/ewald.hpp"
+#include "random.hpp"
 #include "refuse.hpp"
 
 namespace farfold::bench {
 namespace {
 
 template <class Coordinate>
-void sum(const DirectSums<Coordinate>& sums, const Sample<Coordinate>& sample,
-         const Fields<Coordinate>& fields) {
-  direct_sum(sums.device, sums.kernel, sums.problem.sources.device, sample.positions.device,
-             {.charges = sums.problem.charges.device}, fields.outputs(),
+void sum(const DirectSums<Coordinate>& sums, const FmmProblem<Coordinate>& problem,
+         const Sample<Coordinate>& sample, const Fields<Coordinate>& fields) {
+  direct_sum(sums.device, sums.kernel, problem.sources.device, sample.positions.device,
+             {.charges = problem.charges.device}, fields.outputs(),
              {.stream = sums.machine.stream()});
 }
 
@@ -46,18 +49,45 @@ std::vector<double> periodic_rows(const DirectSums<Coordinate>& sums,
   return rows;
 }
 
-/// Over the columns from `first` up to `last`, in rows of `width`.
-double relative_error(const std::vector<double>& values, const std::vector<double>& exact,
-                      int width, int first, int last) {
-  double error = 0;
-  double norm = 0;
-  for (std::size_t row = 0; row < exact.size(); row += width) {
-    for (std::size_t i = row + first; i < row + last; ++i) {
-      error = std::hypot(error, values[i] - exact[i]);
-      norm = std::hypot(norm, exact[i]);
+/// Rows of the root sum of squares of the terms, estimated from sums in open space with random
+/// signs.
+template <class Coordinate>
+std::vector<double> term_rows(const DirectSums<Coordinate>& sums,
+                              const Sample<Coordinate>& sample) {
+  constexpr int draws = 8;
+  const Fields<Coordinate> fields(sums.machine, std::ssize(sample.indices), sums.shape);
+  FmmProblem<Coordinate> problem = sums.problem;
+  const auto given = problem.charges.host.span();
+  std::vector<Coordinate> charges(given.begin(), given.end());
+  const std::size_t reals = charges.size() / sums.shape.sides / problem.sources.host.size();
+  std::vector<double> terms(fields.targets * sums.shape.columns());
+  for (int draw = 0; draw < draws; ++draw) {
+    Random random(draw);
+    Coordinate sign = 1;
+    for (std::size_t i = 0; i < charges.size(); ++i) {
+      if (i % reals == 0) sign = random.symmetric() < 0 ? -1 : 1;
+      charges[i] *= sign;
+    }
+    problem.charges = {sums.machine, share(charges)};
+    sum(sums, problem, sample, fields);
+    std::vector<double> rows;
+    fields.append_rows(sums.machine, 0, fields.targets, rows);
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      terms[i] = std::hypot(terms[i], rows[i] / std::sqrt(draws));
     }
   }
-  return error == 0 ? 0 : error / norm;
+  return terms;
+}
+
+/// Of one field of one right-hand side.
+double norm_of(const std::vector<double>& rows, const FieldShape& shape, int side, bool gradient) {
+  const int first = side * shape.values() + (gradient ? shape.reals : 0);
+  const int last = side * shape.values() + (gradient ? shape.values() : shape.reals);
+  double norm = 0;
+  for (std::size_t row = 0; row < rows.size(); row += shape.columns()) {
+    for (std::size_t i = row + first; i < row + last; ++i) norm = std::hypot(norm, rows[i]);
+  }
+  return norm;
 }
 
 }  // namespace
@@ -71,24 +101,43 @@ void require_ewald_sums(const FmmCommand& command) {
 
 template <class Coordinate>
 template <class Real>
-ErrorEstimate DirectSums<Coordinate>::check(const Positions<Coordinate>& targets,
-                                            const Fields<Real>& fields,
-                                            std::int64_t samples) const {
+Errors DirectSums<Coordinate>::check(const Positions<Coordinate>& targets,
+                                     const Fields<Real>& fields, std::int64_t samples) const {
   const Sample sample(machine, targets, samples);
   std::vector<double> exact;
   if (period == std::array<double, 3>{}) {
     const Fields<Coordinate> reference(machine, std::ssize(sample.indices), shape);
-    sum(*this, sample, reference);
+    sum(*this, problem, sample, reference);
     reference.append_rows(machine, 0, samples, exact);
   } else {
     exact = periodic_rows(*this, sample);
   }
   std::vector<double> values;
   for (const std::int64_t target : sample.indices) fields.append_rows(machine, target, 1, values);
-  const int width = shape.values();
-  return {.potential = relative_error(values, exact, width, 0, shape.reals),
-          .gradient = relative_error(values, exact, width, shape.reals, width),
-          .hessian = 0};
+  std::ranges::transform(values, exact, values.begin(), std::minus());
+  std::vector<double> terms;
+  Errors worst{.allowed = {tolerance, tolerance, tolerance}};
+  for (int side = 0; side < shape.sides; ++side) {
+    for (const bool gradient : {false, true}) {
+      const double norm = norm_of(exact, shape, side, gradient);
+      const double difference = norm_of(values, shape, side, gradient);
+      const double error = difference == 0 ? 0 : difference / norm;
+      double allowed = tolerance;
+      if (error > allowed) {
+        if (terms.empty()) terms = term_rows(*this, sample);
+        const double floor = sizeof(Real) == sizeof(float)
+                                 ? 1e-6
+                                 : std::clamp(tolerance, gradient ? 1e-10 : 1e-12, 1e-9);
+        allowed = std::max(allowed, floor * norm_of(terms, shape, side, gradient) / norm);
+      }
+      const auto field = gradient ? &ErrorEstimate::gradient : &ErrorEstimate::potential;
+      if (std::isnan(error) || error / allowed > worst.relative.*field / worst.allowed.*field) {
+        worst.relative.*field = error;
+        worst.allowed.*field = allowed;
+      }
+    }
+  }
+  return worst;
 }
 
 template <class Coordinate>
@@ -100,18 +149,19 @@ DirectResult DirectSums<Coordinate>::time(int threads) const {
                       std::max(pairs / problem.sources.host.size(), fewest_targets));
   const std::int64_t count = std::ssize(sample.indices);
   const Fields<Coordinate> fields(machine, count, shape);
-  const double seconds = time_repeatedly(machine, [&] { sum(*this, sample, fields); }).seconds;
+  const double seconds =
+      time_repeatedly(machine, [&] { sum(*this, problem, sample, fields); }).seconds;
   return {count,
           seconds * static_cast<double>(problem.targets.host.size()) / static_cast<double>(count)};
 }
 
 template struct DirectSums<float>;
 template struct DirectSums<double>;
-template ErrorEstimate DirectSums<float>::check(const Positions<float>&, const Fields<float>&,
-                                                std::int64_t) const;
-template ErrorEstimate DirectSums<double>::check(const Positions<double>&, const Fields<float>&,
-                                                 std::int64_t) const;
-template ErrorEstimate DirectSums<double>::check(const Positions<double>&, const Fields<double>&,
-                                                 std::int64_t) const;
+template Errors DirectSums<float>::check(const Positions<float>&, const Fields<float>&,
+                                         std::int64_t) const;
+template Errors DirectSums<double>::check(const Positions<double>&, const Fields<float>&,
+                                          std::int64_t) const;
+template Errors DirectSums<double>::check(const Positions<double>&, const Fields<double>&,
+                                          std::int64_t) const;
 
 }  // namespace farfold::bench

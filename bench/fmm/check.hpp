@@ -19,11 +19,12 @@ struct DirectSums {
   FieldShape shape;
   /// With any, the sums are Ewald's.
   std::array<double, 3> period;
+  double tolerance;
 
   /// The errors of what `targets` received, at up to `samples` of them.
   template <class Real>
-  [[nodiscard]] ErrorEstimate check(const Positions<Coordinate>& targets,
-                                    const Fields<Real>& fields, std::int64_t samples) const;
+  [[nodiscard]] Errors check(const Positions<Coordinate>& targets, const Fields<Real>& fields,
+                             std::int64_t samples) const;
 
   /// Times as many of the problem's targets as take about a second, and scales that up.
   [[nodiscard]] DirectResult time(int threads) const;

@@ -90,24 +90,31 @@ FmmResult measure(const FmmCommand& command, Progress& progress, std::ostream& e
       fmm.set_points(problem.sources.device, stream);
     }
   };
-  const auto apply = [&](const Fields<Real>& to, StageSeconds* seconds = nullptr) {
-    fmm.apply({.charges = charges.device}, to.outputs(), stream, {.seconds = seconds});
+  const auto apply = [&](const Fields<Real>& to, FmmApplyOptions options = {}) {
+    fmm.apply({.charges = charges.device}, to.outputs(), stream, options);
   };
 
   progress.stage("building the tree and the operators");
   result.setup_seconds += wall_seconds(set_points);
+  progress.stage("checking and refining the plan");
+  result.first_seconds = machine->time([&] { apply(fields); });
   progress.stage("timing set_points");
   result.tree_seconds = time_repeatedly(*machine, set_points).seconds;
-  result.levels.assign(fmm.levels().begin(), fmm.levels().end());
   progress.stage("timing apply");
   machine->time([&] { apply(fields); });  // the warm-up
-  result.stages = time_stages(*machine, [&](StageSeconds* seconds) { apply(fields, seconds); });
+  result.levels.assign(fmm.levels().begin(), fmm.levels().end());
+  result.stages = time_stages(*machine, [&](StageSeconds* seconds) {
+    apply(fields, {.seconds = seconds, .check = false});
+  });
+  result.unchecked_seconds =
+      time_repeatedly(*machine, [&] { apply(fields, {.check = false}); }).seconds;
   const Timing timing = time_repeatedly(*machine, [&] { apply(fields); });
   result.seconds = timing.seconds;
   result.repeats = timing.repeats;
 
   progress.stage("checking against direct sums");
-  const DirectSums<Coordinate> direct{problem, device, kernel, *machine, shape, command.period};
+  const DirectSums<Coordinate> direct{
+      problem, device, kernel, *machine, shape, command.period, command.common.tolerance};
   result.error = direct.check(problem.targets, fields, command.samples);
   if (!command.targets && source_reals(kernel) == shape.reals) {
     const auto first_side = problem.charges.host.span().first(result.sources * shape.reals);
@@ -155,16 +162,14 @@ bool run_fmm(const FmmCommand& command, std::ostream& out, std::ostream& err) {
   progress.print(out, common.json ? json_line(command, result) : table(command, result));
 
   bool accurate = true;
-  const auto judge = [&](const std::string& what, double error) {
-    if (error <= common.tolerance) return;
+  const auto judge = [&](const std::string& what, double error, double allowed) {
+    if (error <= allowed) return;
     progress.print(err, describe_miss(what, error, common.tolerance));
     accurate = false;
   };
-  const auto judge_both = [&](const std::string& where, ErrorEstimate error) {
-    judge("the potential" + where, error.potential);
-    if (command.derivatives || !std::isfinite(error.gradient)) {
-      judge("the gradient" + where, error.gradient);
-    }
+  const auto judge_both = [&](const std::string& where, const Errors& errors) {
+    judge("the potential" + where, errors.relative.potential, errors.allowed.potential);
+    judge("the gradient" + where, errors.relative.gradient, errors.allowed.gradient);
   };
   judge_both("", result.error);
   if (result.subset) judge_both(" after set_targets", result.subset->error);

@@ -32,7 +32,8 @@ std::int64_t checked_targets(const FmmCommand& command, const FmmResult& result)
   return std::min(command.samples, result.targets);
 }
 
-std::string describe(const FmmCommand& command, ErrorEstimate error) {
+std::string describe(const FmmCommand& command, const Errors& errors) {
+  const ErrorEstimate& error = errors.relative;
   std::ostringstream text;
   text << std::scientific << std::setprecision(1) << error.potential;
   if (command.gradient) text << ", of the gradient " << error.gradient;
@@ -64,8 +65,10 @@ std::string times(const FmmCommand& command, const FmmResult& result) {
   const double step = result.tree_seconds + result.seconds;
   text << std::setw(31) << "ms";
   row("set-up", result.setup_seconds);
+  row("first apply", result.first_seconds);
   row("set_points again", result.tree_seconds);
   row("apply", result.seconds);
+  row("apply, unchecked", result.unchecked_seconds);
   for (const auto& [name, seconds] : every_stage) {
     row(std::string("  ") + name, result.stages.*seconds);
   }
@@ -112,8 +115,10 @@ std::string json_line(const FmmCommand& command, const FmmResult& result) {
                {"setup_seconds", result.setup_seconds},
                {"tree_seconds", result.tree_seconds},
                {"seconds", result.seconds},
-               {"error", result.error.potential},
-               {"gradient_error", null_unless(command.gradient, result.error.gradient)},
+               {"first_seconds", result.first_seconds},
+               {"unchecked_seconds", result.unchecked_seconds},
+               {"error", result.error.relative.potential},
+               {"gradient_error", null_unless(command.gradient, result.error.relative.gradient)},
                {"energy", result.energy ? Json(*result.energy) : Json()},
                {"peak_bytes", result.peak_bytes},
                {"stages", stages},
@@ -134,7 +139,7 @@ std::string json_line(const FmmCommand& command, const FmmResult& result) {
   if (const auto& subset = result.subset) {
     line["subset_targets"] = subset->targets;
     line["subset_seconds"] = subset->seconds;
-    line["subset_error"] = subset->error.potential;
+    line["subset_error"] = subset->error.relative.potential;
   }
   if (const auto& direct = result.direct) {
     line["direct_targets"] = direct->timed_targets;

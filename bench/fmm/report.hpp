@@ -24,11 +24,19 @@ inline constexpr std::array<Stage, 7> every_stage = {{{"gather", &StageSeconds::
                                                       {"l2p", &StageSeconds::l2p},
                                                       {"p2p", &StageSeconds::p2p}}};
 
+/// Of the worst right-hand side of each field.
+struct Errors {
+  ErrorEstimate relative{};
+  /// The relative errors that the tolerance allows, which are larger where a result nearly
+  /// vanishes.
+  ErrorEstimate allowed{};
+};
+
 /// `set_targets` and `apply`, at some of the targets.
 struct SubsetResult {
   std::int64_t targets;
   double seconds;
-  ErrorEstimate error;
+  Errors error;
 };
 
 struct DirectResult {
@@ -43,10 +51,12 @@ struct FmmResult {
   std::vector<LevelReport> levels;
   double setup_seconds = 0;
   double tree_seconds = 0;
+  double first_seconds = 0;
   double seconds = 0;
+  double unchecked_seconds = 0;
   int repeats = 0;
   StageSeconds stages;
-  ErrorEstimate error{};
+  Errors error;
   std::size_t peak_bytes = 0;
   std::optional<double> energy;
   std::optional<SubsetResult> subset;

@@ -55,10 +55,12 @@ void combine_all_pairs(Workspace& workspace, const NearField& near, const Direct
   // A job takes the image that is nearest to a group's first target.
   const int block_size = period == Point{} ? max_group_targets : 1;
   const std::int64_t blocks = ceil_div(targets, block_size);
-  const auto slices_of = [&](std::int64_t count) {
-    return std::min(ceil_div(tuning.busy_groups, blocks), ceil_div(count, tuning.least_slice));
-  };
   const bool squares = combination == Combination::root_sum_square;
+  // Each slice is one draw of the signs, so many of them steady the estimate.
+  const std::int64_t least_slice = squares ? 8 : tuning.least_slice;
+  const auto slices_of = [&](std::int64_t count) {
+    return std::min(ceil_div(tuning.busy_groups, blocks), ceil_div(count, least_slice));
+  };
   const int inputs = sources.components * problem.shape.inputs();
 
   const Workspace::Frame frame(workspace);

@@ -95,11 +95,8 @@ void Refiner<Real>::bind(const Geometry& geometry, Stream stream) {
     evaluator_->bind(geometry, true, stream);
   }
   if (worst_) easy_rounds_ = easy && !comes_down ? easy_rounds_ + 1 : 0;
-  if (comes_down) {
-    // In case it has to go up again.
-    patience_ *= 4;
-    needs_double_ = false;
-  }
+  if (worst_ || comes_down) came_down_ = comes_down;
+  if (comes_down) needs_double_ = false;
   worst_.reset();
   captured_ = false;
   retired_.clear();
@@ -284,6 +281,7 @@ bool Refiner<Real>::adopt(Accuracy accuracy, const Call& call) {
   pool_.release_idle();
   captured_ = false;
   needs_double_ = needs_double_ || widens;
+  if (std::exchange(came_down_, false)) patience_ *= 2;
   worst_.reset();
   return true;
 }

@@ -92,7 +92,9 @@ class Refiner {
   /// The worst `Verdict::excess` since `bind`.
   std::optional<double> worst_;
   /// The sets of points in a row on which the first guess would have done, and how many it takes.
+  /// That doubles whenever a plan has to go up again at once.
   std::int64_t easy_rounds_ = 0, patience_ = 1;
+  bool came_down_ = false;
 
   enum class Map { checked_each_call, fixed_unchecked, fixed, fixed_direct };
   Map map_ = Map::checked_each_call;

@@ -26,7 +26,7 @@ constexpr double exhaustive_share = 0.9;
 struct Budget {
   double free, dear;
 };
-constexpr Budget on_a_cpu = {4e5, 2e7};
+constexpr Budget on_a_cpu = {1e6, 2e7};
 constexpr Budget on_a_gpu = {2e7, 1e8};
 
 /// The share of the terms that is always allowed.
@@ -145,9 +145,14 @@ Verdict Check::run(const Device& device, const Sum<Real>& sum) {
   Workspace workspace(device, call.stream, 0);
   const Budget budget = device.is_cuda() ? on_a_gpu : on_a_cpu;
   const auto cost = [&](const Round& round) {
-    return summation_.cost(sum.at(nullptr, round.targets), accuracy_);
+    return summation_.cost(sum.at(nullptr, std::min<std::int64_t>(round.targets, targets)),
+                           accuracy_);
   };
-  const int first = cost(rounds[1]) <= budget.free ? 1 : 0;
+  int first = 0;
+  while (call.geometry.has_far_pairs() && first + 1 < std::ssize(rounds) &&
+         cost(rounds[first + 1]) <= budget.free) {
+    ++first;
+  }
   Verdict verdict;
   double ample = rounds[first].share;
   for (int index = first; index < std::ssize(rounds); ++index) {
