@@ -44,10 +44,10 @@ Measurement Rig<Real>::measure(Method method) {
     plan.emplace(device_, fresh_operators(setting_.command, problem_.root_width), lists,
                  M2LOptions{method, setting_.command.common.reduced_precision});
   });
+
+  apply_to_zeros(*plan, result.timed_cells);  // the warm-up, which checks and may refine the plan
   result.levels.assign(plan->levels().begin(), plan->levels().end());
   result.scratch_bytes = plan->scratch_bytes();
-
-  apply_to_zeros(*plan, result.timed_cells);  // also the warm-up
   if (sample.empty()) result.error = error_of_locals(oracle, true);
   const Timing timing = time_repeatedly(machine_, [&] { apply(*plan, result.timed_cells); });
   if (!sample.empty()) result.error = error_apart(oracle, *plan);

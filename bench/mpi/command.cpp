@@ -125,7 +125,6 @@ Measurement measure(const World& world, Method method, const Share<Real>& share,
                  own.cells, DistributedM2LOptions{method, setting.command.common.reduced_precision},
                  machine.stream());
   });
-  describe_plan(*plan, setting, result);
 
   const auto apply = [&] {
     machine.time([&] {  // which waits for the device
@@ -135,13 +134,14 @@ Measurement measure(const World& world, Method method, const Share<Real>& share,
   };
   std::vector<double> computed;
   world.together([&] {
-    apply();  // also the warm-up
+    apply();  // the warm-up, which checks and may refine the plan
     for (const CheckedTarget& target : share.oracle.targets) {
       const auto local =
           machine.to_host<Real>({static_cast<Real*>(locals.get()) + target.cell * size, size});
       computed.insert(computed.end(), local.begin(), local.end());
     }
   });
+  describe_plan(*plan, setting, result);
   result.error = error_over_ranks(share.oracle, computed);
 
   const double budget = World::over_ranks(MPI_MAX, machine.budget_seconds());

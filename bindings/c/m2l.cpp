@@ -16,7 +16,8 @@ farfold_status multiply(farfold_m2l* m2l, std::string_view in_name, farfold_in i
                         const farfold_m2l_apply_options* given, Product product) {
   return call_plan("m2l", m2l, [&]<class Real>(M2L<Real>& plan) {
     const auto chosen = read_struct("options", given, FARFOLD_M2L_APPLY_OPTIONS_INIT);
-    const M2LApplyOptions options{.scale = chosen.scale, .overwrite = chosen.overwrite != 0};
+    const M2LApplyOptions options{
+        .scale = chosen.scale, .overwrite = chosen.overwrite != 0, .check = chosen.skip_check == 0};
     if (in.type == FARFOLD_F32_POINTERS || in.type == FARFOLD_F64_POINTERS) {
       const auto input = view<const Real* const>(in_name, in);
       product(plan, input, view<Real* const>(out_name, out), stream, options);

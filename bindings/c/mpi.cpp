@@ -52,7 +52,9 @@ farfold_status multiply(farfold_distributed_m2l* m2l, bool transposed, farfold_i
                          read_struct("options", given, FARFOLD_M2L_APPLY_OPTIONS_INIT));
       });
       plan.shared->apply(transposed, arrays.first, arrays.second, stream,
-                         {.scale = options.scale, .overwrite = options.overwrite != 0});
+                         {.scale = options.scale,
+                          .overwrite = options.overwrite != 0,
+                          .check = options.skip_check == 0});
     };
     if (in.type == FARFOLD_F32_POINTERS || in.type == FARFOLD_F64_POINTERS) {
       apply([&] {

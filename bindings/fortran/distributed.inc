@@ -1,4 +1,4 @@
-  subroutine APPLY(self, multipoles, locals, stat, stream, scale, overwrite, errmsg)
+  subroutine APPLY(self, multipoles, locals, stat, stream, scale, overwrite, errmsg, check)
     class(farfold_distributed_m2l), intent(in) :: self
     ELEMENT, intent(in), target :: multipoles(..)
     ELEMENT, target :: locals(..)
@@ -6,13 +6,13 @@
     character(*), intent(inout), optional :: errmsg
     type(c_ptr), intent(in), optional :: stream
     real(real64), intent(in), optional :: scale
-    logical, intent(in), optional :: overwrite
+    logical, intent(in), optional :: overwrite, check
 
     call multiply(self, .false., multipoles, locals, TAG, stream_of(stream), &
-        options_of(scale, overwrite), stat, errmsg)
+        options_of(scale, overwrite, check), stat, errmsg)
   end subroutine
 
-  subroutine TRANSPOSED(self, at_targets, at_sources, stat, stream, scale, overwrite, errmsg)
+  subroutine TRANSPOSED(self, at_targets, at_sources, stat, stream, scale, overwrite, errmsg, check)
     class(farfold_distributed_m2l), intent(in) :: self
     ELEMENT, intent(in), target :: at_targets(..)
     ELEMENT, target :: at_sources(..)
@@ -20,10 +20,10 @@
     character(*), intent(inout), optional :: errmsg
     type(c_ptr), intent(in), optional :: stream
     real(real64), intent(in), optional :: scale
-    logical, intent(in), optional :: overwrite
+    logical, intent(in), optional :: overwrite, check
 
     call multiply(self, .true., at_targets, at_sources, TAG, stream_of(stream), &
-        options_of(scale, overwrite), stat, errmsg)
+        options_of(scale, overwrite, check), stat, errmsg)
   end subroutine
 
 #undef ELEMENT

@@ -32,7 +32,7 @@ module farfold_m2l_plans
   type, bind(c) :: c_apply_options
     integer(c_size_t) :: struct_size = 0
     real(c_double) :: scale = 1
-    integer(c_int64_t) :: overwrite = 0
+    integer(c_int64_t) :: overwrite = 0, skip_check = 0
   end type
 
   interface
@@ -124,14 +124,24 @@ contains
     call read_levels(self, c_m2l_level_count, c_m2l_level, reports, stat, errmsg)
   end subroutine
 
-  type(c_apply_options) function options_of(scale, overwrite) result(options)
+  type(c_apply_options) function options_of(scale, overwrite, check) result(options)
     real(real64), intent(in), optional :: scale
-    logical, intent(in), optional :: overwrite
+    logical, intent(in), optional :: overwrite, check
 
     options%struct_size = c_sizeof(options)
     if (present(scale)) options%scale = scale
     if (present(overwrite)) options%overwrite = merge(1, 0, overwrite)
+    if (present(check)) options%skip_check = merge(0, 1, check)
   end function
+
+  ! For the products, whose argument `check` hides that subroutine.
+  subroutine pass_status(status, stat, errmsg)
+    integer(c_int), intent(in) :: status
+    integer, intent(out) :: stat
+    character(*), intent(inout), optional :: errmsg
+
+    call check(status, stat, errmsg)
+  end subroutine
 
   ! `type` is 0 for pointers, which have no type in Fortran.
   type(c_array) function expansions(name, array, type, arrays, cells, stat, errmsg)

@@ -315,8 +315,9 @@ typedef struct farfold_m2l_apply_options {
   size_t struct_size;
   double scale;
   int64_t overwrite;
+  int64_t skip_check; /* not 0 for `check = false` */
 } farfold_m2l_apply_options;
-#define FARFOLD_M2L_APPLY_OPTIONS_INIT {sizeof(farfold_m2l_apply_options), 1, 0}
+#define FARFOLD_M2L_APPLY_OPTIONS_INIT {sizeof(farfold_m2l_apply_options), 1, 0, 0}
 
 typedef struct farfold_level_report {
   size_t struct_size;

@@ -76,12 +76,16 @@ class M2L {
   /// Layout: [right-hand side][cell][component][node], with cells in the order given to
   ///   `Interactions`. The lengths give the number of right-hand sides.
   /// Memory: both arrays are borrowed, live on the plan's device and must not overlap.
-  /// Stream: CUDA enqueues the work without allocating or waiting, so a graph can capture it; keep
-  ///   the plan and the arrays until it is done. The CPU blocks. Calls on one plan share scratch
-  ///   memory and must not run concurrently.
-  /// Determinism: the same plan and input give the same bits.
+  /// Accuracy: the first product after the lists are set measures its error against the dense
+  ///   operators, and refines the plan until it meets the tolerance. That allocates and waits. It
+  ///   is left to the next product by `check = false`, a graph capture, and zero or NaN multipoles.
+  /// Stream: otherwise CUDA enqueues the work without allocating or waiting; keep the plan and the
+  ///   arrays until it is done. The CPU blocks. Calls on one plan share scratch memory and must not
+  ///   run concurrently.
+  /// Determinism: the same sequence of calls gives the same bits.
   /// @throws Error `invalid_argument` or `wrong_memory`, leaving `locals` untouched;
-  ///   `device_failure` for a failed launch, leaving them unspecified.
+  ///   `unreachable_tolerance`, or `not_finite` for an overflow, leaving them untouched unless they
+  ///   were to be overwritten; `device_failure` for a failed launch, leaving them unspecified.
   void apply(ArrayView<const Real> multipoles, ArrayView<Real> locals, Stream stream = {},
              M2LApplyOptions options = {});
 
@@ -92,17 +96,19 @@ class M2L {
              Stream stream = {}, M2LApplyOptions options = {});
 
   /// The product with the transpose of what `apply` multiplies by: from an expansion for each
-  /// target to one for each source. The first call for a set of lists allocates and waits; the
-  /// others are like `apply`.
+  /// target to one for each source. The first call for a set of lists allocates and waits, and
+  /// it is checked apart from `apply`.
   void apply_transposed(ArrayView<const Real> at_targets, ArrayView<Real> at_sources,
                         Stream stream = {}, M2LApplyOptions options = {});
   void apply_transposed(ArrayView<const Real* const> at_targets, ArrayView<Real* const> at_sources,
                         Stream stream = {}, M2LApplyOptions options = {});
 
-  /// Swaps in other cells and lists, keeping the operators on the device. Waits for `stream`. After
-  /// an error the plan is as it was. Graphs captured earlier must be captured again.
+  /// Swaps in other cells and lists, keeping the operators on the device as they have been refined.
+  /// Waits for `stream`. After an error the plan is as it was. Graphs captured earlier must be
+  /// captured again.
   void set_interactions(const Interactions& interactions, Stream stream = {});
 
+  /// Of `apply`, as refined so far.
   [[nodiscard]] std::span<const LevelReport> levels() const noexcept;
   /// The working memory that `apply` uses, apart from operators and lists.
   [[nodiscard]] std::size_t scratch_bytes() const noexcept;

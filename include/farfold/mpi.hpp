@@ -37,7 +37,8 @@ class DistributedM2L {
   ~DistributedM2L();
 
   /// As in `M2L`, with an expansion for each of this rank's cells in both arrays. All ranks give
-  /// the same options, and those with cells the same number of right-hand sides.
+  /// the same options, and those with cells the same number of right-hand sides. The check sums the
+  /// error over all ranks, which refine together.
   ///
   /// On CUDA it waits for the work that `stream` already holds and for the ghosts, and leaves the
   /// rest enqueued. So no graph can capture it.

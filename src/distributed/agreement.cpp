@@ -12,7 +12,7 @@ namespace farfold::detail {
 namespace {
 
 /// Of a fixed size, so that an exhausted heap can be reported.
-struct Verdict {
+struct Refusal {
   ErrorCode code = ErrorCode::invalid_argument;
   std::array<char, 1020> message{};
 
@@ -23,29 +23,29 @@ struct Verdict {
 };
 
 /// Returns whether the exception is the caller's own, as from a kernel.
-bool describe(const std::exception_ptr& failure, Verdict& verdict) {
+bool describe(const std::exception_ptr& failure, Refusal& refusal) {
   try {
     std::rethrow_exception(failure);
   } catch (const Error& error) {
-    verdict.set(error.code(), error.what());
+    refusal.set(error.code(), error.what());
     return false;
   } catch (const std::bad_alloc&) {
-    verdict.set(ErrorCode::out_of_memory, "the host ran out of memory");
+    refusal.set(ErrorCode::out_of_memory, "the host ran out of memory");
     return false;
   } catch (const std::exception& error) {
-    verdict.set(ErrorCode::invalid_argument, error.what());
+    refusal.set(ErrorCode::invalid_argument, error.what());
   } catch (...) {
-    verdict.set(ErrorCode::invalid_argument, "an exception of unknown type");
+    refusal.set(ErrorCode::invalid_argument, "an exception of unknown type");
   }
   return true;
 }
 
 [[noreturn]] void fail_like(Ranks& ranks, int culprit, const std::exception_ptr& failure) {
-  Verdict verdict;
-  const bool foreign = failure && describe(failure, verdict);
-  ranks.broadcast(std::as_writable_bytes(std::span(&verdict, 1)), culprit);
+  Refusal refusal;
+  const bool foreign = failure && describe(failure, refusal);
+  ranks.broadcast(std::as_writable_bytes(std::span(&refusal, 1)), culprit);
   if (foreign) std::rethrow_exception(failure);
-  fail(verdict.code, "on rank ", culprit, ": ", verdict.message.data());
+  fail(refusal.code, "on rank ", culprit, ": ", refusal.message.data());
 }
 
 }  // namespace

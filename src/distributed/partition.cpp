@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
 #include <utility>
 
 #include "core/fail.hpp"
@@ -41,25 +40,6 @@ Partition make_partition(Ranks& ranks, std::vector<Cell> cells, const std::array
   }
   ranks.sum(partition.pairs);
   return partition;
-}
-
-ListCensus take_census(Ranks& ranks, const Partition& partition, Stream stream) {
-  ListCensus census{partition.pairs, {}};
-  if (census.pair_count() >= short_pairs) return census;
-  std::vector<double> counts;  // and last, the parts that were not counted
-  together(ranks, [&] {
-    counts.resize(std::size_t{max_level + 1} * offset_count + 1);
-    for (const Part* part : {&partition.split.interior, &partition.split.boundary}) {
-      if (!part->lists) continue;
-      const std::vector<double> own = count_offsets(*part->lists, stream);
-      if (own.empty()) ++counts.back();
-      std::transform(own.begin(), own.end(), counts.begin(), counts.begin(), std::plus{});
-    }
-  });
-  ranks.sum(counts);
-  counts.resize(counts.back() == 0 ? counts.size() - 1 : 0);
-  together(ranks, [&] { census.offsets = [all = std::move(counts)] { return all; }; });
-  return census;
 }
 
 void require_one_kernel(Ranks& ranks, const Operators& operators, const Partition& partition) {

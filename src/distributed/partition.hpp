@@ -6,7 +6,6 @@
 #include "distributed/directory.hpp"
 #include "distributed/split.hpp"
 #include "farfold/operators.hpp"
-#include "m2l/margin.hpp"
 
 namespace farfold::detail {
 
@@ -22,9 +21,6 @@ struct Partition {
 /// Collective. The lists are built on `device`.
 Partition make_partition(Ranks& ranks, std::vector<Cell> cells, const std::array<double, 3>& period,
                          const Device& device, Stream stream);
-
-/// Collective. Of the lists of all ranks together.
-ListCensus take_census(Ranks& ranks, const Partition& partition, Stream stream);
 
 /// Collective. Compares the ranks' kernels or matrices on the levels that use them.
 /// @throws Error `invalid_argument` if they differ.

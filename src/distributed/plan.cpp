@@ -2,8 +2,11 @@
 
 #include <array>
 #include <cmath>
+#include <numeric>
+#include <optional>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "core/fail.hpp"
 #include "distributed/product.hpp"
@@ -27,9 +30,14 @@ Shared shared(const char* name, auto value) { return {name, static_cast<double>(
 /// failure leaves this one whole.
 template <class Real>
 struct State {
+  using Products = std::array<std::unique_ptr<DistributedProduct<Real>>, 2>;  ///< [sense]
+
   EngineCache<Real> engines;  // first, to outlive the products
   Partition partition;
-  std::unique_ptr<DistributedProduct<Real>> forward, transposed;
+  Products products{};
+  std::array<bool, 2> checked{};  ///< [sense]
+  /// [the sense that refined]: kept for the reports that they have handed out.
+  std::array<Products, 2> replaced{};
 };
 
 template <class Real>
@@ -45,17 +53,13 @@ class Plan final : public DistributedPlan<Real> {
     Partition partition =
         make_partition(*ranks_, std::move(cells), period_, engines.device(), stream);
     require_one_kernel(*ranks_, engines.operators(), partition);
-    const ListCensus census = take_census(*ranks_, partition, stream);
     std::unique_ptr<State<Real>> state;
-    together(*ranks_, [&] {
-      state.reset(new State<Real>{engines, std::move(partition), nullptr, nullptr});
-      state->engines.expect(census);
-    });
-    // Rounding may tip that choice on one rank, so all take the tightest.
-    double margin = -state->engines.halvings(Sense::forward);
-    ranks_->minimum({&margin, 1});
-    state->engines.settle(static_cast<int>(-margin));
-    state->forward = make_product(*state, Sense::forward, stream);
+    together(*ranks_, [&] { state.reset(new State<Real>{engines, std::move(partition)}); });
+    if (!state_) {
+      const auto& pairs = state->partition.pairs;
+      state->engines.guess(static_cast<std::int64_t>(std::reduce(pairs.begin(), pairs.end())));
+    }
+    state->products[0] = make_product(state->partition, state->engines, Sense::forward, stream);
     state_ = std::move(state);
   }
 
@@ -81,17 +85,49 @@ class Plan final : public DistributedPlan<Real> {
   }
 
   [[nodiscard]] std::span<const LevelReport> levels() const noexcept override {
-    return state_->forward->levels();
+    return state_->products[0]->levels();
   }
   [[nodiscard]] std::size_t scratch_bytes() const noexcept override {
-    return state_->forward->scratch_bytes();
+    return state_->products[0]->scratch_bytes();
   }
-  [[nodiscard]] Traffic traffic() const noexcept override { return state_->forward->traffic(); }
+  [[nodiscard]] Traffic traffic() const noexcept override { return state_->products[0]->traffic(); }
 
  private:
-  auto make_product(State<Real>& state, Sense sense, Stream stream) {
-    return DistributedProduct<Real>::make(*ranks_, state.partition, state.engines, sense, staged_,
-                                          stream);
+  auto make_product(const Partition& partition, EngineCache<Real>& engines, Sense sense,
+                    Stream stream) {
+    return DistributedProduct<Real>::make(*ranks_, partition, engines, sense, staged_, stream);
+  }
+
+  /// Collective. Refines the plan until it meets the tolerance. Returns whether the input could
+  /// tell.
+  bool check(Sense sense, const RightHandSides<Real>& sides, Stream stream) {
+    State<Real>& state = *state_;
+    const auto own = static_cast<int>(sense);
+    const Verdict verdict =
+        state.products[own]->trial(*ranks_, state.partition, state.engines, sides, stream);
+    if (!verdict.fails()) return verdict.kind == Verdict::met;
+
+    std::optional<EngineCache<Real>> finer;
+    typename State<Real>::Products products;
+    const auto retry = [&](const Refinement& refinement) {
+      products = {};
+      together(*ranks_, [&] { finer = state.engines; });
+      finer->refine(sense, refinement);
+      for (int i = 0; i < 2; ++i) {
+        if (!state.products[i] || (i != own && !finer->senses_share_operators())) continue;
+        products[i] = make_product(state.partition, *finer, static_cast<Sense>(i), stream);
+      }
+      return products[own]->trial(*ranks_, state.partition, *finer, sides, stream);
+    };
+    refine<Real>(state.engines.operators().tolerance(), state.engines.refinement(sense), verdict,
+                 std::cref(retry));
+    state.engines =
+        std::move(finer.value());  // NOLINT(bugprone-unchecked-optional-access): it retried
+    for (int i = 0; i < 2; ++i) {
+      if (products[i]) std::swap(products[i], state.products[i]);
+    }
+    state.replaced[own] = std::move(products);
+    return true;
   }
 
   template <class Input, class Output>
@@ -110,7 +146,8 @@ class Plan final : public DistributedPlan<Real> {
 
     std::array values = {shared(transposed ? Call::apply_transposed : Call::apply),
                          shared("the number of right-hand sides", Shared::no_opinion),
-                         shared("scale", options.scale), shared("overwrite", options.overwrite)};
+                         shared("scale", options.scale), shared("overwrite", options.overwrite),
+                         shared("check", options.check)};
     double& sides = values[1].value;
     std::exception_ptr failure;
     attempt(failure, [&] {
@@ -122,14 +159,18 @@ class Plan final : public DistributedPlan<Real> {
     agree(*ranks_, failure, values);
     if (std::isnan(sides)) return;  // no rank has a cell
 
-    auto& product = transposed ? state_->transposed : state_->forward;
-    if (!product) product = make_product(*state_, Sense::transposed, stream);
-    const auto operands = [&](std::int64_t side) {
-      return Operands<Real>{expansions_at(inputs.data() + side * input.step(), input_size),
-                            expansions_at(outputs.data() + side * output.step(), output_size),
-                            options.scale, options.overwrite};
-    };
-    agree(*ranks_, product->run(static_cast<std::int64_t>(sides), std::cref(operands), stream));
+    const Sense sense = transposed ? Sense::transposed : Sense::forward;
+    auto& product = state_->products[static_cast<int>(sense)];
+    if (!product) product = make_product(state_->partition, state_->engines, sense, stream);
+    const RightHandSides<Real> all{
+        static_cast<std::int64_t>(sides),
+        {expansions_at(inputs.data(), input_size), expansions_at(outputs.data(), output_size),
+         options.scale, options.overwrite},
+        input.step(),
+        output.step()};
+    bool& checked = state_->checked[static_cast<int>(sense)];
+    if (options.check && !checked && engines.needs_check()) checked = check(sense, all, stream);
+    agree(*ranks_, product->run(all, stream));
   }
 
   std::shared_ptr<Ranks> ranks_;

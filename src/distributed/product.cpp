@@ -1,10 +1,15 @@
 #include "distributed/product.hpp"
 
 #include <algorithm>
+#include <array>
+#include <bit>
+#include <cfloat>
+#include <cmath>
 #include <utility>
 
 #include "distributed/steps.hpp"
 #include "farfold/detail/agreement.hpp"
+#include "m2l/check.hpp"
 #include "m2l/for_each_row.hpp"
 
 namespace farfold::detail {
@@ -24,6 +29,28 @@ void point_at(Expansions<const Real> expansions, const Buffer<std::int32_t>& cel
   for_each_row(table.device(), static_cast<std::int64_t>(cells.size()), step, stream);
 }
 
+/// Collective. Adds up the norms of all parts on all ranks, without overflow.
+ProductNorms over_all(Ranks& ranks, const std::array<ProductNorms, 2>& parts) {
+  using Norms = std::array<double, sizeof(ProductNorms) / sizeof(double)>;
+  const auto first = std::bit_cast<Norms>(parts[0]);
+  const auto second = std::bit_cast<Norms>(parts[1]);
+  Norms units{};
+  for (std::size_t i = 0; i < units.size(); ++i)
+    units[i] = -std::max({first[i], second[i], DBL_MIN});
+  ranks.minimum(units);
+  Norms sums{};
+  for (std::size_t i = 0; i < sums.size(); ++i) {
+    sums[i] = std::pow(first[i] / units[i], 2) + std::pow(second[i] / units[i], 2);
+  }
+  ranks.sum(sums);
+  for (std::size_t i = 0; i < sums.size(); ++i) {
+    sums[i] = std::min(-units[i] * std::sqrt(sums[i]), DBL_MAX);
+  }
+  // Ranks may round differently, but must come to one verdict.
+  ranks.minimum(sums);
+  return std::bit_cast<ProductNorms>(sums);
+}
+
 }  // namespace
 
 template <class Real>
@@ -34,16 +61,17 @@ std::unique_ptr<DistributedProduct<Real>> DistributedProduct<Real>::make(Ranks& 
                                                                          Stream stream) {
   // All ranks build their operators at once, before one is asked for a basis.
   together(ranks, [&] {
-    if (!engines.compresses()) return;
+    if (!engines.compresses(sense)) return;
     for (int level = 0; level <= max_level; ++level) {
       if (partition.own.lists().levels[level].pairs == 0) continue;
-      OperatorsAccess::level(engines.operators(), level, engines.halvings(sense));
+      OperatorsAccess::level(engines.operators(), level, engines.refinement(sense).guard_bits);
     }
   });
-  const WireBases bases = share_wire_bases(
-      ranks,
-      {engines.operators(), engines.compresses(), engines.halvings(sense), sense, partition.pairs},
-      partition.own, partition.halo);
+  const WireBases bases =
+      share_wire_bases(ranks,
+                       {engines.operators(), engines.compresses(sense),
+                        engines.refinement(sense).guard_bits, sense, partition.pairs},
+                       partition.own, partition.halo);
   std::unique_ptr<DistributedProduct> product;
   together(ranks, [&] {
     const DeviceScope scope(engines.device());
@@ -61,6 +89,8 @@ DistributedProduct<Real>::DistributedProduct(const Partition& partition, const W
                                              EngineCache<Real>& engines, Sense sense, bool staged,
                                              Stream stream)
     : device_(engines.device()),
+      sense_(sense),
+      bases_(bases),
       input_size_(reals_of(engines.operators(), sense, Side::source)),
       output_size_(reals_of(engines.operators(), sense, Side::target)),
       outbox_(device_, partition.halo.sent, bases, input_size_, Side::source, staged, stream),
@@ -136,9 +166,7 @@ std::size_t DistributedProduct<Real>::scratch_bytes() const noexcept {
 }
 
 template <class Real>
-std::exception_ptr DistributedProduct<Real>::run(
-    std::int64_t sides, const std::function<Operands<Real>(std::int64_t side)>& operands,
-    Stream stream) {
+std::exception_ptr DistributedProduct<Real>::run(const RightHandSides<Real>& sides, Stream stream) {
   std::exception_ptr failure;
   std::optional<DeviceScope> scope;
   attempt(failure, [&] { scope.emplace(device_); });
@@ -147,9 +175,60 @@ std::exception_ptr DistributedProduct<Real>::run(
     ++done;
     run_side(side, stream, failure);
   };
-  if (host_arrays_) attempt(failure, [&] { host_arrays_->run(sides, operands, work, stream); });
-  while (done < sides) work(operands(done));
+  if (host_arrays_) attempt(failure, [&] { host_arrays_->run(sides.count, sides, work, stream); });
+  while (done < sides.count) work(sides(done));
   return failure;
+}
+
+template <class Real>
+Verdict DistributedProduct<Real>::trial(Ranks& ranks, const Partition& partition,
+                                        EngineCache<Real>& engines,
+                                        const RightHandSides<Real>& sides, Stream stream) {
+  std::optional<DeviceScope> scope;
+  std::optional<Mailbox<Real>> outbox;
+  std::optional<Mailbox<Real>> inbox;
+  together(ranks, [&] {
+    scope.emplace(device_);
+    const WireBases nodal = nodal_bases(bases_, input_size_);
+    const bool staged = traffic_.staged;
+    outbox.emplace(device_, partition.halo.sent, nodal, input_size_, Side::source, staged, stream);
+    inbox.emplace(device_, partition.halo.received, nodal, input_size_, Side::target, staged,
+                  stream);
+  });
+  TrialLocals<Real> locals(device_, std::ssize(targets_), host_arrays_);
+  Verdict verdict;
+  for (std::int64_t side = 0; side < sides.count; ++side) {
+    std::exception_ptr failure;
+    Operands<Real> operands{};
+    attempt(failure, [&] { operands = locals.redirect(sides(side), stream); });
+    run_side(operands, stream, failure);
+
+    // The exact sums need the ghosts whole, and not only what the modes span.
+    attempt(failure, [&] {
+      outbox->pack(source_table_.data(), stream);
+      synchronize(device_, stream);
+    });
+    neighbourhood_->start(outbox->messages(), inbox->messages());
+    neighbourhood_->wait();
+    attempt(failure, [&] { inbox->unpack(inbox_table_.data(), stream); });
+
+    const auto measure_all = [&](int samples) {
+      std::array<ProductNorms, 2> norms;
+      const auto measure = [&](const Part& part, const BoundPart& bound) {
+        if (!part.lists) return ProductNorms{};
+        return measure_product(*part.lists, engines, sense_, operands_of(bound, operands), samples,
+                               stream);
+      };
+      attempt(failure, [&] {
+        norms = {measure(partition.split.interior, interior_),
+                 measure(partition.split.boundary, boundary_)};
+      });
+      agree(ranks, failure);
+      return over_all(ranks, norms);
+    };
+    verdict.include(judge<Real>(engines.operators().tolerance(), std::cref(measure_all)));
+  }
+  return verdict;
 }
 
 template <class Real>
@@ -176,12 +255,18 @@ void DistributedProduct<Real>::run_side(const Operands<Real>& operands, Stream s
 }
 
 template <class Real>
+Operands<Real> DistributedProduct<Real>::operands_of(const BoundPart& part,
+                                                     const Operands<Real>& operands) {
+  return {{nullptr, input_size_, source_table_.data() + part.first_source},
+          {nullptr, output_size_, target_table_.data() + part.first_target},
+          operands.scale,
+          operands.overwrite};
+}
+
+template <class Real>
 void DistributedProduct<Real>::multiply(const BoundPart& part, const Operands<Real>& operands,
                                         Stream stream) {
-  const Operands<Real> chosen{{nullptr, input_size_, source_table_.data() + part.first_source},
-                              {nullptr, output_size_, target_table_.data() + part.first_target},
-                              operands.scale,
-                              operands.overwrite};
+  const Operands<Real> chosen = operands_of(part, operands);
   for (const auto& pass : part.passes) {
     if (!device_.is_cuda() && &part == &interior_) neighbourhood_->progress();
     pass->run(chosen, scratch_.data(), stream);

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <exception>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -12,13 +11,12 @@
 #include "distributed/mailbox.hpp"
 #include "distributed/partition.hpp"
 #include "farfold/mpi_types.hpp"
-#include "m2l/host_arrays.hpp"
-#include "m2l/schedule.hpp"
+#include "m2l/bound_product.hpp"
 
 namespace farfold::detail {
 
 /// One rank's share of M2L or of its transpose. Standard lists are symmetric, so both have the same
-/// ghosts. `engines` must outlive it.
+/// ghosts. `engines`, or a copy, must outlive it.
 template <class Real>
 class DistributedProduct {
  public:
@@ -29,9 +27,12 @@ class DistributedProduct {
 
   /// Collective. Returns this rank's failure, after which it has still done its part in every
   /// exchange.
-  std::exception_ptr run(std::int64_t sides,
-                         const std::function<Operands<Real>(std::int64_t side)>& operands,
-                         Stream stream);
+  std::exception_ptr run(const RightHandSides<Real>& sides, Stream stream);
+
+  /// Collective. Multiplies without writing the caller's locals, and judges the result of all
+  /// ranks.
+  Verdict trial(Ranks& ranks, const Partition& partition, EngineCache<Real>& engines,
+                const RightHandSides<Real>& sides, Stream stream);
 
   [[nodiscard]] std::span<const LevelReport> levels() const noexcept { return reports_; }
   [[nodiscard]] std::size_t scratch_bytes() const noexcept;
@@ -50,8 +51,11 @@ class DistributedProduct {
   void add_reports(std::span<const LevelReport> reports, const OwnCells& own);
   void run_side(const Operands<Real>& operands, Stream stream, std::exception_ptr& failure);
   void multiply(const BoundPart& part, const Operands<Real>& operands, Stream stream);
+  Operands<Real> operands_of(const BoundPart& part, const Operands<Real>& operands);
 
   Device device_;
+  Sense sense_;
+  WireBases bases_;
   int input_size_, output_size_;
   Mailbox<Real> outbox_, inbox_;
   std::unique_ptr<Neighbourhood> neighbourhood_;

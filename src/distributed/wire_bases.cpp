@@ -51,7 +51,7 @@ std::shared_ptr<const WireBasis> share_basis(Ranks& ranks, const WireRequest& re
   together(ranks, [&] {
     wire = std::make_shared<WireBasis>();
     if (ranks.rank() != root) return;
-    const auto set = OperatorsAccess::level(request.operators, level, request.halvings).set;
+    const auto set = OperatorsAccess::level(request.operators, level, request.guard_bits).set;
     if (set->rank == 0) return;
     wire->basis = request.sense == Sense::forward ? set->source : set->target;
     shape = {wire->basis.space, set->modes, !wire->basis.parity.empty()};
@@ -103,6 +103,17 @@ WireBases share_wire_bases(Ranks& ranks, const WireRequest& request, const OwnCe
     bases[level] = last;
   }
   return bases;
+}
+
+WireBases nodal_bases(const WireBases& bases, int values) {
+  WireBases nodal;
+  for (int level = 0; level <= max_level; ++level) {
+    if (!bases[level]) continue;
+    const auto first = std::ranges::find(bases, bases[level]) - bases.begin();
+    nodal[level] =
+        first < level ? nodal[first] : std::make_shared<WireBasis>(WireBasis{values, {}});
+  }
+  return nodal;
 }
 
 }  // namespace farfold::detail

@@ -25,7 +25,7 @@ using WireBases = std::array<std::shared_ptr<const WireBasis>, max_level + 1>;
 struct WireRequest {
   const Operators& operators;
   bool compressed;  ///< whether the method is
-  int halvings;     ///< as in `OperatorsAccess::level`
+  int guard_bits;   ///< as in `OperatorsAccess::level`
   Sense sense;
   /// [level]: on all ranks together.
   const std::array<double, max_level + 1>& pairs;
@@ -35,5 +35,8 @@ struct WireRequest {
 /// and that can turn or negate modes.
 WireBases share_wire_bases(Ranks& ranks, const WireRequest& request, const OwnCells& own,
                            const Halo& halo);
+
+/// Nodal values for the same ghosts, in the same order.
+WireBases nodal_bases(const WireBases& bases, int values);
 
 }  // namespace farfold::detail

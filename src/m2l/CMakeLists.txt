@@ -1,5 +1,6 @@
 target_sources(farfold_core PRIVATE
-  arguments.cpp bound_product.cpp engine_cache.cpp lattice_pass.cpp m2l.cpp margin.cpp schedule.cpp
+  arguments.cpp bound_product.cpp check.cpp engine_cache.cpp lattice_pass.cpp m2l.cpp
+  refinement.cpp schedule.cpp
   dense/blas.cpp dense/gemv.cpp dense/gemv_batched.cpp dense/reference.cpp)
 add_subdirectory(cpu)
 if(FARFOLD_CUDA)

@@ -8,10 +8,13 @@
 #include "m2l/dense/engines.hpp"
 #include "m2l/dense/steps.hpp"
 #include "m2l/for_each_row.hpp"
-#include "m2l/margin.hpp"
 
 namespace farfold::detail {
 namespace {
+
+bool is_compressed(Method method) {
+  return method == Method::automatic || method == Method::gemm || method == Method::folded;
+}
 
 template <class Real>
 std::unique_ptr<Engine<Real>> make_compressed_engine(const CompressedRequest& request) {
@@ -54,43 +57,56 @@ void EngineCache<Real>::check_request() const {
 }
 
 template <class Real>
-void EngineCache<Real>::require_room(int levels) const {
+void EngineCache<Real>::require_room(int levels, Sense sense) const {
+  const Method method = refinement(sense).dense.value_or(options_.method);
   const int sets = OperatorsAccess::has_one_set(operators_) ? std::min(levels, 1) : levels;
   const double entries =
       static_cast<double>(sets) * operators_.multipole_size() * operators_.local_size();
-  const std::string what = "the operators of method " + std::string(to_string(options_.method)) +
+  const std::string what = "the operators of method " + std::string(to_string(method)) +
                            " at order " + std::to_string(operators_.order());
-  if (options_.method == Method::reference) {
+  if (method == Method::reference) {
     require_capacity(Device::cpu(), entries * offset_count * sizeof(double), what);
-  } else if (options_.method == Method::gemv) {
+  } else if (method == Method::gemv) {
     require_capacity(device_, entries * (offset_count + 8 * slot_count) * sizeof(Real), what);
-  } else if (options_.method == Method::gemv_batched) {
+  } else if (method == Method::gemv_batched) {
     require_capacity(device_, entries * offset_count * sizeof(Real), what);
   }
 }
 
 template <class Real>
-bool EngineCache<Real>::compresses() const noexcept {
-  const Method method = options_.method;
-  return method == Method::automatic || method == Method::gemm || method == Method::folded;
+void EngineCache<Real>::guess(std::int64_t pairs) {
+  for (const Sense sense : {Sense::forward, Sense::transposed}) {
+    refinements_[static_cast<int>(sense)] = first_guess(pairs, sense, options_.reduced_precision);
+  }
 }
 
 template <class Real>
-int EngineCache<Real>::halvings(Sense sense) const noexcept {
-  // In full precision both senses have one set, so that they are exact transposes of each other.
-  const bool own_set = sense == Sense::transposed && options_.reduced_precision;
-  return std::max(halvings_, own_set ? transposed_halvings : 0);
+void EngineCache<Real>::refine(Sense sense, const Refinement& refinement) {
+  refinements_[static_cast<int>(sense)] = refinement;
+  if (senses_share_operators()) refinements_.fill(refinement);
 }
 
 template <class Real>
-void EngineCache<Real>::expect(const ListCensus& census) {
-  if (!compresses()) return;
-  const std::int64_t pairs = census.pair_count();
-  if (!began_small_ && pairs != 0) began_small_ = pairs < few_pairs;
-  const int when_small = options_.reduced_precision ? 1 : transposed_halvings;
-  const double rounding = sizeof(Real) == sizeof(float) ? 1e-8 : 1e-14;
-  halvings_ =
-      halvings_for(census, operators_, began_small_.value_or(false) ? when_small : 0, rounding);
+bool EngineCache<Real>::compresses(Sense sense) const noexcept {
+  return is_compressed(options_.method) && !refinement(sense).dense;
+}
+
+template <class Real>
+bool EngineCache<Real>::needs_check() const {
+  return is_compressed(options_.method) && !OperatorsAccess::is_tuned(operators_);
+}
+
+template <class Real>
+std::pair<const double*, double> EngineCache<Real>::sketch(int level, Sense sense, Stream stream) {
+  const auto [values, factor] =
+      OperatorsAccess::sketch(operators_, level, sense == Sense::transposed);
+  if (!device_.is_cuda()) return {values->data(), factor};
+  auto& copy = sketches_[values->data()];
+  if (!copy) {
+    copy = std::make_shared<const Buffer<double>>(device_, std::span(*values),
+                                                  "the sketch of the operators", stream);
+  }
+  return {copy->data(), factor};
 }
 
 template <class Real>
@@ -98,26 +114,27 @@ LevelEngine<Real> EngineCache<Real>::get(int level, Method method, Sense sense, 
   if (method == Method::reference) {
     const Device host = device_.is_cuda() ? Device::cpu() : device_;
     const auto dense = operators_.dense<double>(level, host);
-    return find_or_make({dense.matrices, method, sense}, dense.factor, [&] {
+    return find_or_make({dense.matrices, method, sense, false}, dense.factor, [&] {
       return make_reference_engine<Real>(directed(dense, sense, host, stream));
     });
   }
   if (method == Method::gemv || method == Method::gemv_batched) {
     const auto dense = operators_.dense<Real>(level, device_);
-    return find_or_make({dense.matrices, method, sense}, dense.factor, [&] {
+    return find_or_make({dense.matrices, method, sense, false}, dense.factor, [&] {
       const auto matrices = directed(dense, sense, device_, stream);
       return method == Method::gemv ? make_gemv_engine(device_, matrices, blas(), stream)
                                     : make_gemv_batched_engine(device_, matrices, blas());
     });
   }
-  const LevelOperators compressed = OperatorsAccess::level(operators_, level, halvings(sense));
+  const LevelOperators compressed =
+      OperatorsAccess::level(operators_, level, refinement(sense).guard_bits);
+  const bool reduced = options_.reduced_precision && !refinement(sense).full_precision;
   if (compressed.set->rank == 0) return {};
-  return find_or_make({compressed.set, method, sense}, compressed.factor, [&] {
+  return find_or_make({compressed.set, method, sense, reduced}, compressed.factor, [&] {
     const auto set = sense == Sense::forward
                          ? compressed.set
                          : std::make_shared<const OperatorSet>(transposed(*compressed.set));
-    return make_compressed_engine<Real>({device_, set, method == Method::folded,
-                                         options_.reduced_precision && halvings_ <= tiny_halvings});
+    return make_compressed_engine<Real>({device_, set, method == Method::folded, reduced});
   });
 }
 

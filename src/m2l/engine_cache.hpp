@@ -1,20 +1,19 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <optional>
 #include <tuple>
 #include <utility>
 
+#include "core/buffer.hpp"
 #include "m2l/dense/blas.hpp"
 #include "m2l/engine.hpp"
 #include "m2l/lattice_pass.hpp"
-#include "m2l/margin.hpp"
+#include "m2l/refinement.hpp"
 
 namespace farfold::detail {
-
-enum class Sense { forward, transposed };
 
 /// What serves one level.
 template <class Real>
@@ -39,22 +38,26 @@ class EngineCache {
   /// Refuses an unknown method, and a tolerance that `Real` cannot give.
   void check_request() const;
 
-  /// Throws `out_of_memory`, before anything is built, if the dense operators that the plan's
-  /// method needs for that many levels cannot fit.
-  void require_room(int levels) const;
+  /// Throws `out_of_memory`, before anything is built, if the dense operators that the method needs
+  /// for that many levels cannot fit.
+  void require_room(int levels, Sense sense) const;
 
-  /// Chooses the compressed operators for these lists, and for their transpose. Unless they are
-  /// very short, those are the ones that the first lists with pairs called for.
-  void expect(const ListCensus& census);
-  /// Replaces that choice, and keeps `make_schedule` from making one: its lists are only parts.
-  void settle(int halvings) noexcept {
-    halvings_ = halvings;
-    settled_ = true;
+  /// Makes the first guess, for a plan's first lists.
+  void guess(std::int64_t pairs);
+  /// Also refines the other sense, if both share their operators.
+  void refine(Sense sense, const Refinement& refinement);
+  /// In full precision the senses are exact transposes of each other.
+  [[nodiscard]] bool senses_share_operators() const noexcept { return !options_.reduced_precision; }
+  [[nodiscard]] const Refinement& refinement(Sense sense) const noexcept {
+    return refinements_[static_cast<int>(sense)];
   }
-  [[nodiscard]] bool is_settled() const noexcept { return settled_; }
-  /// As in m2l/margin.hpp.
-  [[nodiscard]] int halvings(Sense sense) const noexcept;
-  [[nodiscard]] bool compresses() const noexcept;
+  /// Whether the method, as refined, does.
+  [[nodiscard]] bool compresses(Sense sense) const noexcept;
+  /// Whether products have an error to check, and a rank that can be refined.
+  [[nodiscard]] bool needs_check() const;
+
+  /// A level's `Sketch` on the device, which is current, and its factor. Uploads it on first use.
+  std::pair<const double*, double> sketch(int level, Sense sense, Stream stream);
 
   /// Makes the engine on first use. `method` is not `automatic`, and the device is current.
   LevelEngine<Real> get(int level, Method method, Sense sense, Stream stream);
@@ -67,8 +70,8 @@ class EngineCache {
 
  private:
   /// A key owns its operators, so that their address stands for them alone, and so that
-  /// `Operators` hands out the same array again.
-  using Key = std::tuple<std::shared_ptr<const void>, Method, Sense>;
+  /// `Operators` hands out the same array again. The flag is for reduced precision.
+  using Key = std::tuple<std::shared_ptr<const void>, Method, Sense, bool>;
 
   template <class Make>
   LevelEngine<Real> find_or_make(const Key& key, double factor, Make make);
@@ -77,12 +80,12 @@ class EngineCache {
   Device device_;
   Operators operators_;
   M2LOptions options_;
-  std::optional<bool> began_small_;
-  int halvings_ = 0;
-  bool settled_ = false;
+  std::array<Refinement, 2> refinements_;  ///< [sense]
   /// Made on first use: a cuBLAS handle is slow to create.
   std::shared_ptr<Blas<Real>> blas_;
   std::map<Key, std::shared_ptr<const Engine<Real>>> engines_;
+  std::map<const double*, std::shared_ptr<const Buffer<double>>>
+      sketches_;  ///< by the host's array
   LatticeCache lattice_;
 };
 

@@ -37,14 +37,24 @@ class HostArrays {
     upload(operands(0).multipoles, 0, stream);
     for (std::int64_t side = 0; side < sides; ++side) {
       const Operands<Real> given = operands(side);
-      work(Operands<Real>{
-          {staged(side), multipole_size_}, {locals_.data(), local_size_}, given.scale, true});
+      work(on_device(side, given.scale));
       if (side + 1 < sides) upload(operands(side + 1).multipoles, side + 1, stream);
       download(given, stream);
     }
   }
 
+  /// The operands of one right-hand side on the device, whose far field stays there.
+  Operands<Real> stage(const Operands<Real>& given, Stream stream) {
+    synchronize(locals_.device(), stream);
+    upload(given.multipoles, 0, stream);
+    return on_device(0, given.scale);
+  }
+
  private:
+  Operands<Real> on_device(std::int64_t side, double scale) {
+    return {{staged(side), multipole_size_}, {locals_.data(), local_size_}, scale, true};
+  }
+
   Real* staged(std::int64_t side) {
     return multipoles_.data() + side % 2 * sources_ * multipole_size_;
   }

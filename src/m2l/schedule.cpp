@@ -174,15 +174,18 @@ Schedule<Real> make_schedule(const Interactions& interactions, EngineCache<Real>
   const Lists& lists = InteractionsAccess::lists(interactions);
   std::vector<LevelReport> reports =
       choose_methods(lists, engines.operators(), engines.options().method);
-  engines.require_room(static_cast<int>(reports.size()));
+  if (const std::optional<Method> dense = engines.refinement(sense).dense) {
+    for (LevelReport& report : reports) {
+      report.method = *dense;
+      report.why_not_folded = "no rank met the tolerance";
+    }
+  }
+  engines.require_room(static_cast<int>(reports.size()), sense);
 
   // First, since it may refuse the kernel.
   auto lattice =
       lists.has_lattice_pairs() ? engines.bind_lattice(interactions, sense, stream) : nullptr;
 
-  if (sense == Sense::forward && !engines.is_settled()) {
-    engines.expect(census_of(interactions, stream));
-  }
   LevelEngines<Real> levels{};
   for (LevelReport& report : reports) {
     levels[report.level] = engines.get(report.level, report.method, sense, stream);

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "lattice/steps.hpp"
+#include "m2l/check_steps.hpp"
 #include "m2l/clear_locals.hpp"
 #include "m2l/dense/steps.hpp"
 #include "m2l/launch_rows.cuh"
@@ -32,5 +33,13 @@ template void launch_rows(std::int64_t, const AddSlices<double>&, Stream);
 template void launch_rows(std::int64_t, const SumCharges<float>&, Stream);
 template void launch_rows(std::int64_t, const SumCharges<double>&, Stream);
 template void launch_rows(std::int64_t, const SumCharges<ChargeSum>&, Stream);
+template void launch_rows(std::int64_t, const RedirectTable<float>&, Stream);
+template void launch_rows(std::int64_t, const RedirectTable<double>&, Stream);
+template void launch_rows(std::int64_t, const SeatNorms<float>&, Stream);
+template void launch_rows(std::int64_t, const SeatNorms<double>&, Stream);
+template void launch_rows(std::int64_t, const SurveyFamilies<float>&, Stream);
+template void launch_rows(std::int64_t, const SurveyFamilies<double>&, Stream);
+template void launch_rows(std::int64_t, const SumSamples<float>&, Stream);
+template void launch_rows(std::int64_t, const SumSamples<double>&, Stream);
 
 }  // namespace farfold::detail

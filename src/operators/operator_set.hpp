@@ -8,6 +8,7 @@
 
 #include "core/large_array.hpp"
 #include "farfold/operators.hpp"
+#include "operators/sketch.hpp"
 #include "operators/space.hpp"
 
 namespace farfold::detail {
@@ -94,9 +95,12 @@ struct OperatorsAccess {
   static void tune(Operators& operators, OperatorTuning tuning);
   static bool is_tuned(const Operators& operators);
 
-  /// Builds the set on first use. It aims at the tolerance after that many `halvings`, unless the
+  /// Builds the set on first use. It aims at the tolerance over 2^`guard_bits`, unless the
   /// operators are tuned.
-  static LevelOperators level(const Operators& operators, int level, int halvings = 0);
+  static LevelOperators level(const Operators& operators, int level, int guard_bits = 0);
+
+  /// Builds it on first use.
+  static Sketch sketch(const Operators& operators, int level, bool transposed);
 };
 
 }  // namespace farfold::detail

@@ -61,8 +61,9 @@ std::vector<double> pack_matrices(const detail::OperatorSet& set) {
 /// again.
 struct WidthCache {
   std::mutex set_mutex;
-  std::map<int, detail::LevelOperators> compressed;  ///< [halvings of the tolerance]
+  std::map<int, detail::LevelOperators> compressed;  ///< [guard bits]
   std::vector<double> packed_matrices;
+  std::array<detail::Sketch, 2> sketches;  ///< [transposed]
 
   struct Dense {
     double factor = 0;
@@ -225,19 +226,32 @@ bool detail::OperatorsAccess::is_tuned(const Operators& operators) {
 }
 
 detail::LevelOperators detail::OperatorsAccess::level(const Operators& operators, int level,
-                                                      int halvings) {
+                                                      int guard_bits) {
   return guarded("the compressed operators", [&] {
     Operators::State& state = *operators.state_;
     state.check(level);
     WidthCache& cache = state.cache(level);
     const std::scoped_lock lock(cache.set_mutex);
-    if (state.tuning) halvings = 0;
-    LevelOperators& built = cache.compressed[halvings];
+    if (state.tuning) guard_bits = 0;
+    LevelOperators& built = cache.compressed[guard_bits];
     if (!built.set) {
-      built = state.origin->compress(level, std::ldexp(state.options.tolerance, -halvings),
+      built = state.origin->compress(level, std::ldexp(state.options.tolerance, -guard_bits),
                                      state.tuning.value_or(OperatorTuning{}));
     }
     return LevelOperators{built.set, state.level_factor(level, built.factor)};
+  });
+}
+
+detail::Sketch detail::OperatorsAccess::sketch(const Operators& operators, int level,
+                                               bool transposed) {
+  return guarded("the sketch of the operators", [&] {
+    Operators::State& state = *operators.state_;
+    state.check(level);
+    WidthCache& cache = state.cache(level);
+    const std::scoped_lock lock(cache.set_mutex);
+    Sketch& built = cache.sketches[transposed ? 1 : 0];
+    if (!built.values) built = make_sketch(*state.origin->assembler(level), transposed);
+    return Sketch{built.values, state.level_factor(level, built.factor)};
   });
 }
 

@@ -182,6 +182,16 @@ void m2l_takes_strides_and_options(void) {
           FARFOLD_WRONG_MEMORY, "multipoles");
   }
   farfold_m2l_destroy(m2l);
+
+  /* Only the check sees an overflow. A struct that ends before `skip_check` asks for it. */
+  m2l = skewed_plan(FARFOLD_F64, 0);
+  const farfold_in huge = {put(uniform(size, 1e300, 2e300), size), size, stride, FARFOLD_F64};
+  options.scale = 1e100;
+  options.skip_check = 1;
+  OK(farfold_m2l_apply(m2l, huge, out, stream, &options));
+  options.struct_size = offsetof(farfold_m2l_apply_options, skip_check);
+  FAILS(farfold_m2l_apply(m2l, huge, out, stream, &options), FARFOLD_NOT_FINITE, "overflows");
+  farfold_m2l_destroy(m2l);
 }
 
 void m2l_takes_pointers_and_host_arrays(void) {

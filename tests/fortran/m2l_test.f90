@@ -74,6 +74,9 @@ contains
     x = x - 0.5
     y = 7
     call make_plan(m2l, real32, 64, .true.)
+    call m2l%apply(x, y, stat, scale=1d60, check=.false., errmsg=message); call ok()
+    call m2l%apply(x, y, stat, scale=1d60, errmsg=message)
+    call fails(farfold_not_finite, 'overflows')
     call m2l%apply(x, y, stat, scale=2d0, overwrite=.true., errmsg=message); call ok()
     call m2l%apply(x(:, :, 2), y(:, :, 2), stat, errmsg=message); call ok()
     call compare(y(:, :, 1) / 2d0, real(x(:, :, 1), real64), 'overwritten')

@@ -355,7 +355,7 @@ class Session {
       const farfold_out from = array(times(sources.count, nodes * inputs_));
       const farfold_out to =
           choose_.rarely() ? from : array(times(targets.count, nodes * outputs_));
-      const farfold_m2l_apply_options how{sizeof(how), choose_.real(1), choose_.below(2)};
+      const farfold_m2l_apply_options how{sizeof(how), choose_.real(1), choose_.below(2), 0};
       applied = on_arrays([&] {
         return choose_.flag()
                    ? farfold_m2l_apply_transposed(plan.get(), as_input(to), from, nullptr, &how)

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <limits>
 #include <map>
 #include <memory>
 #include <numeric>
@@ -94,7 +96,7 @@ DrawnLists draw_lists(Draw& draw, const Setting& setting) {
   if (setting.periodic) return {periodic_lists(draw, setting, options), true};
   if (setting.entries() <= 4096 && setting.deepest >= 5 &&
       draw.chance(setting.entries() < 4096 ? 0.01 : 0.002)) {
-    // Over a million pairs, for which plans keep the least margin.
+    // Over a million pairs, for which the first guess is lowest.
     return {Interactions::from_cells(block({5, 3, 0, 6}, 21), options), true};
   }
   const double most_pairs = 6e7 / setting.entries();
@@ -138,29 +140,67 @@ DrawnLists draw_lists(Draw& draw, const Setting& setting) {
   return {draw.chance(0.5) ? given(std::int32_t{}) : given(std::int64_t{}), standard};
 }
 
-/// The multipoles of a few charges a cell, which floats hold exactly.
-Values draw_expansions(Draw& draw, const Operators& operators, std::int64_t cells, int size) {
-  const int order = operators.order();
+enum class Matter { random_signs, one_sign, dipoles, molecules, crystal, one_cell };
+
+struct Charge {
+  Point place;
+  double value;
+};
+
+/// What one cell holds. `shift` is the same in all.
+std::vector<Charge> draw_charges(Draw& draw, Matter matter, int count, double bond,
+                                 const Point& shift) {
+  std::vector<Charge> charges;
+  if (matter == Matter::crystal) {
+    for (int ion = 0; ion < 8; ++ion) {
+      Point place{};
+      for (int a = 0; a < 3; ++a) place[a] = (ion >> a & 1) - 0.5 + shift[a] / 2;
+      charges.push_back({place, std::popcount(1U * ion) % 2 - 0.5});
+    }
+    return charges;
+  }
+  for (int i = draw.between(1, count); i > 0; --i) {
+    const Point centre = uniform_point(draw.random);
+    const Point axis = uniform_point(draw.random);
+    const double value = uniform(draw.random) + (matter == Matter::one_sign ? 1 : 0);
+    const auto add = [&](double along, double share) {
+      Point place{};
+      for (int a = 0; a < 3; ++a) place[a] = (1 - bond) * centre[a] + along * bond * axis[a];
+      charges.push_back({place, share * value});
+    };
+    add(0, 1);
+    if (matter == Matter::dipoles) add(1, -1);
+    if (matter != Matter::molecules) continue;
+    add(1, -0.5);
+    add(-1, -0.5);
+  }
+  return charges;
+}
+
+/// Appends one right-hand side: the multipoles of a few charges a cell, which floats hold exactly.
+void draw_expansions(Draw& draw, const Operators& operators, std::int64_t cells, int size,
+                     Values& expansions) {
   const int nodes = operators.nodes();
-  const bool one_sign = draw.note("one_sign", draw.chance(0.5));
-  const int most_charges = draw.note("charges", cells > 2000 ? 2 : 1 << draw.between(0, 4));
+  const auto matter = static_cast<Matter>(draw.note("matter", draw.weighted({3, 3, 2, 2, 2, 1})));
+  const int count = draw.note("charges", cells > 2000 ? 2 : 1 << draw.between(0, 4));
+  const double bond = draw.scale(1e-3, 0.2);
+  const Point shift = draw.chance(0.5) ? Point{} : uniform_point(draw.random);
   const double unit = std::ldexp(1, draw.between(-20, 20));
-  Values expansions(cells * size);
-  Values one(nodes);
   for (std::int64_t cell = 0; cell < cells; ++cell) {
-    for (int charge = draw.between(1, most_charges); charge > 0; --charge) {
-      std::ranges::fill(one, 0);
-      add_charge(order, uniform_point(draw.random), unit, one.data());
-      for (int part = 0; part < size / nodes; ++part) {
-        const double value = uniform(draw.random) + (one_sign ? 1 : 0);
-        for (int node = 0; node < nodes; ++node) {
-          const int place = operators.kernel().is_complex() ? 2 * node + part : part * nodes + node;
-          expansions[cell * size + place] += value * one[node];
-        }
+    expansions.resize(expansions.size() + size);
+    if (matter == Matter::one_cell && cell != cells / 2) continue;
+    const std::span multipole = std::span(expansions).last(size);
+    for (int part = 0; part < size / nodes; ++part) {
+      Values values(nodes);
+      for (const auto& [place, value] : draw_charges(draw, matter, count, bond, shift)) {
+        add_charge(operators.order(), place, unit * value, values.data());
+      }
+      for (int node = 0; node < nodes; ++node) {
+        const int place = operators.kernel().is_complex() ? 2 * node + part : part * nodes + node;
+        multipole[place] = static_cast<float>(values[node]);
       }
     }
   }
-  return converted<double>(converted<float>(expansions));
 }
 
 Method draw_method(Draw& draw, const Setting& setting, const DrawnLists& lists) {
@@ -178,17 +218,30 @@ double length(std::span<const double> values) {
                          [](double sum, double value) { return std::hypot(sum, value); });
 }
 
-/// The largest entry of any operator on a plan's levels.
-double strongest(const Setting& setting, const M2L<double>& plan) {
-  double largest = 0;
-  for (const LevelReport& report : plan.levels()) {
-    for (const Offset d : {Offset{2, 0, 0}, Offset{0, 2, 0}, Offset{0, 0, 2}}) {
-      for (const double entry : setting.operators.matrix(report.level, d)) {
-        largest = std::max(largest, std::abs(entry));
+/// The norm of all products of an entry and an input value.
+double terms_of(const Setting& setting, const Interactions& interactions, bool transposed,
+                std::span<const double> inputs) {
+  const Interactions on_host = interactions.to(Device::cpu());
+  const detail::InteractionArrays lists = on_host.arrays();
+  long double sum = 0;
+  for (std::int32_t seat = 0; seat < 8 * lists.target_families; ++seat) {
+    for (int offset = 0; lists.target_cells[seat] >= 0 && offset < offset_count; ++offset) {
+      const std::int32_t source = lists.source_seat(seat, offset);
+      if (source < 0) continue;
+      const auto& [rows, columns, factor, matrices] = setting.dense.at(lists.levels[seat / 8]);
+      const double* entry = matrices.get() + std::int64_t{offset} * rows * columns;
+      const double* const values = transposed
+                                       ? &inputs[std::int64_t{lists.target_cells[seat]} * columns]
+                                       : &inputs[std::int64_t{lists.source_cells[source]} * rows];
+      for (int m = 0; m < rows; ++m) {
+        for (int l = 0; l < columns; ++l) {
+          const long double term = 1.0L * factor * *entry++ * values[transposed ? l : m];
+          sum += term * term;
+        }
       }
     }
   }
-  return largest;
+  return static_cast<double>(std::sqrt(sum));
 }
 
 template <class Real>
@@ -205,9 +258,11 @@ Outcome run_case(Draw& draw, Setting& setting) {
   const int sides = draw.note("sides", 1 + draw.weighted({8, 1, 1}));
   const int input_size = transposed ? operators.local_size() : operators.multipole_size();
   const int output_size = transposed ? operators.multipole_size() : operators.local_size();
-  const Values inputs = draw_expansions(
-      draw, operators, sides * (transposed ? lists.target_count() : lists.source_count()),
-      input_size);
+  Values inputs;
+  for (int side = 0; side < sides; ++side) {
+    draw_expansions(draw, operators, transposed ? lists.target_count() : lists.source_count(),
+                    input_size, inputs);
+  }
   const M2LApplyOptions how{draw.chance(0.5) ? 1 : -draw.scale(1e-3, 1e3), draw.chance(0.5)};
 
   Values exact(sides * (transposed ? lists.source_count() : lists.target_count()) * output_size);
@@ -235,22 +290,39 @@ Outcome run_case(Draw& draw, Setting& setting) {
     transposed ? plan.apply_transposed(from, to, {}, how) : plan.apply(from, to, {}, how);
     return out.values();
   };
+  // Reports describe only `apply`, but in either sense a refined plan gives other bits.
+  Padded<Real> guess(home, before, sides, 0);
+  const M2LApplyOptions unchecked{how.scale, how.overwrite, false};
+  transposed ? plan.apply_transposed(in.view(), guess.view(), {}, unchecked)
+             : plan.apply(in.view(), guess.view(), {}, unchecked);
   Values found = draw.note("tables", draw.chance(0.15))
                      ? apply(in.table(input_size), out.table(output_size))
                      : apply(in.view(), out.view());
-  for (std::size_t i = 0; !how.overwrite && i < found.size(); ++i) found[i] -= before[i];
-  if (!plan.levels().empty()) draw.note("rank", plan.levels().back().rank);
-  const double error = relative_error(found, exact);
-  if (error <= operators.tolerance())
-    return {error / operators.tolerance(), lists.pair_count() > 0};
-  // Beside what the closest pair gives, a steep kernel's tail may be lost in rounding.
-  const double rounding = std::is_same_v<Real, float> ? 3e-7 : 1e-14;
-  const double noise =
-      rounding * std::abs(how.scale) * strongest(setting, reference) * length(inputs);
-  const double allowed = operators.tolerance() * length(exact);
-  const bool is_tail = noise > allowed;
-  return {std::isinf(error) ? error : error * length(exact) / std::max(noise, allowed), true,
-          is_tail};
+  Outcome outcome{.reached_m2l = lists.pair_count() > 0, .refined = found != guess.values()};
+  if (!plan.levels().empty()) {
+    draw.note("rank", plan.levels().back().rank);
+    outcome.direct = plan.levels().back().why_not_folded.starts_with("no rank");
+  }
+
+  const double tolerance = operators.tolerance();
+  const double floor = std::is_same_v<Real, float> ? 1e-6 : std::clamp(tolerance, 1e-12, 1e-9);
+  for (std::size_t i = 0; i < found.size(); ++i)
+    found[i] -= exact[i] + (how.overwrite ? 0 : before[i]);
+  for (int side = 0; side < sides; ++side) {
+    const auto part = [&](const Values& all) {
+      return std::span(all).subspan(side * (all.size() / sides), all.size() / sides);
+    };
+    const double error = length(part(found));
+    if (error == 0) continue;
+    double bound = std::max(tolerance * length(part(exact)),
+                            std::numeric_limits<Real>::min() * std::sqrt(part(exact).size()));
+    if (error > bound / 2) {  // the terms take long
+      bound = std::max(
+          bound, floor * std::abs(how.scale) * terms_of(setting, lists, transposed, part(inputs)));
+    }
+    outcome.error = std::max(outcome.error, std::isnan(error) ? INFINITY : error / bound);
+  }
+  return outcome;
 }
 
 }  // namespace

@@ -56,29 +56,16 @@ TEST_P(Plans, NeedNoMoreScratchThanTheMultipolesOfAFullLevel) {
   }
 }
 
-TEST_P(Plans, KeepTheRankThatTheirFirstPairsCalledFor) {
+TEST_P(Plans, KeepTheRankThatTheirFirstListsCalledFor) {
   const Operators operators(Kernel::laplace(), 1, {4, 1e-3});
   const auto small = Interactions::from_cells(full_level(2));
   const auto large = Interactions::from_cells(full_level(5));
   M2L<float> from_small(device(), operators, small);
-  M2L<float> from_large(device(), operators, Interactions::from_cells(full_level(1)));
-  from_large.set_interactions(large);
+  M2L<float> from_large(device(), operators, large);
+  from_large.set_interactions(small);
   from_small.set_interactions(large);
   EXPECT_EQ(from_large.levels()[0].rank, 32);
   EXPECT_GT(from_small.levels()[0].rank, 32);
-}
-
-TEST_P(Plans, TakeMoreModesForListsThatSeeOnlyASteepKernelsTail) {
-  const Operators operators(Kernel::gaussian(0.07), 1, {5, 1e-3});
-  const Problem problem(operators, {{2, 0, 0, 0}, {2, 2, 2, 1}});
-  M2L<double> m2l(device(), operators, Interactions::from_cells(full_level(2)));
-  const int usual = m2l.levels()[0].rank;
-  m2l.set_interactions(problem.lists);
-  auto locals = copy_to(device(), Values(problem.local_count()));
-  m2l.apply(copy_to(device(), problem.multipoles), locals);
-  EXPECT_LT(relative_error(locals.to_host(), reference_locals(problem)), 1e-3);
-  m2l.set_interactions(Interactions::from_cells(full_level(2)));
-  EXPECT_EQ(m2l.levels()[0].rank, usual);
 }
 
 TEST_P(Plans, TakePointersSpansAndEigenMaps) {

@@ -58,6 +58,23 @@ Values random_multipoles(int order, std::size_t cells, Signs signs, std::uint64_
   return multipoles;
 }
 
+Values neutral_multipoles(int order, std::size_t cells) {
+  const std::size_t nodes = std::size_t{1} * order * order * order;
+  Random random(1);
+  Values multipoles(cells * nodes);
+  for (std::size_t cell = 0; cell < cells; ++cell) {
+    const Point centre = uniform_point(random);
+    const Point bond = uniform_point(random);
+    for (const int atom : {-1, 0, 1}) {
+      Point place{};
+      for (int a = 0; a < 3; ++a) place[a] = 0.9 * centre[a] + 0.1 * atom * bond[a];
+      add_charge(order, place, atom == 0 ? -2 : 1, &multipoles[cell * nodes]);
+    }
+  }
+  for (double& value : multipoles) value = static_cast<float>(value);
+  return multipoles;
+}
+
 Problem::Problem(Operators kernel_operators, const Cells& cells)
     : operators(std::move(kernel_operators)),
       sources(cells),

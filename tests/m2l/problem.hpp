@@ -21,6 +21,9 @@ enum class Signs { mixed, positive };
 Values random_multipoles(int order, std::size_t cells, Signs signs = Signs::mixed,
                          std::uint64_t seed = 1);
 
+/// Those of a molecule a cell, which has neither a charge nor a dipole moment.
+Values neutral_multipoles(int order, std::size_t cells);
+
 struct Problem {
   /// One set of cells, with the standard lists.
   Problem(Operators kernel_operators, const Cells& cells);

@@ -21,7 +21,7 @@ struct Scene {
       : m2l(variant.device(), problem.operators, problem.lists, variant.options),
         bound(variant.bound(problem.operators)) {}
 
-  void apply() { m2l.apply(multipoles, locals, stream.get()); }
+  void apply(M2LApplyOptions options = {}) { m2l.apply(multipoles, locals, stream.get(), options); }
 
   /// Enqueues the filling of the multipoles, which hold zeros until then.
   void fill() {
@@ -59,13 +59,15 @@ class Streams : public VariantTest {
 };
 
 TEST_P(Streams, OrderTheWorkAfterTheCallersOwn) {
-  in_scene([](auto&& scene) {
-    scene.apply();  // of zeros: loading a kernel for the first time may wait for all streams
-    scene.stream.stall();
-    scene.fill();
-    scene.apply();
-    scene.expect_field(1);
-  });
+  for (const bool checked : {false, true}) {
+    in_scene([&](auto&& scene) {
+      scene.apply();  // of zeros: loading a kernel for the first time may wait for all streams
+      scene.stream.stall();
+      scene.fill();
+      scene.apply({.check = checked});
+      scene.expect_field(1);
+    });
+  }
 }
 
 TEST_P(Streams, CaptureAFirstApplyInAGraph) {
@@ -86,6 +88,33 @@ TEST_P(Streams, CaptureAFirstApplyInAGraph) {
     check(cudaGraphExecDestroy(executable));
     check(cudaGraphDestroy(graph));
   });
+}
+
+TEST(Graphs, On_cuda_OutliveARefinement) {
+  if (Device::cuda_count() == 0) GTEST_SKIP() << "no GPU";
+  Problem problem(Operators(Kernel::laplace(), 1, {5, 1e-3}), block({3, 1, 1, 1}, 5));
+  problem.multipoles = neutral_multipoles(5, problem.sources.size());
+  M2L<double> m2l(Device::cuda(), problem.operators, problem.lists);
+  const auto multipoles = copy_to(Device::cuda(), problem.multipoles);
+  auto locals = copy_to(Device::cuda(), Values(problem.local_count()));
+  const OwnStream stream;
+  const auto apply = [&] { m2l.apply(multipoles, locals, stream.get(), {.overwrite = true}); };
+  cudaGraph_t graph = nullptr;
+  check(cudaStreamBeginCapture(stream.get(), cudaStreamCaptureModeGlobal));
+  EXPECT_NO_THROW(apply());
+  check(cudaStreamEndCapture(stream.get(), &graph));
+  cudaGraphExec_t executable = nullptr;
+  check(cudaGraphInstantiate(&executable, graph, 0));
+
+  check(cudaGraphLaunch(executable, stream.get()));
+  const Values guess = locals.to_host(stream.get());
+  EXPECT_GT(relative_error(guess, reference_locals(problem)), 1e-3);
+  apply();
+  EXPECT_LT(relative_error(locals.to_host(stream.get()), reference_locals(problem)), 1e-3);
+  check(cudaGraphLaunch(executable, stream.get()));
+  EXPECT_EQ(locals.to_host(stream.get()), guess);
+  check(cudaGraphExecDestroy(executable));
+  check(cudaGraphDestroy(graph));
 }
 
 std::vector<Variant> cuda_variants() {

@@ -135,12 +135,16 @@ Plan::Plan(const Variant& variant, const Problem& problem, const Device& device)
 
 Values Plan::apply(const Values& multipoles, const Values& locals, M2LApplyOptions options,
                    Call call) {
-  return std::visit(
+  Values result = std::visit(
       [&](auto& m2l) {
         return apply_on(device_, {multipole_size_, local_size_}, m2l, multipoles, locals, options,
                         call);
       },
       m2l_);
+  for (const LevelReport& report : levels()) {
+    EXPECT_TRUE(call.may_turn_dense || !report.why_not_folded.starts_with("no rank"));
+  }
+  return result;
 }
 
 Values Plan::far_field(const Problem& problem) {

@@ -53,6 +53,8 @@ struct Call {
   bool scattered = false;
   /// Unless 0, every pointer whose number is a multiple of this is null.
   std::size_t null_inputs = 0, null_outputs = 0;
+  /// Otherwise that fails the test, since it would hide a fault of the method under test.
+  bool may_turn_dense = false;
 };
 
 /// An `M2L` of either precision that takes and returns doubles on the host.

@@ -84,11 +84,36 @@ TEST_P(Options, TopCellsOfAPeriodMayLieOnManyRanks) {
   }
 }
 
-/// These lists take more modes than usual, by a rule that looks at all their pairs.
-TEST_P(Options, ShortListsInAKernelsTailTakeTheModesOfOneRank) {
-  const Cells cells = {{2, 0, 0, 0}, {2, 3, 0, 0}, {2, 3, 3, 0}, {2, 0, 1, 3}, {2, 3, 3, 3}};
-  const Problem problem(Operators(Kernel::yukawa(30), 1, {order, 1e-2}), cells);
-  EXPECT_LT(difference_from_one_rank<double>(problem, device(), {Split::scattered, exact}), 1e-10);
+/// Only one corner is hostile, so most ranks see no error of their own.
+TEST_P(Options, AllRanksRefineTogether) {
+  Problem corner(laplace(), block({4, 0, 0, 0}, 8));
+  corner.multipoles = neutral_multipoles(order, corner.sources.size());
+  for (std::size_t i = 0; i < corner.multipoles.size(); ++i) {
+    if (corner.sources[i / nodes].x != 0) corner.multipoles[i] = 0;
+  }
+  Problem tail(Operators(Kernel::gaussian(0.06), 1, {order, tolerance}),
+               {{2, 0, 0, 0}, {2, 3, 2, 0}});
+  for (const Problem* problem : {&corner, &tail}) {
+    for (const bool transposed : {false, true}) {
+      Values wanted(problem->local_count());
+      M2L<double> dense(Device::cpu(), problem->operators, problem->lists, {Method::reference});
+      transposed ? dense.apply_transposed(problem->multipoles, wanted)
+                 : dense.apply(problem->multipoles, wanted);
+      const Share share(problem->sources, Split::slabs);
+      DistributedM2L<double> plan(MPI_COMM_WORLD, device(), problem->operators, share.cells);
+      const auto in = copy_to(device(), share.take(problem->multipoles, nodes));
+      const auto error = [&](bool checked) {
+        auto out = copy_to(device(), share.take(wanted, nodes));
+        const M2LApplyOptions options{.scale = -2, .check = checked};
+        transposed ? plan.apply_transposed(in, out, {}, options) : plan.apply(in, out, {}, options);
+        return relative_error(share.unite(out.to_host(), nodes), scaled(wanted, -1)) / 2;
+      };
+      EXPECT_GT(error(false), tolerance);
+      EXPECT_LT(error(true), tolerance);
+      plan.set_cells(share.cells);
+      EXPECT_LT(error(false), tolerance);
+    }
+  }
 }
 
 TEST_P(Options, EachMethodAgrees) {

@@ -73,6 +73,18 @@ def test_each_method_is_the_one_that_runs(method: Any) -> None:
     assert error(locals_, LOCALS) < 1e-3  # random nodal values are rougher than charges give
 
 
+@pytest.mark.parametrize("name", ["apply", "apply_transposed"])
+def test_the_first_checked_product_refines_the_plan(backend: Backend, name: str) -> None:
+    tail = ff.Operators(ff.gaussian(0.06), 1.0, order=ORDER, tolerance=1e-3)
+    lists = ff.Interactions.from_cells(backend.put(np.array([[2, 0, 0, 0], [2, 3, 2, 0]])))
+    values = backend.put(MULTIPOLES[:2])
+    wanted = backend.get(getattr(ff.M2L(tail, lists, method="reference"), name)(values))
+    product = getattr(ff.M2L(tail, lists), name)
+    for _ in range(2):  # the second may take the short way
+        assert error(backend.get(product(values, check=False)), wanted) > 1e-3
+    assert error(backend.get(product(values)), wanted) < 1e-3
+
+
 def test_out_is_added_to_unless_overwritten(mutable: Backend) -> None:
     m2l, multipoles, out = plan(mutable), mutable.put(MULTIPOLES), mutable.put(LOCALS)
     assert m2l.apply(multipoles, out=out) is out

@@ -216,6 +216,7 @@ class M2L:
         transposed: bool,
         scale: float,
         overwrite: bool,
+        check: bool,
         /,
     ) -> None: ...
     def try_apply(
@@ -224,6 +225,7 @@ class M2L:
         out: Any,
         scale: float,
         overwrite: bool,
+        check: bool,
         stream: object,
         transposed: bool,
         /,
@@ -260,6 +262,7 @@ class DistributedM2L:
         transposed: bool,
         scale: float,
         overwrite: bool,
+        check: bool,
         /,
     ) -> None: ...
     def set_cells(self, cells: _Lent, stream: int, /) -> None: ...

@@ -43,6 +43,7 @@ class M2LPlan(Plan, abc.ABC):
         out: Array | None = None,
         scale: float = 1.0,
         overwrite: bool = False,
+        check: bool = True,
         stream: object = None,
     ) -> Array:
         """Returns `scale` times the far field of each target cell.
@@ -50,8 +51,11 @@ class M2LPlan(Plan, abc.ABC):
         Expansions have shape (cells, nodes), or (cells, components, nodes) for a vector kernel,
         after an optional axis of right-hand sides. The far field is ADDED to `out`, as in C++,
         unless `overwrite` is set.
+
+        With `check`, the first product for a set of lists measures its error, which waits, and
+        refines the plan until it meets the tolerance.
         """
-        return self._product("multipoles", multipoles, out, scale, overwrite, stream, False)
+        return self._product("multipoles", multipoles, out, scale, overwrite, check, stream, False)
 
     def apply_transposed(
         self,
@@ -60,10 +64,11 @@ class M2LPlan(Plan, abc.ABC):
         out: Array | None = None,
         scale: float = 1.0,
         overwrite: bool = False,
+        check: bool = True,
         stream: object = None,
     ) -> Array:
         """As `apply`, with the conjugate transpose: from an expansion a target to one a source."""
-        return self._product("at_targets", at_targets, out, scale, overwrite, stream, True)
+        return self._product("at_targets", at_targets, out, scale, overwrite, check, stream, True)
 
     @property
     def levels(self) -> tuple[LevelReport, ...]:
@@ -87,6 +92,7 @@ class M2LPlan(Plan, abc.ABC):
         out: Array | None,
         scale: float,
         overwrite: bool,
+        check: bool,
         stream: object,
         transposed: bool,
     ) -> Array: ...
@@ -98,6 +104,7 @@ class M2LPlan(Plan, abc.ABC):
         out: Array | None,
         scale: float,
         overwrite: bool,
+        check: bool,
         transposed: bool,
     ) -> tuple[Array, tuple[Any, ...]]:
         """The result, and the arguments of the extension's `apply`."""
@@ -109,7 +116,8 @@ class M2LPlan(Plan, abc.ABC):
             overwrite = True
         else:
             written = call.write("out", out, shape, dtype, place)
-        return out, (read, written, call.stream, transposed, real("scale", scale), bool(overwrite))
+        options = real("scale", scale), bool(overwrite), bool(check)
+        return out, (read, written, call.stream, transposed, *options)
 
 
 class M2L(M2LPlan):
@@ -170,16 +178,17 @@ class M2L(M2LPlan):
         out: Array | None,
         scale: float,
         overwrite: bool,
+        check: bool,
         stream: object,
         transposed: bool,
     ) -> Array:
         scale = real("scale", scale)
-        result = self._native.try_apply(inputs, out, scale, overwrite, stream, transposed)
+        result = self._native.try_apply(inputs, out, scale, overwrite, check, stream, transposed)
         if result is not None:
             return result
 
         given = Given(name, inputs)
         with self._lock, PlanCall(self._place, stream, given, self._spares) as call:
-            out, lent = self._lend(call, given, out, scale, overwrite, transposed)
+            out, lent = self._lend(call, given, out, scale, overwrite, check, transposed)
             self._native.apply(*lent)
         return out

@@ -111,6 +111,7 @@ class DistributedM2L(M2LPlan):
         out: Array | None,
         scale: float,
         overwrite: bool,
+        check: bool,
         stream: object,
         transposed: bool,
     ) -> Array:
@@ -118,7 +119,7 @@ class DistributedM2L(M2LPlan):
             with self._checking():
                 given = Given(name, inputs)
                 call = stack.enter_context(PlanCall(self._place, stream, given, self._spares))
-                out, lent = self._lend(call, given, out, scale, overwrite, transposed)
+                out, lent = self._lend(call, given, out, scale, overwrite, check, transposed)
             self._native.apply(*lent)
         return out
 

@@ -18,24 +18,27 @@ void make_m2l(M2LPlan* self, bool single, int device, const Operators& operators
 
 template <class Array>
 void apply(M2LPlan& self, const Array& in, const Array& out, StreamHandle handle, bool transposed,
-           double scale, bool overwrite) {
+           double scale, bool overwrite, bool check) {
   self.run(handle, [&]<class Real>(M2L<Real>& plan, Stream stream) {
     if (transposed) {
-      plan.apply_transposed(view<const Real>(in), view<Real>(out), stream, {scale, overwrite});
+      plan.apply_transposed(view<const Real>(in), view<Real>(out), stream,
+                            {scale, overwrite, check});
     } else {
-      plan.apply(view<const Real>(in), view<Real>(out), stream, {scale, overwrite});
+      plan.apply(view<const Real>(in), view<Real>(out), stream, {scale, overwrite, check});
     }
   });
 }
 
 /// The terms' shapes are those at the sources and at the targets.
-nb::object try_apply(M2LPlan& self, Maybe in, Maybe out, double scale, Maybe overwrite,
+nb::object try_apply(M2LPlan& self, Maybe in, Maybe out, double scale, Maybe overwrite, Maybe check,
                      Maybe stream, bool transposed) {
   const bool overwrites = truth(overwrite) || !out;
+  const bool checks = truth(check);
   return Loan::run(self.terms, self.turns(), stream, [&](Loan& loan) {
     const Memory read = loan.read(in, transposed ? 1 : 0);
     const Memory written = loan.write(out, transposed ? 0 : 1);
-    if (loan.begin()) apply(self, read, written, loan.stream(), transposed, scale, overwrites);
+    if (loan.begin())
+      apply(self, read, written, loan.stream(), transposed, scale, overwrites, checks);
   });
 }
 

@@ -139,10 +139,10 @@ void make_plan(DistributedPlan* self, const nb::object& collectives, bool single
 }
 
 void apply(DistributedPlan& self, const Input& in, const Output& out, StreamHandle handle,
-           bool transposed, double scale, bool overwrite) {
+           bool transposed, double scale, bool overwrite, bool check) {
   self.run(handle, [&]<class Real>(Distributed<Real>& plan, Stream stream) {
     plan.shared->apply(transposed, view<const Real>(in), view<Real>(out), stream,
-                       {scale, overwrite});
+                       {scale, overwrite, check});
   });
 }
 
