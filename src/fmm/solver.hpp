@@ -26,6 +26,8 @@ class Solver {
 
   /// @throws Error `invalid_argument` if there are no points yet.
   [[nodiscard]] PointProblem problem() const;
+  /// The first for the transpose may allocate and wait.
+  [[nodiscard]] Call call(Direction direction, Stream stream);
   [[nodiscard]] const MappedKernel& kernel() const noexcept { return kernel_; }
   [[nodiscard]] const Summation& summation() const noexcept { return summation_; }
   [[nodiscard]] const Refiner<Real>& refiner() const noexcept { return refiner_; }
@@ -36,7 +38,6 @@ class Solver {
   template <class Build>
   void rebuild(std::int64_t sources, std::int64_t targets, Stream stream, const Build& build);
   void adopt(Geometry next, Stream stream);
-  [[nodiscard]] Call call(Direction direction, Stream stream);
 
   Device device_;
   Device arrays_device_;  ///< where the caller's arrays are

@@ -119,6 +119,35 @@ TEST(Streams, CaptureAFirstApplyInA_cuda_Graph) {
   }
 }
 
+TEST(Streams, KeepA_cuda_GraphValidWhileThePlanRefines) {
+  FARFOLD_NEED_GPU();
+  Scene scene(20);
+  cudaGraph_t graph = nullptr;
+  check(cudaStreamBeginCapture(scene.stream.get(), cudaStreamCaptureModeGlobal));
+  scene.apply();
+  check(cudaStreamEndCapture(scene.stream.get(), &graph));
+  cudaGraphExec_t executable = nullptr;
+  check(cudaGraphInstantiate(&executable, graph, 0));
+  EXPECT_FALSE(scene.fmm.measured_error());
+  const auto replay = [&] {
+    scene.fill();
+    check(cudaGraphLaunch(executable, scene.stream.get()));
+    return scene.potential.to_host(scene.stream.get());
+  };
+  const Values before = replay();
+
+  const int guess = scene.fmm.levels()[0].order;
+  Values salt = ones(scene.points.size());
+  for (std::size_t i = 0; i < salt.size(); i += 2) salt[i] = -1;
+  const auto ions = copy_to(scene.device, salt);
+  scene.fmm.apply({ions}, {scene.potential, scene.gradient}, scene.stream.get());
+  EXPECT_GT(scene.fmm.levels()[0].order, guess);
+  EXPECT_EQ(replay(), before);
+  scene.expect_corner(1);
+  check(cudaGraphExecDestroy(executable));
+  check(cudaGraphDestroy(graph));
+}
+
 TEST(Streams, CaptureTheStagesInA_cuda_Graph) {
   FARFOLD_NEED_GPU();
   Scene scene(std::nullopt);
