@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 LAYERS: dict[str, str] = {
-    "src/core": "array_view cell device error fields interaction_arrays direct_job",
+    "src/core": "array_view cell device error fields interaction_arrays direct_job interrupt_hook",
     "kernels": "number vectors elementary dual pairs direct_tile direct_warp",
     "src/direct": "direct direct_cpu formula kernel",
     "src/physics": "functor",

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/interrupt.hpp"
 #include "interpolation.hpp"
 #include "transfer.hpp"
 
@@ -24,6 +25,7 @@ void for_each_task(std::int64_t count, std::int64_t step, Body body) {
   const int vector_bytes = widest_vectors();
 #pragma omp parallel for schedule(dynamic) if (count > step)
   for (std::int64_t begin = 0; begin < count; begin += step) {
+    if (is_interrupted()) continue;
     with_vectors(vector_bytes, [&](auto bytes) {
       Staged staged;
       for (std::int64_t task = begin; task < std::min(begin + step, count); ++task) {
@@ -31,6 +33,7 @@ void for_each_task(std::int64_t count, std::int64_t step, Body body) {
       }
     });
   }
+  check_interrupt();
 }
 
 /// A gather or a scatter.
@@ -38,6 +41,7 @@ template <class Job>
 void run(const Job& job) {
   const int sweep = sides_a_sweep(job);
   for (int first = 0; first < job.sides; first += sweep) {
+    check_interrupt();
 #pragma omp parallel for schedule(static) if (job.points > few_points)
     for (std::int64_t point = 0; point < job.points; ++point) {
       for (int side = first; side < first + sweep; ++side) move_point(job, point, side);

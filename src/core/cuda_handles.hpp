@@ -8,13 +8,20 @@
 
 #include "core/cuda_check.hpp"
 #include "core/memory.hpp"
+#include "core/runtime.hpp"
 
 namespace farfold::detail {
 
 struct ReleaseCuda {
-  void operator()(CUstream_st* stream) const noexcept { cudaStreamDestroy(stream); }
-  void operator()(CUevent_st* event) const noexcept { cudaEventDestroy(event); }
-  void operator()(void* pinned) const noexcept { cudaFreeHost(pinned); }
+  void operator()(CUstream_st* stream) const noexcept {
+    if (!runtime::is_inherited()) cudaStreamDestroy(stream);
+  }
+  void operator()(CUevent_st* event) const noexcept {
+    if (!runtime::is_inherited()) cudaEventDestroy(event);
+  }
+  void operator()(void* pinned) const noexcept {
+    if (!runtime::is_inherited()) cudaFreeHost(pinned);
+  }
 };
 
 using OwnedStream = std::unique_ptr<CUstream_st, ReleaseCuda>;

@@ -72,6 +72,7 @@ Device device_of(const void* pointer) {
 void require_on(const Device& device, const void* pointer, std::string_view argument) {
   const runtime::Place place = runtime::locate(pointer);
   if (place.managed || place.device == device.index()) return;
+  const DeviceScope scope(device);  // a device that is lost would be the cause
   const auto describe = [](int index) {
     return index < 0 ? "host memory" : "device memory of cuda:" + std::to_string(index);
   };

@@ -18,6 +18,11 @@ struct Place {
   bool managed = false;
 };
 
+/// For the child of a fork, which cannot use CUDA if its parent has started it.
+void enter_child() noexcept;
+/// Whether this is such a child. It then has no devices, and must not release what it inherited.
+bool is_inherited() noexcept;
+
 Census census() noexcept;
 Place locate(const void* pointer);
 /// Makes `device` current, and returns the one that was.

@@ -11,6 +11,13 @@
 namespace farfold::detail::runtime {
 namespace {
 
+constexpr const char* forked =
+    "this process was forked from one that had started CUDA, which does not survive a fork: start "
+    "it anew, as multiprocessing's 'spawn' does, or fork before the first use of a GPU";
+
+std::atomic<bool> started = false;
+bool inherited = false;
+
 using PointerQuery = decltype(&cuPointerGetAttributes);
 
 /// The driver's pointer query, if the process has loaded the driver. The runtime's own query would
@@ -27,17 +34,31 @@ PointerQuery loaded_pointer_query() {
 
 }  // namespace
 
+void enter_child() noexcept { inherited = started; }
+
+bool is_inherited() noexcept { return inherited; }
+
 Census census() noexcept {
+  if (inherited) return {0, forked};
   int devices = 0;
   const cudaError_t status = cudaGetDeviceCount(&devices);
-  if (status == cudaSuccess) return {devices, "the driver lists none"};
+  if (status == cudaSuccess) {
+    started = true;
+    return {devices, "the driver lists none"};
+  }
   cudaGetLastError();
+  // Another library may have started it.
+  if (status == cudaErrorInitializationError) {
+    return {0,
+            "CUDA cannot be initialized, as in a process that was forked from one that had "
+            "started it"};
+  }
   return {0, status == cudaErrorInsufficientDriver ? "the NVIDIA driver is missing or too old"
                                                    : cudaGetErrorString(status)};
 }
 
 Place locate(const void* pointer) {
-  const PointerQuery query = loaded_pointer_query();
+  const PointerQuery query = inherited ? nullptr : loaded_pointer_query();
   if (query == nullptr) return {};
   unsigned type = 0;
   unsigned managed = 0;
@@ -53,6 +74,7 @@ Place locate(const void* pointer) {
 }
 
 int exchange_device(int device) {
+  if (inherited) fail(ErrorCode::no_device, "CUDA device ", device, " is not available: ", forked);
   int previous = 0;
   check_cuda(cudaGetDevice(&previous), "reading the current device");
   if (previous != device) check_cuda(cudaSetDevice(device), "selecting a device");
@@ -79,7 +101,9 @@ void* allocate(std::size_t bytes) {
   return pointer;
 }
 
-void deallocate(void* pointer) noexcept { cudaFree(pointer); }
+void deallocate(void* pointer) noexcept {
+  if (!inherited) cudaFree(pointer);
+}
 
 void copy(void* to, const void* from, std::size_t bytes, Stream stream) {
   check_cuda(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream.handle()),

@@ -10,6 +10,8 @@ constexpr const char* reason = "farfold was built without CUDA";
 
 }  // namespace
 
+void enter_child() noexcept {}
+bool is_inherited() noexcept { return false; }
 Census census() noexcept { return {0, reason}; }
 Place locate(const void*) { return {}; }
 int exchange_device(int) { no_cuda(); }

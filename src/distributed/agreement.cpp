@@ -7,6 +7,7 @@
 #include <new>
 
 #include "core/fail.hpp"
+#include "core/interrupt.hpp"
 
 namespace farfold::detail {
 namespace {
@@ -34,6 +35,8 @@ bool describe(const std::exception_ptr& failure, Refusal& refusal) {
     return false;
   } catch (const std::exception& error) {
     refusal.set(ErrorCode::invalid_argument, error.what());
+  } catch (const Interrupted&) {
+    refusal.set(ErrorCode::invalid_argument, "the call was interrupted");
   } catch (...) {
     refusal.set(ErrorCode::invalid_argument, "an exception of unknown type");
   }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/fail.hpp"
+#include "core/interrupt.hpp"
 #include "direct/interpreter.hpp"
 #include "direct/symbolic.hpp"
 #include "farfold/detail/direct_cpu.hpp"
@@ -26,6 +27,10 @@ namespace {
 constexpr int max_sides = 16;
 /// Of a source, so that a warp's batch fits into shared memory.
 constexpr int max_inputs = 160;
+/// A thread polls for an interrupt between groups, so those with more sources than this are cut
+/// into pieces of about `work_a_piece` pairs of 1 / r.
+constexpr std::int64_t many_sources = 1 << 16;
+constexpr double work_a_piece = 2e8;
 
 /// A plain callable as a functor. It's not called at distance zero.
 struct Callback {
@@ -181,6 +186,11 @@ void NearField::require(const DirectShape& shape, Precision precision) const {
   routines_->find(shape, precision);
 }
 
+Limits NearField::limits(const DirectShape& shape, Precision precision) const {
+  const Limits all = routines_->find(shape, precision).limits;
+  return all.first(all.size() / shape.sides);
+}
+
 int NearField::most_sides(const DirectShape& shape) const {
   if (routines_->direct == nullptr) return 1;
   const auto [inputs, outputs] = widths_of(routines_->kernel, shape);
@@ -217,7 +227,21 @@ void NearField::run(const DirectJob& job, [[maybe_unused]] Stream stream) const 
 void NearField::run_on_vectors(const DirectJob& job, int vector_bytes) const {
   const Routine& routine = routines_->find(job.shape, job.precision);
   parallel_for(job.group_count, [&](int index) {
-    routine.on_cpu(job, job.groups[index], routine.limits, vector_bytes);
+    const TargetGroup& group = job.groups[index];
+    std::int64_t sources = 0;
+    for (const SourceRun run : std::span(job.runs + group.first_run, group.runs)) {
+      sources += run.end - run.begin;
+    }
+    if (sources <= many_sources) return routine.on_cpu(job, group, routine.limits, vector_bytes);
+    const double work = pair_cost(job.shape) * static_cast<double>(sources);
+    const auto step = static_cast<std::int32_t>(std::ceil(work_a_piece / work));
+    for (std::int32_t done = 0; done < group.targets; done += step) {
+      check_interrupt();
+      routine.on_cpu(job,
+                     {group.first_target + done, std::min(step, group.targets - done),
+                      group.first_run, group.runs, group.first_output + done},
+                     routine.limits, vector_bytes);
+    }
   });
 }
 

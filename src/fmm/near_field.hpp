@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "farfold/detail/direct_job.hpp"
+#include "farfold/detail/direct.hpp"
 #include "farfold/device.hpp"
 #include "farfold/kernel.hpp"
 
@@ -21,6 +21,9 @@ class NearField {
   /// Prepares jobs of this kind, which may compile code. Cheap when repeated, and thread-safe.
   /// @throws Error `unsupported` if the kernel cannot serve them.
   void require(const DirectShape& shape, Precision precision) const;
+
+  /// What a source at distance zero adds in such a job, for its first side.
+  [[nodiscard]] Limits limits(const DirectShape& shape, Precision precision) const;
 
   /// The most sides that pay in one job of this shape, whose own `sides` is ignored.
   [[nodiscard]] int most_sides(const DirectShape& shape) const;

@@ -25,14 +25,22 @@ std::vector<std::int64_t> near_row_offsets(const PointProblem& problem, Stream s
   const PointTree& targets = *problem.geometry.targets;
   const std::vector<SourceRun> runs = targets.near.runs.to_host(stream);
   const std::vector<std::int32_t> order = targets.order.to_host(stream);
+  const Heaps& source_heaps = problem.geometry.sources->near.heaps;
+  const std::vector<Heap> list = source_heaps.list.to_host(stream);
+  const HeapView heaps{list.data(), static_cast<std::int32_t>(list.size()), source_heaps.copies};
   std::vector<std::int64_t> offsets(order.size() + 1);
   for (const TargetGroup& group : targets.near.groups.to_host(stream)) {
     std::int64_t sources = problem.exclude_self ? -1 : 0;
     for (const SourceRun run : std::span(runs).subspan(group.first_run, group.runs)) {
-      sources += run.end - run.begin;
+      sources += heaps.with_copies(run);
     }
     for (const std::int32_t target : std::span(order).subspan(group.first_target, group.targets)) {
       offsets[target + 1] = sources;
+    }
+  }
+  for (const auto [first, copies] : targets.near.heaps.list.to_host(stream)) {
+    for (std::int32_t copy = copies.begin; copy < copies.end; ++copy) {
+      offsets[order[copy] + 1] = offsets[order[first] + 1];
     }
   }
   std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());

@@ -9,6 +9,7 @@
 #include <memory>
 
 #include "core/buffer.hpp"
+#include "fmm/heaps.hpp"
 #include "stages.hpp"
 #include "tree/lists.hpp"
 #include "tree/root_cube.hpp"
@@ -22,10 +23,13 @@ struct NearLists {
   Buffer<SourceRun> runs;
   Buffer<TargetGroup> groups;
   std::int64_t detached = 0;  ///< the targets that have no near source
+  /// Their copies are in no run, group or leaf. Only a tree's own `near` has the heaps, from the
+  /// start and also if the tree receives nothing.
+  Heaps heaps;
 };
 
 struct PointTree {
-  /// The points along the Morton curve, in the precision they came in.
+  /// The points along the Morton curve, then the heaps' copies, in the precision they came in.
   PointArray points;
   Buffer<std::byte> point_storage;
   Buffer<std::int32_t> order;  ///< [point]: the caller's index

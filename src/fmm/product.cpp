@@ -3,7 +3,18 @@
 #include <algorithm>
 #include <bit>
 
+#include "fmm/heap_steps.hpp"
+
 namespace farfold::detail {
+namespace {
+
+std::int64_t copies_in(const PointTree& tree) {
+  return tree.near.heaps.copies.end - tree.near.heaps.copies.begin;
+}
+
+std::int64_t points_in_cells(const PointTree& tree) { return tree.points.size - copies_in(tree); }
+
+}  // namespace
 
 template <class Real>
 void Product<Real>::require(std::int64_t sides) const {
@@ -21,7 +32,10 @@ void Product<Real>::run(SourceValues<Real> sources, FieldValues<Real> fields,
   sources.order = geometry.from(direction).order.data();
   fields.order = geometry.to(direction).order.data();
   Stopwatch watch(device, stream, options.seconds);
-  if (options.far_field_only) return run_far(sources, fields, sides, watch);
+  if (options.far_field_only) {
+    run_far(sources, fields, sides, watch);
+    return write_copies(fields, sides, watch);
+  }
   for (std::int64_t first = 0; first < sides;) {
     const int count = batch(sides - first);
     if (count == 1) {
@@ -81,6 +95,8 @@ void Product<Real>::run_one(const SourceValues<Real>& sources, const FieldValues
   }
   if (overlap) side.join(stream);
   write(fields, static_cast<const Real*>(near_job.fields), watch);
+  write_copies(fields, 1, watch);
+  add_own_heaps(sources, fields, near_job, watch);
 }
 
 /// Overwrites the fields. After M2L the multipoles are free, so the next right-hand side ascends
@@ -121,10 +137,13 @@ void Product<Real>::add_near(const SourceValues<Real>& sources, FieldValues<Real
   near.run(job, stream);
   watch.finish(&StageSeconds::p2p);
   fields.add = true;
-  run_stage(device,
-            ScatterFields<Real, Real>{geometry.to(direction).points.size, sides, outputs, fields},
-            stream);
+  run_stage(
+      device,
+      ScatterFields<Real, Real>{points_in_cells(geometry.to(direction)), sides, outputs, fields},
+      stream);
   watch.finish(&StageSeconds::l2p);
+  write_copies(fields, sides, watch);
+  add_own_heaps(sources, fields, job, watch);
 }
 
 template <class Real>
@@ -133,7 +152,42 @@ void Product<Real>::gather(const SourceValues<Real>& sources, int sides, Real* t
   run_stage(device,
             GatherSources<Real, Real>{geometry.from(direction).points.size, sides, sources, to},
             on);
+  const HeapView heaps = geometry.from(direction).near.heaps.view();
+  for (const bool first_pass : {true, false}) {
+    if (heaps.count == 0) break;
+    const SumHeaps<Real> sum{heaps, to, sides * sources.components * near_job.shape.inputs(),
+                             first_pass};
+    for_each_row(device, sum.rows(), sum, on);
+  }
   watch.finish(&StageSeconds::gather);
+}
+
+template <class Real>
+void Product<Real>::write_copies(const FieldValues<Real>& fields, std::int64_t sides,
+                                 Stopwatch& watch) const {
+  const PointTree& to = geometry.to(direction);
+  if (copies_in(to) == 0) return;
+  for_each_row(device, copies_in(to), CopyFields<Real>{to.near.heaps.view(), fields, sides},
+               stream);
+  watch.finish(&StageSeconds::l2p);
+}
+
+/// Completes the fields of a `job` that has run.
+template <class Real>
+void Product<Real>::add_own_heaps(const SourceValues<Real>& sources, FieldValues<Real> fields,
+                                  const DirectJob& job, Stopwatch& watch) const {
+  const PointTree& tree = geometry.to(direction);
+  if (!job.exclude_self || copies_in(tree) == 0) return;
+  fields.add = true;
+  AddOwnHeap<Real> step{tree.near.heaps.view(), sources, static_cast<const Real*>(job.charges),
+                        fields, job.shape};
+  for (Limits rest = near.limits(job.shape, job.precision); !rest.empty();
+       rest = rest.subspan(step.limit_count)) {
+    step.limit_count = std::min(static_cast<int>(rest.size()), AddOwnHeap<Real>::most_limits);
+    std::copy_n(rest.begin(), step.limit_count, step.limits);
+    for_each_row(device, step.heaps.count + copies_in(tree), step, stream);
+  }
+  watch.finish(&StageSeconds::p2p);
 }
 
 /// Overwrites one right-hand side with the locals, interpolated, plus any `near_fields`.
@@ -147,7 +201,8 @@ void Product<Real>::write(const FieldValues<Real>& fields, const Real* near_fiel
                                    far.locals(direction).read_only(), near_fields, fields},
               stream);
   } else {
-    run_stage(device, ScatterFields<Real, Real>{to.points.size, 1, near_fields, fields}, stream);
+    run_stage(device, ScatterFields<Real, Real>{points_in_cells(to), 1, near_fields, fields},
+              stream);
   }
   watch.finish(&StageSeconds::l2p);
 }

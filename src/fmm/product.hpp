@@ -42,6 +42,9 @@ struct Product {
                 Stopwatch& watch) const;
   void gather(const SourceValues<Real>& sources, int sides, Real* to, Stream on,
               Stopwatch& watch) const;
+  void write_copies(const FieldValues<Real>& fields, std::int64_t sides, Stopwatch& watch) const;
+  void add_own_heaps(const SourceValues<Real>& sources, FieldValues<Real> fields,
+                     const DirectJob& job, Stopwatch& watch) const;
   void write(const FieldValues<Real>& fields, const Real* near_fields, Stopwatch& watch) const;
 };
 

@@ -6,6 +6,7 @@
 #include "fmm/check/array_steps.hpp"
 #include "fmm/check/pruning_steps.hpp"
 #include "fmm/check/sampling_steps.hpp"
+#include "fmm/heap_steps.hpp"
 #include "m2l/launch_rows.cuh"
 
 namespace farfold::detail {
@@ -26,5 +27,11 @@ template void launch_rows(std::int64_t, const Negate<float>&, Stream);
 template void launch_rows(std::int64_t, const Negate<double>&, Stream);
 template void launch_rows(std::int64_t, const FillRandomly<float>&, Stream);
 template void launch_rows(std::int64_t, const FillRandomly<double>&, Stream);
+template void launch_rows(std::int64_t, const SumHeaps<float>&, Stream);
+template void launch_rows(std::int64_t, const SumHeaps<double>&, Stream);
+template void launch_rows(std::int64_t, const CopyFields<float>&, Stream);
+template void launch_rows(std::int64_t, const CopyFields<double>&, Stream);
+template void launch_rows(std::int64_t, const AddOwnHeap<float>&, Stream);
+template void launch_rows(std::int64_t, const AddOwnHeap<double>&, Stream);
 
 }  // namespace farfold::detail

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/interrupt.hpp"
 #include "cpu/gemm.hpp"
 #include "farfold/detail/vectors.hpp"
 
@@ -11,6 +12,7 @@ namespace {
 
 /// Writes the product to contiguous rows.
 void multiply(MatrixView left, MatrixView right, double* result) {
+  check_interrupt();
   cpu::gemm(left.rows, right.columns, left.columns, left.data, left.stride, right.data,
             right.stride, result, right.columns);
 }

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "core/fail.hpp"
+#include "core/interrupt.hpp"
 #include "operators/chebyshev.hpp"
 #include "operators/dense.hpp"
 #include "operators/origin.hpp"
@@ -60,7 +61,7 @@ std::vector<double> pack_matrices(const detail::OperatorSet& set) {
 /// What is built for one cell width. A build that throws leaves its member empty, to be tried
 /// again.
 struct WidthCache {
-  std::mutex set_mutex;
+  detail::InterruptibleMutex set_mutex;
   std::map<int, detail::LevelOperators> compressed;  ///< [guard bits]
   std::vector<double> packed_matrices;
   std::array<detail::Sketch, 2> sketches;  ///< [transposed]
@@ -71,7 +72,7 @@ struct WidthCache {
   };
   /// The size of a value, the device and its allocator, which a live array keeps alive.
   using DenseKey = std::tuple<std::size_t, int, const Allocator*>;
-  std::mutex dense_mutex;
+  detail::InterruptibleMutex dense_mutex;
   std::map<DenseKey, Dense> dense;
 };
 

@@ -4,28 +4,38 @@
 #include <exception>
 #include <mutex>
 
+#include "core/interrupt.hpp"
+
 namespace farfold::detail {
 
 /// Calls `task(i)` for 0 <= i < count on OpenMP's threads. If tasks throw, the exception of the
-/// lowest i is rethrown, so that the error does not depend on the thread count.
+/// lowest i is rethrown, so that the error does not depend on the thread count. It polls for
+/// an interrupt between tasks, and long tasks do so themselves, on any thread.
 template <class Task>
 void parallel_for(int count, const Task& task) {
   std::atomic<int> first_failed = count;
   std::exception_ptr failure;
   std::mutex mutex;
-#pragma omp parallel for schedule(dynamic) if (count > 1)
-  for (int i = 0; i < count; ++i) {
-    if (i > first_failed) continue;
-    try {
-      task(i);
-    } catch (...) {
-      const std::scoped_lock lock(mutex);
-      if (i < first_failed) {
-        first_failed = i;
-        failure = std::current_exception();
+  InterruptState team;
+#pragma omp parallel if (count > 1)
+  {
+    const InterruptState::Member member(team);
+#pragma omp for schedule(dynamic) nowait
+    for (int i = 0; i < count; ++i) {
+      if (i > first_failed) continue;
+      try {
+        check_interrupt();
+        task(i);
+      } catch (...) {
+        const std::scoped_lock lock(mutex);
+        if (i < first_failed) {
+          first_failed = i;
+          failure = std::current_exception();
+        }
       }
     }
   }
+  check_interrupt();
   if (failure) std::rethrow_exception(failure);
 }
 

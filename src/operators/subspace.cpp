@@ -10,6 +10,7 @@
 #include <random>
 
 #include "core/arithmetic.hpp"
+#include "core/interrupt.hpp"
 #include "operators/parallel.hpp"
 #include "operators/spectrum.hpp"
 
@@ -40,6 +41,7 @@ Sketch sketch_operators(const Assembler& assembler, std::span<const OffsetClass>
     const int columns = rows.columns();
     Matrix slab_sums(sums.columns(), columns);
     for (const OffsetClass& entry : offsets) {
+      check_interrupt();
       const Matrix samples = assembler.sample(entry.offset, slab);
       peaks[slab] = std::max(peaks[slab], largest_magnitude(samples.values()));
       assembler.spread(samples, assembler.slab_in(rows));

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/fail.hpp"
+#include "core/interrupt.hpp"
 
 namespace farfold::detail {
 
@@ -31,6 +32,8 @@ void KernelAccess::evaluate(const Kernel& kernel, const double* x, const double*
   try {
     kernel.evaluate_(x, y, z, count, values);
   } catch (const Error&) {
+    throw;
+  } catch (const Interrupted&) {
     throw;
   } catch (const std::bad_alloc&) {
     throw;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/arithmetic.hpp"
+#include "core/interrupt.hpp"
 
 namespace farfold::detail {
 namespace {
@@ -27,6 +28,7 @@ Workspace::~Workspace() {
 }
 
 void* Workspace::take_bytes(std::size_t bytes, std::string_view what) {
+  check_interrupt();
   if (bytes == 0) return nullptr;
   bytes = round_up(bytes, alignment);
   while (top_.block < blocks_.size() && top_.used + bytes > blocks_[top_.block].size()) {

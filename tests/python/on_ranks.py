@@ -1,5 +1,6 @@
 """What each rank of test_mpi.py runs. Its argument names a backend."""
 
+import signal
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -70,10 +71,46 @@ def check_refusals() -> None:
     assert np.array_equal(backend.get(plan.apply(given)), before)
 
 
+def check_interrupts() -> None:
+    cells = backend.put(CELLS[OWN])
+    plan = DistributedM2L(WORLD, ff.Operators(ff.laplace(), 1.0, order=3), cells)
+    given = backend.put(np.ones((OWN.sum(), 27)))
+    before = backend.get(plan.apply(given))
+
+    class Stream:
+        @property
+        def ptr(self) -> int:
+            signal.raise_signal(signal.SIGINT)
+            return 0
+
+    # Outside long work, the call ends first.
+    if WORLD.rank == 1:
+        with pytest.raises(KeyboardInterrupt):
+            plan.apply(given, stream=Stream())
+    else:
+        plan.apply(given)
+
+    def press(*_: object) -> None:
+        if ff._core.is_polling():
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            signal.raise_signal(signal.SIGINT)
+
+    operators = ff.Operators(ff.laplace(), 1.0, order=9, tolerance=1e-8)
+    if WORLD.rank == 1:
+        signal.signal(signal.SIGALRM, press)
+        signal.setitimer(signal.ITIMER_REAL, 0.02, 0.02)
+        with pytest.raises(KeyboardInterrupt):
+            DistributedM2L(WORLD, operators, cells)
+    else:
+        refused("on rank 1: the call was interrupted", DistributedM2L, WORLD, operators, cells)
+    assert np.array_equal(backend.get(plan.apply(given)), before)
+
+
 check_agreement(ff.laplace(), (1, 1, 1))
 check_agreement(ff.helmholtz(2.0), (0, 0, 0))
 check_agreement(ff.stokeslet(), (0, 0, 0), 3)
 check_refusals()
+check_interrupts()
 OUTLIVES_MPI = DistributedM2L(WORLD, ff.Operators(ff.laplace(), 1.0, order=2), CELLS[OWN])
 MPI.Finalize()
 refused("finalized", OUTLIVES_MPI.apply, np.ones((OWN.sum(), 8)))

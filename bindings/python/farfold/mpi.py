@@ -2,7 +2,10 @@
 
 import contextlib
 import dataclasses
+import signal
+import threading
 from collections.abc import Iterator, Sequence
+from types import FrameType
 from typing import Any, get_args
 
 from mpi4py import MPI
@@ -32,6 +35,33 @@ class Traffic:
     staged: bool
 
 
+@contextlib.contextmanager
+def _collective() -> Iterator[None]:
+    """Lets Ctrl-C raise only where long work polls for it, so that all ranks hear of it.
+
+    Anywhere else this rank would leave the others waiting, so there it waits for the call's end.
+    """
+    handler = signal.getsignal(signal.SIGINT)
+    if not callable(handler) or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    due = False
+
+    def defer(number: int, frame: FrameType | None) -> None:
+        nonlocal due
+        due = not _core.is_polling()
+        if not due:
+            handler(number, frame)
+
+    signal.signal(signal.SIGINT, defer)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if due:
+            signal.raise_signal(signal.SIGINT)
+
+
 class DistributedM2L(M2LPlan):
     """`M2L` on the standard lists of cells that are spread over the ranks of `communicator`.
 
@@ -45,6 +75,7 @@ class DistributedM2L(M2LPlan):
     __slots__ = ("_ranks",)
     _native: _core.DistributedM2L
 
+    @_collective()
     def __init__(
         self,
         communicator: MPI.Intracomm,
@@ -89,6 +120,7 @@ class DistributedM2L(M2LPlan):
             )
         self._take_counts(given.shape[0], given.shape[0])
 
+    @_collective()
     def set_cells(self, cells: Array, *, stream: object = None) -> None:
         """Swaps in other cells or another partition, keeping the operators on the device."""
         with self._lock, contextlib.ExitStack() as stack:
@@ -104,6 +136,7 @@ class DistributedM2L(M2LPlan):
         with self._lock:
             return Traffic(*self._native.traffic())
 
+    @_collective()
     def _product(
         self,
         name: str,

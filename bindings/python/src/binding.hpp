@@ -156,9 +156,12 @@ class Plan {
   void run(StreamHandle stream, const Function& function) {
     const WithoutGil released;
     const bool recorded = turns_.begin(stream);
-    {
+    try {
       const Stopwatch watch;
       std::visit([&](auto& plan) { function(plan, to_stream(stream)); }, plan_);
+    } catch (const detail::Interrupted&) {
+      if (recorded) turns_.end(stream);  // some of its work may be enqueued
+      throw;
     }
     if (recorded) turns_.end(stream);
   }

@@ -10,8 +10,11 @@
 #include <unistd.h>
 
 #include <array>
+#include <chrono>
 #include <type_traits>
+#include <utility>
 
+#include "farfold/detail/interrupt_hook.hpp"
 #include "farfold/error.hpp"
 
 namespace farfold::python {
@@ -41,19 +44,6 @@ template <class Call>
   }
 }
 
-class WithoutGil {
- public:
-  WithoutGil() = default;
-  WithoutGil(const WithoutGil&) = delete;
-  WithoutGil& operator=(const WithoutGil&) = delete;
-  ~WithoutGil() {
-    or_sleep([&] { PyEval_RestoreThread(state_); });
-  }
-
- private:
-  PyThreadState* state_ = PyEval_SaveThread();
-};
-
 class WithGil {
  public:
   WithGil() {
@@ -66,6 +56,43 @@ class WithGil {
 
  private:
   PyGILState_STATE state_;
+};
+
+/// How often a call without the GIL lets Python handle its signals.
+inline constexpr std::chrono::milliseconds signal_interval{100};
+
+/// Gives up the GIL. Long work in the main thread takes it now and then to run the handlers of
+/// signals, and stops with what they raise.
+class WithoutGil : detail::InterruptHook {
+ public:
+  WithoutGil() = default;
+  ~WithoutGil() override {
+    or_sleep([&] { PyEval_RestoreThread(state_); });
+  }
+
+  /// Whether this thread is in a handler that such work has run.
+  static bool is_polling() { return polling; }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  void poll() override {
+    if (Clock::now() < due_) return;
+    // Python's main thread is the first of the process, also after a fork.
+    if (gettid() == getpid() && Py_IsInitialized() != 0) {
+      const WithGil held;
+      const bool outer = std::exchange(polling, true);
+      const int status = or_sleep(PyErr_CheckSignals);
+      polling = outer;
+      if (status != 0) throw nb::python_error();
+    }
+    due_ = Clock::now() + signal_interval;
+  }
+
+  static inline thread_local bool polling = false;
+
+  Clock::time_point due_ = Clock::now() + signal_interval;
+  PyThreadState* state_ = PyEval_SaveThread();
 };
 
 /// Gives up a reference, with or without the GIL. Once Python is shutting down, the object stays.

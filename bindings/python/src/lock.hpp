@@ -2,10 +2,10 @@
 
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <future>
 #include <map>
+#include <thread>
 #include <utility>
 
 #include "gil.hpp"
@@ -20,7 +20,33 @@ class Lock {
   Lock(const Lock&) = delete;
   Lock& operator=(const Lock&) = delete;
 
+  /// Refuses a turn that would never come.
   void lock() {
+    if (held_ && forks_before_ != forks) {
+      throw Error(ErrorCode::unsupported,
+                  "the plan was in a call when this process was forked: make another");
+    }
+    if (holder_ == std::this_thread::get_id()) {
+      throw Error(ErrorCode::unsupported,
+                  "the plan is in a call on this thread, so a signal's handler or a kernel's "
+                  "function cannot use it");
+    }
+    wait_for_turn();
+    holder_ = std::this_thread::get_id();
+    forks_before_ = forks;
+  }
+
+  void unlock() {
+    holder_ = {};
+    held_ = !waiting_.empty();
+    if (held_) waiting_.extract(waiting_.begin()).mapped().set_value();
+  }
+
+  /// For the child of a fork.
+  static void count_fork() { ++forks; }
+
+ private:
+  void wait_for_turn() {
     const std::uint64_t ticket = tickets_++;
     while (std::exchange(held_, true)) {
       const std::future<void> turn = waiting_[ticket].get_future();
@@ -34,14 +60,10 @@ class Lock {
     }
   }
 
-  void unlock() {
-    held_ = !waiting_.empty();
-    if (held_) waiting_.extract(waiting_.begin()).mapped().set_value();
-  }
+  static inline int forks = 0;
 
- private:
-  static constexpr std::chrono::milliseconds signal_interval{100};
-
+  int forks_before_ = 0;  ///< the last turn
+  std::thread::id holder_;
   bool held_ = false;
   std::uint64_t tickets_ = 0;
   std::map<std::uint64_t, std::promise<void>> waiting_;

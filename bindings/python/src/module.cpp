@@ -1,9 +1,11 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
+#include <pthread.h>
 
 #include <exception>
 
 #include "binding.hpp"
+#include "lock.hpp"
 
 namespace farfold::python {
 namespace {
@@ -15,6 +17,12 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
     const nb::object type = nb::module_::import_("farfold._errors").attr("Error");
     const nb::object raised = call_python(type, static_cast<int>(error.code()), error.what());
     PyErr_SetObject(type.ptr(), raised.ptr());
+  } catch (const detail::Interrupted& interrupted) {
+    try {
+      std::rethrow_exception(interrupted.cause);
+    } catch (nb::python_error& raised) {
+      raised.restore();
+    }
   }
 }
 
@@ -37,10 +45,12 @@ NB_MODULE(_core, module) {
   // Objects that a daemon thread or a traceback still holds at exit are no fault of the user's.
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);
+  pthread_atfork(nullptr, nullptr, &Lock::count_fork);
 
   module.attr("version") = FARFOLD_PYTHON_VERSION;
   module.def("cuda_count", &farfold::Device::cuda_count, released);
   module.def("is_capturing", &is_capturing);
+  module.def("is_polling", &WithoutGil::is_polling);
   module.def("order_streams", &order_streams);
   module.def("synchronize", &wait_for);
   module.def("library_seconds", &Stopwatch::seconds);

@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <string>
+#include <tuple>
 
 #include "farfold/error.hpp"
 #include "streams.hpp"
@@ -12,6 +13,7 @@ namespace {
 void check(cudaError_t status, const char* action) {
   if (status == cudaSuccess) return;
   cudaGetLastError();
+  std::ignore = Device::cuda(0);  // which says why if there is none, as after a fork
   throw Error(ErrorCode::device_failure,
               std::string("CUDA failed while ") + action + ": " + cudaGetErrorString(status));
 }
@@ -85,7 +87,8 @@ Turns::Turns(int device) : device_(device) {
 }
 
 Turns::~Turns() {
-  if (last_call_ == nullptr) return;
+  // The child of a fork has lost its devices.
+  if (last_call_ == nullptr || Device::cuda_count() == 0) return;
   int previous = 0;
   if (unrecorded_ && cudaGetDevice(&previous) == cudaSuccess) {
     cudaSetDevice(device_);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
+#include "fmm/portable/find_heaps.hpp"
 #include "fmm/portable/seats.hpp"
 #include "tree/portable/curve.hpp"
 
@@ -21,30 +22,52 @@ constexpr int least_targets = 4;
 /// Keeps the indices of seats and bounds within 32 bits.
 constexpr std::int64_t most_families = max_cells / 8;
 
-/// Whether more than a leaf of points that differ have one key.
-bool needs_more_words(Workspace& workspace, Curve curve, PointKey key, const std::int32_t* order,
-                      std::int64_t leaf_size) {
-  return tally<1>(workspace, curve.size - 1, [=] FARFOLD_WORKER(std::int64_t place) {
-           const bool crowded = curve.keys[place] == curve.keys[place + 1] &&
-                                curve.holds_more_than(leaf_size, place, max_level) &&
-                                key.differ(order[place], order[place + 1]);
-           return Vote{0, crowded ? 1 : 0};
-         })[0] > 0;
+/// What points with one key may be: more than a leaf of points that differ, or a heap.
+enum Tie { crowd, heap, tie_kinds };
+
+Counts<tie_kinds> count_ties(Workspace& workspace, Curve curve, PointKey key,
+                             const std::int32_t* order, std::int64_t leaf_size) {
+  return tally<tie_kinds>(workspace, curve.size - 1, [=] FARFOLD_WORKER(std::int64_t place) {
+    if (curve.keys[place] != curve.keys[place + 1]) return Vote{crowd, 0};
+    const std::int64_t last = place + least_heap - 1;
+    if (coincide(key.points, order[place], order[place + 1])) {
+      const bool many = last < curve.size && coincide(key.points, order[place], order[last]);
+      return Vote{heap, many ? 1 : 0};
+    }
+    const bool crowded = curve.holds_more_than(leaf_size, place, max_level) &&
+                         key.differ(order[place], order[place + 1]);
+    return Vote{crowd, crowded ? 1 : 0};
+  });
 }
 
+/// The curve through the first `size` points in `order`.
+Curve trace_curve(Workspace& workspace, PointKey key, int words, const std::int32_t* order,
+                  std::int64_t size) {
+  auto* const keys = workspace.take<std::uint64_t>(words * size, "the keys of the points");
+  for_each(workspace, words * size, [=] FARFOLD_WORKER(std::int64_t i) {
+    keys[i] = key(order[i % size], top_word - static_cast<int>(i / size));
+  });
+  return {keys, words, size};
+}
+
+/// Fills the tree's order and heaps, and returns the curve through the points of its cells.
 Curve sort_for_tree(Workspace& workspace, PointArray points, const TreeRules& rules,
-                    const PointTree* sources, std::int32_t* order) {
+                    const PointTree* sources, PointTree& tree) {
   if (points.size == 0) return {nullptr, 1, 0};
+  std::int32_t* const order = tree.order.data();
   const PointKey key{points, rules.root};
-  const int depth = sources != nullptr ? sources->depth() : rules.deepest_level;
-  if (sources == nullptr || depth <= levels_per_word) {
-    const Curve curve = sort_points(workspace, key, 1, order);
-    if (depth <= levels_per_word ||
-        !needs_more_words(workspace, curve, key, order, rules.leaf_size)) {
-      return curve;
-    }
+  const bool deep = (sources != nullptr ? sources->depth() : rules.deepest_level) > levels_per_word;
+  Curve curve = sort_points(workspace, key, deep && sources != nullptr ? key_words : 1, order);
+  // Where the root may not split, all pairs are near wherever the points lie.
+  if (rules.deepest_level == 0) return curve;
+  Counts<tie_kinds> ties = count_ties(workspace, curve, key, order, rules.leaf_size);
+  if (deep && curve.words == 1 && ties[crowd] != 0) {
+    curve = sort_points(workspace, key, key_words, order);
+    ties = count_ties(workspace, curve, key, order, rules.leaf_size);
   }
-  return sort_points(workspace, key, key_words, order);
+  if (ties[heap] == 0) return curve;
+  tree.near.heaps = find_heaps(workspace, curve, points, order);
+  return trace_curve(workspace, key, curve.words, order, tree.near.heaps.copies.begin);
 }
 
 template <class T>
@@ -94,7 +117,7 @@ struct SplitRule {
   double coarse_pairs;
   bool splits_all;
 
-  /// Points that coincide cannot be told apart by splitting.
+  /// Points with one key cannot be told apart by splitting.
   [[nodiscard]] FARFOLD_WORKER bool holds_more_than(std::int64_t limit, std::int32_t seat) const {
     const SourceRun run = tree.points(seat);
     return run.end - run.begin > limit && curve.common_level(run.begin, run.end - 1) < max_level;
@@ -213,9 +236,9 @@ void grow_tree(Workspace& workspace, PointArray points, bool as_float, const Tre
   if (sources != nullptr) capacity = 256 + sources->families->level_begin.back() * 5 / 4;
   reserve_families(workspace, tree, capacity);
 
-  const Curve curve = sort_for_tree(workspace, points, rules, sources, tree.order.data());
+  const Curve curve = sort_for_tree(workspace, points, rules, sources, tree);
   gather_points(workspace, points, tree.order.data(), tree.points);
-  plant_root(workspace, Growth(tree), static_cast<std::int32_t>(points.size),
+  plant_root(workspace, Growth(tree), static_cast<std::int32_t>(curve.size),
              rules.periodicity.is_set());
   const auto rule = [&](int level) {
     return SplitRule{Seats(tree),

@@ -25,6 +25,7 @@ constexpr int group_slack = 0;
 struct NearCells {
   Seats targets;
   Seats sources;
+  HeapView heaps;  ///< of the targets
 
   /// The cell that overlaps the leaf comes first, as `TargetGroup` asks.
   template <class Visit>
@@ -102,7 +103,7 @@ Numbering number_items(Workspace& workspace, NearCells near, bool receives, std:
     const auto seat = static_cast<std::int32_t>(i % seats);
     sums[i] = count_items(near, receives, kind, seat);
     if (kind == run_item && sums[i] == 0 && near.targets.is_leaf(seat)) {
-      return Vote{item_kinds, near.targets.count(seat)};
+      return Vote{item_kinds, near.heaps.with_copies(near.targets.points(seat))};
     }
     return Vote{kind, sums[i]};
   });
@@ -193,6 +194,11 @@ void write_near_field(Workspace& workspace, NearCells near, Numbering numbers, s
     for (std::int32_t point = first; point < end; ++point) leaf_of[point] = leaf_index;
     if (part == 0) near.list(seat, runs + first_run);
   });
+  const HeapView heaps = near.heaps;
+  for_each(workspace, heaps.copies.end - heaps.copies.begin, [=] FARFOLD_WORKER(std::int64_t i) {
+    const auto copy = static_cast<std::int32_t>(heaps.copies.begin + i);
+    leaf_of[copy] = leaf_of[heaps.original(copy)];
+  });
 }
 
 /// The last of a family's 28 items counts its cells, and the others its pairs.
@@ -220,7 +226,8 @@ void count_levels(Workspace& workspace, NearCells trees, std::int32_t families, 
 void finish_tree(Workspace& workspace, const TreeRules& rules, const PointTree* sources,
                  PointTree& tree) {
   const Workspace::Frame frame(workspace);
-  const NearCells near{Seats(tree), Seats(sources != nullptr ? *sources : tree)};
+  const NearCells near{Seats(tree), Seats(sources != nullptr ? *sources : tree),
+                       tree.near.heaps.view()};
   const std::int32_t families = tree.families->level_begin.back();
   const Numbering numbers = number_items(workspace, near, sources != nullptr, 8 * families);
   write_cells(workspace, rules.root, numbers, tree);
@@ -241,7 +248,7 @@ void reverse_near_lists(Workspace& workspace, const PointTree& sources, const Po
   const Workspace::Frame frame(workspace);
   const std::int32_t families = sources.families->level_begin.back();
   auto* const leaves_beside = workspace.take<std::uint32_t>(families, "the near lists");
-  NearCells near{Seats(sources), Seats(targets)};
+  NearCells near{Seats(sources), Seats(targets), sources.near.heaps.view()};
   near.targets.neighbours = transposed.neighbours.data();
   near.targets.leaves_beside = leaves_beside;
   for_each(workspace, families, [=] FARFOLD_WORKER(std::int64_t family) {
@@ -263,15 +270,20 @@ void write_near_columns(Workspace& workspace, const PointTree& sources, const Po
   const SourceRun* const runs = targets.near.runs.data();
   const std::int32_t* const source_order = sources.order.data();
   const std::int32_t* const target_order = targets.order.data();
-  constexpr int places = group_size + group_slack;
-  const auto count = static_cast<std::int64_t>(targets.near.groups.size()) * places;
-  for_each(workspace, count, [=] FARFOLD_WORKER(std::int64_t i) {
-    const TargetGroup group = groups[i / places];
-    if (i % places >= group.targets) return;
-    const std::int64_t target = group.first_target + i % places;
+  const std::int32_t* const leaf_of = targets.near.leaf_of.data();
+  const HeapView heaps = sources.near.heaps.view();
+  const auto group_count = static_cast<std::int32_t>(targets.near.groups.size());
+  for_each(workspace, targets.points.size, [=] FARFOLD_WORKER(std::int64_t target) {
+    // The groups are in the order of their leaves, and those of one leaf share their runs.
+    std::int32_t low = 0;
+    for (std::int32_t high = group_count; high - low > 1;) {
+      const std::int32_t middle = low + (high - low) / 2;
+      (leaf_of[groups[middle].first_target] <= leaf_of[target] ? low : high) = middle;
+    }
+    const TargetGroup group = groups[low];
     std::int64_t next = row_offsets[target_order[target]];
-    for (std::int32_t run = group.first_run; run < group.first_run + group.runs; ++run) {
-      for (std::int32_t source = runs[run].begin; source < runs[run].end; ++source) {
+    const auto write = [&](SourceRun run) {
+      for (std::int32_t source = run.begin; source < run.end; ++source) {
         if (exclude_self && source == target) continue;
         if (columns.wide) {
           static_cast<std::int64_t*>(columns.first)[next++] = source_order[source];
@@ -279,6 +291,10 @@ void write_near_columns(Workspace& workspace, const PointTree& sources, const Po
           static_cast<std::int32_t*>(columns.first)[next++] = source_order[source];
         }
       }
+    };
+    for (std::int32_t run = group.first_run; run < group.first_run + group.runs; ++run) {
+      write(runs[run]);
+      write(heaps.copies_of(runs[run]));
     }
   });
 }

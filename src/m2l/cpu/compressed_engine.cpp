@@ -10,6 +10,7 @@
 #include <type_traits>
 
 #include "core/arithmetic.hpp"
+#include "core/interrupt.hpp"
 #include "m2l/cpu/packed_basis.hpp"
 #include "m2l/cpu/products.hpp"
 #include "m2l/engine.hpp"
@@ -127,6 +128,7 @@ class CompressedPass final : public Pass<Real> {
         expand(task, operands);
       });
     }
+    check_interrupt();
   }
 
  private:
@@ -171,6 +173,7 @@ class CompressedPass final : public Pass<Real> {
     const Planes<Real> modes = task_modes(workspace, size);
 #pragma omp for schedule(dynamic)
     for (std::int32_t first = begin; first < end; first += size) {
+      if (is_interrupted()) continue;
       std::fill(modes.values, modes.at(8, 0), Real{0});
       work(Task<Real>{lists_, run_.factors.data(), first, std::min(size, end - first), modes,
                       workspace + modes.bytes()});

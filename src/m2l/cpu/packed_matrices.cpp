@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "core/arithmetic.hpp"
+#include "core/interrupt.hpp"
 #include "folding.hpp"
 
 namespace farfold::detail::cpu {
@@ -87,6 +88,7 @@ Staircases<T>::Staircases(const Device& device, const std::vector<SourceMatrix>&
   weights_ = Buffer<T>(device, size, "the compressed operators");
 #pragma omp parallel for schedule(dynamic)
   for (std::size_t i = 0; i < sources.size(); ++i) {
+    if (is_interrupted()) continue;
     const SourceMatrix& source = sources[i];
     const auto entry = [&](int a, int b) {
       const int strip = b / pruned_columns;
@@ -96,6 +98,7 @@ Staircases<T>::Staircases(const Device& device, const std::vector<SourceMatrix>&
     };
     pack(depths_[source.group], entry, weights_.data() + places_[i].first);
   }
+  check_interrupt();
 }
 
 template class Staircases<double>;

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/arithmetic.hpp"
+#include "core/interrupt.hpp"
 
 namespace farfold::detail::cpu {
 namespace {
@@ -58,7 +59,7 @@ class Losses {
     for (std::size_t group = 0; group < uses.size(); ++group) {
       std::vector<double>& tails = tails_[group];
       for (std::size_t offset = 0; offset < offset_count; ++offset) {
-        if (uses[group][offset] == 0) continue;
+        if (uses[group][offset] == 0 || is_interrupted()) continue;
         add_squares(&set.matrices[offset * modes_ * modes_], uses[group][offset], tails);
       }
       for (int strip = 0; strip < strips_; ++strip) {
@@ -66,6 +67,7 @@ class Losses {
         energies_[group] += tails[index(strip, 0)];
       }
     }
+    check_interrupt();
   }
 
   /// The fewest entries that leave out no more than the relative error `limit`.

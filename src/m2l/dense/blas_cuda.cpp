@@ -7,6 +7,7 @@
 
 #include "core/buffer.hpp"
 #include "core/fail.hpp"
+#include "core/runtime.hpp"
 #include "m2l/dense/blas.hpp"
 
 namespace farfold::detail {
@@ -46,6 +47,7 @@ struct DestroyHandle {
   int device;
 
   void operator()(cublasHandle_t handle) const noexcept {
+    if (runtime::is_inherited()) return;
     int current = device;
     cudaGetDevice(&current);
     cudaSetDevice(device);

@@ -3,6 +3,7 @@
 #include <numeric>
 #include <utility>
 
+#include "core/interrupt.hpp"
 #include "tree/backend/backend.hpp"
 
 namespace farfold::detail::on_cpu {
@@ -81,6 +82,7 @@ void sort_by_key(Workspace& workspace, std::uint64_t* keys, std::int32_t* values
   auto* places = workspace.take<std::uint32_t>(parts.count * digit_values, "sorting");
 
   for (std::uint64_t unsorted = varying_bits(keys, count); unsorted != 0;) {
+    check_interrupt();
     const int shift = std::countr_zero(unsorted);
     sort_by_digit(parts, shift, from, to, places);
     std::swap(from, to);
