@@ -296,7 +296,7 @@ TEST_P(Units, DoNotMatterInFloat) {
   const Fields exact = plain_sum(coulomb, cloud, cloud, charges);
   // Powers of 2: a galaxy in metres and kilograms, atoms in metres and coulombs, and the ends of
   // the range for the charges alone.
-  for (const auto [length, charge] :
+  for (const auto& [length, charge] :
        {std::pair{66, 100}, {-30, -63}, {-70, -120}, {20, 126}, {-8, -125}}) {
     SCOPED_TRACE(length);
     Solver<float> solver(device(), Kernel::laplace(), {.tolerance = 1e-3, .leaf_size = 20});

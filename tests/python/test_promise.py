@@ -23,8 +23,8 @@ def molecules(count):
 
 
 def evaluate(backend, kernel, *arrays, **options):
-    results = ff.evaluate(kernel, *map(backend.array, arrays), **options)
-    return tuple(map(backend.host, results)) if type(results) is tuple else backend.host(results)
+    results = ff.evaluate(kernel, *map(backend.put, arrays), **options)
+    return tuple(map(backend.get, results)) if type(results) is tuple else backend.get(results)
 
 
 def test_the_field_above_neutral_molecules(solver_backend):
@@ -94,11 +94,11 @@ def test_a_result_beyond_float32_comes_in_float64_or_is_refused(solver_backend):
 def test_measured_error_is_that_of_the_last_check(backend):
     points, charges = uniform(1, 3000, 3), uniform(2, 3000)
     fmm = ff.Fmm(ff.laplace(), tolerance=1e-3)
-    fmm.set_points(backend.array(points))
-    fmm.apply(backend.array(charges), check=False)
-    fmm.apply_transposed(backend.array(charges), check=False)
+    fmm.set_points(backend.put(points))
+    fmm.apply(backend.put(charges), check=False)
+    fmm.apply_transposed(backend.put(charges), check=False)
     assert fmm.measured_error is None
-    potential = backend.host(fmm.apply(backend.array(charges)))
+    potential = backend.get(fmm.apply(backend.put(charges)))
     true = error(potential, coulomb(points, points) @ charges)
     assert fmm.measured_error == ff.ErrorEstimate(pytest.approx(true, rel=0.5), 0, 0)
 
