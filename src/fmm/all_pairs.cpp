@@ -17,9 +17,10 @@ constexpr const char* what = "the direct sum";
 
 struct Tuning {
   std::int64_t most_chunk, least_slice, busy_groups;
+  double most_work;  ///< between two chances to interrupt
 };
-constexpr Tuning on_a_cpu = {1 << 16, 1024, 4096};
-constexpr Tuning on_a_gpu = {1 << 20, 384, 4096};
+constexpr Tuning on_a_cpu = {1 << 16, 1024, 4096, 5e8};
+constexpr Tuning on_a_gpu = {1 << 20, 384, 4096, long_work};
 
 template <class Real>
 SourceValues<Real> from_source(SourceValues<Real> values, std::int64_t first) {
@@ -48,8 +49,8 @@ void combine_all_pairs(Workspace& workspace, const NearField& near, const Direct
   if (total == 0) return workspace.fill(fields, length, 0);
 
   const Tuning tuning = device.is_cuda() ? on_a_gpu : on_a_cpu;
-  const auto affordable = static_cast<std::int64_t>(long_work / near.pair_cost(problem.shape) /
-                                                    static_cast<double>(targets));
+  const auto affordable = static_cast<std::int64_t>(
+      tuning.most_work / near.pair_cost(problem.shape) / static_cast<double>(targets));
   const std::int64_t chunk =
       std::min(total, std::clamp(affordable, tuning.least_slice, tuning.most_chunk));
   // A job takes the image that is nearest to a group's first target.

@@ -11,6 +11,12 @@
 
 namespace farfold::detail {
 
+/// How far apart sources and targets lie at most, along each axis.
+struct Reach {
+  Point spread;    ///< a target from any source
+  Point overhang;  ///< a target from the box around the sources
+};
+
 /// All arrays are on the device that sums.
 struct DirectProblem {
   PointArray sources;
@@ -20,8 +26,8 @@ struct DirectProblem {
   int values;  ///< that a target receives
   bool exclude_self = false;
   const std::int32_t* own_sources = nullptr;  ///< as in `DirectJob`
-  /// In a periodic box: how far at most a source lies from a target along each open axis.
-  std::optional<Point> spread = std::nullopt;
+  /// What the work in a periodic box depends on, if it's known.
+  std::optional<Reach> reach = std::nullopt;
 };
 
 /// In pairs of 1 / r: about a tenth of a second on a GPU.

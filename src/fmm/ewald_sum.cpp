@@ -72,7 +72,7 @@ EwaldSum::Layout EwaldSum::lay_out(const DirectProblem& problem, double cutoff, 
   const Tuning& tuning = on_cuda_ ? on_a_gpu : on_a_cpu;
   Point spread{};
   for (int axis = 0; axis < 3; ++axis) {
-    if (period_[axis] == 0) spread[axis] = problem.spread.value_or(Point{})[axis] / cutoff;
+    if (period_[axis] == 0) spread[axis] = problem.reach.value_or(Reach{}).spread[axis] / cutoff;
   }
   Layout layout{};
   ModeGrid& grid = layout.grid;
@@ -113,16 +113,15 @@ EwaldSum::Plan EwaldSum::plan(const DirectProblem& problem, double accuracy) con
   const Tuning& tuning = on_cuda_ ? on_a_gpu : on_a_cpu;
   double diagonal = 0;
   for (int axis = 0; axis < 3; ++axis) {
-    diagonal = std::hypot(
-        diagonal, period_[axis] != 0 ? period_[axis] : problem.spread.value_or(Point{})[axis]);
+    diagonal =
+        std::hypot(diagonal, period_[axis] != 0 ? period_[axis]
+                                                : problem.reach.value_or(Reach{}).spread[axis]);
   }
   const int arrays = 2 * components_ * problem.shape.inputs() + problem.values;
   const double shortest = shortest_period(period_);
   Plan best = {0, 0, infinity};
-  // In half periods, of which each takes one more image.
-  for (double halves = 1.0 / 16; halves < 1000;
-       halves = halves < 0.99 ? halves * std::cbrt(2) : std::ceil(1.2 * halves)) {
-    const double cutoff = shortest / 2 * (halves < 0.99 ? halves : std::round(halves));
+  // Returns whether cutoffs beyond this one may still be better.
+  const auto consider = [&](double cutoff) {
     const double band = band_for(accuracy, orders(problem.shape), diagonal / cutoff);
     const Layout layout = lay_out(problem, cutoff, band);
     const double cost =
@@ -131,7 +130,13 @@ EwaldSum::Plan EwaldSum::plan(const DirectProblem& problem, double accuracy) con
         layout.tiles * ModeGrid::tile_modes * tuning.mode;
     const bool fits = layout.tiles * ModeGrid::tile_values * arrays <= most_mode_values;
     if (fits && cost < best.cost) best = {cutoff, band, cost};
-  }
+    return cost <= 1.5 * best.cost;
+  };
+  // Each half period takes one more image.
+  int halves = 1;
+  while (halves < 1000 && consider(shortest / 2 * halves)) halves += 1 + halves / 5;
+  int thirds = 1;
+  while (thirds <= 12 && consider(shortest / 2 * std::exp2(-thirds / 3.0))) ++thirds;
   return best;
 }
 

@@ -13,7 +13,7 @@
 namespace farfold::detail {
 
 /// It is thread-safe. The kernels are singular and their own transposes, so that `exclude_self` and
-/// `transposed` change nothing. A problem must have its `spread`.
+/// `transposed` change nothing. With an open axis, a problem must have its `reach`.
 class EwaldSum {
  public:
   struct Plan {

@@ -19,8 +19,10 @@ constexpr double infinity = std::numeric_limits<double>::infinity();
 
 /// The envelope's radii begin at a quarter of the shortest period.
 constexpr int radii_an_octave = 16;
-constexpr int octaves = 16;
+constexpr std::size_t most_radii = 16 * radii_an_octave + 1;
 constexpr double most_images = 1e7;
+/// That a pair may have just beyond the range, over and above their mean density.
+constexpr double images_at_a_radius = 8;
 /// Shifted targets at a time, unless there are more targets.
 constexpr std::int64_t most_rows = 1 << 15;
 /// In pairs of 1 / r: what it adds to a pair that each target finds its own nearest images.
@@ -46,7 +48,7 @@ const std::vector<double>& ImageSum::envelope() const {
   constexpr int directions = 124;
   std::vector<double> x(directions), y(directions), z(directions);
   std::vector<double> values(std::size_t{directions} * KernelAccess::shape(kernel_).entries());
-  std::vector<double> largest(std::size_t{radii_an_octave} * octaves + 1);
+  std::vector<double> largest(most_radii);
   double peak = 0;
   for (std::size_t i = 0; i < largest.size(); ++i) {
     for (int d = 0; d < directions; ++d) {
@@ -61,7 +63,7 @@ const std::vector<double>& ImageSum::envelope() const {
     for (const double value : values) largest[i] = std::max(largest[i], std::abs(value));
     peak = std::max(peak, largest[i]);
     // Further out, a kernel's factors may overflow.
-    if (radius(i) > 2 * shortest_ && largest[i] <= 1e-100 * peak) break;
+    if (radius(i) > 2 * shortest_ && largest[i] <= 1e-100 * peak) largest.resize(i + 1);
   }
   for (std::size_t i = largest.size() - 1; i > 0; --i) {
     largest[i - 1] = std::max(largest[i - 1], largest[i]);
@@ -78,20 +80,39 @@ double ImageSum::images_within(double range) const {
   return images;
 }
 
+double ImageSum::volume_within(double range) const {
+  double volume = 1;
+  for (const double length : period_) volume *= length == 0 ? 1 : 1.7 * range / length + 1;
+  return volume;
+}
+
 ImageSum::Plan ImageSum::plan(const DirectProblem& problem, double accuracy, double distance,
                               double height) const {
   const std::vector<double>& sizes = envelope();
   double range = 0;
   for (const double z : {0.0, height / 16, height / 4, height}) {
-    std::size_t i = 0;
-    while (i + 1 < sizes.size() && radius(i) < std::hypot(distance, z)) ++i;
-    if (z != 0 && sizes[i] == 0) break;
-    const double least = std::max(accuracy, 1e-15) * sizes[i];
-    const auto lateral = [&] { return std::sqrt(std::max(radius(i) * radius(i) - z * z, 0.0)); };
-    // The kernel falls so fast there that the images beyond add less than as many again would.
-    while (i < sizes.size() && sizes[i] * images_within(lateral()) > least) ++i;
-    if (i == sizes.size()) return {infinity, infinity, infinity};
-    range = std::max(range, lateral());
+    const auto first = static_cast<std::size_t>(std::max(
+        std::ceil(radii_an_octave * (std::log2(std::hypot(distance, z) / shortest_) + 2) - 1e-9),
+        0.0));
+    if (first >= sizes.size() && z != 0) break;
+    const auto lateral = [&](std::size_t i) {
+      return std::sqrt(std::max(radius(i) * radius(i) - z * z, 0.0));
+    };
+    // Adds up the shells of images from the outside in.
+    std::size_t i = std::max(first, sizes.size() - 1);
+    const double least = first < sizes.size() ? std::max(accuracy, 1e-15) * sizes[first] : 0;
+    if (z == 0 && first < sizes.size() && sizes[i] * volume_within(radius(i)) > least &&
+        i == most_radii - 1) {
+      return {infinity, infinity, infinity};
+    }
+    double outer = volume_within(lateral(i));
+    for (double rest = 0; i > first; --i) {
+      const double inner = volume_within(lateral(i - 1));
+      rest += sizes[i - 1] * (outer - inner);
+      if (rest + images_at_a_radius * sizes[i - 1] > least) break;
+      outer = inner;
+    }
+    range = std::max(range, lateral(i));
   }
   const bool nearest = 2 * range <= shortest_;
   const double images = nearest ? 1 : images_within(range);

@@ -36,6 +36,8 @@ class ImageSum {
   [[nodiscard]] double radius(std::size_t index) const;
   /// About how many images of a box come within `range` of it.
   [[nodiscard]] double images_within(double range) const;
+  /// Likewise for a point, and smooth in `range`.
+  [[nodiscard]] double volume_within(double range) const;
 
   Kernel kernel_;
   NearField near_;

@@ -19,17 +19,19 @@ namespace {
 /// How many times the split's cost the images may take, where they keep the digits of far targets.
 constexpr double most_extra_cost = 100;
 
-Point measure_spread(Workspace& workspace, const DirectProblem& problem) {
+Reach measure_reach(Workspace& workspace, const DirectProblem& problem) {
   const auto bound = [&](PointArray points, std::string_view name) {
     return FARFOLD_FOR_DEVICE(workspace.device(), bound_points)(workspace, points, name);
   };
   const Box from = bound(problem.sources, "sources");
   const Box to = bound({problem.targets, false, problem.target_count}, "targets");
-  Point spread{};
+  Reach reach{};
   for (int axis = 0; axis < 3; ++axis) {
-    spread[axis] = std::max(from.high[axis] - to.low[axis], to.high[axis] - from.low[axis]);
+    reach.overhang[axis] =
+        std::max({from.low[axis] - to.low[axis], to.high[axis] - from.high[axis], 0.0});
+    reach.spread[axis] = std::max(from.high[axis] - to.low[axis], to.high[axis] - from.low[axis]);
   }
-  return spread;
+  return reach;
 }
 
 }  // namespace
@@ -58,8 +60,8 @@ class Summation::Periodic {
   template <class Real>
   void run(Workspace& workspace, DirectProblem problem, const SourceValues<Real>& sources,
            double accuracy, double* fields) const {
-    if (!problem.spread && std::ranges::count(period_, 0.0) != 0) {
-      problem.spread = measure_spread(workspace, problem);
+    if (!problem.reach && (accuracy == 0 || std::ranges::count(period_, 0.0) != 0)) {
+      problem.reach = measure_reach(workspace, problem);
     }
     const auto plan = choose(problem, accuracy);
     if (const auto* split = std::get_if<EwaldSum::Plan>(&plan)) {
@@ -70,7 +72,7 @@ class Summation::Periodic {
 
   [[nodiscard]] double cost(DirectProblem problem, double accuracy) const {
     const double longest = std::ranges::max(period_);
-    if (!problem.spread) problem.spread = Point{longest, longest, longest};
+    if (!problem.reach) problem.reach = Reach{{longest, longest, longest}, {}};
     return std::visit([](const auto& plan) { return plan.cost; }, choose(problem, accuracy));
   }
 
@@ -81,11 +83,12 @@ class Summation::Periodic {
       return ewald_.plan(problem, accuracy);
     }
     // How far a target may be from its nearest source, whose term then sets the scale.
-    const double distance = accuracy == 0 ? std::hypot(period_[0], period_[1], period_[2]) / 2
-                                          : shortest_period(period_) / 4;
+    const double distance = shortest_period(period_) * (accuracy == 0 ? 0.87 : 0.25);
     double height = 0;
-    for (int axis = 0; problem.spread && axis < 3; ++axis) {
-      if (period_[axis] == 0) height = std::hypot(height, (*problem.spread)[axis]);
+    for (int axis = 0; problem.reach && axis < 3; ++axis) {
+      const double overhang = problem.reach->overhang[axis];
+      const double beyond = (period_[axis] - shortest_period(period_)) / 2;
+      height = std::hypot(height, period_[axis] == 0 ? overhang : std::min(overhang, beyond));
     }
     const ImageSum::Plan images = images_.plan(problem, accuracy, distance, height);
     if (kernel_.family != Family::yukawa) return images;

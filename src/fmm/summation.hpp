@@ -30,14 +30,14 @@ class Summation {
   Summation(const Device& device, const Kernel& kernel, NearField near, const Point& period);
 
   /// Overwrites `fields`, which are as in `DirectJob`, for one right-hand side. Points in a box
-  /// must be wrapped into it. Waits only where that takes long, or to find a `spread` that is left
+  /// must be wrapped into it. Waits only where that takes long, or to find a `reach` that is left
   /// out.
   template <class Real>
   void run(Workspace& workspace, const DirectProblem& problem, const SourceValues<Real>& sources,
            double accuracy, double* fields) const;
 
   /// About how many potentials of 1 / r take as long as `run`. It reads no array, and takes a
-  /// `spread` that is left out for one period.
+  /// `reach` that is left out for one period.
   [[nodiscard]] double cost(const DirectProblem& problem, double accuracy) const;
 
  private:

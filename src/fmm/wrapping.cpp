@@ -14,7 +14,9 @@ namespace {
 /// Of the sum of two coordinates: four roundings, in the points, the period and its multiple.
 constexpr double float_rounding = 0x1p-22;
 constexpr double double_rounding = 0x1p-51;
-/// Of a period. It keeps a far outlier from crowding all other points into a few cells.
+/// Of a period. Few points are near the faces of cells that are far wider than the rounding, but a
+/// far outlier must not crowd all other points into a few.
+constexpr double finest_cell = 0x1p-40;
 constexpr double widest_cell = 0x1p-8;
 
 PointArray wrapped_copy(Workspace& workspace, const Wrapping& wrapping, PointArray points) {
@@ -52,7 +54,8 @@ std::optional<CopySearch> plan_search(Workspace& workspace, const Point& period,
   for (int axis = 0; axis < 3; ++axis) {
     const double length = period[axis] != 0 ? period[axis] : shortest_period(period);
     search.slack[axis] = std::max(slack(axis, search.rounding), search.rounding * length);
-    search.cells[axis] = std::floor(std::max(length / (16 * search.slack[axis]), 1 / widest_cell));
+    search.cells[axis] =
+        std::floor(1 / std::clamp(32 * search.slack[axis] / length, finest_cell, widest_cell));
   }
   return search;
 }

@@ -209,6 +209,26 @@ TEST_P(PeriodicDirect, FarTargetsKeepTheirDigits) {
                sum_of_copies(kernel, period, 28, problem, ones(8)), 1e-12);
 }
 
+TEST_P(PeriodicDirect, ALongBoxTakesFewImages) {
+  const Point period = {1, 1, 330};
+  const Points points = moved(fill(unit_box, 12), 3);
+  const Kernel kernel = Kernel::matern(1.5, 0.2);
+  expect_close(sum(device(), kernel, {points}, {.period = period}, ones(12)),
+               sum_of_copies(kernel, {1, 1, 0}, 8, {points}, ones(12)), 1e-12);
+}
+
+TEST_P(PeriodicDirect, FindsCopiesAmongManyPoints) {
+  // Enough for several threads, and in float for some copies to lie in neighbouring cells.
+  const Points points = fill(unit_box, 20'000);
+  const Values charges = neutral_charges(points.size());
+  Solver<double> solver(device(), Kernel::laplace(), {.tolerance = 1e-2, .period = unit_box});
+  solver.float_points = true;
+  solver.set_points(points);
+  const Fields own = solver.apply(charges);
+  solver.set_targets(moved(points, 1, {1, -2, 0}));
+  expect_close(solver.apply(charges), own, 1e-2);
+}
+
 TEST_P(PeriodicDirect, WeakScreeningTendsToLaplace) {
   constexpr double kappa = 1e-4;
   for (const Point& period : {unit_box, Point{1, 1, 0}, Point{1, 0, 0}}) {

@@ -2,7 +2,8 @@
 //
 // The sources enter a hash table under the small cell of the box that holds them. Its slots are
 // probed in turn, and of two entries the lower keeps a slot. So the table is the same whatever the
-// order of the threads, even where a crowded cell's last entries are dropped.
+// order of the threads, even where a crowded cell's last entries are dropped. Most points are
+// alone in their cells, and a sieve that fits in a cache spares them the table.
 
 #include <cmath>
 
@@ -17,8 +18,6 @@ namespace copies {
 
 constexpr std::uint64_t vacant = ~std::uint64_t{0};
 constexpr int most_probes = 64;
-/// Of a cell: how far a copy may lie, with the rounding of finding its cell.
-constexpr double margin = 0.125;
 
 /// Stores the lower of the two, and returns what was there.
 FARFOLD_WORKER inline std::uint64_t exchange_if_lower(std::uint64_t& place, std::uint64_t value) {
@@ -37,6 +36,9 @@ FARFOLD_WORKER inline std::uint64_t exchange_if_lower(std::uint64_t& place, std:
 struct Table {
   CopySearch search;
   Point scale;  ///< cells a length
+  /// For 16 hashes a word: whether a point is near such a cell, and above that whether two are.
+  std::uint32_t* sieve;
+  std::uint64_t words;
   std::uint64_t* slots;
   std::uint64_t homes;
 
@@ -62,17 +64,50 @@ struct Table {
     return index < 0 ? index + count : index >= count ? index - count : index;
   }
 
-  FARFOLD_WORKER static std::uint64_t hash(std::int64_t x, std::int64_t y, std::int64_t z) {
-    return scramble(scramble(scramble(x) + y) + z) >> 32;
+  FARFOLD_WORKER static std::uint64_t hash(std::uint64_t x, std::uint64_t y, std::uint64_t z) {
+    return scramble(scramble(0) * x + scramble(1) * y + z) >> 32;
+  }
+
+  /// Calls `visit(key, is_own)` for the cells that may hold a wrapped point's copies.
+  template <class Visit>
+  FARFOLD_WORKER void each_key(const Point& x, const Visit& visit) const {
+    std::int64_t cells[3][2];
+    int twofold = 0;
+    for (int axis = 0; axis < 3; ++axis) {
+      // Twice the slack covers the rounding of finding a cell.
+      const double margin = std::fmin(2 * search.slack[axis] * scale[axis], 0.25);
+      cells[axis][0] = cell(x, axis, 0);
+      cells[axis][1] = cell(x, axis, margin);
+      if (cells[axis][1] == cells[axis][0]) cells[axis][1] = cell(x, axis, -margin);
+      if (cells[axis][1] != cells[axis][0]) twofold |= 1 << axis;
+    }
+    for (int corner = twofold;; corner = (corner - 1) & twofold) {
+      visit(hash(cells[0][corner & 1], cells[1][corner >> 1 & 1], cells[2][corner >> 2]),
+            corner == 0);
+      if (corner == 0) return;
+    }
+  }
+
+  [[nodiscard]] FARFOLD_WORKER std::uint32_t& word_of(std::uint64_t key) const {
+    return sieve[key * words >> 32];
+  }
+
+  FARFOLD_WORKER void mark(std::uint64_t key) const {
+    const std::uint32_t once = 1U << key % 16;
+    if ((atomic_or(word_of(key), once) & once) != 0) atomic_or(word_of(key), once << 16);
+  }
+
+  [[nodiscard]] FARFOLD_WORKER bool has_company(std::uint64_t key) const {
+    return (word_of(key) >> (16 + key % 16) & 1) != 0;
   }
 
   [[nodiscard]] FARFOLD_WORKER std::uint64_t home(std::uint64_t key) const {
     return key * homes >> 32;
   }
 
-  FARFOLD_WORKER void insert(const Point& x, std::int64_t source) const {
-    std::uint64_t entry = hash(cell(x, 0, 0), cell(x, 1, 0), cell(x, 2, 0)) << 32 | source;
-    for (std::uint64_t slot = home(entry >> 32); slot < home(entry >> 32) + most_probes; ++slot) {
+  FARFOLD_WORKER void insert(std::uint64_t key, std::int64_t source) const {
+    std::uint64_t entry = key << 32 | source;
+    for (std::uint64_t slot = home(key); slot < home(entry >> 32) + most_probes; ++slot) {
       const std::uint64_t seen = exchange_if_lower(slots[slot], entry);
       if (seen == vacant) return;
       if (seen > entry) entry = seen;
@@ -82,22 +117,12 @@ struct Table {
   /// Calls `visit(source)` for those near a wrapped point, and perhaps for others.
   template <class Visit>
   FARFOLD_WORKER void around(const Point& x, const Visit& visit) const {
-    std::int64_t cells[3][2];
-    int twofold = 0;
-    for (int axis = 0; axis < 3; ++axis) {
-      cells[axis][0] = cell(x, axis, -margin);
-      cells[axis][1] = cell(x, axis, margin);
-      if (cells[axis][0] != cells[axis][1]) twofold |= 1 << axis;
-    }
-    for (int corner = twofold;; corner = (corner - 1) & twofold) {
-      const std::uint64_t key =
-          hash(cells[0][corner & 1], cells[1][corner >> 1 & 1], cells[2][corner >> 2]);
+    each_key(x, [&](std::uint64_t key, bool /*is_own*/) {
       for (const std::uint64_t* slot = slots + home(key); *slot != vacant && *slot >> 32 <= key;
            ++slot) {
         if (*slot >> 32 == key) visit(static_cast<std::int32_t>(*slot));
       }
-      if (corner == 0) return;
-    }
+    });
   }
 
   /// For points as they were given.
@@ -140,24 +165,59 @@ void merge_copies(Workspace& workspace, const CopySearch& search, PointArray giv
                   PointArray sources, PointArray given, PointArray points) {
   constexpr const char* what = "the search for periodic copies";
   const Workspace::Frame frame(workspace);
-  copies::Table table{search, {}, nullptr, 2 * static_cast<std::uint64_t>(sources.size)};
+  const bool are_sources = points.first == sources.first;
+  copies::Table table{};
+  table.search = search;
   for (int axis = 0; axis < 3; ++axis) {
     const double period = search.period[axis];
     table.scale[axis] =
         search.cells[axis] / (period != 0 ? period : shortest_period(search.period));
   }
+  // The sources come first. A point that can have no copy has no key.
+  const std::int64_t first_point = are_sources ? 0 : sources.size;
+  const std::int64_t count = first_point + points.size;
+  auto* const keys = workspace.take_filled<std::uint64_t>(count, 0xff, what);
+  table.words = count;
+  table.sieve = workspace.take_filled<std::uint32_t>(count, 0, what);
+  for_each(workspace, count, [=] FARFOLD_WORKER(std::int64_t i) {
+    const bool is_source = i < sources.size;
+    if (is_source ? !table.reaches(given_sources[i], table.search.points)
+                  : !table.reaches(given[i - first_point], table.search.sources)) {
+      return;
+    }
+    table.each_key(is_source ? sources[i] : points[i - first_point],
+                   [&](std::uint64_t key, bool is_own) {
+                     if (is_own) {
+                       keys[i] = key;
+                     } else {
+                       table.mark(key);
+                     }
+                   });
+  });
+  // In loops so short, a CPU waits for many words at once.
+  for_each(workspace, count, [=] FARFOLD_WORKER(std::int64_t i) {
+#ifndef __CUDACC__
+    constexpr int ahead = 16;
+    if (i + ahead < count && keys[i + ahead] != copies::vacant)
+      __builtin_prefetch(&table.word_of(keys[i + ahead]), 1);
+#endif
+    if (keys[i] != copies::vacant) table.mark(keys[i]);
+  });
+  for_each(workspace, count, [=] FARFOLD_WORKER(std::int64_t i) {
+    if (keys[i] != copies::vacant) keys[i] = table.has_company(keys[i]) ? keys[i] : copies::vacant;
+  });
+
+  table.homes = 2 * sources.size;
   table.slots =
       workspace.take_filled<std::uint64_t>(2 * sources.size + copies::most_probes, 0xff, what);
   for_each(workspace, sources.size, [=] FARFOLD_WORKER(std::int64_t i) {
-    if (table.reaches(given_sources[i], table.search.points)) table.insert(sources[i], i);
+    if (keys[i] != copies::vacant) table.insert(keys[i], i);
   });
-
-  const bool are_sources = points.first == sources.first;
   auto* const originals = workspace.take<std::int32_t>(points.size, what);
   for_each(workspace, points.size, [=] FARFOLD_WORKER(std::int64_t i) {
     const std::int32_t own = are_sources ? static_cast<std::int32_t>(i) : -1;
     std::int32_t best = own;
-    if (table.reaches(given[i], table.search.sources)) {
+    if (keys[first_point + i] != copies::vacant) {
       table.around(points[i], [&](std::int32_t source) {
         if (source == own || !table.are_copies(given[i], given_sources[source])) return;
         if (best < 0 || copies::precedes(given_sources, source, best)) best = source;
