@@ -23,8 +23,9 @@ struct ShiftTargets {
 
   FARFOLD_HOST_DEVICE void operator()(std::int64_t row, int /*lane*/, int /*width*/) const {
     const std::int64_t target = row % count;
+    const std::int16_t* const shift = shifts[row / count];
     for (int axis = 0; axis < 3; ++axis) {
-      shifted[row][axis] = targets[target][axis] + shifts[row / count][axis] * period[axis];
+      shifted[row][axis] = targets[target][axis] + shift[axis] * period[axis];
     }
     if (shifted_own == nullptr) return;
     shifted_own[row] =

@@ -103,8 +103,8 @@ FARFOLD_HOST_DEVICE inline double disc_transform(double k, double decay, double 
   constexpr double step = 0.1875;
   BesselPair modified = {0, 0};
   double rest = 0;  // 1 - decay K1, without its cancellation
-  for (double t = step / 2; t < 36; t += step) {
-    const double c = std::cosh(t);
+  for (int node = 0; node < 192; ++node) {
+    const double c = std::cosh((node + 0.5) * step);
     const double y = decay * c;
     if (y > 50 && k != 0) break;
     const double fall = std::exp(-y);
