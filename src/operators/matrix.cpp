@@ -12,9 +12,13 @@ namespace {
 
 /// Writes the product to contiguous rows.
 void multiply(MatrixView left, MatrixView right, double* result) {
-  check_interrupt();
-  cpu::gemm(left.rows, right.columns, left.columns, left.data, left.stride, right.data,
-            right.stride, result, right.columns);
+  constexpr int band = 192;  // rows between two polls
+  for (int first = 0; first < left.rows; first += band) {
+    check_interrupt();
+    cpu::gemm(std::min(band, left.rows - first), right.columns, left.columns, left[first],
+              left.stride, right.data, right.stride, result + std::ptrdiff_t{first} * right.columns,
+              right.columns);
+  }
 }
 
 }  // namespace

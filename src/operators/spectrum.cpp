@@ -2,9 +2,13 @@
 
 #include <Eigen/Eigenvalues>
 #include <algorithm>
+#include <chrono>
 #include <cmath>
+#include <future>
+#include <thread>
 
 #include "core/fail.hpp"
+#include "core/interrupt.hpp"
 #include "operators/parallel.hpp"
 
 namespace farfold::detail {
@@ -47,9 +51,7 @@ double orthogonalise(double* vector, MatrixView basis) {
   return dot(vector, vector, basis.columns);
 }
 
-}  // namespace
-
-Spectrum eigenpairs(const Matrix& symmetric) {
+Spectrum solve(const Matrix& symmetric) {
   const int size = symmetric.rows();
   Spectrum spectrum{Matrix(size, size), std::vector<double>(size)};
   if (size == 0) return spectrum;
@@ -64,6 +66,22 @@ Spectrum eigenpairs(const Matrix& symmetric) {
     std::copy_n(solver.eigenvectors().col(rising).data(), size, spectrum.vectors[i]);
   }
   return spectrum;
+}
+
+}  // namespace
+
+// Eigen cannot be stopped, and takes seconds for a large matrix. So that gets a thread with its own
+// copy, which an interrupt leaves to run out.
+Spectrum eigenpairs(const Matrix& symmetric) {
+  constexpr int large = 512;
+  if (symmetric.rows() < large) return solve(symmetric);
+  std::packaged_task<Spectrum()> task([symmetric] { return solve(symmetric); });
+  std::future<Spectrum> result = task.get_future();
+  std::thread(std::move(task)).detach();
+  while (result.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) {
+    check_interrupt();
+  }
+  return result.get();
 }
 
 // One Gram matrix resolves 7 digits of the singular values. So each further pass projects the data
