@@ -55,10 +55,8 @@ class Plan final : public DistributedPlan<Real> {
     require_one_kernel(*ranks_, engines.operators(), partition);
     std::unique_ptr<State<Real>> state;
     together(*ranks_, [&] { state.reset(new State<Real>{engines, std::move(partition)}); });
-    if (!state_) {
-      const auto& pairs = state->partition.pairs;
-      state->engines.guess(static_cast<std::int64_t>(std::reduce(pairs.begin(), pairs.end())));
-    }
+    const auto& pairs = state->partition.pairs;
+    state->engines.guess(static_cast<std::int64_t>(std::reduce(pairs.begin(), pairs.end())));
     state->products[0] = make_product(state->partition, state->engines, Sense::forward, stream);
     state_ = std::move(state);
   }

@@ -67,7 +67,8 @@ Draw draw_samples(std::span<const SampledLevel> levels, std::span<const FamilyNo
       const auto [result, sources] = families[family];
       const Wide expected =
           by_result * square(result) + by_sources * square(level.factor * sources);
-      for (passed += expected; next < passed; next = std::ssize(draw.samples) + jitter()) {
+      passed += expected;
+      while (next < passed) {
         // Consecutive samples of one family pair each of its cells with each probe.
         const auto turn = static_cast<std::int32_t>(draw.samples.size());
         const int exponent = std::clamp(std::ilogb(sources), -1000, 1000);
@@ -75,6 +76,7 @@ Draw draw_samples(std::span<const SampledLevel> levels, std::span<const FamilyNo
                                 level.sketch, std::ldexp(1.0, -exponent)});
         draw.factors.push_back(std::ldexp(level.factor, exponent));
         draw.weights.push_back(1 / expected);
+        next = turn + 1 + jitter();
       }
     }
   }

@@ -75,6 +75,8 @@ void EngineCache<Real>::require_room(int levels, Sense sense) const {
 
 template <class Real>
 void EngineCache<Real>::guess(std::int64_t pairs) {
+  if (guessed_ || pairs == 0) return;
+  guessed_ = true;
   for (const Sense sense : {Sense::forward, Sense::transposed}) {
     refinements_[static_cast<int>(sense)] = first_guess(pairs, sense, options_.reduced_precision);
   }

@@ -42,7 +42,7 @@ class EngineCache {
   /// for that many levels cannot fit.
   void require_room(int levels, Sense sense) const;
 
-  /// Makes the first guess, for a plan's first lists.
+  /// Makes the first guess, unless earlier lists had pairs.
   void guess(std::int64_t pairs);
   /// Also refines the other sense, if both share their operators.
   void refine(Sense sense, const Refinement& refinement);
@@ -81,6 +81,7 @@ class EngineCache {
   Operators operators_;
   M2LOptions options_;
   std::array<Refinement, 2> refinements_;  ///< [sense]
+  bool guessed_ = false;
   /// Made on first use: a cuBLAS handle is slow to create.
   std::shared_ptr<Blas<Real>> blas_;
   std::map<Key, std::shared_ptr<const Engine<Real>>> engines_;

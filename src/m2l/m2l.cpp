@@ -42,6 +42,7 @@ class M2L<Real>::Plan {
   /// The device is current.
   Plan(detail::EngineCache<Real> cache, const Interactions& given, Stream stream)
       : engines_(std::move(cache)) {
+    engines_.guess(given.pair_count());
     product(Sense::forward) = std::make_unique<Product>(given.to(engines_.device(), stream),
                                                         engines_, Sense::forward, stream);
   }
@@ -113,7 +114,6 @@ M2L<Real>::M2L(Device device, Operators operators, const Interactions& interacti
   detail::guarded("the plan", [&] {
     detail::EngineCache<Real> engines(std::move(device), std::move(operators), options);
     engines.check_request();
-    engines.guess(interactions.pair_count());
     const detail::DeviceScope scope(engines.device());
     plan_ = std::make_unique<Plan>(std::move(engines), interactions, Stream{});
   });

@@ -6,6 +6,7 @@
 #include <string>
 #include <tuple>
 
+#include "core/arithmetic.hpp"
 #include "core/fail.hpp"
 
 namespace farfold::detail {
@@ -33,7 +34,8 @@ std::optional<Refinement> finer(Refinement now, const Verdict& verdict, double t
   const double rounding = std::same_as<Real, float> ? 1e-8 : 1e-14;
   const int most = std::max(now.guard_bits, std::ilogb(tolerance / rounding));
   const int missing = 1 + std::ilogb(std::min(verdict.excess, 0x1p60) / aim);
-  now.guard_bits = std::min(now.guard_bits + std::max(missing, 2), most);
+  // In steps of two, so that few sets are built, and the choice seldom depends on the sample.
+  now.guard_bits = std::min(round_up(now.guard_bits + std::max(missing, 1), 2), most);
   now.full_precision = now.guard_bits == most;
   return now;
 }
@@ -50,7 +52,7 @@ std::optional<Refinement> finer(Refinement now, const Verdict& verdict, double t
 
 Refinement first_guess(std::int64_t pairs, Sense sense, bool reduced_precision) {
   // Few pairs stray further from the operators' estimate, and more modes cost them little time.
-  const bool few = 0 < pairs && pairs < 1'000'000;
+  const bool few = pairs < 1'000'000;
   // The modes suit multipoles, which are small at the corner nodes. The transpose's outputs count
   // fully there, and err up to three times as much. In full precision it shares its operators.
   const bool for_transpose = reduced_precision ? sense == Sense::transposed : few;
@@ -75,7 +77,7 @@ Verdict judge(double tolerance, const std::function<ProductNorms(int samples)>& 
     verdict.excess = norms.error / bound;
     verdict.relative_error = norms.error / std::max(norms.result, norms.error);
     verdict.kind = verdict.excess <= limit ? Verdict::met : Verdict::missed;
-    if (verdict.excess <= limit || verdict.excess > 1) break;
+    if (verdict.kind == Verdict::met) break;
   }
   return verdict;
 }

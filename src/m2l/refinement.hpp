@@ -46,7 +46,7 @@ struct Verdict {
   void include(const Verdict& other);
 };
 
-/// Calls `measure` with more and more samples, until the error is clearly within its bound or not.
+/// Calls `measure` with more and more samples, unless the error is clearly within its bound.
 template <class Real>
 Verdict judge(double tolerance, const std::function<ProductNorms(int samples)>& measure);
 

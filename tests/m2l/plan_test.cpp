@@ -56,13 +56,13 @@ TEST_P(Plans, NeedNoMoreScratchThanTheMultipolesOfAFullLevel) {
   }
 }
 
-TEST_P(Plans, KeepTheRankThatTheirFirstListsCalledFor) {
+TEST_P(Plans, KeepTheRankThatTheirFirstPairsCalledFor) {
   const Operators operators(Kernel::laplace(), 1, {4, 1e-3});
   const auto small = Interactions::from_cells(full_level(2));
   const auto large = Interactions::from_cells(full_level(5));
   M2L<float> from_small(device(), operators, small);
-  M2L<float> from_large(device(), operators, large);
-  from_large.set_interactions(small);
+  M2L<float> from_large(device(), operators, Interactions::from_cells(full_level(1)));
+  from_large.set_interactions(large);
   from_small.set_interactions(large);
   EXPECT_EQ(from_large.levels()[0].rank, 32);
   EXPECT_GT(from_small.levels()[0].rank, 32);
