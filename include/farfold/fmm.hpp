@@ -15,9 +15,9 @@
 namespace farfold {
 
 struct FmmOptions {
-  /// The potential's relative L2 error against the direct sum.
+  /// Bounds the relative L2 error of each field and right-hand side (docs/accuracy.md).
   double tolerance = 1e-4;
-  /// Holds gradients, and the potential of dipoles, to the tolerance too.
+  /// Makes the plan's first guess for gradients, which suits calls that are not checked.
   bool derivatives = false;
   /// Drops the i = j term of a regular kernel. Needs sources that are their own targets.
   bool exclude_self = false;
@@ -70,8 +70,8 @@ struct ErrorEstimate {
 
 /// An adaptive fast multipole method: u[i] = sum over j of K(target i - source j) * charge[j].
 ///
-/// Calls on one object must not overlap, also on the device. After any error it is as it was,
-/// though a `device_failure` leaves the outputs unspecified.
+/// Calls on one object must not overlap, also on the device. After any error it is as it was, but
+/// that it may have refined.
 template <std::floating_point Real>
 class Fmm {
  public:
@@ -85,7 +85,8 @@ class Fmm {
   /// calls reuse memory and operators. Points in double keep their detail whatever `Real` is.
   /// Without targets, the sources are their own.
   /// @throws Error `not_finite`, naming the first such point, or `unreachable_tolerance` for a
-  ///   kernel that is too rough on the scales of these points.
+  ///   kernel that is too rough on the scales of these points, if they are too many to sum
+  ///   directly.
   void set_points(AnyPoints sources, Stream stream = {});
   void set_points(AnyPoints sources, AnyPoints targets, Stream stream = {});
 
@@ -96,11 +97,14 @@ class Fmm {
   ///
   /// Memory: the arrays are borrowed, live on the plan's device and must not overlap. Their lengths
   ///   give the number of right-hand sides.
-  /// Stream: CUDA enqueues the work without allocating or waiting, so a graph can capture it. Only
-  ///   the first call with dipoles or Hessians for a set of points may allocate. The CPU blocks.
-  ///   Periodic laplace without `neutralise` first waits for the net charge, to refuse one.
-  /// Determinism: the same plan and input give the same bits.
-  /// @throws Error `invalid_argument`, `wrong_memory` or `unsupported`; `outputs` stay untouched.
+  /// Stream: the CPU blocks, and so does a check. Without one, CUDA enqueues the work and neither
+  ///   allocates nor waits, so a graph can capture it. Only the first call with dipoles or Hessians
+  ///   for a set of points may allocate. Periodic laplace without `neutralise` first waits for the
+  ///   net charge, to refuse one.
+  /// Determinism: the same sequence of calls gives the same bits.
+  /// @throws Error `invalid_argument`, `wrong_memory` or `unsupported`, leaving `outputs`
+  /// untouched.
+  ///   `unreachable_tolerance` or `not_finite` from the check, leaving them unspecified.
   void apply(Inputs<Real> inputs, Outputs<Real> outputs, Stream stream = {},
              FmmApplyOptions options = {});
 
@@ -111,14 +115,15 @@ class Fmm {
                         FmmApplyOptions options = {});
 
   /// A second solver with these points, whose tree it shares, and with `reduced_precision` off. Its
-  /// `apply` is linear to rounding, as Krylov methods need. Waits for `stream`.
+  /// `apply` is one fixed map, linear to rounding, as Krylov methods need. That map is checked
+  /// here, on random charges, and again in the first call after new points. Waits for `stream`.
   [[nodiscard]] Fmm linear(Stream stream = {}) const;
 
   /// What the last checked call found: for each field, the worst right-hand side's error.
   [[nodiscard]] std::optional<ErrorEstimate> measured_error() const noexcept;
 
   /// Compares the `results` of an `apply` with direct sums at up to `samples` targets, over all
-  /// right-hand sides. Allocates, and waits. With a period it throws `unsupported`.
+  /// right-hand sides. Allocates, and waits.
   [[nodiscard]] ErrorEstimate estimate_error(Inputs<Real> inputs, Outputs<Real> results,
                                              std::int64_t samples = 1000, Stream stream = {}) const;
 

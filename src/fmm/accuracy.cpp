@@ -144,7 +144,7 @@ int Accuracy::order(const Geometry& geometry) {
   const double widest = widths_of(kernel_, geometry).front();
   check_wavelengths(kernel_, widest, options_.tolerance);
   const auto [order, error] = probe(geometry);
-  if (error <= options_.tolerance) return order;
+  if (error <= options_.tolerance / 4) return order;
   std::ostringstream where;
   if (!kernel_.traits().homogeneity) where << " in cells of width up to " << widest;
   if (const double waves = wavelengths(kernel_, widest); waves != 0) {
@@ -152,7 +152,7 @@ int Accuracy::order(const Geometry& geometry) {
   }
   fail(ErrorCode::unreachable_tolerance, "tolerance is ", options_.tolerance, ", but at order ",
        max_order, ", which is the limit, kernel '", kernel_.traits().name, "' allows no less than ",
-       error, where.str());
+       4 * error, where.str());
 }
 
 bool Accuracy::is_within_reach(const Geometry& geometry) {

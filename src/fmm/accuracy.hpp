@@ -29,7 +29,7 @@ class Accuracy {
   [[nodiscard]] std::int64_t leaf_size(bool on_cuda);
 
   /// The least order that meets the aim on every level with pairs, or else the highest.
-  /// @throws Error `unreachable_tolerance` if even that one misses the tolerance.
+  /// @throws Error `unreachable_tolerance` if even that one would not pass a check.
   [[nodiscard]] int order(const Geometry& geometry);
   /// Whether the arithmetic and the highest order come close enough to the aim to be worth a try.
   [[nodiscard]] bool is_within_reach(const Geometry& geometry);

@@ -18,6 +18,12 @@ constexpr const char* what = "the direct sum";
 struct Tuning {
   std::int64_t most_chunk, least_slice, busy_groups;
   double most_work;  ///< between two chances to interrupt
+
+  /// With `squares` each slice is one draw of the signs, so many of them steady the estimate.
+  [[nodiscard]] std::int64_t slices(std::int64_t sources, std::int64_t blocks, bool squares) const {
+    const std::int64_t least = std::min<std::int64_t>(sources, squares ? 64 : 1);
+    return std::min(ceil_div(busy_groups, blocks), std::max(ceil_div(sources, least_slice), least));
+  }
 };
 constexpr Tuning on_a_cpu = {1 << 16, 1024, 4096, 5e8};
 constexpr Tuning on_a_gpu = {1 << 20, 384, 4096, long_work};
@@ -35,6 +41,16 @@ SourceValues<Real> from_source(SourceValues<Real> values, std::int64_t first) {
 }
 
 }  // namespace
+
+std::size_t all_pairs_bytes(const Device& device, PointArray sources, int inputs,
+                            std::int64_t targets, int values) {
+  const Tuning tuning = device.is_cuda() ? on_a_gpu : on_a_cpu;
+  const std::int64_t chunk = std::min(sources.size, tuning.most_chunk);
+  const std::int64_t sums = std::min(tuning.slices(chunk, 1, true) * targets,
+                                     tuning.busy_groups * max_group_targets + targets);
+  return sizeof(double) * (chunk * (inputs + (sources.is_float ? 3 : 0)) + sums * values) +
+         (sizeof(TargetGroup) + sizeof(SourceRun)) * sums / max_group_targets;
+}
 
 template <class Real>
 void combine_all_pairs(Workspace& workspace, const NearField& near, const DirectProblem& problem,
@@ -57,11 +73,7 @@ void combine_all_pairs(Workspace& workspace, const NearField& near, const Direct
   const int block_size = period == Point{} ? max_group_targets : 1;
   const std::int64_t blocks = ceil_div(targets, block_size);
   const bool squares = combination == Combination::root_sum_square;
-  // Each slice is one draw of the signs, so many of them steady the estimate.
-  const std::int64_t least_slice = squares ? 8 : tuning.least_slice;
-  const auto slices_of = [&](std::int64_t count) {
-    return std::min(ceil_div(tuning.busy_groups, blocks), ceil_div(count, least_slice));
-  };
+  const auto slices_of = [&](std::int64_t count) { return tuning.slices(count, blocks, squares); };
   const int inputs = sources.components * problem.shape.inputs();
 
   const Workspace::Frame frame(workspace);

@@ -28,6 +28,8 @@ struct DirectProblem {
   const std::int32_t* own_sources = nullptr;  ///< as in `DirectJob`
   /// What the work in a periodic box depends on, if it's known.
   std::optional<Reach> reach = std::nullopt;
+  /// In a periodic box: most targets have a source within a quarter of a period.
+  bool is_dense = false;
 };
 
 /// In pairs of 1 / r: about a tenth of a second on a GPU.
@@ -39,6 +41,10 @@ enum class Combination {
   /// An estimate, from sums with random signs. Its square has the right mean.
   root_sum_square,
 };
+
+/// About the most of a workspace that `combine_all_pairs` takes for up to so many targets.
+std::size_t all_pairs_bytes(const Device& device, PointArray sources, int inputs,
+                            std::int64_t targets, int values);
 
 /// Overwrites `fields`, which are as in `DirectJob`, for one right-hand side. With a `period`, each
 /// source acts through its nearest image. Waits only where that takes long.

@@ -65,8 +65,7 @@ Refiner<Real>::Refiner(SharedPool& pool, const Refiner& other)
 
 template <class Real>
 bool Refiner<Real>::checks(const FmmApplyOptions& options, Stream stream) const {
-  return options.check && !options_.order && !options_.rank &&
-         !is_capturing(pool_.device(), stream);
+  return options.check && has_promise() && !is_capturing(pool_.device(), stream);
 }
 
 template <class Real>
@@ -87,6 +86,8 @@ void Refiner<Real>::bind(const Geometry& geometry, Stream stream) {
   const bool easy = was_easy();
   const bool in_float =
       std::same_as<Real, float> && (comes_down || !needs_double_) && geometry.suits_float();
+  std::optional<Check::Memory> memory;
+  if (has_promise()) memory.emplace(pool_.device(), next.kernel(), geometry, stream);
   if (comes_down || in_float != next.in_float()) {
     auto evaluator = Evaluator<Real>::make(pool_.device(), next.with_float(in_float), options_);
     evaluator->bind(geometry, true, stream);
@@ -100,7 +101,7 @@ void Refiner<Real>::bind(const Geometry& geometry, Stream stream) {
   worst_.reset();
   captured_ = false;
   retired_.clear();
-  check_.forget();
+  if (memory) check_.reset(*memory);
   if (map_ != Map::checked_each_call) map_ = Map::fixed_unchecked;
 }
 

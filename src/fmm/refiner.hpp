@@ -73,6 +73,7 @@ class Refiner {
   [[nodiscard]] Verdict sum_directly(const Sum<Real>& sum, const Verdict& miss);
   void subtract_near(const Call& call, const SourceValues<Real>& sources, FieldValues<Real> fields);
   void note(std::span<const Finding> findings);
+  [[nodiscard]] bool has_promise() const noexcept { return !options_.order && !options_.rank; }
   [[nodiscard]] bool was_easy() const noexcept;
 
   SharedPool& pool_;

@@ -60,7 +60,7 @@ class Summation::Periodic {
   template <class Real>
   void run(Workspace& workspace, DirectProblem problem, const SourceValues<Real>& sources,
            double accuracy, double* fields) const {
-    if (!problem.reach && (accuracy == 0 || std::ranges::count(period_, 0.0) != 0)) {
+    if (!problem.reach && (!problem.is_dense || std::ranges::count(period_, 0.0) != 0)) {
       problem.reach = measure_reach(workspace, problem);
     }
     const auto plan = choose(problem, accuracy);
@@ -83,7 +83,7 @@ class Summation::Periodic {
       return ewald_.plan(problem, accuracy);
     }
     // How far a target may be from its nearest source, whose term then sets the scale.
-    const double distance = shortest_period(period_) * (accuracy == 0 ? 0.87 : 0.25);
+    const double distance = shortest_period(period_) * (problem.is_dense ? 0.25 : 0.87);
     double height = 0;
     for (int axis = 0; problem.reach && axis < 3; ++axis) {
       const double overhang = problem.reach->overhang[axis];

@@ -318,7 +318,11 @@ class Session {
     const farfold_points targets = separate ? points() : sources;
     const farfold_inputs* const in = inputs(times(sources.count, inputs_));
     const farfold_outputs* const out = outputs(times(targets.count, outputs_));
-    const farfold_direct_sum_options options{sizeof(options), choose_.integer(0), nullptr};
+    const farfold_direct_sum_options options{sizeof(options),
+                                             choose_.integer(0),
+                                             nullptr,
+                                             {choose_.real(0), choose_.real(0), choose_.real(0)},
+                                             choose_.integer(0)};
     return on_arrays([&] {
       return farfold_direct_sum(device_.get(), kernel_.get(), sources,
                                 separate ? &targets : nullptr, in, out, sized(options));
@@ -435,7 +439,7 @@ class Session {
     const bool transposed = choose_.below(4) == 3;
     const farfold_inputs* const in = inputs(transposed ? to : from);
     const farfold_outputs* const out = outputs(transposed ? from : to);
-    const farfold_fmm_apply_options how{sizeof(how), choose_.integer(0)};
+    const farfold_fmm_apply_options how{sizeof(how), choose_.integer(0), choose_.integer(0)};
     const bool applied = on_arrays([&] {
       return (transposed ? farfold_fmm_apply_transposed : farfold_fmm_apply)(plan, in, out, nullptr,
                                                                              sized(how));

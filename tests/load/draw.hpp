@@ -65,8 +65,6 @@ struct Outcome {
   /// Over the tolerance.
   double error = 0;
   bool reached_m2l = false;
-  /// The targets see so little of the kernel that the error was judged by rounding instead.
-  bool is_tail = false;
   bool refined = false;
   /// The call ended in direct sums, or in a dense method.
   bool direct = false;

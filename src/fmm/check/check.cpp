@@ -4,8 +4,8 @@
 #include <cmath>
 #include <limits>
 
-#include "core/arithmetic.hpp"
 #include "fmm/check/array_steps.hpp"
+#include "physics/evaluate.hpp"
 
 namespace farfold::detail {
 namespace {
@@ -88,15 +88,38 @@ double least_stretch(const PointMap& map) {
   return std::abs(determinant) / cofactors.value();
 }
 
+std::size_t workspace_bytes(const Device& device, const Kernel& kernel, const Geometry& geometry) {
+  const KernelShape& shape = KernelAccess::shape(kernel);
+  const int values = shape.targets * field_values(1);
+  const auto count = static_cast<int>(
+      std::min<std::int64_t>(rounds.back().targets, geometry.targets->points.size));
+  return Sampler::bytes(count, values) +
+         all_pairs_bytes(device, geometry.sources->points, shape.sources, count + 8, values);
+}
+
 }  // namespace
+
+Check::Memory::Memory(const Device& device, const Kernel& kernel, const Geometry& geometry,
+                      Stream stream)
+    : sampler(device, geometry.targets->points.size),
+      bytes(workspace_bytes(device, kernel, geometry)),
+      workspace(device, stream, bytes) {
+  static_cast<void>(workspace.take<std::byte>(1, "the check"));
+}
+
+void Check::reset(Memory& memory) noexcept {
+  samplers_ = {std::move(memory.sampler), std::nullopt};
+  workspace_bytes_ = memory.bytes;
+}
 
 template <class Real>
 Verdict Check::judge(Workspace& workspace, const Sum<Real>& sum, int count, int round,
                      double share) {
   const Workspace::Frame frame(workspace);
   const Call& call = sum.call;
-  const Sample sample = samplers_[static_cast<int>(call.direction)].draw(workspace, summation_, sum,
-                                                                         count, round, accuracy_);
+  std::optional<Sampler>& sampler = samplers_[static_cast<int>(call.direction)];
+  if (!sampler) sampler.emplace(workspace.device(), call.to().points.size);
+  const Sample sample = sampler->draw(workspace, summation_, sum, count, round, accuracy_);
   Verdict verdict;
   std::vector<double> terms;
   for (int field = 0; field < field_count; ++field) {
@@ -142,7 +165,7 @@ Verdict Check::run(const Device& device, const Sum<Real>& sum) {
   const std::int64_t sources = call.from().points.size;
   const std::int64_t targets = call.to().points.size;
   if (sources == 0 || targets == 0) return {};
-  Workspace workspace(device, call.stream, 0);
+  Workspace workspace(device, call.stream, workspace_bytes_);
   const Budget budget = device.is_cuda() ? on_a_gpu : on_a_cpu;
   const auto cost = [&](const Round& round) {
     return summation_.cost(sum.at(nullptr, std::min<std::int64_t>(round.targets, targets)),

@@ -3,6 +3,7 @@
 // Whether a result keeps the promise of the tolerance (docs/accuracy.md).
 
 #include <array>
+#include <optional>
 #include <utility>
 
 #include "fmm/check/sampling.hpp"
@@ -46,8 +47,18 @@ class Check {
   /// As in `Summation`: what the exact sums of results like the last ones need.
   [[nodiscard]] double accuracy() const noexcept { return accuracy_; }
 
+  /// What checks of charges, with gradients, need on one geometry, so that they allocate nothing.
+  struct Memory {
+    /// `device` has a pool, to which the `workspace` goes back.
+    Memory(const Device& device, const Kernel& kernel, const Geometry& geometry, Stream stream);
+
+    Sampler sampler;
+    std::size_t bytes;
+    Workspace workspace;
+  };
+
   /// For new points.
-  void forget() noexcept { samplers_ = {}; }
+  void reset(Memory& memory) noexcept;
 
  private:
   template <class Real>
@@ -57,7 +68,8 @@ class Check {
   double tolerance_;
   Against against_;
   double accuracy_;
-  std::array<Sampler, 2> samplers_;  ///< [direction]
+  std::array<std::optional<Sampler>, 2> samplers_;  ///< [direction]
+  std::size_t workspace_bytes_ = 0;
 };
 
 }  // namespace farfold::detail

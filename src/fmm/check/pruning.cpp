@@ -24,6 +24,14 @@ constexpr std::int64_t most_blocks = 4096;
 constexpr std::int64_t busy_groups = 2048;
 constexpr double launch_cost = 5e10;
 
+Point gap_between(const PointBlock& a, const PointBlock& b) {
+  Point gap{};
+  for (int axis = 0; axis < 3; ++axis) {
+    gap[axis] = std::max({0.0, a.low[axis] - b.high[axis], b.low[axis] - a.high[axis]});
+  }
+  return gap;
+}
+
 /// The most that a unit charge or dipole adds to a target from a distance on, over what the target
 /// may lose. It's sampled through the direct interaction, along rays in many directions.
 class Envelope {
@@ -77,12 +85,7 @@ class Envelope {
 
   [[nodiscard]] double operator()(const PointBlock& sources, const PointBlock& targets) const {
     double square = 0;
-    for (int axis = 0; axis < 3; ++axis) {
-      const double gap = std::max({0.0, sources.low[axis] - targets.high[axis],
-                                   targets.low[axis] - sources.high[axis]}) /
-                         farthest_;
-      square += gap * gap;
-    }
+    for (const double gap : gap_between(sources, targets)) square += std::pow(gap / farthest_, 2);
     const double step = std::ceil(-std::log2(square) * steps_an_octave / 2);
     if (!(step < steps)) return std::numeric_limits<double>::infinity();
     const auto& [charge, dipole] = bounds_[std::max(static_cast<int>(step), 0)];
@@ -130,20 +133,29 @@ double cutoff_of(const std::vector<double>& bounds) {
   return std::ldexp(1, -octave);
 }
 
-/// Runs of blocks. Those that share a stretch of the curve with the targets come first, since they
-/// may hold pairs at distance zero.
-std::vector<SourceRun> keep_blocks(std::span<const PointBlock> sources, const PointBlock& targets,
-                                   const RootCube& root, const Envelope& envelope) {
+/// The blocks that may hold a source at distance zero from one of the targets. If the points are
+/// all in the order of a `curve`, those share a stretch of it.
+SourceRun touching_blocks(std::span<const PointBlock> sources, const PointBlock& targets,
+                          const RootCube* curve) {
   const auto before = [&](const Point& a, const Point& b) {
-    return precedes(root.locate(a, levels_per_word), root.locate(b, levels_per_word));
+    return precedes(curve->locate(a, levels_per_word), curve->locate(b, levels_per_word));
   };
-  const auto count_while = [&](const auto& holds) {
-    return static_cast<std::int32_t>(std::ranges::partition_point(sources, holds) -
-                                     sources.begin());
-  };
-  const SourceRun shared = {
-      count_while([&](const PointBlock& block) { return before(block.last, targets.first); }),
-      count_while([&](const PointBlock& block) { return !before(targets.last, block.first); })};
+  SourceRun run{0, 0};
+  for (std::int32_t index = 0; index < std::ssize(sources); ++index) {
+    const PointBlock& block = sources[index];
+    if (gap_between(block, targets) != Point{}) continue;
+    if (curve != nullptr &&
+        (before(block.last, targets.first) || before(targets.last, block.first))) {
+      continue;
+    }
+    run = {run.end == 0 ? index : run.begin, index + 1};
+  }
+  return run;
+}
+
+/// Runs of blocks, of which the first holds those that are kept of the `shared` ones.
+std::vector<SourceRun> keep_blocks(std::span<const PointBlock> sources, const PointBlock& targets,
+                                   SourceRun shared, const Envelope& envelope) {
   std::vector<double> bounds;
   for (const PointBlock& block : sources) bounds.push_back(envelope(block, targets));
   const double cutoff = cutoff_of(bounds);
@@ -207,9 +219,11 @@ PrunedSum::PrunedSum(Workspace& workspace, const Sum<Real>& sum, const Point* ta
       workspace, {from, source_block, inputs, components, sum.shape.inputs(), nullptr});
   const std::vector<PointBlock> receivers =
       bound_blocks(workspace, {to, target_block, nullptr, 0, 1, nullptr});
+  const bool sorted = call.from().near.heaps.view().count + call.to().near.heaps.view().count == 0;
   std::vector<std::vector<SourceRun>> kept(receivers.size());
   parallel_for(static_cast<int>(receivers.size()), [&](int block) {
-    kept[block] = keep_blocks(senders, receivers[block], root, envelope);
+    const SourceRun shared = touching_blocks(senders, receivers[block], sorted ? &root : nullptr);
+    kept[block] = keep_blocks(senders, receivers[block], shared, envelope);
   });
 
   const auto narrow = [](std::int64_t value) { return static_cast<std::int32_t>(value); };

@@ -114,6 +114,13 @@ void pull_back_all(const PointMap& map, int outputs, std::vector<double>& fields
   if (map.is_set && outputs == field_values(2)) pull_back_each<field_values(2)>(map, fields);
 }
 
+Sampler::Sampler(const Device& device, std::int64_t targets)
+    : block_norms_(device, weighting_count * ceil_div(targets, block_size_for(targets)), what) {}
+
+std::size_t Sampler::bytes(int count, int values) {
+  return sizeof(double) * (count + most_certain) * (Picks<double>::first_value + 3 * values + 4);
+}
+
 template <class Real>
 Sample Sampler::draw(Workspace& workspace, const Summation& summation, const Sum<Real>& sum,
                      int count, int round, double accuracy) {
@@ -121,10 +128,7 @@ Sample Sampler::draw(Workspace& workspace, const Summation& summation, const Sum
   const std::int64_t targets = call.to().points.size;
   const std::int64_t block_size = block_size_for(targets);
   const std::int64_t blocks = ceil_div(targets, block_size);
-  if (!prepared_) {
-    block_norms_ = Buffer<double>(workspace.device(), weighting_count * blocks, what);
-    if (call.near_lists.detached != 0) nearest_ = find_nearest_targets(workspace, call);
-  }
+  if (!prepared_ && call.near_lists.detached != 0) nearest_ = find_nearest_targets(workspace, call);
   const WeighedTargets<Real> all{call.to().leaf_points(call.near_lists),
                                  call.geometry.rules.root.width(),
                                  {sum.field(0), sum.field(1), sum.field(2)},

@@ -24,6 +24,11 @@ struct Sample {
 /// Draws the targets of the products in one direction on one geometry.
 class Sampler {
  public:
+  Sampler(const Device& device, std::int64_t targets);
+
+  /// About the most of a workspace that `draw` takes, apart from the exact sums.
+  static std::size_t bytes(int count, int values);
+
   /// Some `count` targets, or all if there are no more. Each `round` has others. Waits.
   template <class Real>
   Sample draw(Workspace& workspace, const Summation& summation, const Sum<Real>& sum, int count,

@@ -31,7 +31,10 @@ struct Sum {
   /// The exact sums at `count` targets. `places` has theirs along the curve, unless they are all.
   [[nodiscard]] DirectProblem at(const Point* targets, std::int64_t count,
                                  const std::int32_t* places = nullptr) const {
-    return {call.from().points, targets, count, shape, values(), call.exclude_self, places};
+    DirectProblem problem{call.from().points, targets,           count, shape,
+                          values(),           call.exclude_self, places};
+    problem.is_dense = &call.from() == &call.to() && problem.sources.size > 1000;
+    return problem;
   }
 
   const Call& call;
