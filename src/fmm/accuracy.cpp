@@ -62,14 +62,13 @@ void check_options(const FmmOptions& options, bool is_float) {
   }
 }
 
-/// What an error among cells of `width` is relative to: the largest far field of that level and of
-/// the two finer ones, whose cells hold an eighth of the sources each.
+/// What an error among cells of `width` is relative to: the far field of that level and of the two
+/// finer ones, whose cells hold an eighth of the sources each. For 1 / r it's the level's own.
 double reference_size(const Kernel& kernel, double width) {
-  double size = 0;
-  for (int finer = 0; finer <= 2; ++finer) {
-    size = std::max(size, probe_size(kernel, std::ldexp(width, -finer)) / std::pow(8, finer / 2.0));
-  }
-  return size;
+  const auto level = [&](int finer) {
+    return probe_size(kernel, std::ldexp(width, -finer)) / std::pow(8, finer / 2.0);
+  };
+  return std::hypot(level(0), level(1), level(2)) / std::sqrt(1.75);
 }
 
 /// The width of the cells of each level that needs operators of its own, from the coarsest on.

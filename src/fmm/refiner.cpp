@@ -86,8 +86,7 @@ void Refiner<Real>::bind(const Geometry& geometry, Stream stream) {
   const bool easy = was_easy();
   const bool in_float =
       std::same_as<Real, float> && (comes_down || !needs_double_) && geometry.suits_float();
-  std::optional<Check::Memory> memory;
-  if (has_promise()) memory.emplace(pool_.device(), next.kernel(), geometry, stream);
+  if (has_promise()) check_.reserve(pool_.device(), next.kernel(), geometry);
   if (comes_down || in_float != next.in_float()) {
     auto evaluator = Evaluator<Real>::make(pool_.device(), next.with_float(in_float), options_);
     evaluator->bind(geometry, true, stream);
@@ -101,7 +100,7 @@ void Refiner<Real>::bind(const Geometry& geometry, Stream stream) {
   worst_.reset();
   captured_ = false;
   retired_.clear();
-  if (memory) check_.reset(*memory);
+  check_.forget();
   if (map_ != Map::checked_each_call) map_ = Map::fixed_unchecked;
 }
 

@@ -19,6 +19,9 @@ constexpr std::size_t spare_bytes = std::size_t{1} << 16;
 Workspace::Workspace(Device device, Stream stream, std::size_t expected_bytes)
     : device_(std::move(device)), stream_(stream), expected_bytes_(expected_bytes) {}
 
+Workspace::Workspace(Device device, Stream stream, std::span<std::byte> lent)
+    : device_(std::move(device)), stream_(stream), expected_bytes_(0), blocks_{lent} {}
+
 Workspace::~Workspace() {
   try {
     wait();
@@ -36,7 +39,8 @@ void* Workspace::take_bytes(std::size_t bytes, std::string_view what) {
   }
   if (top_.block == blocks_.size()) {
     const std::size_t size = blocks_.empty() ? std::max(bytes, expected_bytes_) : bytes;
-    blocks_.emplace_back(device_, size + spare_bytes, what);
+    Buffer<std::byte>& block = owned_.emplace_back(device_, size + spare_bytes, what);
+    blocks_.emplace_back(block.data(), block.size());
   }
   return blocks_[top_.block].data() + std::exchange(top_.used, top_.used + bytes);
 }

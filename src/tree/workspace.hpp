@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -36,6 +37,8 @@ class Workspace {
 
   /// The first allocation has room for `expected_bytes`, so a fair guess makes it the only one.
   Workspace(Device device, Stream stream, std::size_t expected_bytes);
+  /// Borrows its first block, which may be empty.
+  Workspace(Device device, Stream stream, std::span<std::byte> lent);
   Workspace(const Workspace&) = delete;
   Workspace& operator=(const Workspace&) = delete;
   ~Workspace();
@@ -83,7 +86,8 @@ class Workspace {
   Device device_;
   Stream stream_;
   std::size_t expected_bytes_;
-  std::vector<Buffer<std::byte>> blocks_;
+  std::vector<std::span<std::byte>> blocks_;
+  std::vector<Buffer<std::byte>> owned_;
   Top top_;
 };
 

@@ -97,8 +97,8 @@ TEST_P(Bench, FailsWhenAResultOverflows) {
   const TemporaryFile file("0 0 0 1e38\n1e-9 0 0 1e38\n2e-9 0 0 1e38\n3e-9 0 0 1e38\n");
   const Outcome outcome = run_bench("m2l --order 3 --tolerance 1e-2 --leaf-size 1 --device " +
                                     GetParam() + " --points " + file.path());
-  EXPECT_EQ(outcome.status, exit_inaccurate);
-  EXPECT_THAT(outcome.err, HasSubstr("is not within the tolerance"));
+  EXPECT_EQ(outcome.status, exit_refused);
+  EXPECT_THAT(outcome.err, HasSubstr("overflow"));
 }
 
 FARFOLD_ON_EACH_DEVICE(Bench);

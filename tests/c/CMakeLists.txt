@@ -7,7 +7,7 @@ set(on_each_device
     stages_compose_to_the_far_field fmm_matches_the_direct_sum fmm_splits_near_from_far
     fmm_transposes direct_sum_takes_dipoles_in_a_plane fmm_takes_components fmm_takes_complex_arrays
     stages_take_components_and_complex_arrays periods_give_madelungs_constant
-    periods_wrap_the_lists)
+    periods_wrap_the_lists fmm_measures_its_error)
 set(on_the_cpu
     bad_arguments_are_named structs_of_other_versions_work each_thread_has_its_message
     callbacks_keep_their_data_and_traits allocator_gets_back_all kernels_have_their_formulas)

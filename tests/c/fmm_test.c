@@ -191,3 +191,45 @@ void fmm_transposes(void) {
   }
   farfold_fmm_destroy(fmm);
 }
+
+/* Rock salt in a periodic box, whose forces vanish. */
+void fmm_measures_its_error(void) {
+  enum { side = 4, ions = side * side * side };
+  double points[3 * ions];
+  double q[ions];
+  for (int i = 0; i < ions; ++i) {
+    const int place[3] = {i / (side * side), i / side % side, i % side};
+    for (int axis = 0; axis < 3; ++axis) points[3 * i + axis] = place[axis];
+    q[i] = (place[0] + place[1] + place[2]) % 2 == 0 ? 1 : -1;
+  }
+  farfold_kernel* kernel = laplace();
+  farfold_fmm_options options = FARFOLD_FMM_OPTIONS_INIT;
+  farfold_direct_sum_options box = FARFOLD_DIRECT_SUM_OPTIONS_INIT;
+  for (int axis = 0; axis < 3; ++axis) options.period[axis] = box.period[axis] = side;
+  box.stream = stream;
+  const farfold_inputs in = charges(farfold_in_f64(put(q, ions), ions));
+  const farfold_outputs out = potential(farfold_out_f64(room(ions), ions));
+  OK(farfold_direct_sum(device, kernel, farfold_points_f64(points, ions), NULL, &in, &out, &box));
+  const double* exact = get(out.potential.data, ions);
+  BELOW(fabs(exact[0] + 1.747564594633), 1e-11);
+
+  farfold_fmm* fmm;
+  farfold_fmm_apply_options unchecked = FARFOLD_FMM_APPLY_OPTIONS_INIT;
+  unchecked.skip_check = 1;
+  farfold_error_estimate error = FARFOLD_ERROR_ESTIMATE_INIT;
+  int measured = -1;
+  OK(farfold_fmm_create(FARFOLD_F64, device, kernel, &options, &fmm));
+  OK(farfold_fmm_set_points(fmm, farfold_points_f64(points, ions), NULL, stream));
+  OK(farfold_fmm_apply(fmm, &in, &out, stream, &unchecked));
+  OK(farfold_fmm_measured_error(fmm, &error, &measured));
+  EXPECT(measured == 0);
+  OK(farfold_fmm_apply(fmm, &in, &out, stream, NULL));
+  OK(farfold_fmm_measured_error(fmm, &error, &measured));
+  EXPECT(measured == 1);
+  const double true_error = relative_error(get(out.potential.data, ions), exact, ions);
+  BELOW(true_error, 1e-4);
+  BELOW(fabs(error.potential - true_error), 2e-6);
+  REFUSED(farfold_fmm_measured_error(fmm, &error, NULL), "measured");
+  farfold_fmm_destroy(fmm);
+  farfold_kernel_destroy(kernel);
+}

@@ -250,20 +250,15 @@ TEST_P(Cases, KernelWithoutSymmetry) {
                     {{0, -56.50252106443}, {16 * 289, -18.83417368814}});
 }
 
-TEST_P(Cases, KernelWithAKinkIsRightOrRefused) {
+TEST_P(Cases, KernelWithAKink) {
   for (const double asked : {1e-2, 1e-3, tolerance}) {
     for (const auto leaf_size : leaf_sizes) {
       Solver<double> solver(device(), kernel_for(device(), Radial{Radial::cone}),
                             {.tolerance = asked, .leaf_size = leaf_size});
-      try {
-        solver.set_points(grid());
-      } catch (const Error& error) {
-        EXPECT_EQ(error.code(), ErrorCode::unreachable_tolerance) << error.what();
-        continue;
-      }
+      solver.set_points(grid());
       EXPECT_NEAR(solver.expect_accurate(ones(grid_size)).potential[0], 173.9790116042,
                   10 * asked * 174);
-      solver.expect_accurate_far_field();
+      solver.expect_accurate(signed_charges(grid_size));
     }
   }
 }

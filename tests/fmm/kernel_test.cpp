@@ -116,6 +116,7 @@ std::vector<Example> examples_for(const Device& device) {
 
 Kernel on_vectors_of(int bytes, const Kernel& kernel) {
   auto direct = std::make_shared<detail::Direct>(*detail::KernelAccess::direct(kernel));
+  if (!direct->on_cpu) return kernel;  // it needs a series, and so runs from its formula
   direct->on_cpu = [bytes, run = direct->on_cpu](const auto& job, const auto& group, auto limits,
                                                  int) { run(job, group, limits, bytes); };
   return detail::with_direct(kernel, direct);

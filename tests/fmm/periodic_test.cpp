@@ -129,10 +129,20 @@ TEST_P(PeriodicSweep, MeetsTheToleranceOnCrystalsInACube) {
 }
 
 // Above order 8 the stages take wider, slower loops.
-TEST_P(PeriodicSweep, ACubeKeepsOrderEightAtAMillionth) {
-  Fmm<double> fmm(device(), Kernel::laplace(), {.tolerance = 1e-6, .period = unit_box});
-  fmm.set_points(fill(unit_box, 5000));
-  EXPECT_EQ(fmm.levels().front().order, 8);
+TEST_P(PeriodicSweep, EstimatesItsErrorAsEwaldSumsDo) {
+  const Points points = fill(unit_box, 300);
+  Values charges(points.size(), 1);
+  std::fill_n(charges.begin(), 150, -1);
+  for (const Point& period : {unit_box, Point{1, 1.2, 0}, Point{0, 0, 1}}) {
+    Solver<double> solver(device(), Kernel::laplace(), {.tolerance = 1e-3, .period = period});
+    solver.problem.gradient = true;
+    solver.set_points(points);
+    const Fields fields = solver.apply(charges);
+    const Fields exact = ewald_laplace(period, points, charges, points);
+    const ErrorEstimate estimate = solver.estimate_error(charges, fields, 300);
+    EXPECT_NEAR(estimate.potential / relative_error(fields.potential, exact.potential), 1, 1e-4);
+    EXPECT_NEAR(estimate.gradient / relative_error(fields.gradient, exact.gradient), 1, 1e-4);
+  }
 }
 
 TEST_P(Periodic, FloatKeepsPairsAcrossTheBoxsFaces) {
@@ -403,7 +413,7 @@ TEST_P(Periodic, RefusesWhatItCannotSum) {
   for (const double bad : {-1.0, std::nan(""), std::numeric_limits<double>::infinity()}) {
     EXPECT_THAT(plan(laplace, {.period = {1, bad, 1}}), fails_with(invalid, "period[1]"));
   }
-  EXPECT_THAT(plan(laplace, {.period = {1e-20, 0, 0}}), fails_with(invalid, "1e-20"));
+  EXPECT_THAT(plan(laplace, {.period = {1e-95, 0, 0}}), fails_with(invalid, "1e-95"));
   EXPECT_THAT(plan(laplace, {.neutralise = true}), fails_with(invalid, "neutralise"));
   EXPECT_THAT(plan(laplace, {.period = {1, 1, 0}, .neutralise = true}),
               fails_with(unsupported, "three periods"));
@@ -429,8 +439,6 @@ TEST_P(Periodic, RefusesWhatItCannotSum) {
   solver.set_points(fill(unit_box, 2));
   const Fields fields = solver.apply({1, -1});
   EXPECT_THAT([&] { solver.set_targets({{0, 1e9, 0}}); }, fails_with(unsupported, "open axes"));
-  EXPECT_THAT([&] { (void)solver.estimate_error({1, -1}, fields, 2); },
-              fails_with(unsupported, "period"));
   EXPECT_EQ(solver.apply({1, -1}), fields);
 }
 

@@ -28,8 +28,10 @@ constexpr int point_count = 1000;
 
 /// [derivatives, of which a dipole is one]: errors over the tolerance, in a cube at low orders.
 using Growth = std::array<double, 4>;
-constexpr Growth usual_growth = {1, 20, 100, 500};
-constexpr Growth growth_with_derivatives = {1, 1, 2, 10};
+constexpr Growth unchecked_growth = {1, 20, 100, 500};
+/// A check holds all targets to the tolerance, and the oracle sees only some.
+constexpr Growth usual_growth = {1, 2, 2, 2};
+constexpr Growth growth_with_derivatives = {1, 1, 2, 2};
 
 template <class T>
 std::vector<T> part(const std::vector<T>& all, std::size_t index, std::size_t size) {
@@ -297,9 +299,9 @@ TEST_P(Components, AddUpAndAreEstimatedAlikeFromHostArrays) {
     solver.problem.gradient = solver.problem.hessian = true;
     solver.set_points(cube, others);
 
-    const Fields both = solver.product(charges, dipoles);
-    Fields sum = solver.product(charges, {});
-    const Fields rest = solver.product({}, dipoles);
+    const Fields both = solver.product(charges, dipoles, false, {.check = false});
+    Fields sum = solver.product(charges, {}, false, {.check = false});
+    const Fields rest = solver.product({}, dipoles, false, {.check = false});
     for (const auto field : {&Fields::potential, &Fields::gradient, &Fields::hessian}) {
       std::ranges::transform(sum.*field, rest.*field, (sum.*field).begin(), std::plus{});
     }
@@ -307,7 +309,7 @@ TEST_P(Components, AddUpAndAreEstimatedAlikeFromHostArrays) {
 
     const Fields exact =
         sum_directly<double>(device(), physics.kernel, solver.problem, charges, dipoles);
-    expect_within(both, exact, coarse.tolerance, usual_growth, 1);
+    expect_within(both, exact, coarse.tolerance, unchecked_growth, 1);
     const ErrorEstimate estimate = solver.estimate_error(charges, both, INT64_MAX, dipoles);
     EXPECT_NEAR(estimate.potential / relative_error(both.potential, exact.potential), 1, 1e-6);
     EXPECT_NEAR(estimate.gradient / relative_error(both.gradient, exact.gradient), 1, 1e-6);
@@ -394,15 +396,19 @@ FARFOLD_ON_EACH_DEVICE(Components);
 
 class Waves : public DeviceTest {};
 
-TEST_P(Waves, ThatNoOrderResolvesAreRefused) {
+TEST_P(Waves, ThatNoOrderResolvesAreSummedDirectlyOrRefused) {
   const Points cube = make_points(Shape::cube, 600);
   const auto refused = fails_with(ErrorCode::unreachable_tolerance, "helmholtz", "wavelengths");
-  for (const double k : {50.0, -300.0, 1e300}) {
-    Solver<double> solver(device(), Kernel::helmholtz(k), {.tolerance = 1e-6, .leaf_size = 16});
-    EXPECT_THAT([&] { solver.set_points(cube); }, refused);
+  for (const double k : {50.0, -300.0}) {
+    const Physics physics = helmholtz(k);
+    Solver<double> solver(device(), physics.kernel, {.tolerance = 1e-6, .leaf_size = 16});
+    solver.set_points(cube);
+    EXPECT_EQ(solver.m2l_pairs(), 0);
+    expect_potentials(solver, physics);
   }
-  Solver<double> own_order(device(), Kernel::helmholtz(100), {.order = 4, .leaf_size = 16});
-  EXPECT_THAT([&] { own_order.set_points(cube); }, refused);
+  // Too many to sum directly, on any device.
+  Solver<double> own_order(device(), Kernel::helmholtz(100), {.order = 4, .leaf_size = 5000});
+  EXPECT_THAT([&] { own_order.set_points(lattice(159, 159, 159)); }, refused);
 
   const Matrix stretch = {{{1, 0, 0}, {0, 10, 0}, {0, 0, 1}}};
   for (const Kernel& kernel :

@@ -1,6 +1,7 @@
 // The promise of the tolerance on inputs that the first guess misses.
 
 #include <gtest/gtest.h>
+#include <omp.h>
 
 #include <algorithm>
 #include <cmath>
@@ -51,7 +52,9 @@ double worst_error(const Fields& fields, const Fields& exact) {
                   fields.gradient.empty() ? 0 : relative_error(fields.gradient, exact.gradient));
 }
 
-int order_of(const auto& solver) { return solver.fmm.levels().front().order; }
+int order_of(const auto& solver) {
+  return solver.fmm.levels().empty() ? 0 : solver.fmm.levels().front().order;
+}
 
 /// A grain of rock salt, and targets away from it, where its field is weak.
 struct Grain {
@@ -126,15 +129,16 @@ TEST_P(Refining, ServesDipolesAndHessians) {
     const Values dipoles = signed_charges(3 * line.size());
     Solver<double> solver(device(), physics.kernel, {.tolerance = 1e-3, .leaf_size = 20});
     solver.problem.gradient = solver.problem.hessian = true;
-    solver.set_points(line);
+    const Points between = moved(line, 0.999, {0.0003, 0, 0});
+    solver.set_points(line, between);
     expect_close(solver.product({}, dipoles),
-                 sum_exactly(physics, line, line, ones(line.size()), dipoles).of_dipoles, 1e-3);
+                 sum_exactly(physics, line, between, ones(line.size()), dipoles).of_dipoles, 1e-3);
   }
 }
 
 TEST_P(Refining, KeepsItsLessonUntilThePointsChangeAndChargesAreEasy) {
   const Grain grain;
-  Solver<double> solver(device(), Kernel::laplace(), {.tolerance = 1e-3});
+  Solver<double> solver(device(), Kernel::laplace(), {.tolerance = 1e-3, .leaf_size = 30});
   solver.set_points(grain.ions, grain.probes);
   const Values easy = ones(grain.ions.size());
   const Fields first = solver.expect_accurate(easy);
@@ -178,7 +182,7 @@ TEST_P(Refining, PassesNaNThrough) {
 
 TEST_P(Refining, SumsATailDirectlyForThatCallAlone) {
   const Tail tail;
-  Solver<double> solver(device(), tail.kernel, {});
+  Solver<double> solver(device(), tail.kernel, {.leaf_size = 30});
   solver.problem.gradient = true;
   solver.set_points(tail.sources, tail.targets);
   const Fields guess = solver.apply(tail.charges, unchecked);
@@ -255,7 +259,7 @@ TEST_P(Refining, MakesALinearMapOnceAndKeepsIt) {
 
 TEST_P(Refining, MakesALinearMapOfDirectSumsInATail) {
   const Tail tail;
-  Solver<double> solver(device(), tail.kernel, {});
+  Solver<double> solver(device(), tail.kernel, {.leaf_size = 30});
   solver.set_points(tail.sources, tail.targets);
   solver.fmm = solver.fmm.linear();
   EXPECT_LT(worst_error(solver.apply(tail.charges), tail.exact), 1e-4);
@@ -269,7 +273,8 @@ TEST_P(Refining, IsWholeAfterAFailedAllocation) {
   const Grain grain;
   const auto run = [&](std::int64_t failing) {
     const auto allocator = std::make_shared<CountingAllocator>(device());
-    Solver<float> solver(device(allocator), Kernel::laplace(), {.tolerance = 1e-2});
+    Solver<float> solver(device(allocator), Kernel::laplace(),
+                         {.tolerance = 1e-2, .leaf_size = 30});
     solver.set_points(grain.ions, grain.probes);
     const std::int64_t before = allocator->calls;
     if (failing >= 0) allocator->failing_call = before + failing;
@@ -287,6 +292,19 @@ TEST_P(Refining, IsWholeAfterAFailedAllocation) {
 }
 
 FARFOLD_ON_EACH_DEVICE(Refining);
+
+TEST(DirectSums, PastTheirLimitAreRefusedBeforeTheyStart) {
+  const Points cloud = moved(make_points(Shape::cube, 600'000), 0.1);
+  Solver<double> solver(Device::cpu(), Kernel::gaussian(0.015),
+                        {.period = {1, 1, 1}, .leaf_size = 5000});
+  solver.set_points(cloud, moved(cloud, 1, {0.5, 0.5, 0.5}));
+  const int threads = omp_get_max_threads();
+  omp_set_num_threads(1);
+  EXPECT_THAT([&] { solver.apply(ones(cloud.size())); },
+              fails_with(ErrorCode::unreachable_tolerance, "error of the potential is", "limit"));
+  omp_set_num_threads(threads);
+  EXPECT_GT(solver.fmm.measured_error().value_or(ErrorEstimate{}).potential, 1e-4);
+}
 
 class Units : public DeviceTest {};
 
@@ -309,6 +327,16 @@ TEST_P(Units, DoNotMatterInFloat) {
   }
 }
 
+TEST_P(Units, OfCrowdedPointsMayDifferFromThoseOfTheRest) {
+  const Points cube = make_points(Shape::cube, 1000);
+  Solver<float> solver(device(), Kernel::laplace(), {.tolerance = 1e-2, .leaf_size = 24});
+  solver.set_points(joined(cube, moved(cube, 1e-15)));
+  solver.expect_accurate_far_field();
+  // In float the square of this distance underflows.
+  solver.set_points({{0, 0, 0}, {1e-25, 0, 0}, {1, 0, 0}});
+  EXPECT_NEAR(solver.apply(ones(3)).potential[0] / 1e25, 1, 1e-6);
+}
+
 TEST_P(Units, OfAResultBeyondItsTypeAreRefused) {
   Solver<float> narrow(device(), Kernel::laplace(), {});
   narrow.set_points(grid());
@@ -321,7 +349,7 @@ TEST_P(Units, OfAResultBeyondItsTypeAreRefused) {
   wide.set_points(grid());
   EXPECT_THAT([&] { wide.apply(scaled(ones(4913), 1e307)); },
               fails_with(ErrorCode::not_finite, "even in double"));
-  EXPECT_NEAR(wide.apply(scaled(ones(4913), 1e305)).potential[0] / 1e305 / corner_potential, 1,
+  EXPECT_NEAR(wide.apply(scaled(ones(4913), 1e300)).potential[0] / 1e300 / corner_potential, 1,
               1e-4);
 }
 

@@ -82,28 +82,14 @@ TEST_P(Refusals, NeedPointsFirstAndAnObjectThatWasNotMovedFrom) {
   solver.expect_accurate_far_field();
 }
 
-TEST_P(Refusals, DoNotPromiseTheGradientOfAFlatKernelInFloat) {
-  Solver<float> solver(device(), Kernel::gaussian(100), {.derivatives = true, .leaf_size = 24});
-  EXPECT_THAT([&] { solver.set_points(cube); },
-              fails_with(ErrorCode::unreachable_tolerance, "flat"));
-}
-
-TEST_P(Refusals, DoNotTakeClosePointsInFloatForCoincident) {
-  Solver<float> solver(device(), laplace, quick);
-  EXPECT_THAT([&] { solver.set_points(joined(cube, moved(cube, 1e-15))); }, is_invalid("crowd"));
-  // The square of this distance underflows.
-  solver.set_points({{0, 0, 0}, {1e-25, 0, 0}, {1, 0, 0}});
-  EXPECT_FALSE(std::isfinite(solver.apply(ones(3)).potential[0]));
-}
-
 TEST_P(Refusals, NameBadPointsAndKeepTheOldOnes) {
   Solver<float> solver(device(), laplace, quick);
   solver.set_points(cube);
   const Fields before = solver.apply(ones(1000));
-  for (const double unit : {1e-20, 1e20, 1.79e308}) {
+  for (const double unit : {1e-95, 1e101, 1.79e308}) {
     EXPECT_THAT([&] { solver.set_points(moved(cube, unit)); }, is_invalid("points"));
   }
-  EXPECT_THAT([&] { solver.set_targets({{1e30, 0, 0}}); }, is_invalid("points"));
+  EXPECT_THAT([&] { solver.set_targets({{1e101, 0, 0}}); }, is_invalid("points"));
   EXPECT_THAT([&] { solver.fmm.set_points(PointView<double>(nullptr, 5)); }, is_invalid("sources"));
   for (const std::int64_t size : {std::int64_t{-1}, std::int64_t{1} << 40}) {
     EXPECT_THAT([&] { solver.fmm.set_targets({cube.data(), size}); }, is_invalid("targets"));

@@ -17,8 +17,8 @@ struct Request {
   int digits;
   bool in_float = false;
   bool derivatives = false;
-  /// Whether the library may answer that the tolerance is out of reach.
-  bool may_refuse = false;
+  /// Whether the tolerance may be beyond the highest order.
+  bool may_be_direct = false;
 
   friend std::ostream& operator<<(std::ostream& out, const Request& request) {
     return out << request.device << '_' << request.kernel << (request.in_float ? "_f32_" : "_f64_")
@@ -56,7 +56,7 @@ void sweep_shapes(const Request& request) {
   for (const Shape shape : all_shapes) {
     SCOPED_TRACE(name_of(shape));
     solver.set_points(make_points(shape, shape == Shape::line ? 1500 : 5000));
-    EXPECT_GT(solver.m2l_pairs(), 0);
+    EXPECT_TRUE(solver.m2l_pairs() > 0 || request.may_be_direct);
     expect_tolerance(solver, 1);
   }
 }
@@ -66,12 +66,7 @@ class ToleranceSweep : public testing::TestWithParam<Request> {};
 TEST_P(ToleranceSweep, MeetsTheDirectSum) {
   const Request& request = GetParam();
   if (request.device == "cuda") FARFOLD_NEED_GPU();
-  try {
-    request.in_float ? sweep_shapes<float>(request) : sweep_shapes<double>(request);
-  } catch (const Error& error) {
-    EXPECT_TRUE(request.may_refuse && error.code() == ErrorCode::unreachable_tolerance)
-        << error.what();
-  }
+  request.in_float ? sweep_shapes<float>(request) : sweep_shapes<double>(request);
 }
 
 std::vector<Request> requests() {
@@ -90,7 +85,7 @@ std::vector<Request> requests() {
       }
     }
     all.push_back({device, "laplace", 4, true, true});
-    all.push_back({device, "laplace", 5, true, true, true});
+    all.push_back({device, "laplace", 5, true, true});
     all.push_back({device, "laplace", 8, false, true});
   }
   return all;

@@ -28,6 +28,7 @@ endfunction()
 set(on_each_device
     m2l_matches_its_definition m2l_takes_lists_and_pointers m2l_takes_given_matrices m2l_transposes
     fmm_matches_the_direct_sum fmm_splits_near_from_far fmm_transposes fmm_takes_dipoles_in_a_plane
+    fmm_measures_its_error
     fmm_takes_components fmm_takes_complex_arrays stages_take_components_and_complex_arrays
     periods_give_madelungs_constant)
 add_fortran_tests(cpu ${on_each_device} stages_compose_to_the_far_field bad_arguments_are_named

@@ -133,4 +133,33 @@ contains
     call below(abs(dot_product(ax, y) / dot_product(x, aty) - 1), 1d-12, 'the adjoint')
   end subroutine
 
+  ! Rock salt in a periodic box.
+  subroutine fmm_measures_its_error()
+    type(farfold_kernel) :: kernel
+    type(farfold_fmm) :: fmm
+    type(farfold_error_estimate) :: error
+    real(real64) :: points(3, 64), q(64), u(64), exact(64)
+    logical :: measured
+    integer :: i
+
+    do i = 0, 63
+      points(:, i + 1) = [i / 16, mod(i / 4, 4), mod(i, 4)]
+      q(i + 1) = (-1)**nint(sum(points(:, i + 1)))
+    end do
+    call kernel%laplace(stat); call ok()
+    call farfold_direct_sum(device, kernel, points, q, stat, potential=exact, &
+        period=[4d0, 4d0, 4d0], neutralise=.true.); call ok()
+    call below(abs(exact(1) + 1.747564594633d0), 1d-11, "Madelung's constant")
+    call fmm%create(real64, device, kernel, stat, period=[4d0, 4d0, 4d0]); call ok()
+    call fmm%set_points(points, stat); call ok()
+    call fmm%apply(q, stat, potential=u, check=.false.); call ok()
+    call fmm%apply_transposed(q, stat, potential=u, check=.false.); call ok()
+    call fmm%measured_error(error, measured, stat); call ok()
+    call expect(.not. measured, 'no check yet')
+    call fmm%apply(q, stat, potential=u); call ok()
+    call fmm%measured_error(error, measured, stat); call ok()
+    call expect(measured .and. error%potential > 0, 'a check')
+    call below(abs(error%potential - norm2(u - exact) / norm2(exact)), 2d-6, 'the measured error')
+  end subroutine
+
 end module

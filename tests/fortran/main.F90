@@ -29,6 +29,7 @@ program main
   case ('fmm_matches_the_direct_sum'); call fmm_matches_the_direct_sum()
   case ('fmm_splits_near_from_far'); call fmm_splits_near_from_far()
   case ('fmm_transposes'); call fmm_transposes()
+  case ('fmm_measures_its_error'); call fmm_measures_its_error()
   case ('stages_compose_to_the_far_field'); call stages_compose_to_the_far_field()
   case ('bad_arguments_are_named'); call bad_arguments_are_named()
   case ('each_thread_has_its_message'); call each_thread_has_its_message()

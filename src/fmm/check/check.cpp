@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "fmm/check/array_steps.hpp"
+#include "fmm/scratch.hpp"
 #include "physics/evaluate.hpp"
 
 namespace farfold::detail {
@@ -88,28 +89,19 @@ double least_stretch(const PointMap& map) {
   return std::abs(determinant) / cofactors.value();
 }
 
-std::size_t workspace_bytes(const Device& device, const Kernel& kernel, const Geometry& geometry) {
-  const KernelShape& shape = KernelAccess::shape(kernel);
-  const int values = shape.targets * field_values(1);
-  const auto count = static_cast<int>(
-      std::min<std::int64_t>(rounds.back().targets, geometry.targets->points.size));
-  return Sampler::bytes(count, values) +
-         all_pairs_bytes(device, geometry.sources->points, shape.sources, count + 8, values);
-}
-
 }  // namespace
 
-Check::Memory::Memory(const Device& device, const Kernel& kernel, const Geometry& geometry,
-                      Stream stream)
-    : sampler(device, geometry.targets->points.size),
-      bytes(workspace_bytes(device, kernel, geometry)),
-      workspace(device, stream, bytes) {
-  static_cast<void>(workspace.take<std::byte>(1, "the check"));
-}
-
-void Check::reset(Memory& memory) noexcept {
-  samplers_ = {std::move(memory.sampler), std::nullopt};
-  workspace_bytes_ = memory.bytes;
+void Check::reserve(const Device& device, const Kernel& kernel, const Geometry& geometry) {
+  constexpr std::size_t padding = 1 << 14;
+  const KernelShape& shape = KernelAccess::shape(kernel);
+  const int values = shape.targets * field_values(1);
+  const std::int64_t targets = geometry.targets->points.size;
+  const int count = Sampler::most_picks(targets, rounds.back().targets);
+  const std::size_t bytes =
+      padding + Sampler::bytes(count, values) +
+      all_pairs_bytes(device, geometry.sources->points, shape.sources, count, values);
+  detail::reserve(scratch_, device, static_cast<std::int64_t>(bytes), "the check");
+  samplers_[0].reserve(device, targets);
 }
 
 template <class Real>
@@ -117,9 +109,8 @@ Verdict Check::judge(Workspace& workspace, const Sum<Real>& sum, int count, int 
                      double share) {
   const Workspace::Frame frame(workspace);
   const Call& call = sum.call;
-  std::optional<Sampler>& sampler = samplers_[static_cast<int>(call.direction)];
-  if (!sampler) sampler.emplace(workspace.device(), call.to().points.size);
-  const Sample sample = sampler->draw(workspace, summation_, sum, count, round, accuracy_);
+  Sampler& sampler = samplers_[static_cast<int>(call.direction)];
+  const Sample sample = sampler.draw(workspace, summation_, sum, count, round, accuracy_);
   Verdict verdict;
   std::vector<double> terms;
   for (int field = 0; field < field_count; ++field) {
@@ -165,7 +156,7 @@ Verdict Check::run(const Device& device, const Sum<Real>& sum) {
   const std::int64_t sources = call.from().points.size;
   const std::int64_t targets = call.to().points.size;
   if (sources == 0 || targets == 0) return {};
-  Workspace workspace(device, call.stream, workspace_bytes_);
+  Workspace workspace(device, call.stream, std::span(scratch_.data(), scratch_.size()));
   const Budget budget = device.is_cuda() ? on_a_gpu : on_a_cpu;
   const auto cost = [&](const Round& round) {
     return summation_.cost(sum.at(nullptr, std::min<std::int64_t>(round.targets, targets)),

@@ -3,7 +3,6 @@
 // Whether a result keeps the promise of the tolerance (docs/accuracy.md).
 
 #include <array>
-#include <optional>
 #include <utility>
 
 #include "fmm/check/sampling.hpp"
@@ -47,18 +46,13 @@ class Check {
   /// As in `Summation`: what the exact sums of results like the last ones need.
   [[nodiscard]] double accuracy() const noexcept { return accuracy_; }
 
-  /// What checks of charges, with gradients, need on one geometry, so that they allocate nothing.
-  struct Memory {
-    /// `device` has a pool, to which the `workspace` goes back.
-    Memory(const Device& device, const Kernel& kernel, const Geometry& geometry, Stream stream);
-
-    Sampler sampler;
-    std::size_t bytes;
-    Workspace workspace;
-  };
-
+  /// Takes what checks of charges, with gradients, need on a geometry, so that they allocate
+  /// nothing. They still serve the one before.
+  void reserve(const Device& device, const Kernel& kernel, const Geometry& geometry);
   /// For new points.
-  void reset(Memory& memory) noexcept;
+  void forget() noexcept {
+    for (Sampler& sampler : samplers_) sampler.forget();
+  }
 
  private:
   template <class Real>
@@ -68,8 +62,8 @@ class Check {
   double tolerance_;
   Against against_;
   double accuracy_;
-  std::array<std::optional<Sampler>, 2> samplers_;  ///< [direction]
-  std::size_t workspace_bytes_ = 0;
+  std::array<Sampler, 2> samplers_;  ///< [direction]
+  Buffer<std::byte> scratch_;
 };
 
 }  // namespace farfold::detail

@@ -9,6 +9,7 @@
 
 #include "core/arithmetic.hpp"
 #include "fmm/check/sampling_steps.hpp"
+#include "fmm/scratch.hpp"
 #include "point_values.hpp"
 
 namespace farfold::detail {
@@ -114,11 +115,17 @@ void pull_back_all(const PointMap& map, int outputs, std::vector<double>& fields
   if (map.is_set && outputs == field_values(2)) pull_back_each<field_values(2)>(map, fields);
 }
 
-Sampler::Sampler(const Device& device, std::int64_t targets)
-    : block_norms_(device, weighting_count * ceil_div(targets, block_size_for(targets)), what) {}
+int Sampler::most_picks(std::int64_t targets, int count) {
+  return static_cast<int>(std::min<std::int64_t>(targets, count)) + most_certain;
+}
 
-std::size_t Sampler::bytes(int count, int values) {
-  return sizeof(double) * (count + most_certain) * (Picks<double>::first_value + 3 * values + 4);
+std::size_t Sampler::bytes(int picks, int values) {
+  return sizeof(double) * picks * (Picks<double>::first_value + 3 * values + 4);
+}
+
+void Sampler::reserve(const Device& device, std::int64_t targets) {
+  forget();
+  detail::reserve(block_norms_, device, weighting_count * block_size_for(targets), what);
 }
 
 template <class Real>
@@ -128,7 +135,11 @@ Sample Sampler::draw(Workspace& workspace, const Summation& summation, const Sum
   const std::int64_t targets = call.to().points.size;
   const std::int64_t block_size = block_size_for(targets);
   const std::int64_t blocks = ceil_div(targets, block_size);
-  if (!prepared_ && call.near_lists.detached != 0) nearest_ = find_nearest_targets(workspace, call);
+  if (!prepared_) {
+    reserve(workspace.device(), targets);
+    nearest_.clear();
+    if (call.near_lists.detached != 0) nearest_ = find_nearest_targets(workspace, call);
+  }
   const WeighedTargets<Real> all{call.to().leaf_points(call.near_lists),
                                  call.geometry.rules.root.width(),
                                  {sum.field(0), sum.field(1), sum.field(2)},

@@ -21,13 +21,17 @@ struct Sample {
   DirectProblem problem{};
 };
 
-/// Draws the targets of the products in one direction on one geometry.
+/// Draws the targets of the products in one direction.
 class Sampler {
  public:
-  Sampler(const Device& device, std::int64_t targets);
+  /// How many targets `draw` may take for a `count`.
+  static int most_picks(std::int64_t targets, int count);
+  /// About the most of a workspace that so many take, apart from the exact sums' own.
+  static std::size_t bytes(int picks, int values);
 
-  /// About the most of a workspace that `draw` takes, apart from the exact sums.
-  static std::size_t bytes(int count, int values);
+  void reserve(const Device& device, std::int64_t targets);
+  /// For new points.
+  void forget() noexcept { prepared_ = false; }
 
   /// Some `count` targets, or all if there are no more. Each `round` has others. Waits.
   template <class Real>
