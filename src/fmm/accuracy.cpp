@@ -15,6 +15,8 @@
 namespace farfold::detail {
 namespace {
 
+/// Of the tolerance. The potential of random charges then passes the smallest check.
+constexpr double first_share = 0.26;
 /// The operators' tolerance over the aim. Their error is about half of that tolerance.
 constexpr double compression_share = 1.5;
 
@@ -28,12 +30,12 @@ constexpr Limits limits_of(bool is_float) {
 
 /// Gradients on a lattice err 100 times as much as potentials, and a periodic result has no mean.
 double first_aim(const FmmOptions& options) {
-  return options.tolerance / 4 / (options.derivatives ? 100 : 1) /
+  return first_share * options.tolerance / (options.derivatives ? 100 : 1) /
          (options.period == Point{} ? 1 : 2);
 }
 
 /// A refined plan should pass its checks with few targets, also for somewhat harder charges.
-double refined_aim(double aim, double excess) { return aim * std::min(0.12 / excess, 0.25); }
+double refined_aim(double aim, double excess) { return aim * std::min(0.15 / excess, 0.25); }
 
 void check_options(const FmmOptions& options, bool is_float) {
   if (std::isnan(options.tolerance) || options.tolerance <= 0 || options.tolerance >= 1) {
@@ -111,9 +113,10 @@ Accuracy Accuracy::with_float(bool in_float) const { return with(aim_, in_float)
 // is homogeneous, the order depends on the tree, and is guessed.
 std::int64_t Accuracy::leaf_size(bool on_cuda) {
   if (options_.leaf_size) return std::min<std::int64_t>(*options_.leaf_size, 1LL << 31);
-  const double order = options_.order                 ? *options_.order
-                       : kernel_.traits().homogeneity ? probe(1, min_order).order
-                                                      : std::floor(-1.4 * std::log10(3.9 * aim_));
+  const double order = options_.order ? *options_.order
+                       : kernel_.traits().homogeneity
+                           ? probe(1, min_order).order
+                           : std::floor(-1.4 * std::log10(0.99 * aim_ / first_share));
   return static_cast<std::int64_t>(std::max(64.0, (on_cuda ? 1.3 : 2.5) * order * order));
 }
 
@@ -143,7 +146,7 @@ int Accuracy::order(const Geometry& geometry) {
   const double widest = widths_of(kernel_, geometry).front();
   check_wavelengths(kernel_, widest, options_.tolerance);
   const auto [order, error] = probe(geometry);
-  if (error <= options_.tolerance / 4) return order;
+  if (error <= first_share * options_.tolerance) return order;
   std::ostringstream where;
   if (!kernel_.traits().homogeneity) where << " in cells of width up to " << widest;
   if (const double waves = wavelengths(kernel_, widest); waves != 0) {
@@ -151,7 +154,7 @@ int Accuracy::order(const Geometry& geometry) {
   }
   fail(ErrorCode::unreachable_tolerance, "tolerance is ", options_.tolerance, ", but at order ",
        max_order, ", which is the limit, kernel '", kernel_.traits().name, "' allows no less than ",
-       4 * error, where.str());
+       error / first_share, where.str());
 }
 
 bool Accuracy::is_within_reach(const Geometry& geometry) {

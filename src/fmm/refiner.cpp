@@ -71,7 +71,7 @@ bool Refiner<Real>::checks(const FmmApplyOptions& options, Stream stream) const 
 template <class Real>
 bool Refiner<Real>::was_easy() const noexcept {
   const double coarser = first_guess_.aim() / evaluator_->accuracy().aim();
-  return coarser > 1 && worst_ && *worst_ * coarser < 0.25;
+  return coarser > 1 && worst_ && *worst_ * coarser < 0.5;
 }
 
 template <class Real>
@@ -231,7 +231,9 @@ auto Refiner<Real>::converge(const Call& call, const CallArrays<Real>& arrays,
       return accuracy && adopt(std::move(*accuracy), call);
     });
     if (!refined) {
-      worst_ = std::max(worst_.value_or(0), excess);
+      for (const Finding& found : findings) {
+        worst_ = std::max(worst_.value_or(0), found.verdict.holds ? found.verdict.excess : 0);
+      }
       return findings;
     }
     excess_before = excess;

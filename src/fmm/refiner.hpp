@@ -90,7 +90,7 @@ class Refiner {
 
   /// A check found float too short.
   bool needs_double_ = false;
-  /// The worst `Verdict::excess` since `bind`.
+  /// The worst `Verdict::excess` since `bind`, of the results that needed no direct sums.
   std::optional<double> worst_;
   /// The sets of points in a row on which the first guess would have done, and how many it takes.
   /// That doubles whenever a plan has to go up again at once.

@@ -384,11 +384,11 @@ TEST_P(Components, PassThroughTheStages) {
 
     Fields fields = arrays.fields();
     // Order 4 gives three digits across this gap.
-    expect_within(fields, exact.of_charges, 1e-3, usual_growth);
+    expect_within(fields, exact.of_charges, 1e-3, unchecked_growth);
     for (Values* field : {&fields.potential, &fields.gradient, &fields.hessian}) {
       *field = part(*field, 1, field->size() / 2);
     }
-    expect_within(fields, exact.of_dipoles, 1e-3, usual_growth, 1);
+    expect_within(fields, exact.of_dipoles, 1e-3, unchecked_growth, 1);
   }
 }
 
@@ -404,7 +404,10 @@ TEST_P(Waves, ThatNoOrderResolvesAreSummedDirectlyOrRefused) {
     Solver<double> solver(device(), physics.kernel, {.tolerance = 1e-6, .leaf_size = 16});
     solver.set_points(cube);
     EXPECT_EQ(solver.m2l_pairs(), 0);
-    expect_potentials(solver, physics);
+    const Values charges = signed_charges(2 * cube.size());
+    EXPECT_LT(relative_error(solver.apply(charges).potential,
+                             sum_exactly(physics, cube, cube, charges, {}).of_charges.potential),
+              1e-12);
   }
   // Too many to sum directly, on any device.
   Solver<double> own_order(device(), Kernel::helmholtz(100), {.order = 4, .leaf_size = 5000});

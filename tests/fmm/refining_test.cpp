@@ -273,8 +273,8 @@ TEST_P(Refining, IsWholeAfterAFailedAllocation) {
   const Grain grain;
   const auto run = [&](std::int64_t failing) {
     const auto allocator = std::make_shared<CountingAllocator>(device());
-    Solver<float> solver(device(allocator), Kernel::laplace(),
-                         {.tolerance = 1e-2, .leaf_size = 30});
+    Solver<double> solver(device(allocator), Kernel::laplace(),
+                          {.tolerance = 1e-2, .leaf_size = 30});
     solver.set_points(grain.ions, grain.probes);
     const std::int64_t before = allocator->calls;
     if (failing >= 0) allocator->failing_call = before + failing;
@@ -295,7 +295,7 @@ FARFOLD_ON_EACH_DEVICE(Refining);
 
 TEST(DirectSums, PastTheirLimitAreRefusedBeforeTheyStart) {
   const Points cloud = moved(make_points(Shape::cube, 600'000), 0.1);
-  Solver<double> solver(Device::cpu(), Kernel::gaussian(0.015),
+  Solver<double> solver(Device::cpu(), Kernel::gaussian(0.03),
                         {.period = {1, 1, 1}, .leaf_size = 5000});
   solver.set_points(cloud, moved(cloud, 1, {0.5, 0.5, 0.5}));
   const int threads = omp_get_max_threads();
