@@ -41,5 +41,5 @@ int main() {
   const ErrorEstimate error = fmm.estimate_error({charges}, {potential, gradient});
   std::printf("on %s, the potential errs by %.1e and the gradient by %.1e\n", device.name().c_str(),
               error.potential, error.gradient);
-  return error.potential <= tolerance && error.gradient <= 10 * tolerance ? 0 : 1;
+  return error.potential <= tolerance && error.gradient <= tolerance ? 0 : 1;
 }

@@ -79,10 +79,10 @@ bool check_sphere(Memory& memory, cudaStream_t stream) {
   const std::size_t for_farfold = memory.bytes_in_use - for_vectors;
   const std::size_t allocations = memory.allocations;
 
-  // The host waits only for the last of the three.
+  // With the check off, the host waits only for the last of the three.
   const auto in_stream = thrust::cuda::par_nosync.on(stream);
   thrust::fill(in_stream, charges.begin(), charges.end(), 1.0F / count);
-  fmm.apply({.charges = charges}, {.potential = potential}, stream);
+  fmm.apply({.charges = charges}, {.potential = potential}, stream, {.check = false});
   const double energy =
       thrust::inner_product(in_stream, charges.begin(), charges.end(), potential.begin(), 0.0) / 2;
 

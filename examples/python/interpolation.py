@@ -93,8 +93,9 @@ def fit(samples: Samples, device: str, tolerance: float, residual: float) -> Fit
     start = time.perf_counter()
 
     points, values = xp.asarray(samples.points), xp.asarray(samples.values)
-    fmm = ff.Fmm(KERNEL, tolerance=tolerance, reduced_precision=False)
+    fmm = ff.Fmm(KERNEL, tolerance=tolerance)
     fmm.set_points(points)
+    matrix = fmm.linear()  # GMRES needs one fixed map
     on_host = inverse_factor(samples.points)
     factor, transposed = sparse.csr_matrix(on_host), sparse.csr_matrix(on_host.T.tocsr())
     ready = time.perf_counter()
@@ -108,7 +109,7 @@ def fit(samples: Samples, device: str, tolerance: float, residual: float) -> Fit
         """The constant takes up the mean."""
         nonlocal products
         products += 1
-        sums = fmm.apply(weights_of(unknowns))
+        sums = matrix.apply(weights_of(unknowns))
         return sums - sums.mean()
 
     # GMRES gets half of the residual, and the FMM's error the rest.
@@ -119,7 +120,7 @@ def fit(samples: Samples, device: str, tolerance: float, residual: float) -> Fit
         system, values - values.mean(), rtol=residual / 2, restart=restart, maxiter=limit
     )
     weights = weights_of(unknowns)
-    constant = float((values - fmm.apply(weights)).mean())
+    constant = float((values - matrix.apply(weights)).mean())
     solved = time.perf_counter()
 
     size = float(xp.linalg.norm(values)) or 1.0
@@ -130,7 +131,7 @@ def fit(samples: Samples, device: str, tolerance: float, residual: float) -> Fit
         constant=constant,
         products=products,
         residual=float(xp.linalg.norm(misfit)) / size,
-        cancellation=float(xp.linalg.norm(fmm.apply(abs(weights)))) / size,
+        cancellation=float(xp.linalg.norm(matrix.apply(abs(weights)))) / size,
         setup_seconds=ready - start,
         solve_seconds=solved - ready,
     )

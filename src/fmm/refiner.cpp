@@ -304,8 +304,9 @@ void Refiner<Real>::require_direct(std::span<const Finding> findings) const {
 template <class Real>
 Verdict Refiner<Real>::sum_directly(const Sum<Real>& sum, const Verdict& miss) {
   const bool prunes = !first_guess_.kernel().traits().homogeneity;
-  for (const Verdict* guide = prunes ? &miss : nullptr;; guide = nullptr) {
-    DirectSum<Real> direct(pool_.device(), check_, sum, guide);
+  for (double slack = first_slack;; slack /= 30) {
+    const Verdict* const guide = prunes && slack > 1e-3 ? &miss : nullptr;
+    DirectSum<Real> direct(pool_.device(), check_, sum, guide, slack);
     require_direct({{{miss, direct.cost()}}});
     direct.run();
     const Verdict verdict = check_.run(pool_.device(), sum);

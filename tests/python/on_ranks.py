@@ -12,6 +12,8 @@ from farfold.mpi import DistributedM2L
 from mpi4py import MPI
 from support import load_backend
 
+# A shell starts its background jobs with Ctrl-C ignored.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 WORLD = MPI.COMM_WORLD
 backend = load_backend(sys.argv[1])
 random = np.random.default_rng(1)

@@ -5,7 +5,7 @@
 namespace farfold::detail {
 namespace {
 
-constexpr double pairs_a_core_second = 1e9;
+constexpr double pairs_a_core_second = 6e8;
 /// Of an H100, beside a host of 16 cores.
 constexpr double pairs_a_gpu_second = 5e11;
 constexpr double cores_a_gpu = 16;
@@ -24,7 +24,7 @@ double core_seconds(const Device& device, double pairs) {
 
 template <class Real>
 DirectSum<Real>::DirectSum(const Device& device, const Check& check, const Sum<Real>& sum,
-                           const Verdict* verdict)
+                           const Verdict* verdict, double slack)
     : check_(check),
       sum_(sum),
       workspace_(device, sum.call.stream, 0),
@@ -32,7 +32,9 @@ DirectSum<Real>::DirectSum(const Device& device, const Check& check, const Sum<R
       all_pairs_(
           check.summation().cost(sum.at(nullptr, sum.call.to().points.size), check.accuracy())) {
   if (verdict == nullptr || sum.call.period != Point{} || all_pairs_ < least_pruned) return;
-  pruned_.emplace(workspace_, sum, targets_, verdict->allowed);
+  std::array<double, field_count> allowed = verdict->allowed;
+  for (double& norm : allowed) norm *= slack;
+  pruned_.emplace(workspace_, sum, targets_, allowed);
   if (pruned_->cost() > 0.8 * all_pairs_) pruned_.reset();
 }
 

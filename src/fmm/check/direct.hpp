@@ -16,13 +16,18 @@ double direct_limit(const Device& device);
 /// the same for any number of threads.
 double core_seconds(const Device& device, double pairs);
 
+/// The bounds of pruning take no cancelling and every block at its nearest. They are mostly
+/// thousands of times too large, and the result is checked.
+inline constexpr double first_slack = 100;
+
 /// One right-hand side.
 template <class Real>
 class DirectSum {
  public:
-  /// `device` has the memory. With the `verdict` on an earlier result, it may leave out pairs that
-  /// cannot matter.
-  DirectSum(const Device& device, const Check& check, const Sum<Real>& sum, const Verdict* verdict);
+  /// `device` has the memory. With the `verdict` on an earlier result, it may leave out pairs whose
+  /// bound is within `slack` times what is allowed.
+  DirectSum(const Device& device, const Check& check, const Sum<Real>& sum, const Verdict* verdict,
+            double slack = first_slack);
 
   /// As `Summation::cost`.
   [[nodiscard]] double cost() const { return pruned_ ? pruned_->cost() : all_pairs_; }

@@ -18,7 +18,6 @@ namespace farfold::detail {
 namespace {
 
 constexpr const char* what = "the direct sum";
-constexpr double dropped_share = 0.1;
 constexpr std::int64_t most_blocks = 4096;
 /// The groups that keep a GPU busy, and the pairs of a launch that takes a tenth of a second.
 constexpr std::int64_t busy_groups = 2048;
@@ -205,8 +204,7 @@ PrunedSum::PrunedSum(Workspace& workspace, const Sum<Real>& sum, const Point* ta
     allowances[field] =
         sum.field(field).first == nullptr
             ? std::numeric_limits<double>::infinity()
-            : dropped_share *
-                  std::max<double>(allowed[field] / values, std::numeric_limits<Real>::min()) /
+            : std::max<double>(allowed[field] / values, std::numeric_limits<Real>::min()) /
                   std::pow(sum.fields.map.is_set ? stretch.value() : 1, field);
   }
   const RootCube& root = call.geometry.rules.root;

@@ -12,7 +12,7 @@ namespace farfold::detail {
 
 class PrunedSum {
  public:
-  /// What is left out adds at most a small share of `allowed` to the norm of each field. `targets`
+  /// What is left out adds at most `allowed` to the norm of each field. `targets`
   /// are all of them, in double. The arrays stay in the workspace. Waits.
   template <class Real>
   PrunedSum(Workspace& workspace, const Sum<Real>& sum, const Point* targets,
