@@ -83,11 +83,34 @@ std::vector<double> term_rows(const DirectSums<Coordinate>& sums,
 double norm_of(const std::vector<double>& rows, const FieldShape& shape, int side, bool gradient) {
   const int first = side * shape.values() + (gradient ? shape.reals : 0);
   const int last = side * shape.values() + (gradient ? shape.values() : shape.reals);
-  double norm = 0;
+  long double squares = 0;  // which has the range for them
   for (std::size_t row = 0; row < rows.size(); row += shape.columns()) {
-    for (std::size_t i = row + first; i < row + last; ++i) norm = std::hypot(norm, rows[i]);
+    for (std::size_t i = row + first; i < row + last; ++i) {
+      squares += static_cast<long double>(rows[i]) * rows[i];
+    }
   }
-  return norm;
+  return static_cast<double>(std::sqrt(squares));
+}
+
+/// [side][gradient]: the norms over all targets, scaled to what so many `samples` have on average.
+template <class Real>
+std::vector<std::array<double, 2>> mean_norms(Machine& machine, const Fields<Real>& fields,
+                                              std::int64_t samples) {
+  constexpr std::int64_t chunk = 1 << 16;
+  const double share =
+      std::sqrt(static_cast<double>(samples) / static_cast<double>(fields.targets));
+  std::vector<std::array<double, 2>> norms(fields.shape.sides);
+  for (std::int64_t first = 0; first < fields.targets; first += chunk) {
+    std::vector<double> rows;
+    fields.append_rows(machine, first, chunk, rows);
+    for (int side = 0; side < fields.shape.sides; ++side) {
+      for (const int field : {0, 1}) {
+        double& norm = norms[side][field];
+        norm = std::hypot(norm, share * norm_of(rows, fields.shape, side, field == 1));
+      }
+    }
+  }
+  return norms;
 }
 
 }  // namespace
@@ -115,12 +138,17 @@ Errors DirectSums<Coordinate>::check(const Positions<Coordinate>& targets,
   std::vector<double> values;
   for (const std::int64_t target : sample.indices) fields.append_rows(machine, target, 1, values);
   std::ranges::transform(values, exact, values.begin(), std::minus());
+  const auto computed = mean_norms(machine, fields, std::ssize(sample.indices));
   std::vector<double> terms;
   Errors worst{.allowed = {tolerance, tolerance, tolerance}};
   for (int side = 0; side < shape.sides; ++side) {
     for (const bool gradient : {false, true}) {
-      const double norm = norm_of(exact, shape, side, gradient);
       const double difference = norm_of(values, shape, side, gradient);
+      // A sample misses the closest pairs, which can make most of a gradient's norm.
+      const double whole = computed[side][gradient ? 1 : 0];
+      const double norm = std::ssize(sample.indices) < fields.targets && !(difference >= whole / 2)
+                              ? whole - difference
+                              : norm_of(exact, shape, side, gradient);
       const double error = difference == 0 ? 0 : difference / norm;
       double allowed = tolerance;
       if (error > allowed) {

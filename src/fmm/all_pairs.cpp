@@ -120,9 +120,12 @@ void combine_all_pairs(Workspace& workspace, const NearField& near, const Direct
               .own_sources = step.own_in_chunk,
               .period = {period[0], period[1], period[2]}},
              stream);
-    for_each_row(device, length,
-                 CombineSlices{partial, step.slices, length, squares, step.first == 0, fields},
-                 stream);
+    const CombineSlices combine{partial, step.slices, length, squares, step.first == 0, fields};
+    if (step.slices > CombineManySlices::lanes) {
+      for_each_row(device, length, CombineManySlices{combine}, stream);
+    } else {
+      for_each_row(device, length, combine, stream);
+    }
   }
 }
 

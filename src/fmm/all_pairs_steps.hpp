@@ -69,9 +69,13 @@ struct CombineSlices {
     } else {
       for (std::int64_t i = lane; i < slices; i += width) sum += partial[i * length + row];
     }
-    sum = squares ? norm.of_row() : row_sum(sum);
+    sum = squares ? norm.of_row(width) : row_sum(sum, width);
     if (lane == 0) fields[row] = sum;
   }
+};
+
+struct CombineManySlices : CombineSlices {
+  static constexpr int lanes = row_block_threads;
 };
 
 }  // namespace farfold::detail

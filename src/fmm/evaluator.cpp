@@ -62,6 +62,17 @@ class EvaluatorIn final : public Evaluator<Given> {
     }
   }
 
+  std::optional<SourceValues<Given>> gathered(const Call& call,
+                                              const SourceValues<Given>& sources) override {
+    if constexpr (!widens) {
+      const auto [begin, end] = call.from().near.heaps.copies;
+      if (begin == end && !sources.map.is_set) {
+        return packed_values(inputs_.data(), sources.components, sources.dipoles.first != nullptr);
+      }
+    }
+    return std::nullopt;
+  }
+
  private:
   static constexpr bool widens = !std::same_as<Given, Real>;
 

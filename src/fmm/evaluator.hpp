@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "core/side_stream.hpp"
@@ -48,6 +49,10 @@ class Evaluator {
   virtual void run(const Call& call, const SourceValues<Given>& sources,
                    const FieldValues<Given>& fields, std::int64_t sides,
                    const FmmApplyOptions& options) = 0;
+
+  /// After a `run` of one right-hand side: its inputs in the tree's order, if the run left them so.
+  [[nodiscard]] virtual std::optional<SourceValues<Given>> gathered(
+      const Call& call, const SourceValues<Given>& sources) = 0;
 };
 
 }  // namespace farfold::detail

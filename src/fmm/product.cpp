@@ -65,19 +65,6 @@ int Product<Real>::batch(std::int64_t sides) const {
   return static_cast<int>(std::bit_floor<std::uint64_t>(std::max<std::int64_t>(most, 1)));
 }
 
-/// One right-hand side as `gather` leaves it in the solver's scratch.
-template <class Real>
-SourceValues<Real> Product<Real>::packed(int components) const {
-  const DirectShape& shape = near_job.shape;
-  SourceValues<Real> values{
-      components, Strided<const Real>::dense(packed_sources, {components}, shape.inputs()), {}};
-  if (shape.dipoles) {
-    values.dipoles = values.charges;
-    ++values.dipoles.first;
-  }
-  return values;
-}
-
 template <class Real>
 void Product<Real>::run_one(const SourceValues<Real>& sources, const FieldValues<Real>& fields,
                             Stopwatch& watch) const {
@@ -89,7 +76,7 @@ void Product<Real>::run_one(const SourceValues<Real>& sources, const FieldValues
   near.run(near_job, stream);
   watch.finish(&StageSeconds::p2p);
   if (far.has_pairs()) {
-    far.ascend(geometry, direction, packed(sources.components), far_stream, watch);
+    far.ascend(geometry, direction, packed(sources), far_stream, watch);
     far.cross(geometry, direction, far_stream, watch);
     far.descend(geometry, direction, far_stream, watch);
   }
@@ -110,7 +97,7 @@ void Product<Real>::run_far(const SourceValues<Real>& sources, const FieldValues
   }
   const auto ascend = [&](std::int64_t index, Stream on) {
     gather(sources.from_side(index), 1, packed_sources, on, watch);
-    far.ascend(geometry, direction, packed(sources.components), on, watch);
+    far.ascend(geometry, direction, packed(sources), on, watch);
   };
   if (sides > 0) ascend(0, stream);
   for (std::int64_t i = 0; i < sides; ++i) {

@@ -9,6 +9,19 @@
 
 namespace farfold::detail {
 
+/// One right-hand side as `GatherSources` leaves it.
+template <class Real>
+SourceValues<Real> packed_values(const Real* first, int components, bool dipoles) {
+  const int inputs = DirectShape{.dipoles = dipoles}.inputs();
+  SourceValues<Real> values{
+      components, Strided<const Real>::dense(first, {components}, inputs), {}};
+  if (dipoles) {
+    values.dipoles = values.charges;
+    ++values.dipoles.first;
+  }
+  return values;
+}
+
 /// One `apply`, on arrays that are on the device: the order in which near and far fields run. It
 /// borrows from the solver.
 template <class Real>
@@ -33,7 +46,9 @@ struct Product {
 
  private:
   [[nodiscard]] int batch(std::int64_t sides) const;
-  [[nodiscard]] SourceValues<Real> packed(int components) const;
+  [[nodiscard]] SourceValues<Real> packed(const SourceValues<Real>& sources) const {
+    return packed_values(packed_sources, sources.components, near_job.shape.dipoles);
+  }
   void run_one(const SourceValues<Real>& sources, const FieldValues<Real>& fields,
                Stopwatch& watch) const;
   void run_far(const SourceValues<Real>& sources, const FieldValues<Real>& fields,

@@ -206,7 +206,8 @@ auto Refiner<Real>::converge(const Call& call, const CallArrays<Real>& arrays,
     on_device(call, arrays, [&](const auto& sources, const auto& fields, std::int64_t sides) {
       evaluator_->run(call, sources, fields, sides, options);
       for (std::int64_t side = 0; side < sides; ++side) {
-        const Sum<Real> sum(call, sources.from_side(side), fields.from_side(side));
+        Sum<Real> sum(call, sources.from_side(side), fields.from_side(side));
+        if (sides == 1) sum.gathered = evaluator_->gathered(call, sources);
         Finding& found = findings.emplace_back(Finding{check_.run(pool_.device(), sum)});
         if (!found.verdict.exists) {
           fail(ErrorCode::not_finite, "the sums of kernel '", first_guess_.kernel().traits().name,

@@ -30,6 +30,8 @@ class Scratch {
     return array_.data();
   }
 
+  [[nodiscard]] const T* data() const noexcept { return array_.data(); }
+
   /// These two are for when no work is pending.
   void reserve(const Device& device, std::int64_t size, std::string_view what) {
     detail::reserve(array_, device, size, what);

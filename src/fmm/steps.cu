@@ -13,6 +13,7 @@ namespace farfold::detail {
 
 template void launch_rows(std::int64_t, const PrepareChunk&, Stream);
 template void launch_rows(std::int64_t, const CombineSlices&, Stream);
+template void launch_rows(std::int64_t, const CombineManySlices&, Stream);
 template void launch_rows(std::int64_t, const BoundBlocks&, Stream);
 template void launch_rows(std::int64_t, const FindNearest&, Stream);
 template void launch_rows(std::int64_t, const WeighBlocks<float>&, Stream);

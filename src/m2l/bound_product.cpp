@@ -9,7 +9,7 @@ namespace farfold::detail {
 
 template <class Real>
 BoundProduct<Real>::BoundProduct(const Interactions& interactions, EngineCache<Real>& engines,
-                                 Sense sense, Stream stream)
+                                 Sense sense, Stream stream, const BoundProduct* replaced)
     : device_(engines.device()),
       interactions_(interactions),
       sense_(sense),
@@ -19,7 +19,12 @@ BoundProduct<Real>::BoundProduct(const Interactions& interactions, EngineCache<R
   if (sense == Sense::transposed) std::swap(input_size_, output_size_);
   std::size_t bytes = 0;
   for (const auto& pass : schedule_.passes) bytes = std::max(bytes, pass->scratch_bytes());
-  scratch_ = Buffer<std::byte>(device_, bytes, "the plan's scratch");
+  if (replaced != nullptr && bytes <= replaced->scratch_bytes() &&
+      replaced->scratch_bytes() <= bytes + bytes / 8) {
+    scratch_ = replaced->scratch_;
+  } else {
+    scratch_ = std::make_shared<Buffer<std::byte>>(device_, bytes, "the plan's scratch");
+  }
   if (engines.options().host_arrays && device_.is_cuda()) {
     host_arrays_.emplace(device_, interactions.source_count(), interactions.target_count(),
                          input_size_, output_size_);
@@ -53,7 +58,7 @@ Verdict BoundProduct<Real>::trial(const RightHandSides<Real>& sides, EngineCache
 
 template <class Real>
 void BoundProduct<Real>::multiply(const Operands<Real>& operands, Stream stream) {
-  for (const auto& pass : schedule_.passes) pass->run(operands, scratch_.data(), stream);
+  for (const auto& pass : schedule_.passes) pass->run(operands, scratch_->data(), stream);
 }
 
 template class BoundProduct<float>;

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <type_traits>
 
@@ -57,9 +58,10 @@ template <class Real>
 class BoundProduct {
  public:
   /// `interactions` are on the engines' device, which is current, and already reversed for the
-  /// transpose. Waits for `stream`.
+  /// transpose. Waits for `stream`. It takes over the scratch of a `replaced` product, if that
+  /// suits.
   BoundProduct(const Interactions& interactions, EngineCache<Real>& engines, Sense sense,
-               Stream stream);
+               Stream stream, const BoundProduct* replaced = nullptr);
 
   /// For arrays of values, or tables of pointers.
   template <class Input, class Output>
@@ -91,7 +93,7 @@ class BoundProduct {
 
   [[nodiscard]] const Interactions& interactions() const noexcept { return interactions_; }
   [[nodiscard]] std::span<const LevelReport> levels() const noexcept { return schedule_.reports; }
-  [[nodiscard]] std::size_t scratch_bytes() const noexcept { return scratch_.bytes(); }
+  [[nodiscard]] std::size_t scratch_bytes() const noexcept { return scratch_->bytes(); }
 
  private:
   void multiply(const Operands<Real>& operands, Stream stream);
@@ -101,7 +103,7 @@ class BoundProduct {
   Sense sense_;
   int input_size_, output_size_;  ///< reals an expansion
   Schedule<Real> schedule_;
-  Buffer<std::byte> scratch_;
+  std::shared_ptr<Buffer<std::byte>> scratch_;
   std::optional<HostArrays<Real>> host_arrays_;
 };
 

@@ -40,11 +40,12 @@ class M2L<Real>::Plan {
   using Product = detail::BoundProduct<Real>;
 
   /// The device is current.
-  Plan(detail::EngineCache<Real> cache, const Interactions& given, Stream stream)
+  Plan(detail::EngineCache<Real> cache, const Interactions& given, Stream stream,
+       const Product* replaced = nullptr)
       : engines_(std::move(cache)) {
     engines_.guess(given.pair_count());
     product(Sense::forward) = std::make_unique<Product>(given.to(engines_.device(), stream),
-                                                        engines_, Sense::forward, stream);
+                                                        engines_, Sense::forward, stream, replaced);
   }
 
   template <class Input, class Output>
@@ -165,7 +166,7 @@ template <std::floating_point Real>
 void M2L<Real>::set_interactions(const Interactions& interactions, Stream stream) {
   detail::guarded("the plan", [&] {
     const detail::DeviceScope scope(existing(plan_).engines().device());
-    plan_ = std::make_unique<Plan>(plan_->engines(), interactions, stream);
+    plan_ = std::make_unique<Plan>(plan_->engines(), interactions, stream, &plan_->forward());
   });
 }
 

@@ -92,6 +92,7 @@ TEST_P(Apply, AllocatesNothingAndThePlanLeaksNothing) {
   const auto allocator = std::make_shared<CountingAllocator>(GetParam().device());
   {
     Plan plan(GetParam(), problem, with(allocator));
+    plan.far_field(problem);  // the first product checks itself, which allocates
     const std::int64_t calls = allocator->calls;
     const std::size_t bytes = allocator->live_bytes;
     EXPECT_GT(bytes, 0U);
@@ -99,6 +100,7 @@ TEST_P(Apply, AllocatesNothingAndThePlanLeaksNothing) {
     plan.far_field(problem);
     EXPECT_EQ(allocator->calls, calls);
     for (int cycle = 0; cycle < 3; ++cycle) plan.set_interactions(problem.lists);
+    plan.far_field(problem);
     EXPECT_EQ(allocator->live_bytes, bytes);
   }
   EXPECT_EQ(allocator->live_bytes, 0U);

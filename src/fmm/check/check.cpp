@@ -168,12 +168,13 @@ Verdict Check::run(const Device& device, const Sum<Real>& sum) {
     ++first;
   }
   Verdict verdict;
-  double ample = rounds[first].share;
+  // After a dear round, the next first round must be all but sure to pass.
+  double ample = infinity;
   for (int index = first; index < std::ssize(rounds); ++index) {
     const Round& round = rounds[index];
     const bool exhaustive = targets <= round.targets;
     const double share = exhaustive ? exhaustive_share : round.share;
-    if (index == first || cost(round) <= budget.dear) ample = share;
+    if (index != first) ample = cost(round) <= budget.dear ? share : 0.6 * rounds[first].share;
     verdict = judge(workspace, sum, round.targets, index - first, share);
     if (verdict.holds || exhaustive || verdict.excess > 1.5) break;
   }

@@ -178,7 +178,8 @@ Sample Sampler::draw(Workspace& workspace, const Summation& summation, const Sum
     for_each_row(call.device, blocks, Locate<Real>{picks, size - drawn / 4}, call.stream);
   Sample sample;
   sample.problem = sum.at(picks.points, size, picks.places);
-  summation.run(workspace, sample.problem, sum.sources, accuracy, on_device + first_exact);
+  summation.run(workspace, sample.problem, sum.gathered.value_or(sum.sources), accuracy,
+                on_device + first_exact);
   copy_bytes(call.device, found.data(), on_device, found.size() * sizeof(double), call.stream);
 
   const double* const records = found.data() + weighting_count;

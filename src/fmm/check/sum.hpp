@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "fmm/evaluator.hpp"
 #include "fmm/summation.hpp"
 
@@ -39,6 +41,8 @@ struct Sum {
 
   const Call& call;
   SourceValues<Real> sources;
+  /// The same inputs in the tree's order, which are quicker to read. They last until the next run.
+  std::optional<SourceValues<Real>> gathered;
   FieldValues<Real> fields;
   DirectShape shape;
 };
