@@ -26,7 +26,7 @@ struct Tuning {
   }
 };
 constexpr Tuning on_a_cpu = {1 << 16, 1024, 4096, 5e8};
-constexpr Tuning on_a_gpu = {1 << 20, 384, 4096, long_work};
+constexpr Tuning on_a_gpu = {1 << 20, 512, 4096, long_work};
 
 template <class Real>
 SourceValues<Real> from_source(SourceValues<Real> values, std::int64_t first) {

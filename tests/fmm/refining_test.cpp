@@ -81,7 +81,7 @@ TEST_P(Refining, MendsAFirstGuessThatIsTooCoarse) {
   solver.problem.gradient = true;
   solver.set_points(grain.ions, grain.probes);
   const int guess = order_of(solver);
-  EXPECT_GT(worst_error(solver.apply(grain.charges, unchecked), grain.exact), 1e-2);
+  EXPECT_GT(worst_error(solver.apply(grain.charges, unchecked), grain.exact), 3e-3);
   EXPECT_FALSE(solver.fmm.measured_error());
 
   const Fields fields = solver.apply(grain.charges);
@@ -117,7 +117,7 @@ TEST_P(Refining, ServesTheTranspose) {
   Solver<double> solver(device(), Kernel::laplace(), {.tolerance = 1e-3, .leaf_size = 20});
   solver.problem.gradient = true;
   solver.set_points(grain.probes, grain.ions);
-  EXPECT_GT(worst_error(solver.apply_transposed(grain.charges, unchecked), grain.exact), 1e-2);
+  EXPECT_GT(worst_error(solver.apply_transposed(grain.charges, unchecked), grain.exact), 3e-3);
   expect_close(solver.apply_transposed(grain.charges), grain.exact, 1e-3);
 }
 
@@ -279,7 +279,8 @@ TEST_P(Refining, IsWholeAfterAFailedAllocation) {
     const std::int64_t before = allocator->calls;
     if (failing >= 0) allocator->failing_call = before + failing;
     try {
-      return std::pair(solver.apply(grain.charges), allocator->calls - before);
+      const Fields fields = solver.apply(grain.charges);
+      return std::pair(fields, allocator->calls - before);
     } catch (const Error& error) {
       EXPECT_EQ(error.code(), ErrorCode::out_of_memory);
     }

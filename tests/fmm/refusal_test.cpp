@@ -179,6 +179,7 @@ TEST_P(Refusals, LeaveAWorkingObjectWhicheverAllocationFails) {
         }
       }
       EXPECT_GT(failures, 5);
+      allocator->spare = INT64_MAX;  // new charges may refine the plan
       solver->expect_accurate_far_field();
       solver.reset();
       EXPECT_EQ(allocator->live_bytes, 0);

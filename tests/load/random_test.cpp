@@ -131,9 +131,9 @@ TEST_P(RandomSweep, ConfigurationsMeetTheTolerance) {
 
 TEST_P(RandomSweep, HardSeriesMeetTheTolerance) {
   Campaign campaign;
-  // A wide Gaussian on a line, a small crystal in a periodic box, and steep kernels on eight pairs
-  // of cells and on a lattice.
-  for (const int seed : {41, 95, 120, 177}) campaign.run_series(seed, device());
+  // Errors come close to the bound in these: a spline on a crystal, softened gravity between
+  // clouds, and molecules.
+  for (const int seed : {1071, 1045, 1007}) campaign.run_series(seed, device());
   EXPECT_EQ(campaign.all.missed + campaign.all.refused, 0);
 }
 

@@ -80,11 +80,12 @@ def test_work_follows_the_current_stream(rig: Rig, strided: bool) -> None:
     rig.check(potential, 2)
 
 
-def test_apply_does_not_wait(rig: Rig) -> None:
+@pytest.mark.parametrize("check", [False, True])
+def test_apply_waits_only_for_its_check(rig: Rig, check: bool) -> None:
     stream, charges, out = rig.stream(), rig.blank(), rig.blank()
     with rig.on(stream):
-        rig.fmm.apply(rig.fill(charges), out=out)
-    assert rig.is_busy(stream)
+        rig.fmm.apply(rig.fill(charges), out=out, check=check)
+    assert rig.is_busy(stream) != check
     rig.check(out)
 
 

@@ -18,7 +18,11 @@ struct Round {
   int targets;
   double share;
 };
-constexpr std::array<Round, 3> rounds = {{{32, 0.33}, {128, 0.5}, {512, 0.67}}};
+constexpr std::array<Round, 4> rounds = {{{32, 0.33}, {64, 0.42}, {128, 0.5}, {512, 0.67}}};
+/// The rounds before this one only ever come first.
+constexpr int first_later_round = 2;
+/// Under this share of the bound, the smallest round is all but sure to pass.
+constexpr double safe_share = 0.2;
 /// The share for a sample of all targets, which leaves room for the rounding of the exact sums.
 constexpr double exhaustive_share = 0.9;
 
@@ -162,23 +166,28 @@ Verdict Check::run(const Device& device, const Sum<Real>& sum) {
     return summation_.cost(sum.at(nullptr, std::min<std::int64_t>(round.targets, targets)),
                            accuracy_);
   };
-  int first = 0;
+  int first = is_close_ ? 1 : 0;
   while (call.geometry.has_far_pairs() && first + 1 < std::ssize(rounds) &&
          cost(rounds[first + 1]) <= budget.free) {
     ++first;
   }
   Verdict verdict;
-  // After a dear round, the next first round must be all but sure to pass.
   double ample = infinity;
-  for (int index = first; index < std::ssize(rounds); ++index) {
+  for (int index = first; index < std::ssize(rounds);
+       index = std::max(index + 1, first_later_round)) {
     const Round& round = rounds[index];
     const bool exhaustive = targets <= round.targets;
     const double share = exhaustive ? exhaustive_share : round.share;
-    if (index != first) ample = cost(round) <= budget.dear ? share : 0.6 * rounds[first].share;
+    if (index != first) {
+      // A dear round must not become the rule. After the smallest, a larger first round will do.
+      ample = cost(round) <= budget.dear ? share : first == 0 ? rounds[0].share : safe_share;
+      is_close_ = true;
+    }
     verdict = judge(workspace, sum, round.targets, index - first, share);
     if (verdict.holds || exhaustive || verdict.excess > 1.5) break;
   }
   verdict.ample = verdict.holds && verdict.excess <= ample;
+  is_close_ = is_close_ && verdict.ample && verdict.excess > safe_share;
   if (std::isfinite(verdict.excess) || (is_finite(workspace, sum.sources.charges, sources) &&
                                         is_finite(workspace, sum.sources.dipoles, sources))) {
     return verdict;

@@ -62,6 +62,8 @@ class Check {
   double tolerance_;
   Against against_;
   double accuracy_;
+  /// The last result was too near its bound for the smallest sample.
+  bool is_close_ = false;
   std::array<Sampler, 2> samplers_;  ///< [direction]
   Buffer<std::byte> scratch_;
 };
