@@ -66,7 +66,7 @@ class Refiner {
   void run(const Call& call, const CallArrays<Real>& arrays, const FmmApplyOptions& options);
   [[nodiscard]] std::vector<Finding> converge(const Call& call, const CallArrays<Real>& arrays,
                                               const FmmApplyOptions& options);
-  [[nodiscard]] std::optional<Accuracy> finer(const Call& call, const Finding& finding, bool again,
+  [[nodiscard]] std::optional<Accuracy> finer(const Call& call, const Finding& found, bool again,
                                               bool stalled) const;
   [[nodiscard]] bool adopt(Accuracy accuracy, const Call& call);
   void require_direct(std::span<const Finding> findings) const;

@@ -102,8 +102,9 @@ class Reference {
     const Long length = std::hypot(y_[0], y_[1], y_[2]);
     std::ranges::fill(slopes_, 0);
     Long power = 1;
-    for (int p = 0; p < 300 && power > 1e-2500L; ++p, power *= length) {
+    for (int p = 0; p < 300 && power > 1e-2500L; ++p) {
       Long term = coefficients_[p] * power;
+      power *= length;
       for (int k = 0; k < 4; term *= (p - 2 * k++) / (length * length)) slopes_[k] += term;
     }
   }

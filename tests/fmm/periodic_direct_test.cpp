@@ -302,9 +302,7 @@ TEST_P(PeriodicDirect, MeetsALooserAccuracy) {
 TEST_P(PeriodicDirect, RefusesWhatFmmRefuses) {
   const Problem problem{fill(unit_box, 4)};
   const auto run = [&](const Kernel& kernel, const DirectSumOptions& options) {
-    return [=, this] {
-      sum(device(), kernel, problem, options, ones(4 * kernel.source_components()));
-    };
+    return [=] { sum(device(), kernel, problem, options, ones(4 * kernel.source_components())); };
   };
   const auto unsupported = [](const char* part) {
     return fails_with(ErrorCode::unsupported, part);

@@ -42,7 +42,7 @@ Solver<double> small_solver(const Device& device) {
 }
 
 class OnTwoThreads : public ::testing::Test {
- protected:
+ public:
   OnTwoThreads() { omp_set_num_threads(2); }
   ~OnTwoThreads() override { omp_set_num_threads(before_); }
 

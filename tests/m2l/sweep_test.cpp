@@ -88,9 +88,13 @@ TEST_P(KernelSweep, MeetsEachToleranceWithChargesOfBothKinds) {
     problem.operators = Operators(kernel, 1, {5, tolerance});
     for (const Variant& variant : variants(problem.operators)) {
       Plan plan(variant, problem);
+      // Rounding in float alone comes near 1e-6, where the check may prefer a dense method.
+      const bool near_rounding = variant.precision == Precision::f32 && tolerance <= 1e-6;
+      SCOPED_TRACE(describe(variant, plan) << ", " << kernel.traits().name << " at " << tolerance);
       for (const auto& [multipoles, field] : inputs) {
-        EXPECT_LT(relative_error(plan.apply(multipoles, Values(field.size())), field), tolerance)
-            << kernel.traits().name << ", " << describe(variant, plan);
+        const Values locals =
+            plan.apply(multipoles, Values(field.size()), {}, {.may_turn_dense = near_rounding});
+        EXPECT_LT(relative_error(locals, field), tolerance);
       }
     }
   }

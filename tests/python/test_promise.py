@@ -46,7 +46,7 @@ def test_the_forces_in_a_crystal(solver_backend):
 
 def test_a_screened_field_at_a_distance(solver_backend):
     points, charges = molecules(700)
-    neighbour = points + [45, 0, 0]
+    neighbour = points + np.array([45, 0, 0])
     r = distances(points, neighbour)
     potential = evaluate(solver_backend, ff.yukawa(0.5), points, charges, neighbour)
     assert error(potential, np.exp(-r / 2) / r @ charges) < 1e-4

@@ -105,6 +105,6 @@ def direct_sum(
         leading, read = inputs.read(call, at_sources, dtype, place)
         shape, wanted = leading + at_targets, (True, bool(gradient), bool(hessian))
         results, lent = prepare_outputs(call, given.library, wanted, out, shape, dtype, place)
-        points = call.read(first, detail), call.read_optional(second, detail)
-        _core.direct_sum(place, native, *points, read, lent, *options, call.stream)
+        here, there = call.read(first, detail), call.read_optional(second, detail)
+        _core.direct_sum(place, native, here, there, read, lent, *options, call.stream)
     return results

@@ -23,6 +23,7 @@ constexpr std::array<Round, 4> rounds = {{{32, 0.33}, {64, 0.42}, {128, 0.5}, {5
 constexpr int first_later_round = 2;
 /// Under this share of the bound, the smallest round is all but sure to pass.
 constexpr double safe_share = 0.2;
+constexpr int most_wary_checks = 16;
 /// The share for a sample of all targets, which leaves room for the rounding of the exact sums.
 constexpr double exhaustive_share = 0.9;
 
@@ -166,7 +167,7 @@ Verdict Check::run(const Device& device, const Sum<Real>& sum) {
     return summation_.cost(sum.at(nullptr, std::min<std::int64_t>(round.targets, targets)),
                            accuracy_);
   };
-  int first = is_close_ ? 1 : 0;
+  int first = wary_checks_ > 0 ? 1 : 0;
   while (call.geometry.has_far_pairs() && first + 1 < std::ssize(rounds) &&
          cost(rounds[first + 1]) <= budget.free) {
     ++first;
@@ -181,13 +182,14 @@ Verdict Check::run(const Device& device, const Sum<Real>& sum) {
     if (index != first) {
       // A dear round must not become the rule. After the smallest, a larger first round will do.
       ample = cost(round) <= budget.dear ? share : first == 0 ? rounds[0].share : safe_share;
-      is_close_ = true;
+      wary_checks_ = most_wary_checks;
     }
     verdict = judge(workspace, sum, round.targets, index - first, share);
     if (verdict.holds || exhaustive || verdict.excess > 1.5) break;
   }
   verdict.ample = verdict.holds && verdict.excess <= ample;
-  is_close_ = is_close_ && verdict.ample && verdict.excess > safe_share;
+  if (verdict.excess <= safe_share && wary_checks_ > 0) --wary_checks_;
+  if (!verdict.ample) wary_checks_ = 0;
   if (std::isfinite(verdict.excess) || (is_finite(workspace, sum.sources.charges, sources) &&
                                         is_finite(workspace, sum.sources.dipoles, sources))) {
     return verdict;

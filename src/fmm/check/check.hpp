@@ -62,8 +62,8 @@ class Check {
   double tolerance_;
   Against against_;
   double accuracy_;
-  /// The last result was too near its bound for the smallest sample.
-  bool is_close_ = false;
+  /// After a first round that could not tell, the smallest waits for so many safe results.
+  int wary_checks_ = 0;
   std::array<Sampler, 2> samplers_;  ///< [direction]
   Buffer<std::byte> scratch_;
 };
