@@ -60,9 +60,35 @@ bool may_be_index(std::vector<double> values, const Picks& picks) {
   return picks[3] < picks[0] || std::ranges::adjacent_find(values) == values.end();
 }
 
+/// A word in lower case, such as marks the kind of a row in OBJ.
+bool is_keyword(std::string_view field) {
+  return std::ranges::all_of(field, [](char c) { return c >= 'a' && c <= 'z'; });
+}
+
+/// Whether the first `row` of `points` may count the others, as in OFF and TetGen's files. In a
+/// `bare` table, which starts with x and has no title, it must also be unlike them.
+bool may_be_counts(const Fields& row, const Points& points, bool bare) {
+  const std::size_t others = points.positions.size() - 1;
+  if (others < 3 || row[0] != std::to_string(others) || !std::ranges::all_of(row, is_digits)) {
+    return false;
+  }
+  const auto is_whole = [](const auto& position) {
+    const auto [x, y, z] = position;
+    return x == std::floor(x) && y == std::floor(y) && z == std::floor(z);
+  };
+  return !bare || std::ranges::count_if(points.positions, is_whole) == 1;
+}
+
 /// Reads from the current line, which is the first row, to the end. If the text gave a `count` of
 /// rows, another frame may follow them.
-Points read_rows(Lines& lines, const Layout& layout, const Columns& columns, double count) {
+Points read_rows(Lines& lines, const Layout& layout, const Columns& columns, double count,
+                 bool titled) {
+  const std::int64_t first_line = lines.number();
+  const std::string first_text(without_comment(lines.text()));
+  const Fields first = split(first_text, layout.separator);
+  const bool named = is_header(layout.header, columns);
+  const bool one_kind = !named && count < 0 && layout.separator == ' ' && layout.picks[0] != 0U &&
+                        is_keyword(first[0]);
   Points points;
   DecimalMark mark;
   const std::size_t width = layout.names.size();
@@ -81,6 +107,10 @@ Points read_rows(Lines& lines, const Layout& layout, const Columns& columns, dou
         lines.refuse_line(shown(text), " has ", filled(fields), " columns, and line ", layout.line,
                           " has ", width);
       }
+      if (one_kind && fields[0] != first[0]) {
+        lines.refuse_line("a row of ", shown(fields[0]), " among rows of ", shown(first[0]),
+                          " may be no point: delete it, or name x, y and z in a header");
+      }
       Row row = {0, 0, 0, 1};
       for (std::size_t i = 0; i < row.size(); ++i) {
         if (layout.picks[i]) row[i] = mark.read(lines, fields[*layout.picks[i]], quantities[i]);
@@ -89,6 +119,11 @@ Points read_rows(Lines& lines, const Layout& layout, const Columns& columns, dou
     } while (lines.next());
   } catch (const Error& error) {
     refuse(error.what(), points.charges.empty() ? advice(layout.names, columns) : "");
+  }
+  if (!named && !points.positions.empty() &&
+      may_be_counts(first, points, !titled && layout.picks[0] == 0U)) {
+    refuse("line ", first_line, " may count the rows below it: put # before it, or write ",
+           first[0], ".0 if it is a point");
   }
   if (layout.charge_by_elimination && may_be_index(points.charges, layout.picks)) {
     refuse("column ", *layout.picks[3] + 1, " may be an index or the charge",
@@ -166,7 +201,8 @@ Points read_text(Lines& lines, const Columns& columns, bool named_pqr) {
     if (role == Role::first_row) {
       const Layout layout = find_layout(headings, lines, columns);
       if (!skipped.empty() && columns.names.empty()) refuse(skipped, advice(layout.names, columns));
-      Points points = read_rows(lines, layout, columns, count);
+      const bool titled = !headings.empty() && !is_blank(without_comment(headings[0].text));
+      Points points = read_rows(lines, layout, columns, count, titled);
       if (!skipped.empty()) add_note(points, skipped + ", and is skipped");
       return points;
     }

@@ -9,6 +9,13 @@
 namespace farfold::bench {
 namespace {
 
+constexpr std::string_view charge_words = "q charge charges";
+constexpr std::string_view mass_words = "mass weight value";
+/// What may stand beside x in the name of a coordinate.
+constexpr std::string_view coordinate_words =
+    "pos position coord coords coordinate point location centre center centroid atom node vertex"
+    " particle utm m km cm mm um \u00b5m nm ft \u00c5 angstrom bohr au pc kpc mpc";
+
 /// Whether `word` is in `list`, which has spaces between its words.
 bool is_any(std::string_view word, std::string_view list) {
   return std::ranges::count(split(list, ' '), word) > 0;
@@ -31,12 +38,24 @@ bool has_word(std::string_view name, std::string_view list) {
 
 /// As pos_x and x_mm are for x, but not velocity_x.
 bool is_coordinate(std::string_view name, std::string_view axis) {
-  const std::string list = std::string(axis) +
-                           " pos position coord coords coordinate point location centre center"
-                           " centroid atom node vertex particle utm"
-                           " m km cm mm um \u00b5m nm ft \u00c5 angstrom bohr au pc kpc mpc";
+  const std::string list = std::string(axis) + " " + std::string(coordinate_words);
   return has_word(name, axis) && std::ranges::all_of(split(plain(name), ' '),
                                                      [&](auto word) { return is_any(word, list); });
+}
+
+/// The words of `text` in lower case, without numbers. A colon or an equals sign gives ":".
+Names words_in(std::string_view text) {
+  std::string spaced;
+  for (const char c : text) {
+    const auto byte = static_cast<unsigned char>(c);
+    if (c == ':' || c == '=') {
+      spaced += " : ";
+    } else {
+      spaced += byte > 127 || std::isalpha(byte) != 0 ? static_cast<char>(std::tolower(byte)) : ' ';
+    }
+  }
+  const Fields words = split(spaced, ' ');
+  return {words.begin(), words.end()};
 }
 
 template <class Test>
@@ -103,7 +122,7 @@ std::optional<Picks> find_columns(const Names& names, const Columns& columns) {
 
 std::optional<std::size_t> find_charge(Names names, const Picks& picks) {
   for (int axis = 0; axis < 3; ++axis) names[*picks[axis]].clear();
-  for (const std::string_view list : {"q charge charges", "mass weight value"}) {
+  for (const std::string_view list : {charge_words, mass_words}) {
     const auto exact = std::ranges::find_if(names, [&](auto& n) { return is_any(plain(n), list); });
     if (exact != names.end()) return exact - names.begin();
     const auto partly = [&](auto& name) { return has_word(name, list) && !is_label(name); };
@@ -115,6 +134,39 @@ std::optional<std::size_t> find_charge(Names names, const Picks& picks) {
 bool is_label(std::string_view name) {
   return name.empty() || has_word(name, "id index idx serial fid objectid unnamed") ||
          is_any(plain(name), "i n no nr row name label type element atom mol node");
+}
+
+Order order_in(std::string_view text, std::size_t width, const Columns& columns) {
+  const Names words = words_in(text);
+  const auto end = words.end();
+  const auto is_charge = [](auto& word) {
+    return is_any(word, charge_words) || is_any(word, mass_words);
+  };
+  const auto name_after = [&](auto axis) {
+    return std::find_if(axis + 1, end, [](auto& word) {
+      return !is_any(word, coordinate_words) && !is_any(word, "and the column");
+    });
+  };
+  for (const std::string prefix : {"", "r", "p", "pos"}) {
+    const auto x = std::ranges::find(words, prefix + "x");
+    const auto y = std::ranges::find(words, prefix + "y");
+    const auto z = std::ranges::find(words, prefix + "z");
+    if (x == end || y == end) continue;
+    const auto next = name_after(z == end ? y : z);
+    const bool charge_next = next != end && is_charge(*next);
+    if (z == end) return charge_next ? Order::other : Order::unstated;
+    if (x > y || y > z) return Order::other;
+    if (width == 3) return Order::plain;
+    if (std::any_of(x, z, is_charge)) return Order::other;
+    if (width == 4 && charge_next) return Order::plain;
+    // Any other word before x may name a column.
+    const bool x_first =
+        x == words.begin() || is_any(x[-1], ": columns are is the of with as at has have");
+    const bool other_charge =
+        width == 4 ? next != end && is_label(*next) : std::any_of(z, end, is_charge);
+    return x_first && (columns.of_targets || !other_charge) ? Order::plain : Order::other;
+  }
+  return Order::unstated;
 }
 
 std::string advice(const Names& names, const Columns& columns) {

@@ -36,6 +36,12 @@ std::optional<std::size_t> find_charge(Names names, const Picks& picks);
 /// Whether `name` is that of an index or a label.
 bool is_label(std::string_view name);
 
+/// What a text that is no header says of the columns. `plain` is how they are read without one.
+enum class Order { unstated, plain, other };
+
+/// The order in which `text` mentions x, y, z and the charge, for rows of `width` columns.
+Order order_in(std::string_view text, std::size_t width, const Columns& columns);
+
 /// The end of a refusal, which lists `names` and says how to choose among them.
 std::string advice(const Names& names, const Columns& columns);
 

@@ -43,6 +43,26 @@ void eliminate(const Fields& row, const Columns& columns, Layout& layout) {
   if (layout.charge_by_elimination) layout.picks[3] = left[0];
 }
 
+/// Refuses a header that was taken for prose: in one line, or else spread over several.
+void require_plain_order(const std::vector<Heading>& headings, const Layout& layout,
+                         const Columns& columns) {
+  const auto states_order = [&](std::string_view text, const std::string& where) {
+    const Order order = order_in(text, layout.names.size(), columns);
+    if (order == Order::other) {
+      refuse(where, " seems to name the columns, in a way that is not understood",
+             advice(layout.names, columns));
+    }
+    return order == Order::plain;
+  };
+  std::string all;
+  bool stated = false;
+  for (const auto& [line, text] : headings) {
+    stated |= states_order(text, "line " + std::to_string(line));
+    all += text + ' ';
+  }
+  if (!stated) states_order(all, "the text above line " + std::to_string(layout.line));
+}
+
 }  // namespace
 
 bool is_header(std::string_view line, const Columns& columns) {
@@ -68,6 +88,8 @@ Layout find_header(const std::vector<Heading>& headings, std::string_view text,
       if (names.size() < 2 || (!close && !fits())) continue;
       const bool known = !by_position(columns) && find_columns(names, columns);
       if (!known && !may_be_header(heading, names, separator, layout.separator)) continue;
+      // The first word of `columns: x y z` names no column.
+      if (known && names[0].ends_with(':')) continue;
       // R writes no name above its row names.
       if (row_name && names.size() + 1 == filled(row)) {
         names.emplace(names.begin());
@@ -108,6 +130,7 @@ Layout find_layout(const std::vector<Heading>& headings, const Lines& lines,
         is_digits(trimmed(headings[0].text))) {
       refuse_names("this may be XYZ, with an atomic number first");
     }
+    require_plain_order(headings, layout, columns);
     layout.picks = {0, 1, 2};
     if (width == 4 && !columns.of_targets) layout.picks[3] = 3;
     return layout;

@@ -108,6 +108,61 @@ TEST(Columns, RefuseAHeaderThatLacksXYAndZ) {
                 uncharged);
 }
 
+TEST(Columns, RefuseTextThatNamesThemInAnotherOrder) {
+  const std::string cause = "seems to name the columns";
+  for (const std::string text :
+       {"# columns: q x y z", "# columns: heat x y z", "# columns: m rx ry rz",
+        "Point ID  X coord  Y coord  Z coord",
+        "VARIABLES = \"Q\" \"X\" \"Y\" \"Z\"\nZONE I=2, F=POINT", "Samples\n4\nvalue\nx\ny\nz",
+        "# 1 mass\n# 2 x\n# 3 y\n# 4 z", "# x y z are in metres\n# columns: q x y z"}) {
+    expect_choice(text + "\n0.25 1.5 -2 3\n-1 4 5 6\n", cause, {"2", "3", "4", "1"}, charged);
+  }
+  expect_choice("# columns: z y x\n3 -2 1.5\n6 5 4\n", cause, {"3", "2", "1"}, uncharged);
+  expect_choice("# columns: x y z id\n1.5 -2 3 7\n4 5 6 8\n", cause, {"1", "2", "3"}, uncharged);
+  expect_choice("# columns: x y z r q\n1.5 -2 3 9 0.25\n4 5 6 9 -1\n", cause, {"1", "2", "3", "5"},
+                charged);
+  expect_choice("# columns: x y q\n1.5 -2 0.25\n4 5 -1\n", cause, {"1", "2", "", "3"},
+                {{1.5, -2, 0, 0.25}, {4, 5, 0, -1}});
+}
+
+TEST(Columns, SkipTextThatAgreesWithThePlainOrder) {
+  for (const std::string text :
+       {"# columns: x y z q", "# columns: x y z", "# 2 random charges, x y z q",
+        "# Made today\n# x, y and z are in metres",
+        "# Each row has x (m), y (m), z (m) and the charge", "# 1 x\n# 2 y\n# 3 z\n# 4 mass",
+        "# charges near the x-y plane, in a box of 9 x 9 x 9",
+        "VARIABLES = \"X\" \"Y\" \"Z\" \"T\"\nZONE I=2, F=POINT"}) {
+    expect_rows({(text + "\n1.5 -2 3 0.25\n4 5 6 -1\n").c_str()}, charged);
+  }
+}
+
+TEST(Columns, DoNotTakeALineOfCountsForAPoint) {
+  const std::string cause = "may count the rows below it";
+  const std::string rows = "1.5 -2 3\n4.5 5 6\n7.5 8 9\n";
+  expect_refused("3 0 0\n" + rows, cause);
+  expect_refused("OFF\n3 0 0\n1 0 0\n0 1 0\n0 0 1\n", "line 2 " + cause);
+  const std::string nodes = "3 3 0 0\n1 1 0 0\n2 0 1 0\n3 0 0 1\n";
+  EXPECT_THAT([&] { points_by({"2", "3", "4"}, nodes); },
+              test::fails_with(ErrorCode::invalid_argument, cause));
+  EXPECT_EQ(points_by({"2", "3", "4"}, "# " + nodes).positions.size(), 3U);
+  for (const std::string& text : {"3.0 0 0\n" + rows, "2 0 0\n" + rows, "x y z\n3 0 0\n" + rows,
+                                  std::string("3 0 0\n2 0 0\n1 0 0\n0 0 0\n")}) {
+    EXPECT_EQ(rows_in(text).size(), 4U) << text;
+  }
+}
+
+TEST(Columns, DoNotTakeRowsOfAnotherKindForPoints) {
+  const std::string vertices = "v 1.5 -2 3\nv 4 5 6\n";
+  for (const char* other : {"vn 0 0 1\n", "f 1 2 3\n"}) {
+    EXPECT_THAT([&] { points_by({"2", "3", "4"}, vertices + other); },
+                test::fails_with(ErrorCode::invalid_argument, "line 3", "among rows of \"v\""));
+  }
+  for (const char* text : {vertices.c_str(), "O 1.5 -2 3\nH 4 5 6\n", "2\n\no 1.5 -2 3\nh 4 5 6\n",
+                           "soil x y z\nsand 1.5 -2 3\nclay 4 5 6\n"}) {
+    EXPECT_EQ(rows_of(points_by({"2", "3", "4"}, text)), uncharged) << text;
+  }
+}
+
 TEST(Columns, TakeAnEmptyZAsZero) {
   const Rows flat = {{1.5, -2, 0, 0.25}, {4, 5, 0, -1}};
   expect_choice("x,y,value\n1.5,-2,0.25\n4,5,-1\n", "3 \"value\"", {"x", "y", "", "value"}, flat);
