@@ -2,6 +2,8 @@
 
 // The arithmetic of P2M and L2P, in the terms of kernels/team.hpp.
 
+#include <cmath>
+
 #include "farfold/detail/number.hpp"
 #include "point_values.hpp"
 
@@ -300,6 +302,11 @@ FARFOLD_STAGE void write_points(const LocalsToPoints<Real>& job, const Leaf& lea
       field[i] = far[i][lane] + (job.near != nullptr ? job.near[near + i] : 0);
     }
     write_field(job.fields, item_of(job.fields.order, point), component, 0, field);
+    if (job.fields.far_sizes.first == nullptr) continue;
+    Real size = 0;
+    FARFOLD_UNROLL_INNERMOST
+    for (int i = field_values(derivatives - 1); i < values; ++i) size += std::fabs(far[i][lane]);
+    *job.fields.far_sizes.at(point, component) = RoughSize(size);
   }
 }
 

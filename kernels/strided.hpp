@@ -3,6 +3,7 @@
 // The layouts of what points and cells carry, the caller's and the library's alike.
 
 #include <cstdint>
+#include <cstring>
 
 #include "farfold/cell.hpp"
 
@@ -72,6 +73,29 @@ FARFOLD_HOST_DEVICE constexpr int field_values(int derivatives) {
   return (derivatives + 1) * (derivatives + 2) * (derivatives + 3) / 6;
 }
 
+/// A double that is not negative, cut to its exponent and five more bits.
+class RoughSize {
+ public:
+  RoughSize() = default;
+  FARFOLD_HOST_DEVICE explicit RoughSize(double size) {
+    std::uint64_t bits = 0;
+    std::memcpy(&bits, &size, sizeof bits);
+    bits_ = static_cast<std::uint16_t>(bits >> dropped);
+  }
+
+  [[nodiscard]] FARFOLD_HOST_DEVICE double value() const {
+    const std::uint64_t bits = std::uint64_t{bits_} << dropped;
+    double size = 0;
+    std::memcpy(&size, &bits, sizeof size);
+    return size;
+  }
+
+ private:
+  static constexpr int dropped = 47;
+
+  std::uint16_t bits_ = 0;
+};
+
 /// Potentials, gradients and Hessians. Any may be left out.
 template <class Real>
 struct FieldValues {
@@ -82,6 +106,9 @@ struct FieldValues {
   PointMap map = {};
   /// Adds to the arrays, where the default overwrites them.
   bool add = false;
+  /// If given, L2P notes there how large the far part of the highest derivative is. It follows the
+  /// tree's order.
+  Strided<RoughSize> far_sizes = {};
 
   [[nodiscard]] FARFOLD_HOST_DEVICE int derivatives() const {
     return hessian.first != nullptr ? 2 : gradient.first != nullptr ? 1 : 0;
@@ -94,7 +121,8 @@ struct FieldValues {
             hessian.from_side(side),
             order,
             map,
-            add};
+            add,
+            far_sizes.from_side(side)};
   }
 };
 

@@ -141,12 +141,13 @@ class EvaluatorIn final : public Evaluator<Given> {
     };
     const SourceValues<Real> wide_sources{sources.components, input(0), input(1), nullptr,
                                           std::exchange(sources.map, {})};
-    const FieldValues<Real> wide_fields{fields.components, output(0),
-                                        output(1),         output(field_values(1)),
-                                        nullptr,           std::exchange(fields.map, {})};
+    FieldValues<Real> wide_fields{fields.components, output(0),
+                                  output(1),         output(field_values(1)),
+                                  nullptr,           std::exchange(fields.map, {})};
     for (std::int64_t side = 0; side < sides; ++side) {
       run_stage(work.device, GatherSources<Given, Real>{from, 1, sources.from_side(side), given},
                 work.stream);
+      wide_fields.far_sizes = fields.far_sizes.from_side(side);
       work.run(wide_sources, wide_fields, 1);
       run_stage(work.device, ScatterFields<Real, Given>{to, 1, results, fields.from_side(side)},
                 work.stream);

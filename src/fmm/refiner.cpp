@@ -86,7 +86,8 @@ void Refiner<Real>::bind(const Geometry& geometry, Stream stream) {
   const bool easy = was_easy();
   const bool in_float =
       std::same_as<Real, float> && (comes_down || !needs_double_) && geometry.suits_float();
-  if (has_promise()) check_.reserve(pool_.device(), next.kernel(), geometry);
+  if (has_promise())
+    check_.reserve(pool_.device(), next.kernel(), geometry, options_.right_hand_sides);
   if (comes_down || in_float != next.in_float()) {
     auto evaluator = Evaluator<Real>::make(pool_.device(), next.with_float(in_float), options_);
     evaluator->bind(geometry, true, stream);
@@ -193,31 +194,42 @@ void Refiner<Real>::certify(const Call& forward) {
   map_ = holds ? Map::fixed : Map::fixed_direct;
 }
 
+/// Runs the plan as it is, and appends a finding for each right-hand side.
+template <class Real>
+void Refiner<Real>::measure(const Call& call, const SourceValues<Real>& sources,
+                            FieldValues<Real> fields, std::int64_t sides,
+                            const FmmApplyOptions& options, std::vector<Finding>& findings) {
+  // Pruning depends on the charges, and a power of r does not decay enough.
+  const bool prunes = map_ == Map::checked_each_call && !first_guess_.kernel().traits().homogeneity;
+  fields.far_sizes = check_.far_sizes(pool_.device(), call, fields.components, sides);
+  evaluator_->run(call, sources, fields, sides, options);
+  for (std::int64_t side = 0; side < sides; ++side) {
+    Sum<Real> sum(call, sources.from_side(side), fields.from_side(side));
+    if (sides == 1) sum.gathered = evaluator_->gathered(call, sources);
+    Finding& found = findings.emplace_back(Finding{check_.run(pool_.device(), sum)});
+    if (!found.verdict.exists) {
+      fail(ErrorCode::not_finite, "the sums of kernel '", first_guess_.kernel().traits().name,
+           "' over these finite points and charges are NaN or Inf, even in double");
+    }
+    if (found.verdict.ample) continue;
+    const DirectSum<Real> direct(pool_.device(), check_, sum, prunes ? &found.verdict : nullptr);
+    found.direct_cost = direct.cost();
+    found.direct_share = direct.share_of_all_pairs();
+  }
+}
+
 /// Leaves the whole sums of the finest plan that it tried in the arrays.
 template <class Real>
 auto Refiner<Real>::converge(const Call& call, const CallArrays<Real>& arrays,
                              const FmmApplyOptions& options) -> std::vector<Finding> {
-  // Pruning depends on the charges, and a power of r does not decay enough.
-  const bool prunes = map_ == Map::checked_each_call && !first_guess_.kernel().traits().homogeneity;
   double excess_before = 0;
   int order_before = 0;
   for (bool again = false;; again = true) {
     std::vector<Finding> findings;
     on_device(call, arrays, [&](const auto& sources, const auto& fields, std::int64_t sides) {
-      evaluator_->run(call, sources, fields, sides, options);
-      for (std::int64_t side = 0; side < sides; ++side) {
-        Sum<Real> sum(call, sources.from_side(side), fields.from_side(side));
-        if (sides == 1) sum.gathered = evaluator_->gathered(call, sources);
-        Finding& found = findings.emplace_back(Finding{check_.run(pool_.device(), sum)});
-        if (!found.verdict.exists) {
-          fail(ErrorCode::not_finite, "the sums of kernel '", first_guess_.kernel().traits().name,
-               "' over these finite points and charges are NaN or Inf, even in double");
-        }
-        if (found.verdict.ample) continue;
-        const DirectSum<Real> direct(pool_.device(), check_, sum,
-                                     prunes ? &found.verdict : nullptr);
-        found.direct_cost = direct.cost();
-        found.direct_share = direct.share_of_all_pairs();
+      for (std::int64_t first = 0; first < sides; first += Check::most_sides) {
+        measure(call, sources.from_side(first), fields.from_side(first),
+                std::min(sides - first, Check::most_sides), options, findings);
       }
     });
 

@@ -66,6 +66,8 @@ class Refiner {
   void run(const Call& call, const CallArrays<Real>& arrays, const FmmApplyOptions& options);
   [[nodiscard]] std::vector<Finding> converge(const Call& call, const CallArrays<Real>& arrays,
                                               const FmmApplyOptions& options);
+  void measure(const Call& call, const SourceValues<Real>& sources, FieldValues<Real> fields,
+               std::int64_t sides, const FmmApplyOptions& options, std::vector<Finding>& findings);
   [[nodiscard]] std::optional<Accuracy> finer(const Call& call, const Finding& found, bool again,
                                               bool stalled) const;
   [[nodiscard]] bool adopt(Accuracy accuracy, const Call& call);

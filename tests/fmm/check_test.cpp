@@ -71,7 +71,7 @@ class Plantation {
 
 class PlantedErrors : public DeviceTest {};
 
-// FARFOLD_TRIALS=2000 gives the table in docs/accuracy.md. On a GPU so few points get more targets.
+// FARFOLD_TRIALS=500 gives the table in docs/accuracy.md. On a GPU so few points get more targets.
 TEST_P(PlantedErrors, FoolTheCheckOnlyAtFewTargets) {
   const char* const given = std::getenv("FARFOLD_TRIALS");
   const int trials = given != nullptr ? std::stoi(given) : 50;

@@ -112,6 +112,29 @@ TEST_P(Refining, HoldsEachRightHandSideOnItsOwn) {
   }
 }
 
+// The error then sits at the few targets that are nearest to the charge, but not near.
+TEST_P(Refining, FindsTheErrorAroundOneDominantCharge) {
+  const Points points = make_points(Shape::cube, 20'000);
+  constexpr double sigma = 0.04;
+  Solver<double> solver(device(), Kernel::gaussian(sigma), {.tolerance = 1e-3});
+  solver.problem.hessian = true;
+  solver.set_points(points);
+  for (std::size_t charged = 0; charged < 12; ++charged) {
+    Values charges(points.size());
+    charges[charged] = 1;
+    Values exact;
+    for (const Point& target : points) {
+      Point r;
+      for (int axis = 0; axis < 3; ++axis) r[axis] = target[axis] - points[charged][axis];
+      const double value = gaussian(sigma)(r)[0] / sigma / sigma;
+      for (const auto& [a, b] : {std::pair(0, 0), {1, 1}, {2, 2}, {0, 1}, {0, 2}, {1, 2}}) {
+        exact.push_back(value * (r[a] * r[b] / sigma / sigma - (a == b ? 1 : 0)));
+      }
+    }
+    EXPECT_LE(relative_error(solver.apply(charges).hessian, exact), 1e-3) << charged;
+  }
+}
+
 TEST_P(Refining, ServesTheTranspose) {
   const Grain grain;
   Solver<double> solver(device(), Kernel::laplace(), {.tolerance = 1e-3, .leaf_size = 20});

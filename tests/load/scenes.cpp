@@ -140,7 +140,7 @@ Scene draw_scene(Draw& draw, const Stage& stage) {
 }
 
 Values draw_inputs(Draw& draw, std::size_t points, int inputs, const Values& pattern) {
-  const int kind = draw.weighted({3, 3, 0.5, 0.5, pattern.size() == points ? 25.0 : 0});
+  const int kind = draw.weighted({3, 3, 1.5, 1.5, pattern.size() == points ? 25.0 : 0});
   draw.note("inputs", std::array{"signed", "one_sign", "spiky", "lone", "pattern"}[kind]);
   const double unit = std::ldexp(1, draw.between(-20, 20));
   const Values mix = signed_charges(inputs, draw.random());

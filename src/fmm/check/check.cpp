@@ -96,7 +96,8 @@ double least_stretch(const PointMap& map) {
 
 }  // namespace
 
-void Check::reserve(const Device& device, const Kernel& kernel, const Geometry& geometry) {
+void Check::reserve(const Device& device, const Kernel& kernel, const Geometry& geometry,
+                    std::int64_t sides) {
   constexpr std::size_t padding = 1 << 14;
   const KernelShape& shape = KernelAccess::shape(kernel);
   const int values = shape.targets * field_values(1);
@@ -106,7 +107,17 @@ void Check::reserve(const Device& device, const Kernel& kernel, const Geometry& 
       padding + Sampler::bytes(count, values) +
       all_pairs_bytes(device, geometry.sources->points, shape.sources, count, values);
   detail::reserve(scratch_, device, static_cast<std::int64_t>(bytes), "the check");
+  detail::reserve(far_sizes_, device, std::min(sides, most_sides) * targets * shape.targets,
+                  "the check");
   samplers_[0].reserve(device, targets);
+}
+
+Strided<RoughSize> Check::far_sizes(const Device& device, const Call& call, int components,
+                                    std::int64_t sides) {
+  if (!call.geometry.has_far_pairs()) return {};
+  const std::int64_t length = call.to().points.size * components;
+  detail::reserve(far_sizes_, device, sides * length, "the check");
+  return Strided<RoughSize>::dense(far_sizes_.data(), {components}, 1, length);
 }
 
 template <class Real>

@@ -29,6 +29,9 @@ struct Verdict {
 /// The checks of the products on one geometry.
 class Check {
  public:
+  /// The right-hand sides that are computed before their checks.
+  static constexpr std::int64_t most_sides = 16;
+
   /// What the tolerance is relative to.
   enum class Against { result, terms };
 
@@ -48,7 +51,11 @@ class Check {
 
   /// Takes what checks of charges, with gradients, need on a geometry, so that they allocate
   /// nothing. They still serve the one before.
-  void reserve(const Device& device, const Kernel& kernel, const Geometry& geometry);
+  void reserve(const Device& device, const Kernel& kernel, const Geometry& geometry,
+               std::int64_t sides);
+  /// Room for `FieldValues::far_sizes`, which show the check where errors can be.
+  Strided<RoughSize> far_sizes(const Device& device, const Call& call, int components,
+                               std::int64_t sides);
   /// For new points.
   void forget() noexcept {
     for (Sampler& sampler : samplers_) sampler.forget();
@@ -66,6 +73,7 @@ class Check {
   int wary_checks_ = 0;
   std::array<Sampler, 2> samplers_;  ///< [direction]
   Buffer<std::byte> scratch_;
+  Buffer<RoughSize> far_sizes_;
 };
 
 }  // namespace farfold::detail

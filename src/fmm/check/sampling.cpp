@@ -65,8 +65,9 @@ Allotment allot(const WeighedTargets<Real>& all, int count, std::span<const std:
   }
   allotment.certain = static_cast<int>(nearest.size());
   std::ranges::copy(nearest, allotment.places);
-  allotment.even = count / 4;
-  allotment.weighted[by_faces] = 3 * count / 8;
+  allotment.weighted[by_far_part] = all.has(by_far_part) ? 3 * count / 16 : 0;
+  allotment.even = 5 * count / 16 - allotment.weighted[by_far_part];
+  allotment.weighted[by_faces] = 5 * count / 16;
   allotment.weighted[by_sparsity] = count / 8;
   for (int left = count / 4, field = 0; left > 0; field = (field + 1) % field_count) {
     if (!all.has(by_potential + field)) continue;
@@ -140,14 +141,17 @@ Sample Sampler::draw(Workspace& workspace, const Summation& summation, const Sum
     nearest_.clear();
     if (call.near_lists.detached != 0) nearest_ = find_nearest_targets(workspace, call);
   }
+  const auto& copies = call.to().near.heaps.copies;
   const WeighedTargets<Real> all{call.to().leaf_points(call.near_lists),
                                  call.geometry.rules.root.width(),
                                  {sum.field(0), sum.field(1), sum.field(2)},
+                                 sum.fields.far_sizes,
+                                 targets - (copies.end - copies.begin),
                                  blocks,
                                  block_size,
                                  block_norms_.data()};
   if (round == 0) {
-    const int first = prepared_ ? by_potential : 0;
+    const int first = prepared_ ? by_far_part : 0;
     for_each_row(call.device, (by_potential + sum.shape.derivatives + 1 - first) * blocks,
                  WeighBlocks<Real>{all, first}, call.stream);
     prepared_ = true;

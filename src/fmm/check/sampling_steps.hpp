@@ -15,11 +15,12 @@
 
 namespace farfold::detail {
 
-/// The ways to weigh targets. The first two follow the tree's order, and the others, one for each
-/// field of the result, the caller's.
+/// The ways to weigh targets. The first two depend on the tree alone. The first three follow its
+/// order, and the others, one for each field of the result, the caller's.
 enum Weighting {
   by_faces,
   by_sparsity,
+  by_far_part,
   by_potential,
   weighting_count = by_potential + field_count
 };
@@ -30,10 +31,13 @@ struct WeighedTargets {
   LeafPoints targets;
   double root_width;
   Strided<Real> fields[field_count];
+  Strided<RoughSize> far_sizes;
+  std::int64_t in_cells;  ///< the targets before the copies in heaps, which have no `far_sizes`
   std::int64_t blocks, block_size;
   double* block_norms;  ///< [weighting][block]
 
   [[nodiscard]] FARFOLD_HOST_DEVICE bool has(int weighting) const {
+    if (weighting == by_far_part) return far_sizes.first != nullptr;
     return weighting < by_potential || fields[weighting - by_potential].first != nullptr;
   }
 
@@ -48,6 +52,13 @@ struct WeighedTargets {
       Norm norm;
       for (int i = 0; i < field.item_step; ++i) norm.add(field.at(item, 0)[i]);
       return norm.value();
+    }
+    if (weighting == by_far_part) {
+      double size = 0;
+      for (int i = 0; item < in_cells && i < far_sizes.item_step; ++i) {
+        size += far_sizes.at(item, 0)[i].value();
+      }
+      return size;
     }
     const Leaf& leaf = targets.leaves[targets.leaf_of[item]];
     if (weighting == by_sparsity) {
