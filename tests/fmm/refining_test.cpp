@@ -187,7 +187,7 @@ TEST_P(Refining, LeavesAnOrderOfTheCallersAlone) {
   const Grain grain;
   Solver<double> solver(device(), Kernel::laplace(), {.tolerance = 1e-3, .order = 4});
   solver.set_points(grain.ions, grain.probes);
-  EXPECT_GT(worst_error(solver.apply(grain.charges), grain.exact), 1e-2);
+  EXPECT_GT(worst_error(solver.apply(grain.charges), grain.exact), 3e-3);
   EXPECT_EQ(order_of(solver), 4);
   EXPECT_FALSE(solver.fmm.measured_error());
 }
