@@ -10,7 +10,10 @@ Fields ewald_laplace(const Point& period, const Points& sources, const Values& c
                      const Points& targets);
 Fields ewald_stokeslet(const Point& period, const Points& points, const Values& forces);
 
-/// The potential at the sources, from `direct_sum` over so many `images` each way.
+/// The open `direct_sum` over so many `images` each way.
+Fields sum_of_copies(const Kernel& kernel, const Point& period, int images, Problem problem,
+                     const Values& charges, const Values& dipoles = {});
+/// Its potential at the sources.
 Values sum_over_images(const Kernel& kernel, const Point& period, int images, const Points& points,
                        const Values& charges);
 
