@@ -51,7 +51,7 @@ struct FmmCommand {
   bool derivatives = false;
   bool direct = false;
   std::int64_t samples = 1000;
-  int sides = 1;
+  int nrhs = 1;
   std::array<double, 3> period = {0, 0, 0};
   // These are 0 where they are not given.
   int order = 0;

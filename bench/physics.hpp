@@ -23,16 +23,16 @@ inline int target_reals(const Kernel& kernel) {
   return kernel.target_components() * (kernel.is_complex() ? 2 : 1);
 }
 
-/// [side][point][real] from one charge a point: a point's further values are the charges of the
+/// [rhs][point][real] from one charge a point: a point's further values are the charges of the
 /// points after it.
 template <class Real>
-std::vector<Real> spread_charges(std::span<const Real> charges, int reals, int sides = 1) {
+std::vector<Real> spread_charges(std::span<const Real> charges, int reals, int nrhs = 1) {
   std::vector<Real> values;
-  values.reserve(charges.size() * reals * sides);
-  for (std::size_t side = 0; side < static_cast<std::size_t>(sides); ++side) {
+  values.reserve(charges.size() * reals * nrhs);
+  for (std::size_t rhs = 0; rhs < static_cast<std::size_t>(nrhs); ++rhs) {
     for (std::size_t point = 0; point < charges.size(); ++point) {
       for (int i = 0; i < reals; ++i) {
-        values.push_back(charges[(point + side * reals + i) % charges.size()]);
+        values.push_back(charges[(point + rhs * reals + i) % charges.size()]);
       }
     }
   }

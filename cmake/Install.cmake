@@ -1,7 +1,7 @@
 # Installs the headers, the shared library, and the files by which CMake and pkg-config find them.
 include(CMakePackageConfigHelpers)
 
-install(DIRECTORY include/farfold TYPE INCLUDE)
+install(DIRECTORY include/farfold kernels/include/farfold TYPE INCLUDE)
 install(TARGETS farfold EXPORT farfold-targets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(FILES LICENSE TYPE DOC)
 

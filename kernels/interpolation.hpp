@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "farfold/detail/number.hpp"
+#include "farfold/p2p/number.hpp"
 #include "point_values.hpp"
 
 namespace farfold::detail {

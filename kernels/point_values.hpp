@@ -9,8 +9,8 @@ namespace farfold::detail {
 /// Gathers and scatters take so many right-hand sides at a time: enough to fill a GPU's sectors
 /// in the packed array, and few enough for the caller's arrays to stay in its cache.
 template <class Job>
-FARFOLD_HOST_DEVICE int sides_a_sweep(const Job& job) {
-  return job.sides < 4 ? job.sides : 4;
+FARFOLD_HOST_DEVICE int rhs_a_sweep(const Job& job) {
+  return job.nrhs < 4 ? job.nrhs : 4;
 }
 
 FARFOLD_STAGE std::int64_t item_of(const std::int32_t* order, std::int64_t point) {
@@ -19,15 +19,15 @@ FARFOLD_STAGE std::int64_t item_of(const std::int32_t* order, std::int64_t point
 
 template <class Real>
 FARFOLD_STAGE Real read_charge(const SourceValues<Real>& from, std::int64_t item, int component,
-                               int side = 0) {
-  return from.charges.first != nullptr ? *from.charges.at(item, component, side) : 0;
+                               int rhs = 0) {
+  return from.charges.first != nullptr ? *from.charges.at(item, component, rhs) : 0;
 }
 
 /// A dipole moves with the points.
 template <class Real>
 FARFOLD_STAGE double read_dipole(const SourceValues<Real>& from, std::int64_t item, int component,
-                                 int axis, int side = 0) {
-  const Line<const Real> dipole{from.dipoles.at(item, component, side), from.dipoles.value_step};
+                                 int axis, int rhs = 0) {
+  const Line<const Real> dipole{from.dipoles.at(item, component, rhs), from.dipoles.value_step};
   if (!from.map.is_set) return dipole[axis];
   const double* row = from.map.matrix[axis];
   return row[0] * dipole[0] + row[1] * dipole[1] + row[2] * dipole[2];
@@ -64,9 +64,9 @@ FARFOLD_STAGE void pull_back(const PointMap& map, Real (&field)[count]) {
 
 template <int count, class Given, class Real>
 FARFOLD_STAGE void write_values(const Strided<Given>& array, bool add, std::int64_t item,
-                                int component, int side, const Real* values) {
+                                int component, int rhs, const Real* values) {
   if (array.first == nullptr) return;
-  const Line<Given> line{array.at(item, component, side), array.value_step};
+  const Line<Given> line{array.at(item, component, rhs), array.value_step};
   auto sums = Nodes<Given, count>::read(line, add ? count : 0);
   FARFOLD_UNROLL_INNERMOST
   for (int i = 0; i < count; ++i) sums.values[i] += static_cast<Given>(values[i]);
@@ -75,58 +75,58 @@ FARFOLD_STAGE void write_values(const Strided<Given>& array, bool add, std::int6
 
 template <class Given, class Real, int count>
 FARFOLD_STAGE void write_field(const FieldValues<Given>& to, std::int64_t item, int component,
-                               int side, Real (&field)[count]) {
-  write_values<1>(to.potential, to.add, item, component, side, field);
+                               int rhs, Real (&field)[count]) {
+  write_values<1>(to.potential, to.add, item, component, rhs, field);
   if constexpr (count >= field_values(1)) {
     if (to.map.is_set) pull_back(to.map, field);
-    write_values<3>(to.gradient, to.add, item, component, side, field + 1);
+    write_values<3>(to.gradient, to.add, item, component, rhs, field + 1);
   }
   if constexpr (count == field_values(2)) {
-    write_values<6>(to.hessian, to.add, item, component, side, field + 4);
+    write_values<6>(to.hessian, to.add, item, component, rhs, field + 4);
   }
 }
 
 /// One point's share of a gather, for one right-hand side.
 template <class Given, class Real>
-FARFOLD_STAGE void move_point(const GatherSources<Given, Real>& job, std::int64_t point, int side) {
+FARFOLD_STAGE void move_point(const GatherSources<Given, Real>& job, std::int64_t point, int rhs) {
   const SourceValues<Given>& from = job.given;
   const bool dipoles = from.dipoles.first != nullptr;
   const std::int64_t item = item_of(from.order, point);
-  Real* to = job.packed + (point * job.sides + side) * from.components * (dipoles ? 4 : 1);
+  Real* to = job.packed + (point * job.nrhs + rhs) * from.components * (dipoles ? 4 : 1);
   FARFOLD_KEEP_LOOP
   for (int component = 0; component < from.components; ++component) {
-    *to++ = read_charge(from, item, component, side);
+    *to++ = read_charge(from, item, component, rhs);
     for (int axis = 0; dipoles && axis < 3; ++axis) {
-      *to++ = static_cast<Real>(read_dipole(from, item, component, axis, side));
+      *to++ = static_cast<Real>(read_dipole(from, item, component, axis, rhs));
     }
   }
 }
 
 template <int count, class Real, class Given>
 FARFOLD_STAGE void scatter_point(const ScatterFields<Real, Given>& job, std::int64_t point,
-                                 int side) {
+                                 int rhs) {
   const FieldValues<Given>& to = job.given;
   const std::int64_t item = item_of(to.order, point);
-  std::int64_t next = (point * job.sides + side) * to.components * count;
+  std::int64_t next = (point * job.nrhs + rhs) * to.components * count;
   FARFOLD_KEEP_LOOP
   for (int component = 0; component < to.components; ++component, next += count) {
     Real field[count];
     FARFOLD_UNROLL_INNERMOST
     for (int i = 0; i < count; ++i) field[i] = job.packed != nullptr ? job.packed[next + i] : 0;
-    write_field(to, item, component, side, field);
+    write_field(to, item, component, rhs, field);
   }
 }
 
 /// The same for a scatter.
 template <class Real, class Given>
-FARFOLD_STAGE void move_point(const ScatterFields<Real, Given>& job, std::int64_t point, int side) {
+FARFOLD_STAGE void move_point(const ScatterFields<Real, Given>& job, std::int64_t point, int rhs) {
   switch (job.given.derivatives()) {
     case 0:
-      return scatter_point<field_values(0)>(job, point, side);
+      return scatter_point<field_values(0)>(job, point, rhs);
     case 1:
-      return scatter_point<field_values(1)>(job, point, side);
+      return scatter_point<field_values(1)>(job, point, rhs);
     default:
-      return scatter_point<field_values(2)>(job, point, side);
+      return scatter_point<field_values(2)>(job, point, rhs);
   }
 }
 

@@ -5,8 +5,8 @@
 #include <cstdint>
 
 #include "core/point_array.hpp"
-#include "farfold/detail/direct_job.hpp"
 #include "farfold/device.hpp"
+#include "farfold/p2p/job.hpp"
 #include "strided.hpp"
 
 namespace farfold::detail {
@@ -45,7 +45,7 @@ struct LeafPoints {
 template <class Given, class Real>
 struct GatherSources {
   std::int64_t points;
-  int sides;  ///< a power of 2
+  int nrhs;  ///< a power of 2
   SourceValues<Given> given;
   Real* packed;
 };
@@ -54,7 +54,7 @@ struct GatherSources {
 template <class Real, class Given>
 struct ScatterFields {
   std::int64_t points;
-  int sides;  ///< a power of 2
+  int nrhs;  ///< a power of 2
   const Real* packed;
   FieldValues<Given> given;
 };
@@ -89,7 +89,8 @@ struct LocalsToPoints {
   Lagrange<Real> basis;
   LeafPoints targets;
   Strided<const Real> locals;
-  const Real* near;  ///< null, or one side's `DirectJob::fields`, which are added to the result
+  /// Null, or the `DirectJob::fields` of one right-hand side, which are added to the result.
+  const Real* near;
   FieldValues<Real> fields;
 };
 

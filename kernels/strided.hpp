@@ -9,7 +9,7 @@
 
 namespace farfold::detail {
 
-/// A kernel's real components on one side.
+/// A kernel's real components on one right-hand side.
 struct Components {
   int count = 1;
   /// They are the parts of a complex number, and lie innermost.
@@ -21,29 +21,29 @@ struct Components {
 template <class T>
 struct Strided {
   T* first = nullptr;
-  std::int64_t side_step = 0;
+  std::int64_t rhs_step = 0;
   int item_step = 0;
   int component_step = 0;
   int value_step = 0;
 
   /// Items without gaps, with `values` for each component.
-  static Strided dense(T* start, Components components, int values, std::int64_t side_step = 0) {
-    return {start, side_step, components.count * values, components.interleaved ? 1 : values,
+  static Strided dense(T* start, Components components, int values, std::int64_t rhs_step = 0) {
+    return {start, rhs_step, components.count * values, components.interleaved ? 1 : values,
             components.interleaved ? components.count : 1};
   }
 
   /// The first value of a component.
-  [[nodiscard]] FARFOLD_HOST_DEVICE T* at(std::int64_t item, int component, int side = 0) const {
-    return first + (side * side_step + item * item_step + std::int64_t{component} * component_step);
+  [[nodiscard]] FARFOLD_HOST_DEVICE T* at(std::int64_t item, int component, int rhs = 0) const {
+    return first + (rhs * rhs_step + item * item_step + std::int64_t{component} * component_step);
   }
 
   [[nodiscard]] Strided<const T> read_only() const {
-    return {first, side_step, item_step, component_step, value_step};
+    return {first, rhs_step, item_step, component_step, value_step};
   }
 
-  [[nodiscard]] Strided from_side(std::int64_t side) const {
+  [[nodiscard]] Strided from_rhs(std::int64_t rhs) const {
     Strided later = *this;
-    if (first != nullptr) later.first += side * side_step;
+    if (first != nullptr) later.first += rhs * rhs_step;
     return later;
   }
 };
@@ -63,8 +63,8 @@ struct SourceValues {
   const std::int32_t* order = nullptr;
   PointMap map = {};
 
-  [[nodiscard]] SourceValues from_side(std::int64_t side) const {
-    return {components, charges.from_side(side), dipoles.from_side(side), order, map};
+  [[nodiscard]] SourceValues from_rhs(std::int64_t rhs) const {
+    return {components, charges.from_rhs(rhs), dipoles.from_rhs(rhs), order, map};
   }
 };
 
@@ -114,15 +114,15 @@ struct FieldValues {
     return hessian.first != nullptr ? 2 : gradient.first != nullptr ? 1 : 0;
   }
 
-  [[nodiscard]] FieldValues from_side(std::int64_t side) const {
+  [[nodiscard]] FieldValues from_rhs(std::int64_t rhs) const {
     return {components,
-            potential.from_side(side),
-            gradient.from_side(side),
-            hessian.from_side(side),
+            potential.from_rhs(rhs),
+            gradient.from_rhs(rhs),
+            hessian.from_rhs(rhs),
             order,
             map,
             add,
-            far_sizes.from_side(side)};
+            far_sizes.from_rhs(rhs)};
   }
 };
 

@@ -9,16 +9,23 @@ from collections.abc import Iterator
 from pathlib import Path
 
 LAYERS: dict[str, str] = {
-    "src/core": "array_view cell device error fields interaction_arrays direct_job interrupt_hook",
-    "kernels": "number vectors elementary dual pairs direct_tile direct_warp",
-    "src/direct": "direct direct_cpu formula kernel",
+    "src/core": "array_view cell device error fields interaction_arrays interrupt_hook",
+    "kernels": "",
+    "src/formula": "formula kernel",
     "src/physics": "functor",
     "src/operators": "operators",
     "src/tree": "centres interactions octree views",
     "src/lattice": "",
     "src/m2l": "m2l",
-    "src/distributed": "agreement distributed_plan mpi_types ranks",
-    "src/fmm": "direct_sum fmm stages farfold",
+    "src/fmm/arrays": "fmm",
+    "src/fmm/near": "",
+    "src/fmm/geometry": "",
+    "src/fmm/sums": "direct_sum",
+    "src/fmm/far": "stages",
+    "src/fmm/product": "",
+    "src/fmm/check": "",
+    "src/fmm": "",
+    "src/distributed": "agreement distributed_plan farfold mpi_types ranks",
     "src/mpi": "mpi mpi_ranks",
 }
 """Each folder, lowest first, with its headers in include/farfold. A layer uses only lower ones."""
@@ -26,6 +33,7 @@ LAYERS: dict[str, str] = {
 OUTSIDE = ("bench", "bindings", "examples")
 """These use only include/."""
 
+ROOTS = (Path("include"), Path("kernels/include"), Path("src"), Path("kernels"))
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 
 
@@ -39,10 +47,14 @@ def layer_of(path: Path) -> int | None:
 
 def included(path: Path) -> Iterator[Path]:
     for name in INCLUDE.findall(path.read_text()):
-        roots = (path.parent, Path(path.parts[0]), Path("include"), Path("src"), Path("kernels"))
+        roots = (path.parent, Path(path.parts[0]), *ROOTS)
         found = next((root / name for root in roots if (root / name).is_file()), None)
         if found is not None:
             yield found.resolve().relative_to(Path.cwd())
+
+
+def is_installed(path: Path) -> bool:
+    return "include" in path.parts
 
 
 def faults(path: Path) -> Iterator[str]:
@@ -52,7 +64,8 @@ def faults(path: Path) -> Iterator[str]:
         yield f"{path} is in no layer"
         return
     for header in included(path):
-        if header.parts[0] in ("src", "kernels") and (outside or path.parts[0] == "include"):
+        private = header.parts[0] in ("src", "kernels") and not is_installed(header)
+        if private and (outside or is_installed(path)):
             yield f"{path} includes {header}, which is not public"
         elif own is not None and (layer_of(header) or 0) > own:
             yield f"{path} includes {header}, of a higher layer"

@@ -21,7 +21,7 @@ namespace {
 constexpr int max_threads = 1024;
 /// The deepest full level within `max_cells`.
 constexpr int max_full_level = 9;
-constexpr int max_sides = 1024;
+constexpr int max_rhs = 1024;
 constexpr int max_rank = max_order * max_order * max_order;
 
 const std::vector<Method> every_method = {Method::reference, Method::gemv,   Method::gemv_batched,
@@ -156,7 +156,7 @@ CLI::App& add_fmm_command(CLI::App& program, FmmCommand& command) {
   app.add_flag("--derivatives", command.derivatives,
                "Make the first guess of the order for gradients")
       ->needs(gradient);
-  add_integer(app, "--rhs", command.sides, 1, max_sides, "Right-hand sides (default 1)");
+  add_integer(app, "--rhs", command.nrhs, 1, max_rhs, "Right-hand sides (default 1)");
   add_period_flag(app, command.period);
   add_file(app, "--output", command.output,
            "Write an NPY file with a row a target: u, then the gradient");

@@ -52,13 +52,13 @@ struct Mirrored {
 
 /// What one target receives.
 struct FieldShape {
-  int sides = 1;
+  int nrhs = 1;
   int reals = 1;  ///< of the potential
   bool gradient = false;
 
-  /// The values of one side: u, then the gradient.
+  /// The values of one right-hand side: u, then the gradient.
   [[nodiscard]] int values() const { return gradient ? 4 * reals : reals; }
-  [[nodiscard]] int columns() const { return sides * values(); }
+  [[nodiscard]] int columns() const { return nrhs * values(); }
 };
 
 /// What targets receive, on a machine.
@@ -67,7 +67,7 @@ struct Fields {
   Fields(Machine& machine, std::int64_t count, FieldShape each)
       : targets(count),
         shape(each),
-        potential(allocate<Real>(machine, shape.sides * targets * shape.reals)),
+        potential(allocate<Real>(machine, shape.nrhs * targets * shape.reals)),
         gradient(allocate<std::array<Real, 3>>(machine, shape.gradient ? potential.size() : 0)) {}
 
   [[nodiscard]] Outputs<Real> outputs() const { return {potential, gradient}; }
@@ -79,15 +79,15 @@ struct Fields {
     count = std::min(count, targets - first);
     const std::size_t start = rows.size();
     rows.resize(start + count * shape.columns());
-    for (std::int64_t side = 0; side < shape.sides; ++side) {
+    for (std::int64_t rhs = 0; rhs < shape.nrhs; ++rhs) {
       const auto part = [&]<class T>(const Shared<T>& array) {
         return machine.to_host<T>(
-            array.span().subspan((side * targets + first) * shape.reals, count * shape.reals));
+            array.span().subspan((rhs * targets + first) * shape.reals, count * shape.reals));
       };
       const auto values = part(potential);
       const auto slopes = shape.gradient ? part(gradient) : std::vector<std::array<Real, 3>>();
       for (std::int64_t i = 0; i < count * shape.reals; ++i) {
-        Value* const row = &rows[start + i / shape.reals * shape.columns() + side * shape.values()];
+        Value* const row = &rows[start + i / shape.reals * shape.columns() + rhs * shape.values()];
         const std::int64_t real = i % shape.reals;
         row[real] = values[i];
         if (shape.gradient) std::ranges::copy(slopes[i], row + shape.reals + 3 * real);

@@ -34,14 +34,14 @@ std::vector<double> periodic_rows(const DirectSums<Coordinate>& sums,
   const FieldShape& shape = sums.shape;
   const std::size_t reals = shape.reals;
   std::vector<double> rows(targets.size() * shape.columns());
-  for (std::size_t side = 0; side < static_cast<std::size_t>(shape.sides); ++side) {
+  for (std::size_t rhs = 0; rhs < static_cast<std::size_t>(shape.nrhs); ++rhs) {
     const std::size_t length = sources.size() * reals;
-    const auto own = sums.problem.charges.host.span().subspan(side * length, length);
+    const auto own = sums.problem.charges.host.span().subspan(rhs * length, length);
     const std::vector<double> charges(own.begin(), own.end());
     const ewald::Problem problem{sums.period, sources, charges, targets};
     const ewald::Result exact = reals == 1 ? ewald::laplace(problem) : ewald::stokeslet(problem);
     for (std::size_t t = 0; t < targets.size(); ++t) {
-      double* const row = &rows[(t * shape.sides + side) * shape.values()];
+      double* const row = &rows[(t * shape.nrhs + rhs) * shape.values()];
       std::copy_n(&exact.potential[t * reals], reals, row);
       if (shape.gradient) std::copy_n(&exact.gradient[3 * t * reals], 3 * reals, row + reals);
     }
@@ -59,7 +59,7 @@ std::vector<double> term_rows(const DirectSums<Coordinate>& sums,
   FmmProblem<Coordinate> problem = sums.problem;
   const auto given = problem.charges.host.span();
   std::vector<Coordinate> charges(given.begin(), given.end());
-  const std::size_t reals = charges.size() / sums.shape.sides / problem.sources.host.size();
+  const std::size_t reals = charges.size() / sums.shape.nrhs / problem.sources.host.size();
   std::vector<double> terms(fields.targets * sums.shape.columns());
   for (int draw = 0; draw < draws; ++draw) {
     Random random(draw);
@@ -80,9 +80,9 @@ std::vector<double> term_rows(const DirectSums<Coordinate>& sums,
 }
 
 /// Of one field of one right-hand side.
-double norm_of(const std::vector<double>& rows, const FieldShape& shape, int side, bool gradient) {
-  const int first = side * shape.values() + (gradient ? shape.reals : 0);
-  const int last = side * shape.values() + (gradient ? shape.values() : shape.reals);
+double norm_of(const std::vector<double>& rows, const FieldShape& shape, int rhs, bool gradient) {
+  const int first = rhs * shape.values() + (gradient ? shape.reals : 0);
+  const int last = rhs * shape.values() + (gradient ? shape.values() : shape.reals);
   long double squares = 0;  // which has the range for them
   for (std::size_t row = 0; row < rows.size(); row += shape.columns()) {
     for (std::size_t i = row + first; i < row + last; ++i) {
@@ -92,21 +92,21 @@ double norm_of(const std::vector<double>& rows, const FieldShape& shape, int sid
   return static_cast<double>(std::sqrt(squares));
 }
 
-/// [side][gradient]: the norms over all targets, scaled to what so many `samples` have on average.
+/// [rhs][gradient]: the norms over all targets, scaled to what so many `samples` have on average.
 template <class Real>
 std::vector<std::array<double, 2>> mean_norms(Machine& machine, const Fields<Real>& fields,
                                               std::int64_t samples) {
   constexpr std::int64_t chunk = 1 << 16;
   const double share =
       std::sqrt(static_cast<double>(samples) / static_cast<double>(fields.targets));
-  std::vector<std::array<double, 2>> norms(fields.shape.sides);
+  std::vector<std::array<double, 2>> norms(fields.shape.nrhs);
   for (std::int64_t first = 0; first < fields.targets; first += chunk) {
     std::vector<double> rows;
     fields.append_rows(machine, first, chunk, rows);
-    for (int side = 0; side < fields.shape.sides; ++side) {
+    for (int rhs = 0; rhs < fields.shape.nrhs; ++rhs) {
       for (const int field : {0, 1}) {
-        double& norm = norms[side][field];
-        norm = std::hypot(norm, share * norm_of(rows, fields.shape, side, field == 1));
+        double& norm = norms[rhs][field];
+        norm = std::hypot(norm, share * norm_of(rows, fields.shape, rhs, field == 1));
       }
     }
   }
@@ -141,14 +141,14 @@ Errors DirectSums<Coordinate>::check(const Positions<Coordinate>& targets,
   const auto computed = mean_norms(machine, fields, std::ssize(sample.indices));
   std::vector<double> terms;
   Errors worst{.allowed = {tolerance, tolerance, tolerance}};
-  for (int side = 0; side < shape.sides; ++side) {
+  for (int rhs = 0; rhs < shape.nrhs; ++rhs) {
     for (const bool gradient : {false, true}) {
-      const double difference = norm_of(values, shape, side, gradient);
+      const double difference = norm_of(values, shape, rhs, gradient);
       // A sample misses the closest pairs, which can make most of a gradient's norm.
-      const double whole = computed[side][gradient ? 1 : 0];
+      const double whole = computed[rhs][gradient ? 1 : 0];
       const double norm = std::ssize(sample.indices) < fields.targets && !(difference >= whole / 2)
                               ? whole - difference
-                              : norm_of(exact, shape, side, gradient);
+                              : norm_of(exact, shape, rhs, gradient);
       const double error = difference == 0 ? 0 : difference / norm;
       double allowed = tolerance;
       if (error > allowed) {
@@ -156,7 +156,7 @@ Errors DirectSums<Coordinate>::check(const Positions<Coordinate>& targets,
         const double floor = sizeof(Real) == sizeof(float)
                                  ? 1e-6
                                  : std::clamp(tolerance, gradient ? 1e-10 : 1e-12, 1e-9);
-        allowed = std::max(allowed, floor * norm_of(terms, shape, side, gradient) / norm);
+        allowed = std::max(allowed, floor * norm_of(terms, shape, rhs, gradient) / norm);
       }
       const auto field = gradient ? &ErrorEstimate::gradient : &ErrorEstimate::potential;
       if (std::isnan(error) || error / allowed > worst.relative.*field / worst.allowed.*field) {

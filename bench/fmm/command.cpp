@@ -18,7 +18,7 @@ FmmOptions options_of(const FmmCommand& command) {
                      .derivatives = command.derivatives,
                      .reduced_precision = command.common.reduced_precision,
                      .period = command.period,
-                     .right_hand_sides = command.sides};
+                     .right_hand_sides = command.nrhs};
   if (command.order > 0) options.order = command.order;
   if (command.rank > 0) options.rank = command.rank;
   if (command.leaf_size > 0) options.leaf_size = command.leaf_size;
@@ -81,7 +81,7 @@ FmmResult measure(const FmmCommand& command, Progress& progress, std::ostream& e
   const Mirrored<Real> charges = charges_in<Real>(*machine, problem);
   result.sources = problem.sources.host.size();
   result.targets = problem.targets.host.size();
-  const FieldShape shape{command.sides, target_reals(kernel), command.gradient};
+  const FieldShape shape{command.nrhs, target_reals(kernel), command.gradient};
   const Fields<Real> fields(*machine, result.targets, shape);
   const auto set_points = [&] {
     if (command.targets) {
@@ -117,8 +117,8 @@ FmmResult measure(const FmmCommand& command, Progress& progress, std::ostream& e
       problem, device, kernel, *machine, shape, command.period, command.common.tolerance};
   result.error = direct.check(problem.targets, fields, command.samples);
   if (!command.targets && source_reals(kernel) == shape.reals) {
-    const auto first_side = problem.charges.host.span().first(result.sources * shape.reals);
-    result.energy = energy(*machine, first_side, fields.potential.span());
+    const auto first_rhs = problem.charges.host.span().first(result.sources * shape.reals);
+    result.energy = energy(*machine, first_rhs, fields.potential.span());
   }
   if (command.output) write_npy(*command.output, *machine, fields);
 

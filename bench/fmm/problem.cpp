@@ -18,9 +18,9 @@ namespace {
 template <class Coordinate>
 Shared<const Coordinate> charges_for(const FmmCommand& command, Shared<const Coordinate> charges) {
   const int reals = source_reals(make_kernel(command.common.kernel));
-  if (reals == 1 && command.sides == 1 && !command.periodic()) return charges;
-  require_host_memory(charges.span().size_bytes() * reals * command.sides, "the charges");
-  std::vector<Coordinate> values = spread_charges(charges.span(), reals, command.sides);
+  if (reals == 1 && command.nrhs == 1 && !command.periodic()) return charges;
+  require_host_memory(charges.span().size_bytes() * reals * command.nrhs, "the charges");
+  std::vector<Coordinate> values = spread_charges(charges.span(), reals, command.nrhs);
   if (command.periodic()) {
     const double mean = std::accumulate(charges.span().begin(), charges.span().end(), 0.0) /
                         static_cast<double>(charges.size());

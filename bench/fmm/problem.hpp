@@ -15,7 +15,7 @@ using Positions = Mirrored<std::array<Coordinate, 3>>;
 template <class Coordinate>
 struct FmmProblem {
   Positions<Coordinate> sources;
-  Mirrored<Coordinate> charges;  ///< [side][source][real]
+  Mirrored<Coordinate> charges;  ///< [rhs][source][real]
   /// The sources, unless there is a file of targets.
   Positions<Coordinate> targets;
 };

@@ -46,7 +46,7 @@ std::string head(const FmmCommand& command, const FmmResult& result) {
        << " targets, " << (command.gradient ? "potential and gradient\n" : "potential\n")
        << command.common.kernel << ", ";
   if (command.periodic()) text << "period " << Json(command.period) << ", ";
-  if (command.sides > 1) text << command.sides << " right-hand sides, ";
+  if (command.nrhs > 1) text << command.nrhs << " right-hand sides, ";
   text << describe(command.common, result.site) << '\n';
   const FarField far(result.levels);
   if (far.pairs == 0) return text.str() + "All pairs are near.\n";
@@ -131,7 +131,7 @@ std::string json_line(const FmmCommand& command, const FmmResult& result) {
                {"pairs", far.pairs},
                {"repeats", result.repeats},
                {"kernel", common.kernel},
-               {"rhs", command.sides},
+               {"rhs", command.nrhs},
                {"period", command.period},
                {"input", describe(command.points)},
                {"hardware", result.site.hardware},

@@ -5,12 +5,12 @@
 #include <functional>
 #include <utility>
 
-#include "farfold/detail/direct_cpu.hpp"
 #include "farfold/formula.hpp"
 #include "farfold/kernel.hpp"
+#include "farfold/p2p/cpu.hpp"
 
 #ifdef __CUDACC__
-#include "farfold/cuda/direct.cuh"
+#include "farfold/p2p/launch.cuh"
 #endif
 
 namespace farfold {

@@ -39,12 +39,12 @@ void for_each_task(std::int64_t count, std::int64_t step, Body body) {
 /// A gather or a scatter.
 template <class Job>
 void run(const Job& job) {
-  const int sweep = sides_a_sweep(job);
-  for (int first = 0; first < job.sides; first += sweep) {
+  const int sweep = rhs_a_sweep(job);
+  for (int first = 0; first < job.nrhs; first += sweep) {
     check_interrupt();
 #pragma omp parallel for schedule(static) if (job.points > few_points)
     for (std::int64_t point = 0; point < job.points; ++point) {
-      for (int side = first; side < first + sweep; ++side) move_point(job, point, side);
+      for (int rhs = first; rhs < first + sweep; ++rhs) move_point(job, point, rhs);
     }
   }
 }

@@ -78,7 +78,7 @@ struct BasisPanel {
 template <class Real>
 struct Compression {
   Expansions<const Real> multipoles;
-  /// [seat], for each row of `modes` but the last. That row becomes zero, and stands for absent
+  /// [box], for each row of `modes` but the last. That row becomes zero, and stands for absent
   /// sources.
   const std::int32_t* cells;
   SplitModes<Real> modes;
@@ -91,7 +91,7 @@ struct Expansion {
   SplitModes<Real> modes;
   /// Multiplies the tail, beside its exponents.
   Real tail_scale;
-  const std::int32_t* cells;   ///< [seat], for each row of `modes`
+  const std::int32_t* cells;   ///< [box], for each row of `modes`
   const std::uint8_t* levels;  ///< [row]
   double factors[max_level + 1];
   double scale;

@@ -133,21 +133,21 @@ __global__ void __launch_bounds__(basis_threads, Tile::blocks)
     compress_kernel(const __grid_constant__ BasisPanel<Real> panel,
                     const __grid_constant__ Compression<Real> job) {
   static_assert(image_count * Tile::tiles * tile_columns <= cell_stride(Tile::width));
-  constexpr int seats = round_up(Tile::cells, warp_size);  // whole warps settle the exponents
+  constexpr int boxes = round_up(Tile::cells, warp_size);  // whole warps settle the exponents
   constexpr int row_tiles = Tile::cells / tile_rows;
   __shared__ alignas(16) const Real* multipoles[Tile::cells];
-  __shared__ alignas(16) int exponents[seats];
+  __shared__ alignas(16) int exponents[boxes];
   const Staged<Real> staged = {dynamic_shared<Real>(), cell_stride(Tile::width)};
   const std::int32_t rows = job.modes.lead.rows;
   const std::int32_t first_row = blockIdx.x * (Tile::cells / 8);
   const bool has_tail = job.modes.tail.chunks != 0;
 
-  const int seat = threadIdx.x;
-  const std::int32_t seat_row = seat < Tile::cells ? first_row + seat / 8 : rows;
-  if (seat < Tile::cells) {
-    multipoles[seat] = job.multipoles[seat_row < rows - 1 ? job.cells[8 * first_row + seat] : -1];
+  const int box = threadIdx.x;
+  const std::int32_t box_row = box < Tile::cells ? first_row + box / 8 : rows;
+  if (box < Tile::cells) {
+    multipoles[box] = job.multipoles[box_row < rows - 1 ? job.cells[8 * first_row + box] : -1];
   }
-  if (seat < seats) exponents[seat] = no_exponent;
+  if (box < boxes) exponents[box] = no_exponent;
 
   Sums<Real> sums[Tile::tiles][row_tiles] = {};
   for (int slice = 0; slice < panel.slices; ++slice) {
@@ -163,8 +163,8 @@ __global__ void __launch_bounds__(basis_threads, Tile::blocks)
       if (mode_tile < panel.tiles) project_slice<Tile>(panel, slice, mode_tile, staged, sums[t]);
     }
   }
-  if (has_tail && seat < seats) {
-    settle_exponent(panel, job, seat_row, exponents[seat]);
+  if (has_tail && box < boxes) {
+    settle_exponent(panel, job, box_row, exponents[box]);
   }
 
   __syncthreads();

@@ -147,9 +147,9 @@ __global__ void __launch_bounds__(basis_threads, Tile::blocks)
   const Staged<Real> modes = {&slice(Tile::cells, 0), padded(panel.tiles * tile_columns)};
   const std::int32_t first_row = blockIdx.x * (Tile::cells / 8);
 
-  if (const int seat = threadIdx.x; seat < Tile::cells) {
-    const bool exists = first_row + seat / 8 < job.modes.lead.rows;
-    locals[seat] = job.locals[exists ? job.cells[8 * first_row + seat] : -1];
+  if (const int box = threadIdx.x; box < Tile::cells) {
+    const bool exists = first_row + box / 8 < job.modes.lead.rows;
+    locals[box] = job.locals[exists ? job.cells[8 * first_row + box] : -1];
   }
   stage_modes<Tile>(panel, job, first_row, modes);
   for (int index = 0; index < panel.slices; ++index) {

@@ -28,9 +28,9 @@ struct Sources {
   /// The source's row, or -1.
   FARFOLD_INLINE std::int32_t find(int step, Offset d) const {
     if (row >= product.targets.rows) return -1;
-    const std::int32_t seat = 8 * (product.first_target + row) + octant;
-    const std::int32_t source = standard() ? product.lists.standard_source_seat(seat, d)
-                                           : product.lists.source_seat(seat, step);
+    const std::int32_t box = 8 * (product.first_target + row) + octant;
+    const std::int32_t source = standard() ? product.lists.standard_source_box(box, d)
+                                           : product.lists.source_box(box, step);
     return source < 0 ? -1 : source / 8 - product.first_source;
   }
 

@@ -31,8 +31,8 @@ using L2PBlock = Block<32>;
 /// A gather or a scatter. Its sweeps follow each other in the grid.
 template <class Job>
 __global__ void __launch_bounds__(point_threads) move_kernel(const __grid_constant__ Job job) {
-  const unsigned sweep = sides_a_sweep(job);
-  const unsigned blocks = gridDim.x / (job.sides / sweep);
+  const unsigned sweep = rhs_a_sweep(job);
+  const unsigned blocks = gridDim.x / (job.nrhs / sweep);
   const std::int64_t point =
       std::int64_t{blockIdx.x % blocks} * (point_threads / sweep) + threadIdx.x / sweep;
   if (point < job.points) move_point(job, point, blockIdx.x / blocks * sweep + threadIdx.x % sweep);
@@ -73,8 +73,8 @@ void start(void (*kernel)(Job), std::int64_t blocks, int threads, const Job& job
 
 template <class Job>
 void run(const Job& job, Stream stream) {
-  const int sweep = sides_a_sweep(job);
-  start(move_kernel<Job>, ceil_div(job.points, point_threads / sweep) * (job.sides / sweep),
+  const int sweep = rhs_a_sweep(job);
+  start(move_kernel<Job>, ceil_div(job.points, point_threads / sweep) * (job.nrhs / sweep),
         point_threads, job, stream);
 }
 

@@ -14,8 +14,8 @@ struct PointArray {
   const void* first = nullptr;
   bool is_float = false;
   std::int64_t size = 0;
-  /// 2 only as the caller gives them: `place_points` (fmm/placing.hpp) must come before any
-  /// reading.
+  /// 2 only as the caller gives them: `place_points` (fmm/geometry/placing.hpp) must come before
+  /// any reading.
   int dimension = 3;
 
   [[nodiscard]] std::int64_t bytes() const { return size * dimension * (is_float ? 4 : 8); }

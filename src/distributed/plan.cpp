@@ -98,11 +98,11 @@ class Plan final : public DistributedPlan<Real> {
 
   /// Collective. Refines the plan until it meets the tolerance. Returns whether the input could
   /// tell.
-  bool check(Sense sense, const RightHandSides<Real>& sides, Stream stream) {
+  bool check(Sense sense, const RightHandSides<Real>& vectors, Stream stream) {
     State<Real>& state = *state_;
     const auto own = static_cast<int>(sense);
     const Verdict verdict =
-        state.products[own]->trial(*ranks_, state.partition, state.engines, sides, stream);
+        state.products[own]->trial(*ranks_, state.partition, state.engines, vectors, stream);
     if (!verdict.fails()) return verdict.kind == Verdict::met;
 
     std::optional<EngineCache<Real>> finer;
@@ -115,7 +115,7 @@ class Plan final : public DistributedPlan<Real> {
         if (!state.products[i] || (i != own && !finer->senses_share_operators())) continue;
         products[i] = make_product(state.partition, *finer, static_cast<Sense>(i), stream);
       }
-      return products[own]->trial(*ranks_, state.partition, *finer, sides, stream);
+      return products[own]->trial(*ranks_, state.partition, *finer, vectors, stream);
     };
     refine<Real>(state.engines.operators().tolerance(), state.engines.refinement(sense), verdict,
                  std::cref(retry));
@@ -146,22 +146,22 @@ class Plan final : public DistributedPlan<Real> {
                          shared("the number of right-hand sides", Shared::no_opinion),
                          shared("scale", options.scale), shared("overwrite", options.overwrite),
                          shared("check", options.check)};
-    double& sides = values[1].value;
+    double& nrhs = values[1].value;
     std::exception_ptr failure;
     attempt(failure, [&] {
       const bool on_host = engines.options().host_arrays && engines.device().is_cuda();
       const auto count = check_arrays(on_host ? Device::cpu() : engines.device(), input, output);
-      if (count != 0) sides = static_cast<double>(count);
+      if (count != 0) nrhs = static_cast<double>(count);
       check_scale(options.scale);
     });
     agree(*ranks_, failure, values);
-    if (std::isnan(sides)) return;  // no rank has a cell
+    if (std::isnan(nrhs)) return;  // no rank has a cell
 
     const Sense sense = transposed ? Sense::transposed : Sense::forward;
     auto& product = state_->products[static_cast<int>(sense)];
     if (!product) product = make_product(state_->partition, state_->engines, sense, stream);
     const RightHandSides<Real> all{
-        static_cast<std::int64_t>(sides),
+        static_cast<std::int64_t>(nrhs),
         {expansions_at(inputs.data(), input_size), expansions_at(outputs.data(), output_size),
          options.scale, options.overwrite},
         input.step(),

@@ -166,24 +166,26 @@ std::size_t DistributedProduct<Real>::scratch_bytes() const noexcept {
 }
 
 template <class Real>
-std::exception_ptr DistributedProduct<Real>::run(const RightHandSides<Real>& sides, Stream stream) {
+std::exception_ptr DistributedProduct<Real>::run(const RightHandSides<Real>& vectors,
+                                                 Stream stream) {
   std::exception_ptr failure;
   std::optional<DeviceScope> scope;
   attempt(failure, [&] { scope.emplace(device_); });
   std::int64_t done = 0;
-  const auto work = [&](const Operands<Real>& side) {
+  const auto work = [&](const Operands<Real>& rhs) {
     ++done;
-    run_side(side, stream, failure);
+    run_rhs(rhs, stream, failure);
   };
-  if (host_arrays_) attempt(failure, [&] { host_arrays_->run(sides.count, sides, work, stream); });
-  while (done < sides.count) work(sides(done));
+  if (host_arrays_)
+    attempt(failure, [&] { host_arrays_->run(vectors.count, vectors, work, stream); });
+  while (done < vectors.count) work(vectors(done));
   return failure;
 }
 
 template <class Real>
 Verdict DistributedProduct<Real>::trial(Ranks& ranks, const Partition& partition,
                                         EngineCache<Real>& engines,
-                                        const RightHandSides<Real>& sides, Stream stream) {
+                                        const RightHandSides<Real>& vectors, Stream stream) {
   std::optional<DeviceScope> scope;
   std::optional<Mailbox<Real>> outbox;
   std::optional<Mailbox<Real>> inbox;
@@ -197,11 +199,11 @@ Verdict DistributedProduct<Real>::trial(Ranks& ranks, const Partition& partition
   });
   TrialLocals<Real> locals(device_, std::ssize(targets_), host_arrays_);
   Verdict verdict;
-  for (std::int64_t side = 0; side < sides.count; ++side) {
+  for (std::int64_t rhs = 0; rhs < vectors.count; ++rhs) {
     std::exception_ptr failure;
     Operands<Real> operands{};
-    attempt(failure, [&] { operands = locals.redirect(sides(side), stream); });
-    run_side(operands, stream, failure);
+    attempt(failure, [&] { operands = locals.redirect(vectors(rhs), stream); });
+    run_rhs(operands, stream, failure);
 
     // The exact sums need the ghosts whole, and not only what the modes span.
     attempt(failure, [&] {
@@ -232,8 +234,8 @@ Verdict DistributedProduct<Real>::trial(Ranks& ranks, const Partition& partition
 }
 
 template <class Real>
-void DistributedProduct<Real>::run_side(const Operands<Real>& operands, Stream stream,
-                                        std::exception_ptr& failure) {
+void DistributedProduct<Real>::run_rhs(const Operands<Real>& operands, Stream stream,
+                                       std::exception_ptr& failure) {
   attempt(failure, [&] {
     const Expansions<Real>& locals = operands.locals;
     point_at(operands.multipoles, sources_, source_table_, stream);

@@ -27,12 +27,12 @@ class DistributedProduct {
 
   /// Collective. Returns this rank's failure, after which it has still done its part in every
   /// exchange.
-  std::exception_ptr run(const RightHandSides<Real>& sides, Stream stream);
+  std::exception_ptr run(const RightHandSides<Real>& vectors, Stream stream);
 
   /// Collective. Multiplies without writing the caller's locals, and judges the result of all
   /// ranks.
   Verdict trial(Ranks& ranks, const Partition& partition, EngineCache<Real>& engines,
-                const RightHandSides<Real>& sides, Stream stream);
+                const RightHandSides<Real>& vectors, Stream stream);
 
   [[nodiscard]] std::span<const LevelReport> levels() const noexcept { return reports_; }
   [[nodiscard]] std::size_t scratch_bytes() const noexcept;
@@ -49,7 +49,7 @@ class DistributedProduct {
                      Sense sense, bool staged, Stream stream);
 
   void add_reports(std::span<const LevelReport> reports, const OwnCells& own);
-  void run_side(const Operands<Real>& operands, Stream stream, std::exception_ptr& failure);
+  void run_rhs(const Operands<Real>& operands, Stream stream, std::exception_ptr& failure);
   void multiply(const BoundPart& part, const Operands<Real>& operands, Stream stream);
   Operands<Real> operands_of(const BoundPart& part, const Operands<Real>& operands);
 

@@ -1,13 +1,19 @@
+# The parts of the solver. Each uses only those before it.
 target_sources(farfold_core PRIVATE
-  accuracy.cpp arguments.cpp balance.cpp basis.cpp direct_sum.cpp estimate_error.cpp far_field.cpp fmm.cpp
-  geometry.cpp near_field.cpp near_pairs.cpp placing.cpp probe.cpp product.cpp solver.cpp
-  evaluator.cpp refiner.cpp stages.cpp
+  arrays/arguments.cpp
+  near/balance.cpp near/near_field.cpp
+  geometry/geometry.cpp geometry/near_pairs.cpp geometry/periodic_box.cpp geometry/placing.cpp
+  geometry/wrapping.cpp geometry/portable/copies.cpp geometry/portable/growth.cpp
+  geometry/portable/leaves.cpp geometry/portable/points.cpp
+  sums/all_pairs.cpp sums/direct_sum.cpp sums/estimate_error.cpp sums/ewald_sum.cpp
+  sums/ewald_vectors.cpp sums/image_sum.cpp sums/net_charge.cpp sums/summation.cpp
+  far/accuracy.cpp far/basis.cpp far/far_field.cpp far/probe.cpp far/stages.cpp
+  product/evaluator.cpp product/product.cpp
   check/check.cpp check/direct.cpp check/pruning.cpp check/sampling.cpp
-  all_pairs.cpp summation.cpp
-  ewald_sum.cpp ewald_vectors.cpp image_sum.cpp net_charge.cpp periodic_box.cpp wrapping.cpp
-  portable/copies.cpp portable/growth.cpp portable/leaves.cpp portable/points.cpp)
+  refiner.cpp solver.cpp fmm.cpp)
 if(FARFOLD_CUDA)
-  target_sources(farfold_core PRIVATE portable/on_cuda.cu periodic_steps.cu steps.cu)
-  set_source_files_properties(portable/on_cuda.cu periodic_steps.cu steps.cu TARGET_DIRECTORY farfold_core
+  set(for_cuda geometry/portable/on_cuda.cu sums/periodic_steps.cu steps.cu)
+  target_sources(farfold_core PRIVATE ${for_cuda})
+  set_source_files_properties(${for_cuda} TARGET_DIRECTORY farfold_core
     PROPERTIES COMPILE_OPTIONS "--extended-lambda;--expt-relaxed-constexpr")
 endif()

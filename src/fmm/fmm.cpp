@@ -3,9 +3,9 @@
 #include <utility>
 
 #include "core/fail.hpp"
-#include "fmm/estimate_error.hpp"
-#include "fmm/near_pairs.hpp"
+#include "fmm/geometry/near_pairs.hpp"
 #include "fmm/solver.hpp"
+#include "fmm/sums/estimate_error.hpp"
 #include "tree/inputs.hpp"
 
 namespace farfold {

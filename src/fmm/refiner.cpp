@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "core/fail.hpp"
-#include "fmm/arguments.hpp"
+#include "fmm/arrays/arguments.hpp"
 #include "fmm/check/array_steps.hpp"
 #include "fmm/check/direct.hpp"
 #include "physics/evaluate.hpp"
@@ -110,14 +110,14 @@ void Refiner<Real>::bind(const Geometry& geometry, Stream stream) {
 template <class Real>
 template <class Body>
 void Refiner<Real>::on_device(const Call& call, const CallArrays<Real>& arrays, const Body& body) {
-  if (!arrays.on_host) return body(arrays.sources, arrays.fields, arrays.sides);
+  if (!arrays.on_host) return body(arrays.sources, arrays.fields, arrays.nrhs);
   const Device& device = pool_.device();
   const std::int64_t from = call.from().points.size;
   const std::int64_t to = call.to().points.size;
   const FieldValues<Real> staged = copies_.make_room(device, arrays.fields, to);
-  for (std::int64_t side = 0; side < arrays.sides; ++side) {
-    body(copies_.upload(device, arrays.sources.from_side(side), from, call.stream), staged, 1);
-    copies_.download(device, arrays.fields.from_side(side), to, call.stream);
+  for (std::int64_t rhs = 0; rhs < arrays.nrhs; ++rhs) {
+    body(copies_.upload(device, arrays.sources.from_rhs(rhs), from, call.stream), staged, 1);
+    copies_.download(device, arrays.fields.from_rhs(rhs), to, call.stream);
   }
 }
 
@@ -125,8 +125,8 @@ template <class Real>
 void Refiner<Real>::run(const Call& call, const CallArrays<Real>& arrays,
                         const FmmApplyOptions& options) {
   captured_ = captured_ || is_capturing(call.device, call.stream);
-  on_device(call, arrays, [&](const auto& sources, const auto& fields, std::int64_t sides) {
-    evaluator_->run(call, sources, fields, sides, options);
+  on_device(call, arrays, [&](const auto& sources, const auto& fields, std::int64_t nrhs) {
+    evaluator_->run(call, sources, fields, nrhs, options);
   });
 }
 
@@ -140,17 +140,17 @@ void Refiner<Real>::apply(const Call& call, const CallArrays<Real>& arrays,
   if (is_capturing(call.device, call.stream)) {
     fail(ErrorCode::unsupported, "this linear map needs direct sums, which a graph cannot capture");
   }
-  std::vector<Finding> findings(arrays.sides, {.verdict = {.holds = false}});
+  std::vector<Finding> findings(arrays.nrhs, {.verdict = {.holds = false}});
   if (!fixed) {
     findings = converge(call, arrays, {.seconds = options.seconds});
     note(findings);
     require_direct(findings);
     if (options.far_field_only) run(call, arrays, options);
   }
-  for (std::int64_t side = 0; side < arrays.sides; ++side) {
-    Verdict& verdict = findings[side].verdict;
+  for (std::int64_t rhs = 0; rhs < arrays.nrhs; ++rhs) {
+    Verdict& verdict = findings[rhs].verdict;
     if (verdict.holds) continue;
-    on_device(call, arrays.side(side), [&](const auto& sources, const auto& fields, std::int64_t) {
+    on_device(call, arrays.rhs(rhs), [&](const auto& sources, const auto& fields, std::int64_t) {
       const Sum<Real> sum(call, sources, fields);
       if (fixed) {
         DirectSum<Real>(pool_.device(), check_, sum, nullptr).run();
@@ -171,19 +171,19 @@ void Refiner<Real>::certify(const Call& forward) {
   const std::int64_t inputs = from.points * from.components.count;
   const std::int64_t outputs = to.points * to.components.count;
   // The transpose has the same entries, and so the same error on random charges.
-  const int sides = inputs == 0 || outputs == 0 ? 0 : 2;
+  const int nrhs = inputs == 0 || outputs == 0 ? 0 : 2;
   const bool gradient = options_.derivatives && KernelAccess::direct(kernel) != nullptr;
   Workspace workspace(pool_.device(), forward.stream, 0);
   const auto array = [&](const End& end, std::int64_t length, int values) {
-    Real* const first = workspace.take<Real>(sides * length * values, "the random charges");
+    Real* const first = workspace.take<Real>(nrhs * length * values, "the random charges");
     return Strided<Real>::dense(first, end.components, values, length * values);
   };
   const Strided<Real> charges = array(from, inputs, 1);
-  for_each_row(forward.device, sides * inputs, FillRandomly<Real>{charges.first}, forward.stream);
+  for_each_row(forward.device, nrhs * inputs, FillRandomly<Real>{charges.first}, forward.stream);
   const CallArrays<Real> arrays{
       {from.components.count, charges.read_only(), {}},
       {to.components.count, array(to, outputs, 1), array(to, outputs, gradient ? 3 : 0), {}},
-      sides,
+      nrhs,
       false};
   std::vector<Finding> findings = converge(forward, arrays, {});
   require_direct(findings);
@@ -197,15 +197,15 @@ void Refiner<Real>::certify(const Call& forward) {
 /// Runs the plan as it is, and appends a finding for each right-hand side.
 template <class Real>
 void Refiner<Real>::measure(const Call& call, const SourceValues<Real>& sources,
-                            FieldValues<Real> fields, std::int64_t sides,
+                            FieldValues<Real> fields, std::int64_t nrhs,
                             const FmmApplyOptions& options, std::vector<Finding>& findings) {
   // Pruning depends on the charges, and a power of r does not decay enough.
   const bool prunes = map_ == Map::checked_each_call && !first_guess_.kernel().traits().homogeneity;
-  fields.far_sizes = check_.far_sizes(pool_.device(), call, fields.components, sides);
-  evaluator_->run(call, sources, fields, sides, options);
-  for (std::int64_t side = 0; side < sides; ++side) {
-    Sum<Real> sum(call, sources.from_side(side), fields.from_side(side));
-    if (sides == 1) sum.gathered = evaluator_->gathered(call, sources);
+  fields.far_sizes = check_.far_sizes(pool_.device(), call, fields.components, nrhs);
+  evaluator_->run(call, sources, fields, nrhs, options);
+  for (std::int64_t rhs = 0; rhs < nrhs; ++rhs) {
+    Sum<Real> sum(call, sources.from_rhs(rhs), fields.from_rhs(rhs));
+    if (nrhs == 1) sum.gathered = evaluator_->gathered(call, sources);
     Finding& found = findings.emplace_back(Finding{check_.run(pool_.device(), sum)});
     if (!found.verdict.exists) {
       fail(ErrorCode::not_finite, "the sums of kernel '", first_guess_.kernel().traits().name,
@@ -226,10 +226,10 @@ auto Refiner<Real>::converge(const Call& call, const CallArrays<Real>& arrays,
   int order_before = 0;
   for (bool again = false;; again = true) {
     std::vector<Finding> findings;
-    on_device(call, arrays, [&](const auto& sources, const auto& fields, std::int64_t sides) {
-      for (std::int64_t first = 0; first < sides; first += Check::most_sides) {
-        measure(call, sources.from_side(first), fields.from_side(first),
-                std::min(sides - first, Check::most_sides), options, findings);
+    on_device(call, arrays, [&](const auto& sources, const auto& fields, std::int64_t nrhs) {
+      for (std::int64_t first = 0; first < nrhs; first += Check::most_rhs) {
+        measure(call, sources.from_rhs(first), fields.from_rhs(first),
+                std::min(nrhs - first, Check::most_rhs), options, findings);
       }
     });
 

@@ -4,9 +4,9 @@
 #include <optional>
 #include <vector>
 
+#include "fmm/arrays/host_copies.hpp"
+#include "fmm/arrays/shared_pool.hpp"
 #include "fmm/check/check.hpp"
-#include "fmm/host_copies.hpp"
-#include "fmm/shared_pool.hpp"
 
 namespace farfold::detail {
 
@@ -15,12 +15,12 @@ template <class Real>
 struct CallArrays {
   SourceValues<Real> sources;
   FieldValues<Real> fields;
-  std::int64_t sides;
+  std::int64_t nrhs;
   /// They pass through the device one right-hand side at a time.
   bool on_host;
 
-  [[nodiscard]] CallArrays side(std::int64_t index) const {
-    return {sources.from_side(index), fields.from_side(index), 1, on_host};
+  [[nodiscard]] CallArrays rhs(std::int64_t index) const {
+    return {sources.from_rhs(index), fields.from_rhs(index), 1, on_host};
   }
 };
 
@@ -67,7 +67,7 @@ class Refiner {
   [[nodiscard]] std::vector<Finding> converge(const Call& call, const CallArrays<Real>& arrays,
                                               const FmmApplyOptions& options);
   void measure(const Call& call, const SourceValues<Real>& sources, FieldValues<Real> fields,
-               std::int64_t sides, const FmmApplyOptions& options, std::vector<Finding>& findings);
+               std::int64_t nrhs, const FmmApplyOptions& options, std::vector<Finding>& findings);
   [[nodiscard]] std::optional<Accuracy> finer(const Call& call, const Finding& found, bool again,
                                               bool stalled) const;
   [[nodiscard]] bool adopt(Accuracy accuracy, const Call& call);

@@ -6,10 +6,10 @@
 #include <utility>
 
 #include "core/fail.hpp"
-#include "fmm/arguments.hpp"
-#include "fmm/balance.hpp"
+#include "fmm/arrays/arguments.hpp"
 #include "fmm/check/direct.hpp"
-#include "fmm/probe.hpp"
+#include "fmm/far/probe.hpp"
+#include "fmm/near/balance.hpp"
 
 namespace farfold::detail {
 namespace {
@@ -28,7 +28,7 @@ Solver<Real>::Solver(Device device, const Kernel& kernel, const FmmOptions& opti
       box_(kernel_, options, std::same_as<Real, float>),
       near_(device_, kernel_.base),
       summation_(device_, kernel_.base, near_, box_.period()),
-      side_(device_),
+      rhs_(device_),
       pool_(device_),
       first_guess_(box_.on_cubes(kernel_.base), options, std::same_as<Real, float>),
       builder_{.device = pool_.device(),
@@ -52,7 +52,7 @@ Solver<Real>::Solver(const Solver& other, Stream stream)
       box_(other.box_),
       near_(other.near_),
       summation_(other.summation_),
-      side_(device_),
+      rhs_(device_),
       pool_(device_),
       first_guess_(other.first_guess_),
       builder_(other.builder_),
@@ -137,12 +137,12 @@ void Solver<Real>::apply(Direction direction, Inputs<Real> inputs, Outputs<Real>
   in.values.map = out.values.map = kernel_.map;
 
   const DeviceScope scope(device_);
-  if (net_charge_) net_charge_->run(in.values.charges, from.points, out.sides, stream);
+  if (net_charge_) net_charge_->run(in.values.charges, from.points, out.nrhs, stream);
   if (refiner_.awaits_certifying() && refiner_.checks(options, stream)) {
     refiner_.certify(call(Direction::forward, stream));
   }
   refiner_.apply(call(direction, stream),
-                 {in.values, out.values, out.sides, arrays_device_.index() != device_.index()},
+                 {in.values, out.values, out.nrhs, arrays_device_.index() != device_.index()},
                  options);
 }
 
@@ -177,8 +177,7 @@ Call Solver<Real>::call(Direction direction, Stream stream) {
     if (!reversed_) reversed_ = builder_.reverse(geometry(), stream);
     lists = &*reversed_;
   }
-  return {device_, geometry(), direction,     *lists,
-          near_,   side_,      box_.period(), options_.exclude_self,
+  return {device_, geometry(), direction, *lists, near_, rhs_, box_.period(), options_.exclude_self,
           stream};
 }
 

@@ -5,9 +5,9 @@
 
 #include "core/side_stream.hpp"
 #include "farfold/fmm.hpp"
-#include "fmm/net_charge.hpp"
-#include "fmm/placing.hpp"
+#include "fmm/geometry/placing.hpp"
 #include "fmm/refiner.hpp"
+#include "fmm/sums/net_charge.hpp"
 
 namespace farfold::detail {
 
@@ -46,7 +46,7 @@ class Solver {
   PeriodicBox box_;
   NearField near_;
   Summation summation_;
-  SideStream side_;
+  SideStream rhs_;
   SharedPool pool_;
   Accuracy first_guess_;
   GeometryBuilder builder_;  ///< for the first guess

@@ -2,11 +2,11 @@
 
 #include <cstdint>
 
-#include "fmm/all_pairs_steps.hpp"
 #include "fmm/check/array_steps.hpp"
 #include "fmm/check/pruning_steps.hpp"
 #include "fmm/check/sampling_steps.hpp"
-#include "fmm/heap_steps.hpp"
+#include "fmm/product/heap_steps.hpp"
+#include "fmm/sums/all_pairs_steps.hpp"
 #include "m2l/launch_rows.cuh"
 
 namespace farfold::detail {

@@ -34,20 +34,20 @@ BoundProduct<Real>::BoundProduct(const Interactions& interactions, EngineCache<R
 }
 
 template <class Real>
-void BoundProduct<Real>::run(const RightHandSides<Real>& sides, Stream stream) {
-  const auto work = [&](const Operands<Real>& side) { multiply(side, stream); };
-  if (host_arrays_) return host_arrays_->run(sides.count, sides, work, stream);
-  for (std::int64_t side = 0; side < sides.count; ++side) work(sides(side));
+void BoundProduct<Real>::run(const RightHandSides<Real>& vectors, Stream stream) {
+  const auto work = [&](const Operands<Real>& rhs) { multiply(rhs, stream); };
+  if (host_arrays_) return host_arrays_->run(vectors.count, vectors, work, stream);
+  for (std::int64_t rhs = 0; rhs < vectors.count; ++rhs) work(vectors(rhs));
 }
 
 template <class Real>
-Verdict BoundProduct<Real>::trial(const RightHandSides<Real>& sides, EngineCache<Real>& engines,
+Verdict BoundProduct<Real>::trial(const RightHandSides<Real>& vectors, EngineCache<Real>& engines,
                                   Stream stream) {
   TrialLocals<Real> locals(device_, interactions_.target_count(), host_arrays_);
   Verdict verdict;
-  for (std::int64_t side = 0; side < sides.count; ++side) {
+  for (std::int64_t rhs = 0; rhs < vectors.count; ++rhs) {
     const Operands<Real> operands =
-        tries_in_place(sides) ? sides(side) : locals.redirect(sides(side), stream);
+        tries_in_place(vectors) ? vectors(rhs) : locals.redirect(vectors(rhs), stream);
     multiply(operands, stream);
     verdict.include(judge<Real>(engines.operators().tolerance(), [&](int samples) {
       return measure_product(interactions_, engines, sense_, operands, samples, stream);

@@ -31,10 +31,10 @@ struct RightHandSides {
   Operands<Real> first;
   std::int64_t input_step, output_step;  ///< in values, or in pointers
 
-  Operands<Real> operator()(std::int64_t side) const {
+  Operands<Real> operator()(std::int64_t rhs) const {
     Operands<Real> operands = first;
-    advance(operands.multipoles, side * input_step);
-    advance(operands.locals, side * output_step);
+    advance(operands.multipoles, rhs * input_step);
+    advance(operands.locals, rhs * output_step);
     return operands;
   }
 
@@ -83,12 +83,12 @@ class BoundProduct {
   }
 
   /// The device is current, here and below.
-  void run(const RightHandSides<Real>& sides, Stream stream);
+  void run(const RightHandSides<Real>& vectors, Stream stream);
 
   /// Multiplies, and judges the result. It writes the caller's locals only if `tries_in_place`.
-  Verdict trial(const RightHandSides<Real>& sides, EngineCache<Real>& engines, Stream stream);
-  [[nodiscard]] bool tries_in_place(const RightHandSides<Real>& sides) const {
-    return sides.first.overwrite && !host_arrays_;
+  Verdict trial(const RightHandSides<Real>& vectors, EngineCache<Real>& engines, Stream stream);
+  [[nodiscard]] bool tries_in_place(const RightHandSides<Real>& vectors) const {
+    return vectors.first.overwrite && !host_arrays_;
   }
 
   [[nodiscard]] const Interactions& interactions() const noexcept { return interactions_; }

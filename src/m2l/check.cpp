@@ -24,11 +24,11 @@ Wide square(Wide value) { return value * value; }
 double root(Wide sum) { return static_cast<double>(std::min<Wide>(std::sqrt(sum), DBL_MAX)); }
 
 template <class Real>
-Buffer<double> seat_norms(const Device& device, const Families& families,
-                          Expansions<const Real> expansions, Stream stream) {
+Buffer<double> box_norms(const Device& device, const Families& families,
+                         Expansions<const Real> expansions, Stream stream) {
   Buffer<double> norms(device, std::size_t{8} * families.level_begin.back(), what);
   for_each_row(device, std::ssize(norms),
-               SeatNorms<Real>{families.cells.data(), expansions, norms.data()}, stream);
+               BoxNorms<Real>{families.cells.data(), expansions, norms.data()}, stream);
   return norms;
 }
 
@@ -151,9 +151,9 @@ ProductNorms measure_product(const Interactions& interactions, EngineCache<Real>
   }
 
   const Expansions<Real>& locals = operands.locals;
-  const Buffer<double> sources = seat_norms(device, *lists.sources, operands.multipoles, stream);
+  const Buffer<double> sources = box_norms(device, *lists.sources, operands.multipoles, stream);
   const Buffer<double> targets =
-      seat_norms<Real>(device, *lists.targets, {locals.first, locals.length, locals.table}, stream);
+      box_norms<Real>(device, *lists.targets, {locals.first, locals.length, locals.table}, stream);
   Buffer<FamilyNorms> on_device(device, targets.size() / 8, what);
   for_each_row(device, std::ssize(on_device),
                SurveyFamilies<Real>{interactions.arrays(), locals, sources.data(), targets.data(),

@@ -26,17 +26,17 @@ struct RedirectTable {
   }
 };
 
-/// The norm of each seat's expansion. It is NaN if a value is NaN or Inf, and finite otherwise.
+/// The norm of each box's expansion. It is NaN if a value is NaN or Inf, and finite otherwise.
 template <class Real>
-struct SeatNorms {
+struct BoxNorms {
   static constexpr int lanes = 32;
 
   const std::int32_t* cells;
   Expansions<const Real> expansions;
   double* norms;
 
-  FARFOLD_HOST_DEVICE void operator()(std::int64_t seat, int lane, int width) const {
-    const Real* const values = expansions[cells[seat]];
+  FARFOLD_HOST_DEVICE void operator()(std::int64_t box, int lane, int width) const {
+    const Real* const values = expansions[cells[box]];
     const int length = values == nullptr ? 0 : expansions.length;
     double square = 0;
 #ifndef __CUDACC__
@@ -53,7 +53,7 @@ struct SeatNorms {
       }
       found = std::fmin(norm.of_row(), DBL_MAX) + row_sum(zero);
     }
-    if (lane == 0) norms[seat] = found;
+    if (lane == 0) norms[box] = found;
   }
 };
 
@@ -70,24 +70,24 @@ struct SurveyFamilies {
 
   InteractionArrays lists;
   Expansions<Real> locals;
-  const double* source_norms;  ///< [seat]
+  const double* source_norms;  ///< [box]
   const double* target_norms;
   FamilyNorms* families;
 
   FARFOLD_HOST_DEVICE void operator()(std::int64_t family, int lane, int width) const {
     Norm result;
     Norm sources;
-    const auto reach = [&](std::int64_t seat) {
-      if (seat >= 0 && source_norms[seat] > 0) sources.add(source_norms[seat]);
+    const auto reach = [&](std::int64_t box) {
+      if (box >= 0 && source_norms[box] > 0) sources.add(source_norms[box]);
     };
     bool wanted = false;
     for (int octant = 0; octant < 8; ++octant) {
-      const auto seat = static_cast<std::int32_t>(8 * family + octant);
-      if (locals[lists.target_cells[seat]] == nullptr) continue;
+      const auto box = static_cast<std::int32_t>(8 * family + octant);
+      if (locals[lists.target_cells[box]] == nullptr) continue;
       wanted = true;
-      result.add(target_norms[seat]);
+      result.add(target_norms[box]);
       if (lists.listed == nullptr) continue;
-      for (int d = lane; d < offset_count; d += width) reach(lists.source_seat(seat, d));
+      for (int d = lane; d < offset_count; d += width) reach(lists.source_box(box, d));
     }
     for (int place = lane; wanted && lists.listed == nullptr && place < 27; place += width) {
       const std::int64_t near = place == 13 ? -1 : lists.neighbours[27 * family + place];
@@ -131,18 +131,18 @@ struct SumSamples {
   FARFOLD_HOST_DEVICE void operator()(std::int64_t row, int lane, int width) const {
     const Sample sample = samples[row / parts];
     const auto part = static_cast<int>(row % parts);
-    std::int32_t seats[8] = {};
+    std::int32_t boxes[8] = {};
     int cells = 0;
-    for (std::int32_t seat = 8 * sample.family; seat < 8 * sample.family + 8; ++seat) {
-      if (locals[lists.target_cells[seat]] != nullptr) seats[cells++] = seat;
+    for (std::int32_t box = 8 * sample.family; box < 8 * sample.family + 8; ++box) {
+      if (locals[lists.target_cells[box]] != nullptr) boxes[cells++] = box;
     }
-    const std::int32_t seat = seats[cells == 0 ? 0 : sample.turn % cells];
+    const std::int32_t box = boxes[cells == 0 ? 0 : sample.turn % cells];
     const SketchLayout layout{multipoles.length, locals.length};
 
     double exact = 0;
     double terms = 0;
     for (int offset = part; offset < offset_count; offset += parts) {
-      const std::int32_t source = lists.source_seat(seat, offset);
+      const std::int32_t source = lists.source_box(box, offset);
       const Real* const multipole = source < 0 ? nullptr : multipoles[lists.source_cells[source]];
       if (multipole == nullptr) continue;
       const double* const products = sample.sketch + layout.products(sample.probe, offset);
@@ -156,7 +156,7 @@ struct SumSamples {
         terms += (value * norms[i]) * (value * norms[i]);
       }
     }
-    const Real* const local = locals[lists.target_cells[seat]];
+    const Real* const local = locals[lists.target_cells[box]];
     const double* const probe = sample.sketch + layout.probe(sample.probe);
     double found = 0;
     for (int i = lane; part == 0 && i < layout.outputs; i += width) found += probe[i] * local[i];

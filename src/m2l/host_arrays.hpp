@@ -31,14 +31,14 @@ class HostArrays {
   /// Calls `work` on device copies of `operands(side)`, while the next right-hand side travels.
   /// Only the far field comes back, and the host adds it.
   template <class Side, class Work>
-  void run(std::int64_t sides, const Side& operands, const Work& work, Stream stream) {
-    if (sides == 0) return;
+  void run(std::int64_t nrhs, const Side& operands, const Work& work, Stream stream) {
+    if (nrhs == 0) return;
     synchronize(locals_.device(), stream);  // earlier work may be writing the host's arrays
     upload(operands(0).multipoles, 0, stream);
-    for (std::int64_t side = 0; side < sides; ++side) {
-      const Operands<Real> given = operands(side);
-      work(on_device(side, given.scale));
-      if (side + 1 < sides) upload(operands(side + 1).multipoles, side + 1, stream);
+    for (std::int64_t rhs = 0; rhs < nrhs; ++rhs) {
+      const Operands<Real> given = operands(rhs);
+      work(on_device(rhs, given.scale));
+      if (rhs + 1 < nrhs) upload(operands(rhs + 1).multipoles, rhs + 1, stream);
       download(given, stream);
     }
   }
@@ -51,15 +51,15 @@ class HostArrays {
   }
 
  private:
-  Operands<Real> on_device(std::int64_t side, double scale) {
-    return {{staged(side), multipole_size_}, {locals_.data(), local_size_}, scale, true};
+  Operands<Real> on_device(std::int64_t rhs, double scale) {
+    return {{staged(rhs), multipole_size_}, {locals_.data(), local_size_}, scale, true};
   }
 
-  Real* staged(std::int64_t side) {
-    return multipoles_.data() + side % 2 * sources_ * multipole_size_;
+  Real* staged(std::int64_t rhs) {
+    return multipoles_.data() + rhs % 2 * sources_ * multipole_size_;
   }
 
-  void upload(Expansions<const Real> multipoles, std::int64_t side, Stream stream) {
+  void upload(Expansions<const Real> multipoles, std::int64_t rhs, Stream stream) {
     const std::size_t bytes = sizeof(Real) * multipole_size_;
     const auto pack = [&](std::int64_t first, std::int64_t count, std::byte* chunk) {
       for (std::int64_t cell = first; cell < first + count; ++cell, chunk += bytes) {
@@ -70,7 +70,7 @@ class HostArrays {
         }
       }
     };
-    staging_.upload(staged(side), {sources_, bytes}, std::cref(pack), stream);
+    staging_.upload(staged(rhs), {sources_, bytes}, std::cref(pack), stream);
   }
 
   void download(const Operands<Real>& given, Stream stream) {

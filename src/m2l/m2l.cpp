@@ -57,13 +57,13 @@ class M2L<Real>::Plan {
           detail::InteractionsAccess::transposed(forward().interactions(), stream), engines_, sense,
           stream);
     }
-    const detail::RightHandSides<Real> sides = product(sense)->read(inputs, outputs, options);
+    const detail::RightHandSides<Real> vectors = product(sense)->read(inputs, outputs, options);
     if (options.check && !checked_[static_cast<int>(sense)] && engines_.needs_check() &&
         !detail::is_capturing(engines_.device(), stream)) {
-      checked_[static_cast<int>(sense)] = check(sense, sides, stream);
-      if (product(sense)->tries_in_place(sides)) return;
+      checked_[static_cast<int>(sense)] = check(sense, vectors, stream);
+      if (product(sense)->tries_in_place(vectors)) return;
     }
-    product(sense)->run(sides, stream);
+    product(sense)->run(vectors, stream);
   }
 
   [[nodiscard]] const detail::EngineCache<Real>& engines() const { return engines_; }
@@ -75,8 +75,8 @@ class M2L<Real>::Plan {
   std::unique_ptr<Product>& product(Sense sense) { return products_[static_cast<int>(sense)]; }
 
   /// Refines the plan until it meets the tolerance. Returns whether the input could tell.
-  bool check(Sense sense, const detail::RightHandSides<Real>& sides, Stream stream) {
-    const detail::Verdict verdict = product(sense)->trial(sides, engines_, stream);
+  bool check(Sense sense, const detail::RightHandSides<Real>& vectors, Stream stream) {
+    const detail::Verdict verdict = product(sense)->trial(vectors, engines_, stream);
     if (!verdict.fails()) return verdict.kind == detail::Verdict::met;
 
     std::optional<detail::EngineCache<Real>> finer;
@@ -90,7 +90,7 @@ class M2L<Real>::Plan {
         products[static_cast<int>(each)] =
             std::make_unique<Product>(product(each)->interactions(), *finer, each, stream);
       }
-      return products[static_cast<int>(sense)]->trial(sides, *finer, stream);
+      return products[static_cast<int>(sense)]->trial(vectors, *finer, stream);
     };
     detail::refine<Real>(engines_.operators().tolerance(), engines_.refinement(sense), verdict,
                          retry);

@@ -5,7 +5,7 @@
 
 #include "core/interrupt.hpp"
 #include "cpu/gemm.hpp"
-#include "farfold/detail/vectors.hpp"
+#include "farfold/p2p/vectors.hpp"
 
 namespace farfold::detail {
 namespace {

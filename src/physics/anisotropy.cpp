@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "core/fail.hpp"
-#include "direct/symbolic.hpp"
+#include "formula/symbolic.hpp"
 #include "physics/evaluate.hpp"
 
 namespace farfold {

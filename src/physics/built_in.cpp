@@ -9,8 +9,8 @@
 #include <utility>
 
 #include "core/fail.hpp"
-#include "direct/symbolic.hpp"
 #include "farfold/kernel.hpp"
+#include "formula/symbolic.hpp"
 #include "physics/exact.hpp"
 #include "physics/functors.hpp"
 

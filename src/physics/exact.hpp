@@ -7,7 +7,7 @@
 #include <cstddef>
 #include <cstring>
 
-#include "farfold/detail/elementary.hpp"
+#include "farfold/p2p/elementary.hpp"
 #include "physics/evaluate.hpp"
 
 namespace farfold::detail {

@@ -1,9 +1,9 @@
 #pragma once
 
 // The built-in kernels whose direct interaction is compiled ahead: functors of the squared distance
-// (farfold/functor.hpp), and Pairs (farfold/detail/pairs.hpp).
+// (farfold/functor.hpp), and Pairs (farfold/p2p/pairs.hpp).
 
-#include "farfold/detail/direct.hpp"
+#include "farfold/p2p/direct.hpp"
 
 namespace farfold::detail {
 

@@ -1,4 +1,4 @@
-#include "farfold/detail/direct_cpu.hpp"
+#include "farfold/p2p/cpu.hpp"
 #include "physics/functors.hpp"
 
 namespace farfold::detail {

@@ -1,4 +1,4 @@
-#include "farfold/cuda/direct.cuh"
+#include "farfold/p2p/launch.cuh"
 #include "physics/functors.hpp"
 
 namespace farfold::detail {

@@ -1,6 +1,6 @@
 #include <type_traits>
 
-#include "farfold/detail/direct_cpu.hpp"
+#include "farfold/p2p/cpu.hpp"
 #include "physics/functors.hpp"
 
 namespace farfold::detail {

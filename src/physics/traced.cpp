@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "core/fail.hpp"
-#include "direct/interpreter.hpp"
-#include "direct/symbolic.hpp"
 #include "farfold/functor.hpp"
+#include "formula/interpreter.hpp"
+#include "formula/symbolic.hpp"
 #include "physics/evaluate.hpp"
 
 namespace farfold {

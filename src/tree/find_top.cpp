@@ -54,16 +54,16 @@ Periodicity find_periodicity(const std::array<double, 3>& period, const Families
   return periodicity;
 }
 
-void seat_top_cells(const Periodicity& periodicity, std::span<const IndexedCell> source_seats,
-                    std::span<const IndexedCell> target_seats, Families& sources,
-                    Families& targets) {
+void place_top_cells(const Periodicity& periodicity, std::span<const IndexedCell> source_boxes,
+                     std::span<const IndexedCell> target_boxes, Families& sources,
+                     Families& targets) {
   std::array<std::int64_t, 3> corner{};
   double block = 1;
   for (int axis = 0; axis < 3; ++axis) {
     std::int64_t low = std::numeric_limits<std::int64_t>::max();
     std::int64_t high = 0;
-    for (const auto seats : {source_seats, target_seats}) {
-      for (const auto& [index, cell] : seats) {
+    for (const auto boxes : {source_boxes, target_boxes}) {
+      for (const auto& [index, cell] : boxes) {
         if (index < 0) continue;
         low = std::min(low, place_of(cell)[axis]);
         high = std::max(high, place_of(cell)[axis]);
@@ -76,9 +76,9 @@ void seat_top_cells(const Periodicity& periodicity, std::span<const IndexedCell>
   }
   require_few(block, periodicity.level);
 
-  const auto occupied = [&](std::span<const IndexedCell> seats) {
+  const auto occupied = [&](std::span<const IndexedCell> boxes) {
     std::vector<TopCell> cells;
-    for (const auto& [index, cell] : seats) {
+    for (const auto& [index, cell] : boxes) {
       const auto place = [&cell, &corner](int axis) {
         return static_cast<std::int32_t>(place_of(cell)[axis] - corner[axis]);
       };
@@ -86,8 +86,8 @@ void seat_top_cells(const Periodicity& periodicity, std::span<const IndexedCell>
     }
     return cells;
   };
-  sources.top = occupied(source_seats);
-  targets.top = occupied(target_seats);
+  sources.top = occupied(source_boxes);
+  targets.top = occupied(target_boxes);
 }
 
 }  // namespace farfold::detail

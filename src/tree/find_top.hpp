@@ -18,14 +18,14 @@ Periodicity find_periodicity(const std::array<double, 3>& period, const Families
                              const Families& targets, std::optional<int> top_level);
 
 struct IndexedCell {
-  std::int32_t index;  ///< -1 for a vacant seat
+  std::int32_t index;  ///< -1 for a vacant box
   Cell cell;
 };
 
-/// Fills `top` of both sets, which may be one, from the seats of their top level.
+/// Fills `top` of both sets, which may be one, from the boxes of their top level.
 /// @throws Error `unsupported` if the block around them is too large.
-void seat_top_cells(const Periodicity& periodicity, std::span<const IndexedCell> source_seats,
-                    std::span<const IndexedCell> target_seats, Families& sources,
-                    Families& targets);
+void place_top_cells(const Periodicity& periodicity, std::span<const IndexedCell> source_boxes,
+                     std::span<const IndexedCell> target_boxes, Families& sources,
+                     Families& targets);
 
 }  // namespace farfold::detail

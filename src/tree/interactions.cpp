@@ -123,7 +123,7 @@ std::shared_ptr<const Families> copy_to(const Device& device, const Families& fr
   copy->level_begin = from.level_begin;
   copy->top = from.top;
   copy->cells = copy_to(device, from.cells, stream);
-  copy->seats = copy_to(device, from.seats, stream);
+  copy->boxes = copy_to(device, from.boxes, stream);
   copy->levels = copy_to(device, from.levels, stream);
   return copy;
 }
@@ -231,7 +231,7 @@ detail::InteractionArrays Interactions::arrays() const noexcept {
           .target_families = targets.level_begin.back(),
           .source_cells = sources.cells.data(),
           .target_cells = targets.cells.data(),
-          .target_seats = targets.seats.data(),
+          .target_boxes = targets.boxes.data(),
           .levels = targets.levels.data(),
           .neighbours = lists_->neighbours.data(),
           .listed = lists_->listed.data()};

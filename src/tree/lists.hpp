@@ -17,8 +17,8 @@ struct Families {
   std::int64_t cell_count = 0;
   /// [level]: its first family. The last entry is the number of families.
   std::array<std::int32_t, max_level + 2> level_begin{};
-  Buffer<std::int32_t> cells;   ///< [seat]
-  Buffer<std::int32_t> seats;   ///< [cell]
+  Buffer<std::int32_t> cells;   ///< [box]
+  Buffer<std::int32_t> boxes;   ///< [cell]
   Buffer<std::uint8_t> levels;  ///< [family]
   std::vector<TopCell> top;     ///< on the host; empty without a period
 };
@@ -41,7 +41,7 @@ struct Lists {
   Buffer<std::int32_t> neighbours;
   /// Empty if all lists are the standard ones of all cells; otherwise it covers all levels.
   Buffer<std::int32_t> listed;
-  /// [seat]: as `Families::cells`, but null for the cells that standard levels leave out of their
+  /// [box]: as `Families::cells`, but null for the cells that standard levels leave out of their
   /// lists altogether. Each is empty if there are none.
   Buffer<std::int32_t> listed_sources, listed_targets;
   Periodicity periodicity;

@@ -1,4 +1,4 @@
-#include "fmm/balance.hpp"
+#include "fmm/near/balance.hpp"
 
 #include <cmath>
 #include <random>
@@ -42,13 +42,13 @@ class Balanced : public DeviceTest {};
 
 TEST_P(Balanced, TreesForManySidesHaveFewerCellsAndTheSameResult) {
   constexpr std::ptrdiff_t count = 60'000;
-  constexpr int sides = 9;
+  constexpr int nrhs = 9;
   constexpr double tolerance = 1e-2;
   std::mt19937 random(1);
   std::uniform_real_distribution<float> draw(-1, 1);
   std::vector<std::array<float, 3>> points(count);
   for (auto& point : points) point = {draw(random), draw(random), draw(random)};
-  std::vector<float> charges(sides * count);
+  std::vector<float> charges(nrhs * count);
   for (float& charge : charges) charge = draw(random);
   const auto inputs = copy_to(device(), charges);
   detail::Buffer<float> potential(device(), charges.size(), "u");
@@ -63,7 +63,7 @@ TEST_P(Balanced, TreesForManySidesHaveFewerCellsAndTheSameResult) {
     EXPECT_LT(fmm.estimate_error(in, out, 200).potential, tolerance);
     return fmm.levels().back().cells;
   };
-  EXPECT_LT(3 * cells_for(16, sides), 2 * cells_for(1, 1));
+  EXPECT_LT(3 * cells_for(16, nrhs), 2 * cells_for(1, 1));
 }
 
 FARFOLD_ON_EACH_DEVICE(Balanced);

@@ -179,14 +179,14 @@ TEST_P(Cases, PointsThatAreNotFinite) {
 
 TEST_P(Cases, TwoHundredRightHandSides) {
   Values charges;
-  for (int side = 0; side < 200; ++side) charges.insert(charges.end(), grid_size, side);
+  for (int rhs = 0; rhs < 200; ++rhs) charges.insert(charges.end(), grid_size, rhs);
   const int threads = omp_get_max_threads();
   omp_set_num_threads(8);
   with_each_leaf_size(laplace, {}, [&](Solver<double>& solver) {
     solver.set_points(grid());
     const Values u = solver.apply(charges).potential;
-    for (int side = 0; side < 200; ++side) {
-      expect_value(u[side * grid_size], side * corner_potential);
+    for (int rhs = 0; rhs < 200; ++rhs) {
+      expect_value(u[rhs * grid_size], rhs * corner_potential);
     }
   });
   omp_set_num_threads(threads);

@@ -132,8 +132,8 @@ Fields blank_fields(const Kernel& kernel, const Problem& problem, const Values& 
   std::size_t from = problem.sources.size() * kernel.source_components() * parts;
   std::size_t to = problem.receivers().size() * kernel.target_components() * parts;
   if (transposed) std::swap(from, to);
-  const std::size_t sides = from == 0 ? 1 : std::max(charges.size(), dipoles.size() / 3) / from;
-  const auto blank = [&](int values) { return Values(sides * to * values, not_a_number); };
+  const std::size_t nrhs = from == 0 ? 1 : std::max(charges.size(), dipoles.size() / 3) / from;
+  const auto blank = [&](int values) { return Values(nrhs * to * values, not_a_number); };
   return {blank(1), blank(problem.gradient ? 3 : 0), blank(problem.hessian ? 6 : 0)};
 }
 

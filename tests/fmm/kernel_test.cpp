@@ -7,9 +7,9 @@
 #include <numbers>
 #include <stdexcept>
 
-#include "farfold/detail/direct.hpp"
-#include "farfold/detail/vectors.hpp"
 #include "farfold/formula.hpp"
+#include "farfold/p2p/direct.hpp"
+#include "farfold/p2p/vectors.hpp"
 #include "fmm/functors.hpp"
 #include "fmm/harness.hpp"
 #include "physics/evaluate.hpp"

@@ -10,7 +10,7 @@
 #include "farfold/formula.hpp"
 #include "fmm/harness.hpp"
 #include "fmm/periodic_sums.hpp"
-#include "fmm/summation.hpp"
+#include "fmm/sums/summation.hpp"
 #include "support/devices.hpp"
 #include "support/errors.hpp"
 

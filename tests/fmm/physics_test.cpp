@@ -235,10 +235,10 @@ void expect_as_if_alone(Solver<double>& solver, int components, int count, bool 
   Strengths all(count * points, components);
   if (!with_dipoles) all.dipoles.clear();
   Fields expected;
-  for (int side = 0; side < count; ++side) {
+  for (int rhs = 0; rhs < count; ++rhs) {
     const Fields alone =
-        solver.product(part(all.charges, side, all.charges.size() / count),
-                       part(all.dipoles, side, all.dipoles.size() / count), transposed);
+        solver.product(part(all.charges, rhs, all.charges.size() / count),
+                       part(all.dipoles, rhs, all.dipoles.size() / count), transposed);
     for (const auto field : {&Fields::potential, &Fields::gradient, &Fields::hessian}) {
       (expected.*field)
           .insert((expected.*field).end(), (alone.*field).begin(), (alone.*field).end());

@@ -281,24 +281,24 @@ TEST_P(Plans, ReuseMemoryAndOperatorsAsPointsDrift) {
 
 TEST_P(Plans, EstimateTheTrueError) {
   Solver<float> solver(device(), laplace, {.derivatives = true, .order = 3, .leaf_size = 24});
-  const Values two_sides = signed_charges(4000);
+  const Values two_rhs = signed_charges(4000);
   solver.set_points(cube, make_points(Shape::lattice, 3000));
-  Fields fields = solver.apply(two_sides);
-  const Fields exact = solver.exact(two_sides);
+  Fields fields = solver.apply(two_rhs);
+  const Fields exact = solver.exact(two_rhs);
   const double potential = relative_error(fields.potential, exact.potential);
   const double gradient = relative_error(fields.gradient, exact.gradient);
-  const ErrorEstimate everywhere = solver.estimate_error(two_sides, fields, INT64_MAX);
+  const ErrorEstimate everywhere = solver.estimate_error(two_rhs, fields, INT64_MAX);
   EXPECT_NEAR(everywhere.potential / potential, 1, 1e-6);
   EXPECT_NEAR(everywhere.gradient / gradient, 1, 1e-6);
-  EXPECT_NEAR(solver.estimate_error(two_sides, fields, 300).potential / potential, 1, 0.3);
-  EXPECT_EQ(solver.estimate_error(two_sides, {fields.potential, {}}, 300).gradient, 0);
-  EXPECT_EQ(solver.estimate_error(two_sides, {{}, fields.gradient}, 300).potential, 0);
+  EXPECT_NEAR(solver.estimate_error(two_rhs, fields, 300).potential / potential, 1, 0.3);
+  EXPECT_EQ(solver.estimate_error(two_rhs, {fields.potential, {}}, 300).gradient, 0);
+  EXPECT_EQ(solver.estimate_error(two_rhs, {{}, fields.gradient}, 300).potential, 0);
 
   // The last targets of the second right-hand side lie in one slab.
   std::fill(fields.potential.end() - 200, fields.potential.end(), 0);
-  EXPECT_GT(solver.estimate_error(two_sides, fields, 300).potential, 10 * potential);
+  EXPECT_GT(solver.estimate_error(two_rhs, fields, 300).potential, 10 * potential);
   fields.gradient.back() = NAN;
-  EXPECT_TRUE(std::isnan(solver.estimate_error(two_sides, fields, INT64_MAX).gradient));
+  EXPECT_TRUE(std::isnan(solver.estimate_error(two_rhs, fields, INT64_MAX).gradient));
 }
 
 TEST_P(Plans, RepeatTheirBitsWithAnyThreads) {

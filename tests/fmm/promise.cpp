@@ -13,9 +13,9 @@ namespace {
 
 constexpr std::array members = {&Fields::potential, &Fields::gradient, &Fields::hessian};
 
-Values side_of(const Values& values, std::size_t side, std::size_t sides) {
-  const auto length = static_cast<std::ptrdiff_t>(values.size() / sides);
-  const auto first = values.begin() + static_cast<std::ptrdiff_t>(side) * length;
+Values rhs_of(const Values& values, std::size_t rhs, std::size_t nrhs) {
+  const auto length = static_cast<std::ptrdiff_t>(values.size() / nrhs);
+  const auto first = values.begin() + static_cast<std::ptrdiff_t>(rhs) * length;
   return {first, first + length};
 }
 
@@ -117,9 +117,9 @@ double floor_of(int derivatives, double tolerance, bool in_float) {
   return (in_float ? floats : doubles)[derivatives];
 }
 
-Judgement judge_side(const Kernel& kernel, const FmmOptions& options, bool in_float,
-                     const Problem& problem, const Values& charges, const Values& dipoles,
-                     const Fields& fields, std::size_t most_targets) {
+Judgement judge_rhs(const Kernel& kernel, const FmmOptions& options, bool in_float,
+                    const Problem& problem, const Values& charges, const Values& dipoles,
+                    const Fields& fields, std::size_t most_targets) {
   const std::size_t targets = problem.receivers().size();
   const Picks picks = pick_targets(fields, targets, most_targets);
   Problem judged = problem;
@@ -168,11 +168,11 @@ Judgement judge(const Kernel& kernel, const FmmOptions& options, bool in_float,
                 const Fields& fields, std::size_t most_targets) {
   const std::size_t inputs =
       problem.sources.size() * kernel.source_components() * (kernel.is_complex() ? 2 : 1);
-  const std::size_t sides = std::max(charges.size(), dipoles.size() / 3) / inputs;
+  const std::size_t nrhs = std::max(charges.size(), dipoles.size() / 3) / inputs;
   Judgement worst;
-  for (std::size_t side = 0; side < sides; ++side) {
-    const auto part = [&](const Values& values) { return side_of(values, side, sides); };
-    const Judgement one = judge_side(
+  for (std::size_t rhs = 0; rhs < nrhs; ++rhs) {
+    const auto part = [&](const Values& values) { return rhs_of(values, rhs, nrhs); };
+    const Judgement one = judge_rhs(
         kernel, options, in_float, problem, part(charges), part(dipoles),
         {part(fields.potential), part(fields.gradient), part(fields.hessian)}, most_targets);
     worst = {std::max(worst.excess, one.excess), std::max(worst.of_tolerance, one.of_tolerance)};

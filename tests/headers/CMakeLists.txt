@@ -9,5 +9,5 @@ foreach(header ${headers})
   cmake_path(GET header STEM name)
   add_test(NAME Header.CompilesAlone/${name}
            COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -Wall -Wextra -Wpedantic -Werror
-                   -I ${include_dir} ${source})
+                   -I ${include_dir} -I ${PROJECT_SOURCE_DIR}/kernels/include ${source})
 endforeach()

@@ -20,8 +20,8 @@ struct Setting {
   double extent;
   Point corner;
   int least_points, most_points;
-  /// Each number of sides costs CUDA a compilation, for each kernel and precision.
-  int most_sides;
+  /// Each number of right-hand sides costs CUDA a compilation, for each kernel and precision.
+  int most_rhs;
 };
 
 void round_to_float(Points& points) {
@@ -61,11 +61,11 @@ void neutralise(Values& charges) {
 template <class Real>
 struct PaddedProduct {
   PaddedProduct(Draw& draw, const Device& home, const Values& given_charges,
-                const Values& given_dipoles, const Fields& blank, int sides) {
+                const Values& given_dipoles, const Fields& blank, int nrhs) {
     for (const Values* values :
          {&given_charges, &given_dipoles, &blank.potential, &blank.gradient, &blank.hessian}) {
       const int gap = values->empty() || draw.chance(0.5) ? 0 : 6 * draw.between(1, 3);
-      arrays.emplace_back(home, *values, sides, gap);
+      arrays.emplace_back(home, *values, nrhs, gap);
     }
   }
 
@@ -123,8 +123,8 @@ Outcome run_case(Draw& draw, const Setting& setting, Solver<Real>& solver) {
   const bool plain = !has_dipoles && derivatives < 2;
   const bool transposed =
       draw.note("transposed", plain && is_own_transpose(kernel) && draw.chance(0.15));
-  const int sides =
-      draw.note("sides", !plain || draw.chance(0.6) ? 1 : draw.between(1, setting.most_sides));
+  const int nrhs =
+      draw.note("nrhs", !plain || draw.chance(0.6) ? 1 : draw.between(1, setting.most_rhs));
   if (transposed && problem.targets) std::swap(problem.sources, *problem.targets);
 
   Values charges;
@@ -136,13 +136,13 @@ Outcome run_case(Draw& draw, const Setting& setting, Solver<Real>& solver) {
   };
   const bool neutral =
       options.period != Point{} && kernel.traits().name == "laplace" && !options.neutralise;
-  for (int side = 0; side < sides; ++side) {
+  for (int rhs = 0; rhs < nrhs; ++rhs) {
     if (has_charges) append(charges, setting.kernel.inputs(), neutral);
     if (has_dipoles) append(dipoles, 3 * setting.kernel.inputs(), false);
   }
 
   PaddedProduct<Real> product(draw, options.host_arrays ? Device::cpu() : solver.device, charges,
-                              dipoles, blank_fields(kernel, problem, charges, dipoles), sides);
+                              dipoles, blank_fields(kernel, problem, charges, dipoles), nrhs);
   const Fields before = product.run(solver.fmm, transposed, false);
   const Fields fields = product.run(solver.fmm, transposed, true);
   const Fields after = product.run(solver.fmm, transposed, false);
@@ -218,11 +218,11 @@ Series fmm_series(Draw& draw, const Device& device) {
   options.near_radius = draw.note("near", draw.chance(0.1) ? draw.scale(0.01, 0.1) : 0) * extent;
   options.reduced_precision = draw.note("reduced", draw.chance(0.8));
   options.host_arrays = draw.chance(0.1);
-  const int most_sides = periodic                                  ? 1
-                         : is_laplace                              ? 5
-                         : kernel.compiled || kernel.inputs() == 2 ? 2
-                                                                   : 1;
-  options.right_hand_sides = draw.between(1, most_sides);
+  const int most_rhs = periodic                                  ? 1
+                       : is_laplace                              ? 5
+                       : kernel.compiled || kernel.inputs() == 2 ? 2
+                                                                 : 1;
+  options.right_hand_sides = draw.between(1, most_rhs);
 
   // The default leaves need thousands of points for a far field.
   const double work = -std::log10(options.tolerance) + (options.derivatives ? 2 : 0);
@@ -249,8 +249,8 @@ Series fmm_series(Draw& draw, const Device& device) {
     most_points = std::min(most_points, 600);
   }
   const double away = draw.chance(0.5) ? 0 : 10 * extent * uniform(draw.random);
-  const Setting setting{kernel,          options,     extent,    {away, -away, 0},
-                        most_points / 4, most_points, most_sides};
+  const Setting setting{kernel,          options,     extent,  {away, -away, 0},
+                        most_points / 4, most_points, most_rhs};
   const bool float_points = draw.note("float_points", draw.chance(in_float ? 0.5 : 0.1));
   return in_float ? series_of<float>(device, setting, float_points)
                   : series_of<double>(device, setting, float_points);

@@ -68,11 +68,11 @@ class LargeArraySweep : public DeviceTest {
     EXPECT_LT(relative_error(last_of(locals, exact.size()), exact), operators.tolerance());
   }
 
-  /// Holds the last targets of the last side to a direct sum.
+  /// Holds the last targets of the last right-hand side to a direct sum.
   void expect_fmm(const FmmOptions& options, const Points& sources, const Points& targets,
-                  std::size_t sides) const {
-    Buffer<float> potential = filled(sides * targets.size(), Floats(1024, NAN));
-    const Buffer<float> charges = filled(sides * sources.size(), pattern);
+                  std::size_t nrhs) const {
+    Buffer<float> potential = filled(nrhs * targets.size(), Floats(1024, NAN));
+    const Buffer<float> charges = filled(nrhs * sources.size(), pattern);
     Fmm<float> fmm(device(), Kernel::laplace(), options);
     fmm.set_points(sources, targets);
     fmm.apply({charges}, {potential});
@@ -82,7 +82,7 @@ class LargeArraySweep : public DeviceTest {
     EXPECT_LT(relative_error(last_of(potential, 200), exact.potential), options.tolerance);
   }
 
-  /// Positive and of a prime length, so that no two cells or sides are alike.
+  /// Positive and of a prime length, so that no two cells or right-hand sides are alike.
   const Floats pattern = [] {
     Floats values = converted<float>(signed_charges(100'003));
     for (std::size_t i = 0; i < values.size(); ++i) {
@@ -94,17 +94,17 @@ class LargeArraySweep : public DeviceTest {
   const bool both_large = setting("BOTH_LARGE", 1) != 0;
   const int order = elements > 1e8 ? 11 : 4;
   /// Of a cube of cells whose expansions have that many elements.
-  const int side = static_cast<int>(std::ceil(std::cbrt(elements) / order));
+  const int rhs = static_cast<int>(std::ceil(std::cbrt(elements) / order));
 };
 FARFOLD_ON_EACH_DEVICE(LargeArraySweep);
 
 TEST_P(LargeArraySweep, OfExpansions) {
   const Operators operators(Kernel::laplace(), 1, {order, 1e-2});
-  const Cells all = block({10, 0, 0, 0}, side);
+  const Cells all = block({10, 0, 0, 0}, rhs);
   const Cells few(all.begin(), all.begin() + std::ssize(all) / 40);
   if (both_large) {
     expect_m2l(operators, all, all);
-    const Points points = lattice(side, side, side);
+    const Points points = lattice(rhs, rhs, rhs);
     expect_fmm({.tolerance = 1e-2, .order = order, .leaf_size = 1}, points, points, 1);
   } else {
     expect_m2l(operators, all, few);
@@ -114,13 +114,13 @@ TEST_P(LargeArraySweep, OfExpansions) {
 
 TEST_P(LargeArraySweep, OfChargesAndPotentials) {
   const int count = static_cast<int>(std::min(elements / 40, 1e6));
-  const auto sides = static_cast<std::size_t>(std::ceil(elements / count));
+  const auto nrhs = static_cast<std::size_t>(std::ceil(elements / count));
   const Points all = make_points(Shape::cube, count);
   const Points few = make_points(Shape::cube, 200, 2);
-  const FmmOptions options{.tolerance = 0.05, .right_hand_sides = static_cast<int>(sides)};
-  if (both_large) return expect_fmm(options, all, all, sides);
-  expect_fmm(options, all, few, sides);
-  expect_fmm(options, few, all, sides);
+  const FmmOptions options{.tolerance = 0.05, .right_hand_sides = static_cast<int>(nrhs)};
+  if (both_large) return expect_fmm(options, all, all, nrhs);
+  expect_fmm(options, all, few, nrhs);
+  expect_fmm(options, few, all, nrhs);
 }
 
 }  // namespace

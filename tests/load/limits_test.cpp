@@ -78,10 +78,10 @@ TEST_P(Limits, OfRightHandSides) {
   Fmm<double> fmm(device(allocator), laplace, {.tolerance = 0.1});
   fmm.set_points(points);
   auto memory = copy_to(device(), std::vector<double>(16));
-  for (const std::int64_t sides : {(std::int64_t{1} << 24) + 1, std::int64_t{1} << 50}) {
+  for (const std::int64_t nrhs : {(std::int64_t{1} << 24) + 1, std::int64_t{1} << 50}) {
     // Each in the other's gaps, so that they never overlap.
     const auto strided = [&](int first, int length) {
-      return ArrayView(memory.data() + first, 2 * length * sides, 2 * length);
+      return ArrayView(memory.data() + first, 2 * length * nrhs, 2 * length);
     };
     expect_refused([&] { m2l.apply(strided(0, 8), strided(8, 8)); }, "multipoles", "16777216");
     expect_refused([&] { fmm.apply({strided(0, 2)}, {strided(2, 2)}); }, "charges", "16777216");

@@ -224,14 +224,14 @@ double terms_of(const Setting& setting, const Interactions& interactions, bool t
   const Interactions on_host = interactions.to(Device::cpu());
   const detail::InteractionArrays lists = on_host.arrays();
   long double sum = 0;
-  for (std::int32_t seat = 0; seat < 8 * lists.target_families; ++seat) {
-    for (int offset = 0; lists.target_cells[seat] >= 0 && offset < offset_count; ++offset) {
-      const std::int32_t source = lists.source_seat(seat, offset);
+  for (std::int32_t box = 0; box < 8 * lists.target_families; ++box) {
+    for (int offset = 0; lists.target_cells[box] >= 0 && offset < offset_count; ++offset) {
+      const std::int32_t source = lists.source_box(box, offset);
       if (source < 0) continue;
-      const auto& [rows, columns, factor, matrices] = setting.dense.at(lists.levels[seat / 8]);
+      const auto& [rows, columns, factor, matrices] = setting.dense.at(lists.levels[box / 8]);
       const double* entry = matrices.get() + std::int64_t{offset} * rows * columns;
       const double* const values = transposed
-                                       ? &inputs[std::int64_t{lists.target_cells[seat]} * columns]
+                                       ? &inputs[std::int64_t{lists.target_cells[box]} * columns]
                                        : &inputs[std::int64_t{lists.source_cells[source]} * rows];
       for (int m = 0; m < rows; ++m) {
         for (int l = 0; l < columns; ++l) {

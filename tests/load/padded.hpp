@@ -14,10 +14,10 @@ namespace farfold::test {
 template <class Real>
 class Padded {
  public:
-  Padded(const Device& device, const std::vector<double>& values, std::int64_t sides,
+  Padded(const Device& device, const std::vector<double>& values, std::int64_t nrhs,
          std::int64_t gap)
-      : sides_(sides), length_(std::ssize(values) / sides), step_(length_ + gap) {
-    std::vector<Real> spread(sides * step_, std::numeric_limits<Real>::quiet_NaN());
+      : nrhs_(nrhs), length_(std::ssize(values) / nrhs), step_(length_ + gap) {
+    std::vector<Real> spread(nrhs * step_, std::numeric_limits<Real>::quiet_NaN());
     for (std::int64_t i = 0; i < std::ssize(values); ++i) {
       spread[place(i)] = static_cast<Real>(values[i]);
     }
@@ -28,14 +28,14 @@ class Padded {
   template <class Element = Real>
   ArrayView<Element> view() {
     constexpr std::int64_t parts = sizeof(Element) / sizeof(Real);  // NOLINT(bugprone-sizeof-*)
-    return {reinterpret_cast<Element*>(buffer_.data()), sides_ * step_ / parts,
+    return {reinterpret_cast<Element*>(buffer_.data()), nrhs_ * step_ / parts,
             step_ == length_ ? 0 : step_ / parts};
   }
 
   /// A pointer to each run of `size` values.
   detail::Buffer<Real*> table(std::int64_t size) {
     std::vector<Real*> pointers;
-    for (std::int64_t i = 0; i < sides_ * length_; i += size) {
+    for (std::int64_t i = 0; i < nrhs_ * length_; i += size) {
       pointers.push_back(buffer_.data() + place(i));
     }
     return copy_to(buffer_.device(), pointers);
@@ -60,7 +60,7 @@ class Padded {
     return i / length_ * step_ + i % length_;
   }
 
-  std::int64_t sides_, length_, step_;
+  std::int64_t nrhs_, length_, step_;
   detail::Buffer<Real> buffer_;
 };
 

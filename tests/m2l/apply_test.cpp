@@ -45,7 +45,7 @@ TEST_P(Apply, OverwritesWithTheScaledFarField) {
 }
 
 TEST_P(Apply, TreatsEachRightHandSideAsIfItWereAlone) {
-  constexpr int sides = 3;
+  constexpr int nrhs = 3;
   constexpr double filler = 7;
   Plan plan(GetParam(), problem);
   const auto length = static_cast<std::int64_t>(problem.local_count());
@@ -53,19 +53,19 @@ TEST_P(Apply, TreatsEachRightHandSideAsIfItWereAlone) {
   for (const auto& [input_gap, output_gap] : {std::pair{0, 0}, {5, 3}}) {
     Values multipoles;
     Values expected;
-    for (int side = 0; side < sides; ++side) {
-      problem.multipoles = random_multipoles(4, problem.sources.size(), Signs::mixed, side);
+    for (int rhs = 0; rhs < nrhs; ++rhs) {
+      problem.multipoles = random_multipoles(4, problem.sources.size(), Signs::mixed, rhs);
       const Values alone = plan.far_field(problem);
       multipoles.insert(multipoles.end(), problem.multipoles.begin(), problem.multipoles.end());
       multipoles.insert(multipoles.end(), input_gap, not_a_number);
       expected.insert(expected.end(), alone.begin(), alone.end());
-      if (side + 1 < sides) expected.insert(expected.end(), output_gap, filler);
+      if (rhs + 1 < nrhs) expected.insert(expected.end(), output_gap, filler);
     }
     const Call strides = input_gap == 0 ? Call{} : Call{length + input_gap, length + output_gap};
     const Values locals =
         plan.apply(multipoles, Values(expected.size(), filler), {.overwrite = true}, strides);
     EXPECT_LT(relative_error(locals, expected), GetParam().rounding());
-    EXPECT_EQ(std::ranges::count(locals, filler), (sides - 1) * output_gap);
+    EXPECT_EQ(std::ranges::count(locals, filler), (nrhs - 1) * output_gap);
   }
 }
 

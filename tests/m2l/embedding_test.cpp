@@ -97,10 +97,10 @@ TEST_P(Embedding, NullSourcesAreZeroAndNullTargetsAreSkipped) {
 }
 
 TEST_P(Embedding, HostArraysTakeSeveralRightHandSides) {
-  constexpr int sides = 3;
-  const Values field = repeated(reference_locals(problem), sides);
+  constexpr int nrhs = 3;
+  const Values field = repeated(reference_locals(problem), nrhs);
   const Values locals = Plan(with_host_arrays(true), problem)
-                            .apply(repeated(problem.multipoles, sides), field, {.scale = 2});
+                            .apply(repeated(problem.multipoles, nrhs), field, {.scale = 2});
   EXPECT_LT(relative_error(locals, scaled(field, 3)), bound());
 }
 

@@ -93,19 +93,18 @@ TEST_P(Plans, TakePointersSpansAndEigenMaps) {
 }
 
 TEST_P(Plans, TakeManyRightHandSides) {
-  constexpr int sides = 200;
+  constexpr int nrhs = 200;
   const Problem problem(laplace_operators(), full_level(2));
   const Values field = reference_locals(problem);
   Values multipoles;
-  for (int side = 0; side < sides; ++side) {
-    const Values column = scaled(problem.multipoles, side);
+  for (int rhs = 0; rhs < nrhs; ++rhs) {
+    const Values column = scaled(problem.multipoles, rhs);
     multipoles.insert(multipoles.end(), column.begin(), column.end());
   }
   const Values locals = Plan(variant(), problem).apply(multipoles, Values(multipoles.size()));
-  for (int side = 0; side < sides; ++side) {
-    const auto first = locals.begin() + side * std::ssize(field);
-    ASSERT_LT(relative_error({first, first + std::ssize(field)}, scaled(field, side)), 1e-3)
-        << side;
+  for (int rhs = 0; rhs < nrhs; ++rhs) {
+    const auto first = locals.begin() + rhs * std::ssize(field);
+    ASSERT_LT(relative_error({first, first + std::ssize(field)}, scaled(field, rhs)), 1e-3) << rhs;
   }
 }
 
@@ -120,18 +119,18 @@ TEST_P(Plans, TakeRightHandSidesMoreThanTwoBillionValuesApart) {
   } catch (const Error& error) {
     GTEST_SKIP() << error.what();
   }
-  for (const int side : {0, 1}) {
-    const auto column = converted<float>(scaled(problem.multipoles, side + 1));
-    detail::copy_bytes(device(), memory.data() + side * stride, column.data(), 4 * length);
+  for (const int rhs : {0, 1}) {
+    const auto column = converted<float>(scaled(problem.multipoles, rhs + 1));
+    detail::copy_bytes(device(), memory.data() + rhs * stride, column.data(), 4 * length);
   }
   M2L<float>(device(), problem.operators, problem.lists)
       .apply({memory.data(), stride + length, stride},
              {memory.data() + length, stride + length, stride}, {}, {.overwrite = true});
   detail::synchronize(device());
-  for (const int side : {0, 1}) {
-    const std::span<const float> column(memory.data() + side * stride + length, length);
+  for (const int rhs : {0, 1}) {
+    const std::span<const float> column(memory.data() + rhs * stride + length, length);
     EXPECT_LT(relative_error(converted<double>(copy_from(device(), column)),
-                             scaled(reference_locals(problem), side + 1)),
+                             scaled(reference_locals(problem), rhs + 1)),
               1e-3);
   }
 }

@@ -148,16 +148,16 @@ TEST_P(Options, FloatsKeepTheirTightestToleranceWhenMostSourcesAreGhosts) {
 }
 
 TEST_P(Options, AddsScaledFieldsOfSeveralStridedSides) {
-  constexpr int sides = 3;
+  constexpr int nrhs = 3;
   const Cells cells = full_tree(3);
-  const Values multipoles = random_multipoles(order, sides * cells.size());
+  const Values multipoles = random_multipoles(order, nrhs * cells.size());
   const Share share(cells, Split::gaps);
   const std::size_t length = share.cells.size() * nodes;
   const auto stride = static_cast<std::int64_t>(length + 5);
   DistributedM2L<double> plan(MPI_COMM_WORLD, device(), laplace(), share.cells);
 
   const auto in = copy_to(device(), share.take(multipoles, nodes));
-  auto out = copy_to(device(), Values(sides * stride, 1));
+  auto out = copy_to(device(), Values(nrhs * stride, 1));
   plan.apply(in, {out.data(), out.size(), stride}, {}, {.scale = -2});
 
   const Values padded = out.to_host();
@@ -169,7 +169,7 @@ TEST_P(Options, AddsScaledFieldsOfSeveralStridedSides) {
       EXPECT_EQ(padded[i], 1);
     }
   }
-  EXPECT_LT(relative_error(share.unite(fields, nodes, sides), whole_field(cells, multipoles)),
+  EXPECT_LT(relative_error(share.unite(fields, nodes, nrhs), whole_field(cells, multipoles)),
             tolerance);
 }
 

@@ -89,18 +89,18 @@ Share::Share(const Cells& all, Split split) : whole_count(all.size()) {
 
 Values Share::take(const Values& whole, int size) const {
   Values part;
-  for (std::size_t side = 0; side < whole.size() / (whole_count * size); ++side) {
+  for (std::size_t rhs = 0; rhs < whole.size() / (whole_count * size); ++rhs) {
     for (const std::size_t index : indices) {
-      const double* const first = &whole[(side * whole_count + index) * size];
+      const double* const first = &whole[(rhs * whole_count + index) * size];
       part.insert(part.end(), first, first + size);
     }
   }
   return part;
 }
 
-Values Share::unite(const Values& part, int size, int sides) const {
-  Values whole(sides * whole_count * size);
-  for (std::size_t i = 0; i < sides * indices.size(); ++i) {
+Values Share::unite(const Values& part, int size, int nrhs) const {
+  Values whole(nrhs * whole_count * size);
+  for (std::size_t i = 0; i < nrhs * indices.size(); ++i) {
     const std::size_t row = i / indices.size() * whole_count + indices[i % indices.size()];
     std::copy_n(&part[i * size], size, &whole[row * size]);
   }

@@ -31,10 +31,10 @@ enum class Split {
 struct Share {
   Share(const Cells& all, Split split);
 
-  /// This rank's part of expansions that are [side][cell][`size`].
+  /// This rank's part of expansions that are [rhs][cell][`size`].
   [[nodiscard]] Values take(const Values& whole, int size) const;
   /// The inverse, on every rank.
-  [[nodiscard]] Values unite(const Values& part, int size, int sides = 1) const;
+  [[nodiscard]] Values unite(const Values& part, int size, int nrhs = 1) const;
 
   std::size_t whole_count;
   Cells cells;

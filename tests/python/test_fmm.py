@@ -45,11 +45,11 @@ def test_results_follow_the_callers_arrays(backend: Backend, dtype: Any) -> None
 
 def test_right_hand_sides_keep_their_axis(backend: Backend) -> None:
     fmm = solver(backend)
-    for sides in (1, 3):
-        charges = uniform(4, sides, len(SOURCES))
+    for nrhs in (1, 3):
+        charges = uniform(4, nrhs, len(SOURCES))
         potential, gradient = fmm.apply(backend.put(charges), gradient=True)
         assert error(backend.get(potential), charges @ MATRIX.T) < 1e-4
-        assert tuple(gradient.shape) == (sides, len(TARGETS), 3)
+        assert tuple(gradient.shape) == (nrhs, len(TARGETS), 3)
 
 
 def test_out_is_overwritten(mutable: Backend) -> None:

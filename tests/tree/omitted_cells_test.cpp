@@ -32,11 +32,11 @@ Pairs reversed(const Pairs& pairs) { return {pairs.sources, pairs.targets}; }
 PairSet pairs_in(const detail::InteractionArrays& arrays,
                  std::uint64_t levels = ~std::uint64_t{0}) {
   PairSet set;
-  for (std::int32_t seat = 0; seat < 8 * arrays.target_families; ++seat) {
-    if ((levels >> arrays.levels[seat / 8] & 1) == 0) continue;
+  for (std::int32_t box = 0; box < 8 * arrays.target_families; ++box) {
+    if ((levels >> arrays.levels[box / 8] & 1) == 0) continue;
     for (int offset = 0; offset < offset_count; ++offset) {
-      const std::int32_t source = arrays.source_seat(seat, offset);
-      if (source >= 0) set.emplace(arrays.target_cells[seat], arrays.source_cells[source]);
+      const std::int32_t source = arrays.source_box(box, offset);
+      if (source >= 0) set.emplace(arrays.target_cells[box], arrays.source_cells[source]);
     }
   }
   return set;

@@ -55,18 +55,18 @@ class InteractionView {
   [[nodiscard]] FARFOLD_HOST_DEVICE std::int64_t target_count() const { return target_count_; }
 
   [[nodiscard]] FARFOLD_HOST_DEVICE int level(std::int64_t target) const {
-    return arrays_.levels[arrays_.target_seats[target] >> 3];
+    return arrays_.levels[arrays_.target_boxes[target] >> 3];
   }
 
   /// The target's place among its siblings, for `slot_offset`.
   [[nodiscard]] FARFOLD_HOST_DEVICE int octant(std::int64_t target) const {
-    return arrays_.target_seats[target] & 7;
+    return arrays_.target_boxes[target] & 7;
   }
 
   /// The source that acts on `target` across an offset, 0 <= offset < 316, or -1.
   [[nodiscard]] FARFOLD_HOST_DEVICE std::int32_t source(std::int64_t target, int offset) const {
-    const std::int32_t seat = arrays_.source_seat(arrays_.target_seats[target], offset);
-    return seat < 0 ? -1 : arrays_.source_cells[seat];
+    const std::int32_t box = arrays_.source_box(arrays_.target_boxes[target], offset);
+    return box < 0 ? -1 : arrays_.source_cells[box];
   }
 
   /// The source that acts on `target` from a slot, 0 <= slot < 216, or -1. Given lists may also

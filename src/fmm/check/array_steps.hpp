@@ -5,7 +5,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "fmm/scramble.hpp"
+#include "fmm/arrays/scramble.hpp"
 #include "m2l/norm.hpp"
 
 namespace farfold::detail {

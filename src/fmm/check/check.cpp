@@ -4,8 +4,8 @@
 #include <cmath>
 #include <limits>
 
+#include "fmm/arrays/scratch.hpp"
 #include "fmm/check/array_steps.hpp"
-#include "fmm/scratch.hpp"
 #include "physics/evaluate.hpp"
 
 namespace farfold::detail {
@@ -97,7 +97,7 @@ double least_stretch(const PointMap& map) {
 }  // namespace
 
 void Check::reserve(const Device& device, const Kernel& kernel, const Geometry& geometry,
-                    std::int64_t sides) {
+                    std::int64_t nrhs) {
   constexpr std::size_t padding = 1 << 14;
   const KernelShape& shape = KernelAccess::shape(kernel);
   const int values = shape.targets * field_values(1);
@@ -107,16 +107,16 @@ void Check::reserve(const Device& device, const Kernel& kernel, const Geometry& 
       padding + Sampler::bytes(count, values) +
       all_pairs_bytes(device, geometry.sources->points, shape.sources, count, values);
   detail::reserve(scratch_, device, static_cast<std::int64_t>(bytes), "the check");
-  detail::reserve(far_sizes_, device, std::min(sides, most_sides) * targets * shape.targets,
+  detail::reserve(far_sizes_, device, std::min(nrhs, most_rhs) * targets * shape.targets,
                   "the check");
   samplers_[0].reserve(device, targets);
 }
 
 Strided<RoughSize> Check::far_sizes(const Device& device, const Call& call, int components,
-                                    std::int64_t sides) {
+                                    std::int64_t nrhs) {
   if (!call.geometry.has_far_pairs()) return {};
   const std::int64_t length = call.to().points.size * components;
-  detail::reserve(far_sizes_, device, sides * length, "the check");
+  detail::reserve(far_sizes_, device, nrhs * length, "the check");
   return Strided<RoughSize>::dense(far_sizes_.data(), {components}, 1, length);
 }
 

@@ -30,7 +30,7 @@ struct Verdict {
 class Check {
  public:
   /// The right-hand sides that are computed before their checks.
-  static constexpr std::int64_t most_sides = 16;
+  static constexpr std::int64_t most_rhs = 16;
 
   /// What the tolerance is relative to.
   enum class Against { result, terms };
@@ -52,10 +52,10 @@ class Check {
   /// Takes what checks of charges, with gradients, need on a geometry, so that they allocate
   /// nothing. They still serve the one before.
   void reserve(const Device& device, const Kernel& kernel, const Geometry& geometry,
-               std::int64_t sides);
+               std::int64_t nrhs);
   /// Room for `FieldValues::far_sizes`, which show the check where errors can be.
   Strided<RoughSize> far_sizes(const Device& device, const Call& call, int components,
-                               std::int64_t sides);
+                               std::int64_t nrhs);
   /// For new points.
   void forget() noexcept {
     for (Sampler& sampler : samplers_) sampler.forget();

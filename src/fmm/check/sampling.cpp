@@ -8,8 +8,8 @@
 #include <numeric>
 
 #include "core/arithmetic.hpp"
+#include "fmm/arrays/scratch.hpp"
 #include "fmm/check/sampling_steps.hpp"
-#include "fmm/scratch.hpp"
 #include "point_values.hpp"
 
 namespace farfold::detail {

@@ -9,8 +9,8 @@
 #include <cstdint>
 #include <cstring>
 
+#include "fmm/arrays/scramble.hpp"
 #include "fmm/check/sum.hpp"
-#include "fmm/scramble.hpp"
 #include "m2l/norm.hpp"
 
 namespace farfold::detail {

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "fmm/evaluator.hpp"
-#include "fmm/summation.hpp"
+#include "fmm/product/evaluator.hpp"
+#include "fmm/sums/summation.hpp"
 
 namespace farfold::detail {
 

@@ -186,9 +186,9 @@ class CompressedPass final : public Pass<Real> {
                                     Expansions<T> expansions, std::int32_t end, RowList& rows,
                                     Make make) {
     std::size_t count = 0;
-    for (int seat = 0; seat < 8 * std::min(task.families, end - task.first_family); ++seat) {
-      if (T* expansion = expansions[cells[8 * std::int64_t{task.first_family} + seat]]) {
-        rows[count++] = make(expansion, task.modes.at(seat & 7, seat >> 3));
+    for (int box = 0; box < 8 * std::min(task.families, end - task.first_family); ++box) {
+      if (T* expansion = expansions[cells[8 * std::int64_t{task.first_family} + box]]) {
+        rows[count++] = make(expansion, task.modes.at(box & 7, box >> 3));
       }
     }
     return std::span(rows).first(count);

@@ -22,7 +22,7 @@ class StandardPairs {
     }
   }
 
-  /// Calls `visit(row, source seat)` for the targets in `octant` that have a source at `d`.
+  /// Calls `visit(row, source box)` for the targets in `octant` that have a source at `d`.
   template <class Visit>
   void for_each(int octant, const Offset& d, Visit visit) const {
     int index = 0;
@@ -67,10 +67,10 @@ void add_pairs(const Staircases<T>& matrices, const SourceModes<T, Real> sources
   for (int offset = 0; offset < offset_count; ++offset) {
     std::size_t count = 0;
     for (int octant = 0; octant < 8; ++octant) {
-      for_each_pair(octant, offset, [&](int row, std::int32_t source_seat) {
-        const std::int32_t seat = source_seat - 8 * sources.first_family;
-        products[count++] = {sources.planes.at(seat & 7, seat >> 3), targets.at(octant, row),
-                             sources.shortened ? sources.units[seat] : 1};
+      for_each_pair(octant, offset, [&](int row, std::int32_t source_box) {
+        const std::int32_t box = source_box - 8 * sources.first_family;
+        products[count++] = {sources.planes.at(box & 7, box >> 3), targets.at(octant, row),
+                             sources.shortened ? sources.units[box] : 1};
       });
     }
     if (count != 0) add_products(matrices[offset], ProductRows<T, Real>(products).first(count));
@@ -98,8 +98,8 @@ void add_listed(const Staircases<T>& matrices, const SourceModes<T, Real>& sourc
   add_pairs(matrices, sources, task.modes, [&](int octant, int offset, auto visit) {
     const InteractionArrays lists = task.lists;
     for (int row = 0; row < task.families; ++row) {
-      const std::int32_t seat = lists.source_seat(8 * (task.first_family + row) + octant, offset);
-      if (seat >= 0) visit(row, seat);
+      const std::int32_t box = lists.source_box(8 * (task.first_family + row) + octant, offset);
+      if (box >= 0) visit(row, box);
     }
   });
 }

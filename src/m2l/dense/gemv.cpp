@@ -12,12 +12,12 @@
 namespace farfold::detail {
 namespace {
 
-constexpr std::int32_t chunk_seats = 128;
+constexpr std::int32_t chunk_boxes = 128;
 
 /// A listed pair beyond its target's slots. Its operator is in the stack of another octant.
 struct OutlyingPair {
-  std::int32_t target_seat;
-  std::int32_t source_seat;
+  std::int32_t target_box;
+  std::int32_t source_box;
   int octant;
   int slot;
 };
@@ -58,20 +58,20 @@ template <class Real>
 class GemvPass final : public Pass<Real> {
  public:
   GemvPass(const Stacks<Real>& stacks, Blas<Real>& blas, const LevelRun& run, Stream stream)
-      : stacks_(stacks), blas_(blas), run_(run), chunks_(run, chunk_seats) {
+      : stacks_(stacks), blas_(blas), run_(run), chunks_(run, chunk_boxes) {
     // The host makes the calls, so it must know the lists.
     const Interactions on_host = run.interactions.to(Device::cpu(), stream);
     const InteractionArrays lists = on_host.arrays();
-    for (std::int32_t seat = 8 * run.target_begin; seat < 8 * run.target_end; ++seat) {
-      const bool exists = lists.target_cells[seat] >= 0;
-      active_.push_back(exists && run.factors[lists.levels[seat >> 3]] != 0);
-      if (active_.back() && lists.listed != nullptr) find_outlying_pairs(lists, seat);
+    for (std::int32_t box = 8 * run.target_begin; box < 8 * run.target_end; ++box) {
+      const bool exists = lists.target_cells[box] >= 0;
+      active_.push_back(exists && run.factors[lists.levels[box >> 3]] != 0);
+      if (active_.back() && lists.listed != nullptr) find_outlying_pairs(lists, box);
     }
-    products_.reserve(chunks_.most_seats());
+    products_.reserve(chunks_.most_boxes());
   }
 
   [[nodiscard]] std::size_t scratch_bytes() const override {
-    return sums_size() + sizeof(Real) * chunks_.most_seats() * stacks_.row_length();
+    return sums_size() + sizeof(Real) * chunks_.most_boxes() * stacks_.row_length();
   }
 
   void run(const Operands<Real>& operands, std::byte* scratch, Stream stream) override {
@@ -80,9 +80,9 @@ class GemvPass final : public Pass<Real> {
     auto* slots = reinterpret_cast<Real*>(scratch + sums_size());
     for (std::int64_t i = 0; i < chunks_.count(); ++i) {
       const Chunk chunk = chunks_[i];
-      const GatherSlots<Real> gather{run_.interactions.arrays(), chunk.first_seat,
+      const GatherSlots<Real> gather{run_.interactions.arrays(), chunk.first_box,
                                      operands.multipoles, slots};
-      for_each_row(device, chunk.seats * slot_count, gather, stream);
+      for_each_row(device, chunk.boxes * slot_count, gather, stream);
       fill_bytes(device, sums, 0, sums_size(), stream);
       add_slots(chunk, slots, sums, stream);
       add_outlying_pairs(chunk, operands.multipoles, slots, sums, stream);
@@ -92,17 +92,17 @@ class GemvPass final : public Pass<Real> {
 
  private:
   [[nodiscard]] std::size_t sums_size() const {
-    return sum_bytes<Real>(chunks_.most_seats(), stacks_.outputs);
+    return sum_bytes<Real>(chunks_.most_boxes(), stacks_.outputs);
   }
 
-  void find_outlying_pairs(const InteractionArrays& lists, std::int32_t seat) {
+  void find_outlying_pairs(const InteractionArrays& lists, std::int32_t box) {
     for (int offset = 0; offset < offset_count; ++offset) {
-      const std::int32_t source = lists.source_seat(seat, offset);
+      const std::int32_t source = lists.source_box(box, offset);
       if (source < 0) continue;
       const Offset d = offset_at(offset);
-      const int octant = octant_reaching(d, seat & 7);
-      if (octant == (seat & 7)) continue;
-      outlying_.push_back({seat, source, octant, slot_at(d, octant)});
+      const int octant = octant_reaching(d, box & 7);
+      if (octant == (box & 7)) continue;
+      outlying_.push_back({box, source, octant, slot_at(d, octant)});
     }
   }
 
@@ -110,8 +110,8 @@ class GemvPass final : public Pass<Real> {
   void add_slots(Chunk chunk, const Real* slots, Real* sums, Stream stream) {
     products_.clear();
     for (int octant = 0; octant < 8; ++octant) {
-      for (std::int32_t place = octant; place < chunk.seats; place += 8) {
-        if (!active_[chunk.first_seat - 8 * run_.target_begin + place]) continue;
+      for (std::int32_t place = octant; place < chunk.boxes; place += 8) {
+        if (!active_[chunk.first_box - 8 * run_.target_begin + place]) continue;
         products_.push_back({stacks_.at(octant), slots + place * stacks_.row_length(),
                              sums + place * sum_pitch(stacks_.outputs)});
       }
@@ -121,17 +121,17 @@ class GemvPass final : public Pass<Real> {
 
   void add_outlying_pairs(Chunk chunk, Expansions<const Real> multipoles, Real* slot, Real* sums,
                           Stream stream) {
-    const auto from = [&](std::int32_t seat) {
-      return std::ranges::lower_bound(outlying_, seat, {}, &OutlyingPair::target_seat);
+    const auto from = [&](std::int32_t box) {
+      return std::ranges::lower_bound(outlying_, box, {}, &OutlyingPair::target_box);
     };
     for (const OutlyingPair& pair :
-         std::span(from(chunk.first_seat), from(chunk.first_seat + chunk.seats))) {
-      const std::int32_t* const cell = run_.interactions.arrays().source_cells + pair.source_seat;
-      for_each_row(run_.interactions.device(), 1, GatherSeats<Real>{cell, multipoles, slot},
+         std::span(from(chunk.first_box), from(chunk.first_box + chunk.boxes))) {
+      const std::int32_t* const cell = run_.interactions.arrays().source_cells + pair.source_box;
+      for_each_row(run_.interactions.device(), 1, GatherBoxes<Real>{cell, multipoles, slot},
                    stream);
       const Product<Real> product{
           stacks_.at(pair.octant, pair.slot), slot,
-          sums + (pair.target_seat - chunk.first_seat) * sum_pitch(stacks_.outputs)};
+          sums + (pair.target_box - chunk.first_box) * sum_pitch(stacks_.outputs)};
       blas_.gemv(stacks_.shape(1), {&product, 1}, stream);
     }
   }
@@ -140,9 +140,9 @@ class GemvPass final : public Pass<Real> {
   Blas<Real>& blas_;
   LevelRun run_;
   Chunks chunks_;
-  /// [seat of the run]: whether it holds a target on a level with pairs.
+  /// [box of the run]: whether it holds a target on a level with pairs.
   std::vector<bool> active_;
-  /// By rising target seat.
+  /// By rising target box.
   std::vector<OutlyingPair> outlying_;
   /// One chunk's calls, reserved so that `run` does not allocate.
   std::vector<Product<Real>> products_;

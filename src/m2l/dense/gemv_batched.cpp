@@ -16,8 +16,8 @@ namespace farfold::detail {
 namespace {
 
 /// A GPU needs long batches, and the CPU sums that stay in cache.
-constexpr std::int32_t cuda_chunk_seats = 32768;
-constexpr std::int32_t cpu_chunk_seats = 1024;
+constexpr std::int32_t cuda_chunk_boxes = 32768;
+constexpr std::int32_t cpu_chunk_boxes = 1024;
 /// The offsets whose pointer arrays one kernel fills. More would save launches and cost scratch.
 constexpr int group_offsets = 79;
 static_assert(offset_count % group_offsets == 0);
@@ -52,7 +52,7 @@ class GemvBatchedPass final : public Pass<Real> {
       : operators_(operators),
         blas_(blas),
         run_(run),
-        chunks_(run, device.is_cuda() ? cuda_chunk_seats : cpu_chunk_seats),
+        chunks_(run, device.is_cuda() ? cuda_chunk_boxes : cpu_chunk_boxes),
         starts_(device, chunks_.count() * table_size(), "the batches of method gemv_batched") {
     std::vector<std::int32_t> table;
     for (std::int64_t i = 0; i < chunks_.count(); ++i) {
@@ -86,14 +86,14 @@ class GemvBatchedPass final : public Pass<Real> {
 
  private:
   [[nodiscard]] PairTiles tiles(std::int64_t chunk) const {
-    return {run_.interactions.arrays(), chunks_[chunk].first_seat, chunks_[chunk].seats};
+    return {run_.interactions.arrays(), chunks_[chunk].first_box, chunks_[chunk].boxes};
   }
 
   [[nodiscard]] std::int64_t table_size() const { return tiles(0).count() * offset_count; }
 
   /// With a multipole after them, which stays zero.
   [[nodiscard]] std::size_t sums_size() const {
-    return sum_bytes<Real>(chunks_.most_seats(), operators_.local_size) +
+    return sum_bytes<Real>(chunks_.most_boxes(), operators_.local_size) +
            sum_bytes<Real>(1, operators_.multipole_size);
   }
 
@@ -115,7 +115,7 @@ class GemvBatchedPass final : public Pass<Real> {
         .pitch = sum_pitch(outputs),
         .matrices = operators_.matrices.get(),
         .multipoles = multipoles,
-        .zeros = sums + std::int64_t{chunks_.most_seats()} * sum_pitch(outputs),
+        .zeros = sums + std::int64_t{chunks_.most_boxes()} * sum_pitch(outputs),
         .sums = sums,
         .a = reinterpret_cast<const Real**>(pointers(0)),
         .x = reinterpret_cast<const Real**>(pointers(1)),

@@ -11,9 +11,9 @@
 namespace farfold::detail {
 namespace {
 
-constexpr std::int32_t chunk_seats = 4096;
-/// A thread takes this many seats through all offsets, so that it reuses each operator in cache.
-constexpr std::int32_t tile_seats = 32;
+constexpr std::int32_t chunk_boxes = 4096;
+/// A thread takes this many boxes through all offsets, so that it reuses each operator in cache.
+constexpr std::int32_t tile_boxes = 32;
 
 /// Part of an expansion, on the stack.
 using Expansion = Eigen::Matrix<double, Eigen::Dynamic, 1, 0, max_order * max_order * max_order>;
@@ -25,16 +25,16 @@ void sum_tile(const DenseOperators<double>& operators, const InteractionArrays& 
   const std::int64_t inputs = operators.multipole_size;
   const std::int64_t outputs = operators.local_size;
   const std::int64_t pitch = sum_pitch(operators.local_size);
-  std::fill_n(sums, tile.seats * pitch, 0.0);
+  std::fill_n(sums, tile.boxes * pitch, 0.0);
   for (int offset = 0; offset < offset_count; ++offset) {
     // Read by columns, [source node][target node] has a row a target node.
     const Eigen::Map<const Eigen::MatrixXd> matrix(
         operators.matrices.get() + offset * inputs * outputs, outputs, inputs);
-    for (std::int32_t place = 0; place < tile.seats; ++place) {
-      const std::int32_t source = lists.source_seat(tile.first_seat + place, offset);
+    for (std::int32_t place = 0; place < tile.boxes; ++place) {
+      const std::int32_t source = lists.source_box(tile.first_box + place, offset);
       if (source < 0) continue;
       const std::int64_t row =
-          multipoles.first_seat < 0 ? lists.source_cells[source] : source - multipoles.first_seat;
+          multipoles.first_box < 0 ? lists.source_cells[source] : source - multipoles.first_box;
       const Real* const given = multipoles.values[row];
       if (given == nullptr) continue;
       for (std::int64_t first = 0; first < inputs; first += most_values) {
@@ -52,10 +52,10 @@ template <class Real>
 class ReferencePass final : public Pass<Real> {
  public:
   ReferencePass(const DenseOperators<double>& operators, const LevelRun& run)
-      : operators_(operators), run_(run), chunks_(run, chunk_seats) {}
+      : operators_(operators), run_(run), chunks_(run, chunk_boxes) {}
 
   [[nodiscard]] std::size_t scratch_bytes() const override {
-    return sum_bytes<double>(chunks_.most_seats(), operators_.local_size);
+    return sum_bytes<double>(chunks_.most_boxes(), operators_.local_size);
   }
 
   void run(const Operands<Real>& operands, std::byte* scratch, Stream stream) override {
@@ -101,9 +101,9 @@ void reference_sums(const DenseOperators<double>& operators, const InteractionAr
                     const HostMultipoles<Real>& multipoles, Chunk chunk, double* sums) noexcept {
   const std::int64_t pitch = sum_pitch(operators.local_size);
 #pragma omp parallel for schedule(dynamic)
-  for (std::int64_t place = 0; place < chunk.seats; place += tile_seats) {
+  for (std::int64_t place = 0; place < chunk.boxes; place += tile_boxes) {
     const auto skipped = static_cast<std::int32_t>(place);
-    const Chunk tile{chunk.first_seat + skipped, std::min(tile_seats, chunk.seats - skipped)};
+    const Chunk tile{chunk.first_box + skipped, std::min(tile_boxes, chunk.boxes - skipped)};
     sum_tile(operators, lists, multipoles, tile, sums + place * pitch);
   }
 }

@@ -12,12 +12,12 @@ namespace farfold::detail {
 /// Multipoles in host memory.
 template <class Real>
 struct HostMultipoles {
-  /// By cell, or where `first_seat` is not -1, by source seat - first_seat.
+  /// By cell, or where `first_box` is not -1, by source box - first_box.
   Expansions<const Real> values;
-  std::int32_t first_seat = -1;
+  std::int32_t first_box = -1;
 };
 
-/// Sets `sums`, [seat][sum_pitch(nodes)], to a chunk's far field without its factor. All arrays are
+/// Sets `sums`, [box][sum_pitch(nodes)], to a chunk's far field without its factor. All arrays are
 /// on the host.
 template <class Real>
 void reference_sums(const DenseOperators<double>& operators, const InteractionArrays& lists,

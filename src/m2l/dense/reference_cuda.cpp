@@ -25,16 +25,16 @@ class StagedReferencePass final : public Pass<Real> {
         sources_{8 * run.source_begin, 8 * (run.source_end - run.source_begin)},
         targets_{8 * run.target_begin, 8 * (run.target_end - run.target_begin)},
         multipoles_(
-            allocate_pinned<Real>(sizeof(Real) * sources_.seats * operators.multipole_size, what)),
-        sums_(allocate_pinned<double>(sum_bytes<double>(targets_.seats, operators.local_size),
+            allocate_pinned<Real>(sizeof(Real) * sources_.boxes * operators.multipole_size, what)),
+        sums_(allocate_pinned<double>(sum_bytes<double>(targets_.boxes, operators.local_size),
                                       what)) {}
 
   [[nodiscard]] std::size_t scratch_bytes() const override { return 0; }
 
   void run(const Operands<Real>& operands, std::byte* /*scratch*/, Stream stream) override {
-    const GatherSeats<Real> gather{run_.interactions.arrays().source_cells + sources_.first_seat,
+    const GatherBoxes<Real> gather{run_.interactions.arrays().source_cells + sources_.first_box,
                                    operands.multipoles, multipoles_.get()};
-    launch_rows(sources_.seats, gather, stream);
+    launch_rows(sources_.boxes, gather, stream);
     check_cuda(cudaLaunchHostFunc(stream.handle(), sum_on_host, this),
                "enqueuing the reference method");
     store_sums(run_, targets_, operators_.local_size, sums_.get(), operands, stream);
@@ -46,7 +46,7 @@ class StagedReferencePass final : public Pass<Real> {
     const auto& self = *static_cast<const StagedReferencePass*>(pass);
     reference_sums<Real>(
         self.operators_, self.host_lists_.arrays(),
-        {{self.multipoles_.get(), self.operators_.multipole_size}, self.sources_.first_seat},
+        {{self.multipoles_.get(), self.operators_.multipole_size}, self.sources_.first_box},
         self.targets_, self.sums_.get());
   }
 

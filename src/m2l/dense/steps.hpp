@@ -10,14 +10,14 @@
 
 namespace farfold::detail {
 
-/// Scales sums and stores them in the locals, a row a target seat. The products leave the factor
+/// Scales sums and stores them in the locals, a row a target box. The products leave the factor
 /// to this step, which works in double, because it may lie outside the range of `Real`.
 template <class Real, class Sum>
 struct StoreSums {
   static constexpr int lanes = 32;
 
   InteractionArrays lists;
-  std::int32_t first_seat;
+  std::int32_t first_box;
   int pitch;
   const Sum* sums;  ///< [row][pitch]
   Expansions<Real> locals;
@@ -25,10 +25,10 @@ struct StoreSums {
   double weights[max_level + 1];  ///< [level]: its factor times the scale
 
   FARFOLD_HOST_DEVICE void operator()(std::int64_t row, int lane, int width) const {
-    const std::int64_t seat = first_seat + row;
-    Real* const local = locals[lists.target_cells[seat]];
+    const std::int64_t box = first_box + row;
+    Real* const local = locals[lists.target_cells[box]];
     if (local == nullptr) return;
-    const double weight = weights[lists.levels[seat >> 3]];
+    const double weight = weights[lists.levels[box >> 3]];
     for (int l = lane; l < locals.length; l += width) {
       const double field = weight * sums[row * pitch + l];
       local[l] = static_cast<Real>(overwrite ? field : local[l] + field);
@@ -36,9 +36,9 @@ struct StoreSums {
   }
 };
 
-/// Copies the multipoles of consecutive seats, with zeros for nulls, a row a seat.
+/// Copies the multipoles of consecutive boxes, with zeros for nulls, a row a box.
 template <class Real>
-struct GatherSeats {
+struct GatherBoxes {
   static constexpr int lanes = 32;
 
   const std::int32_t* cells;  ///< [row]: a source, or -1
@@ -53,23 +53,23 @@ struct GatherSeats {
   }
 };
 
-/// Copies the multipoles in the targets' slots, with zeros for nulls. A row is [seat][slot].
+/// Copies the multipoles in the targets' slots, with zeros for nulls. A row is [box][slot].
 template <class Real>
 struct GatherSlots {
   static constexpr int lanes = 32;
 
   InteractionArrays lists;
-  std::int32_t first_seat;
+  std::int32_t first_box;
   Expansions<const Real> multipoles;
   Real* gathered;  ///< [row][node]
 
   FARFOLD_HOST_DEVICE void operator()(std::int64_t row, int lane, int width) const {
-    const auto seat = static_cast<std::int32_t>(first_seat + row / slot_count);
-    if (lists.target_cells[seat] < 0) return;
-    const int offset = offset_index(slot_offset(seat & 7, static_cast<int>(row % slot_count)));
-    const std::int32_t source = offset < 0 ? -1 : lists.source_seat(seat, offset);
+    const auto box = static_cast<std::int32_t>(first_box + row / slot_count);
+    if (lists.target_cells[box] < 0) return;
+    const int offset = offset_index(slot_offset(box & 7, static_cast<int>(row % slot_count)));
+    const std::int32_t source = offset < 0 ? -1 : lists.source_box(box, offset);
     const std::int32_t cell = source < 0 ? -1 : lists.source_cells[source];
-    GatherSeats<Real>{&cell, multipoles, gathered + row * multipoles.length}(0, lane, width);
+    GatherBoxes<Real>{&cell, multipoles, gathered + row * multipoles.length}(0, lane, width);
   }
 };
 
@@ -113,27 +113,27 @@ struct StackOperators {
   }
 };
 
-/// The pairs of a chunk of target seats, in tiles. One thread walks one tile at one offset, so that
+/// The pairs of a chunk of target boxes, in tiles. One thread walks one tile at one offset, so that
 /// pairs are packed without atomics and with little to remember.
 struct PairTiles {
-  static constexpr int tile_seats = 64;
+  static constexpr int tile_boxes = 64;
 
   InteractionArrays lists;
-  std::int32_t first_seat;
-  std::int32_t seats;
+  std::int32_t first_box;
+  std::int32_t boxes;
 
   [[nodiscard]] FARFOLD_HOST_DEVICE int count() const {
-    return (seats + tile_seats - 1) / tile_seats;
+    return (boxes + tile_boxes - 1) / tile_boxes;
   }
 
-  /// Calls `visit(the target's place in the chunk, the source's seat)` for each pair.
+  /// Calls `visit(the target's place in the chunk, the source's box)` for each pair.
   template <class Visit>
   FARFOLD_HOST_DEVICE void walk(int tile, int offset, Visit visit) const {
     const Offset d = offset_at(offset);
-    for (int place = tile * tile_seats; place < (tile + 1) * tile_seats && place < seats; ++place) {
+    for (int place = tile * tile_boxes; place < (tile + 1) * tile_boxes && place < boxes; ++place) {
       const std::int32_t source = lists.listed != nullptr
-                                      ? lists.source_seat(first_seat + place, offset)
-                                      : lists.standard_source_seat(first_seat + place, d);
+                                      ? lists.source_box(first_box + place, offset)
+                                      : lists.standard_source_box(first_box + place, d);
       if (source >= 0) visit(place, source);
     }
   }

@@ -133,24 +133,24 @@ void close_gaps(std::array<std::int32_t, max_level + 2>& firsts) {
   }
 }
 
-void seat_cells(Workspace& workspace, SortedCells sorted, const std::int32_t* family_numbers,
-                Families& families) {
+void place_cells(Workspace& workspace, SortedCells sorted, const std::int32_t* family_numbers,
+                 Families& families) {
   const std::int64_t family_count = families.level_begin.back();
   const Device& device = workspace.device();
   families.cells = Buffer<std::int32_t>(device, 8 * family_count, "the cells of the families");
-  families.seats = Buffer<std::int32_t>(device, families.cell_count, "the seats of the cells");
+  families.boxes = Buffer<std::int32_t>(device, families.cell_count, "the boxes of the cells");
   families.levels = Buffer<std::uint8_t>(device, family_count, "the levels of the families");
 
   std::int32_t* cells = families.cells.data();
-  std::int32_t* seats = families.seats.data();
+  std::int32_t* boxes = families.boxes.data();
   std::uint8_t* levels = families.levels.data();
   workspace.fill(cells, 8 * family_count, 0xff);
   for_each(workspace, families.cell_count, [=] FARFOLD_WORKER(std::int64_t place) {
     const Cell cell = sorted[place];
     const std::int32_t family = family_numbers[place] - 1;
-    const std::int32_t seat = 8 * family + octant(cell);
-    cells[seat] = sorted.index(place);
-    seats[sorted.index(place)] = seat;
+    const std::int32_t box = 8 * family + octant(cell);
+    cells[box] = sorted.index(place);
+    boxes[sorted.index(place)] = box;
     if (place == 0 || family_numbers[place - 1] != family_numbers[place]) {
       levels[family] = static_cast<std::uint8_t>(cell.level);
     }
@@ -172,7 +172,7 @@ Counts<max_level + 1> group_into_families(Workspace& workspace, CellArray cells,
 
   families.cell_count = cells.size;
   families.level_begin = census.first_family;
-  seat_cells(workspace, sorted, family_numbers, families);
+  place_cells(workspace, sorted, family_numbers, families);
 
   Counts<max_level + 1> level_sizes{};
   for (int level = 0; level <= max_level; ++level) {

@@ -167,15 +167,15 @@ void store_entries(Workspace& workspace, Entries entries, Lists& lists) {
   const std::int64_t size = families * 8 * offset_count;
   lists.listed = Buffer<std::int32_t>(lists.device, size, "lists that are not the standard ones");
   std::int32_t* listed = lists.listed.data();
-  const std::int32_t* source_seats = lists.sources->seats.data();
-  const std::int32_t* target_seats = lists.targets->seats.data();
+  const std::int32_t* source_boxes = lists.sources->boxes.data();
+  const std::int32_t* target_boxes = lists.targets->boxes.data();
   workspace.fill(listed, size, 0xff);
   for_each(workspace, entries.given.size, [=] FARFOLD_WORKER(std::int64_t i) {
     const Entry entry = entries[i];
     if (entry.verdict != Verdict::pair) return;
-    const std::int32_t seat = target_seats[entry.target];
-    const std::int64_t column = (seat & 7) * offset_count + entry.offset;
-    listed[column * families + (seat >> 3)] = source_seats[entry.source];
+    const std::int32_t box = target_boxes[entry.target];
+    const std::int64_t column = (box & 7) * offset_count + entry.offset;
+    listed[column * families + (box >> 3)] = source_boxes[entry.source];
   });
   workspace.wait();
 }

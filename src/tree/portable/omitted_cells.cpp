@@ -46,16 +46,16 @@ Counts<max_level + 1> count_standard_pairs(Workspace& workspace, const Lists& li
 /// Leaves it empty if there are none.
 void thin_cells(Workspace& workspace, const Families& families, const std::uint32_t* occurring,
                 std::uint64_t thinned, Buffer<std::int32_t>& table) {
-  const std::int64_t seats = std::int64_t{8} * families.level_begin.back();
-  table = Buffer<std::int32_t>(workspace.device(), seats, "the cells that the lists hold");
+  const std::int64_t boxes = std::int64_t{8} * families.level_begin.back();
+  table = Buffer<std::int32_t>(workspace.device(), boxes, "the cells that the lists hold");
   const std::int32_t* cells = families.cells.data();
   const std::uint8_t* levels = families.levels.data();
   std::int32_t* kept = table.data();
-  const auto omitted = tally<1>(workspace, seats, [=] FARFOLD_WORKER(std::int64_t seat) {
+  const auto omitted = tally<1>(workspace, boxes, [=] FARFOLD_WORKER(std::int64_t box) {
     const bool omit =
-        (thinned >> levels[seat / 8] & 1) != 0 && (occurring[seat / 8] >> seat % 8 & 1) == 0;
-    kept[seat] = omit ? -1 : cells[seat];
-    return Vote{0, omit && cells[seat] >= 0 ? 1 : 0};
+        (thinned >> levels[box / 8] & 1) != 0 && (occurring[box / 8] >> box % 8 & 1) == 0;
+    kept[box] = omit ? -1 : cells[box];
+    return Vote{0, omit && cells[box] >= 0 ? 1 : 0};
   });
   if (omitted[0] == 0) table = {};
 }

@@ -22,14 +22,14 @@ struct alignas(32) Parent {
 
 const Parent* find_parents(Workspace& workspace, CellArray cells, const Families& families) {
   const std::int64_t count = families.level_begin.back();
-  const std::int32_t* seated = families.cells.data();
+  const std::int32_t* placed = families.cells.data();
   auto* parents = workspace.take<Parent>(count, "the parents of the cells");
   for_each(workspace, count, [=] FARFOLD_WORKER(std::int64_t family) {
     std::uint8_t children = 0;
     std::int32_t any_child = 0;
     for (int child = 0; child < 8; ++child) {
-      if (seated[8 * family + child] < 0) continue;
-      any_child = seated[8 * family + child];
+      if (placed[8 * family + child] < 0) continue;
+      any_child = placed[8 * family + child];
       children |= 1 << child;
     }
     const Cell cell = cells[any_child];
@@ -99,18 +99,18 @@ void require_in_box(Workspace& workspace, CellArray cells, const char* name,
        "] = ", describe(workspace.read(&cells[outside])), " lies beyond the period");
 }
 
-std::vector<IndexedCell> read_top_seats(Workspace& workspace, CellArray cells, const char* name,
+std::vector<IndexedCell> read_top_boxes(Workspace& workspace, CellArray cells, const char* name,
                                         const Families& families, Periodicity periodicity) {
   require_in_box(workspace, cells, name, periodicity);
   const std::int64_t count = std::int64_t{8} * families.level_begin[periodicity.level + 1];
-  const std::int32_t* seated = families.cells.data();
+  const std::int32_t* placed = families.cells.data();
   const Workspace::Frame frame(workspace);
-  auto* seats = workspace.take<IndexedCell>(count, "the coarsest cells");
-  for_each(workspace, count, [=] FARFOLD_WORKER(std::int64_t seat) {
-    seats[seat] = {seated[seat], seated[seat] < 0 ? Cell{} : cells[seated[seat]]};
+  auto* boxes = workspace.take<IndexedCell>(count, "the coarsest cells");
+  for_each(workspace, count, [=] FARFOLD_WORKER(std::int64_t box) {
+    boxes[box] = {placed[box], placed[box] < 0 ? Cell{} : cells[placed[box]]};
   });
   std::vector<IndexedCell> copy(count);
-  copy_bytes(workspace.device(), copy.data(), seats, count * sizeof(IndexedCell),
+  copy_bytes(workspace.device(), copy.data(), boxes, count * sizeof(IndexedCell),
              workspace.stream());
   return copy;
 }
@@ -155,11 +155,11 @@ void build_standard_lists(Workspace& workspace, const CellSets& cells, Lists& li
   lists.periodicity = periodicity;
   if (periodicity.is_set()) {
     const auto from =
-        read_top_seats(workspace, cells.sources, cells.source_name, *sources, periodicity);
+        read_top_boxes(workspace, cells.sources, cells.source_name, *sources, periodicity);
     const auto to = cells.shared ? from
-                                 : read_top_seats(workspace, cells.targets, cells.target_name,
+                                 : read_top_boxes(workspace, cells.targets, cells.target_name,
                                                   *targets, periodicity);
-    seat_top_cells(periodicity, from, to, *sources, *targets);
+    place_top_cells(periodicity, from, to, *sources, *targets);
   }
 
   const Workspace::Frame frame(workspace);

@@ -43,8 +43,8 @@ Counts<max_level + 1> count_cells(Workspace& workspace, const Families& families
   const std::int32_t* cells = families.cells.data();
   const std::uint8_t* levels = families.levels.data();
   return tally<max_level + 1>(workspace, std::int64_t{8} * families.level_begin.back(),
-                              [=] FARFOLD_WORKER(std::int64_t seat) {
-                                return Vote{levels[seat / 8], cells[seat] < 0 ? 0 : 1};
+                              [=] FARFOLD_WORKER(std::int64_t box) {
+                                return Vote{levels[box / 8], cells[box] < 0 ? 0 : 1};
                               });
 }
 

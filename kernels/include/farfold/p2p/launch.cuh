@@ -1,0 +1,57 @@
+#pragma once
+
+// A functor's direct interaction on CUDA, compiled ahead for farfold/functor.hpp.
+
+#include <cuda_runtime.h>
+
+#include "farfold/p2p/direct.hpp"
+#include "farfold/p2p/warp.cuh"
+
+namespace farfold::detail {
+
+/// A Pair of one input, with what it adds at distance zero.
+template <class Real, class Pair>
+struct LimitedPair : Pair {
+  LimitedPair(const Pair& pair, Limits limits) : Pair(pair), has_limits(!limits.empty()) {
+    for (const Limit& limit : limits) at_zero[limit.output] = static_cast<Real>(limit.value);
+  }
+
+  __device__ void add_at_zero(const Number<Real>* in, Number<Real>* sums) const {
+    for (int i = 0; i < Pair::outputs; ++i) sums[i].raw += at_zero[i] * in[0].raw;
+  }
+
+  bool has_limits;
+  Real at_zero[Pair::outputs] = {};
+};
+
+template <class Mode, class Pair>
+__global__ void __launch_bounds__(DirectWarp<Mode, Pair, most_held>::warps* warp_lanes)
+    direct_kernel(const __grid_constant__ DirectJob job, const __grid_constant__ Pair pair) {
+  sum_groups<Mode, most_held>(job, pair);
+}
+
+template <class Pair>
+int launch_direct(const Pair& pair, const DirectJob& job, Limits limits, Stream stream) {
+  return with_mode(job, [&]<class Mode>(Mode) {
+    using Limited = LimitedPair<typename Mode::Real, Pair>;
+    constexpr int warps = DirectWarp<Mode, Limited, most_held>::warps;
+    cudaLaunchConfig_t config = {};
+    config.gridDim = (job.group_count - 1) / warps + 1;
+    config.blockDim = warps * warp_lanes;
+    config.stream = stream.handle();
+    return static_cast<int>(
+        cudaLaunchKernelEx(&config, direct_kernel<Mode, Limited>, job, Limited(pair, limits)));
+  });
+}
+
+/// `Direct::on_cuda` for a scalar functor.
+template <class Functor>
+auto direct_on_cuda(const Functor& functor) {
+  return [functor](const DirectJob& job, Limits limits, Stream stream) {
+    return job.shape.derivatives == 0
+               ? launch_direct(FunctorPair<Functor, false>{functor}, job, limits, stream)
+               : launch_direct(FunctorPair<Functor, true>{functor}, job, limits, stream);
+  };
+}
+
+}  // namespace farfold::detail

@@ -1,0 +1,201 @@
+#include "fmm/far/accuracy.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <sstream>
+#include <utility>
+
+#include "core/fail.hpp"
+#include "fmm/far/probe.hpp"
+#include "operators/chebyshev.hpp"
+#include "operators/operator_set.hpp"
+#include "operators/waves.hpp"
+#include "physics/evaluate.hpp"
+
+namespace farfold::detail {
+namespace {
+
+/// Of the tolerance. The potential of random charges then passes the smallest check.
+constexpr double first_share = 0.26;
+/// The operators' tolerance over the aim. Their error is about half of that tolerance.
+constexpr double compression_share = 1.5;
+
+struct Limits {
+  double tolerance, aim, compression;
+};
+
+constexpr Limits limits_of(bool is_float) {
+  return is_float ? Limits{1e-5, 2e-7, 1e-6} : Limits{1e-12, 1e-14, 1e-13};
+}
+
+/// Gradients on a lattice err 100 times as much as potentials, and a periodic result has no mean.
+double first_aim(const FmmOptions& options) {
+  return first_share * options.tolerance / (options.derivatives ? 100 : 1) /
+         (options.period == Point{} ? 1 : 2);
+}
+
+/// A refined plan should pass its checks with few targets, also for somewhat harder charges.
+double refined_aim(double aim, double excess) { return aim * std::min(0.15 / excess, 0.25); }
+
+void check_options(const FmmOptions& options, bool is_float) {
+  if (std::isnan(options.tolerance) || options.tolerance <= 0 || options.tolerance >= 1) {
+    fail(ErrorCode::invalid_argument, "tolerance is ", options.tolerance,
+         ", but must lie between 0 and 1");
+  }
+  if (const double least = limits_of(is_float).tolerance; options.tolerance < least) {
+    fail(ErrorCode::unreachable_tolerance, "tolerance is ", options.tolerance, ", but ",
+         is_float ? "float" : "double", " gives no less than ", least);
+  }
+  if (!std::isfinite(options.near_radius) || options.near_radius < 0) {
+    fail(ErrorCode::invalid_argument, "near_radius is ", options.near_radius,
+         ", but must be finite and not negative");
+  }
+  if (options.right_hand_sides < 1) {
+    fail(ErrorCode::invalid_argument, "right_hand_sides is ", options.right_hand_sides,
+         ", but must be at least 1");
+  }
+  if (options.order) check_order(*options.order);
+  if (options.rank && *options.rank < 1) {
+    fail(ErrorCode::invalid_argument, "rank is ", *options.rank, ", but must be at least 1");
+  }
+  if (options.leaf_size && *options.leaf_size < 1) {
+    fail(ErrorCode::invalid_argument, "leaf_size is ", *options.leaf_size,
+         ", but must be at least 1");
+  }
+}
+
+/// What an error among cells of `width` is relative to: the far field of that level and of the two
+/// finer ones, whose cells hold an eighth of the sources each. For 1 / r it's the level's own.
+double reference_size(const Kernel& kernel, double width) {
+  const auto level = [&](int finer) {
+    return probe_size(kernel, std::ldexp(width, -finer)) / std::pow(8, finer / 2.0);
+  };
+  return std::hypot(level(0), level(1), level(2)) / std::sqrt(1.75);
+}
+
+/// The width of the cells of each level that needs operators of its own, from the coarsest on.
+std::vector<double> widths_of(const Kernel& kernel, const Geometry& geometry) {
+  if (kernel.traits().homogeneity) return {1};
+  std::vector<double> widths;
+  for (int level = 0; level <= max_level; ++level) {
+    if (!geometry.targets->lists->acts_on(level)) continue;
+    widths.push_back(std::ldexp(geometry.rules.root.width(), -level));
+  }
+  return widths;
+}
+
+}  // namespace
+
+Accuracy::Accuracy(Kernel kernel, const FmmOptions& options, bool is_float)
+    : kernel_(std::move(kernel)),
+      options_(options),
+      aim_(std::max(first_aim(options), limits_of(is_float).aim)),
+      in_float_(is_float) {
+  check_options(options, is_float);
+}
+
+Accuracy Accuracy::with(double aim, bool in_float) const {
+  Accuracy other = *this;
+  if (aim != aim_) other.probed_.clear();
+  if (aim != aim_ || in_float != in_float_) other.operators_.reset();
+  other.aim_ = aim;
+  other.in_float_ = in_float;
+  return other;
+}
+
+Accuracy Accuracy::refined(double excess) const {
+  return with(refined_aim(aim_, excess), in_float_);
+}
+
+Accuracy Accuracy::with_float(bool in_float) const { return with(aim_, in_float); }
+
+// Splitting pays once a leaf's near pairs cost more than a family's expansions. Unless the kernel
+// is homogeneous, the order depends on the tree, and is guessed.
+std::int64_t Accuracy::leaf_size(bool on_cuda) {
+  if (options_.leaf_size) return std::min<std::int64_t>(*options_.leaf_size, 1LL << 31);
+  const double order = options_.order ? *options_.order
+                       : kernel_.traits().homogeneity
+                           ? probe(1, min_order).order
+                           : std::floor(-1.4 * std::log10(0.99 * aim_ / first_share));
+  return static_cast<std::int64_t>(on_cuda ? std::max(80.0, 1.3 * order * order)
+                                           : std::max(64.0, 2.5 * order * order));
+}
+
+Accuracy::Probed Accuracy::probe(double width, int first_order) {
+  if (const auto known = probed_.find(width); known != probed_.end()) return known->second;
+  const double size = reference_size(kernel_, width);
+  for (int order = first_order;; ++order) {
+    const double error = probe_error(kernel_, width, order);
+    if (error > aim_ * size && order < max_order) continue;
+    return probed_[width] = {order, error == 0 ? 0 : error / size};
+  }
+}
+
+Accuracy::Probed Accuracy::probe(const Geometry& geometry) {
+  const double root = kernel_.traits().homogeneity ? 0 : geometry.rules.root.width();
+  if (std::exchange(probed_root_, root) != root) probed_.clear();
+  Probed worst{min_order, 0};
+  for (const double width : widths_of(kernel_, geometry)) {
+    const Probed level = probe(width, worst.order);
+    worst = {std::max(worst.order, level.order), std::max(worst.error, level.error)};
+  }
+  return worst;
+}
+
+int Accuracy::order(const Geometry& geometry) {
+  if (options_.order) return *options_.order;
+  const double widest = widths_of(kernel_, geometry).front();
+  check_wavelengths(kernel_, widest, options_.tolerance);
+  const auto [order, error] = probe(geometry);
+  if (error <= first_share * options_.tolerance) return order;
+  std::ostringstream where;
+  if (!kernel_.traits().homogeneity) where << " in cells of width up to " << widest;
+  if (const double waves = wavelengths(kernel_, widest); waves != 0) {
+    where << ", which span " << waves << " wavelengths";
+  }
+  fail(ErrorCode::unreachable_tolerance, "tolerance is ", options_.tolerance, ", but at order ",
+       max_order, ", which is the limit, kernel '", kernel_.traits().name, "' allows no less than ",
+       error / first_share, where.str());
+}
+
+bool Accuracy::is_within_reach(const Geometry& geometry) {
+  return aim_ >= limits_of(in_float_).aim && probe(geometry).error <= 4 * aim_;
+}
+
+double Accuracy::setup_seconds(const Geometry& geometry) {
+  return 1.5e-6 * std::pow(order(geometry), 6) *
+         std::pow(KernelAccess::shape(kernel_).entries(), 1.3) *
+         static_cast<double>(widths_of(kernel_, geometry).size());
+}
+
+bool Accuracy::prepare(const Geometry& geometry) {
+  const int least = order(geometry);
+  const double width = kernel_.traits().homogeneity ? 1 : geometry.rules.root.width();
+  if (operators_ && least <= operators_->order() && width == operators_->root_width()) return false;
+  operators_ = make_operators(width, least);
+  return true;
+}
+
+const Operators& Accuracy::operators() const {
+  return operators_.value();  // NOLINT(bugprone-unchecked-optional-access): after `prepare`
+}
+
+Operators Accuracy::make_operators(double root_width, int order) const {
+  const double tolerance = std::max(compression_share * aim_, limits_of(in_float_).compression);
+  Operators operators(kernel_, root_width, {.order = order, .tolerance = tolerance});
+  OperatorTuning tuning{.rank = options_.rank, .tolerance = {}, .planar = true};
+  // A level on which the kernel has decayed takes few modes, and none if no pair there matters.
+  if (!kernel_.traits().homogeneity) {
+    tuning.tolerance = [kernel = kernel_, tolerance](double width) {
+      constexpr double loosest = 0.25;
+      const double allowed = tolerance * reference_size(kernel, width);
+      const double own = probe_size(kernel, width);
+      if (std::max(own, probe_nearest(kernel, width)) <= tolerance * allowed) return 1.0;
+      return std::min(std::max(loosest, tolerance), allowed / own);
+    };
+  }
+  OperatorsAccess::tune(operators, std::move(tuning));
+  return operators;
+}
+
+}  // namespace farfold::detail

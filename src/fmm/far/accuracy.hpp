@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+
+#include "farfold/fmm.hpp"
+#include "farfold/operators.hpp"
+#include "fmm/geometry/geometry.hpp"
+
+namespace farfold::detail {
+
+/// How fine a far field is. Its aim is the relative error that samples of the kernel predict for
+/// random charges, and the order, the rank and the leaf size follow from it (docs/fmm-method.md).
+/// Copies share their operators.
+class Accuracy {
+ public:
+  /// The first guess. Checks the options.
+  Accuracy(Kernel kernel, const FmmOptions& options, bool is_float);
+
+  /// For a plan whose error was `excess` times what is allowed, which may be less than 1.
+  [[nodiscard]] Accuracy refined(double excess) const;
+  /// The same aim, with other arithmetic.
+  [[nodiscard]] Accuracy with_float(bool in_float) const;
+
+  [[nodiscard]] const Kernel& kernel() const noexcept { return kernel_; }
+  [[nodiscard]] double aim() const noexcept { return aim_; }
+  [[nodiscard]] bool in_float() const noexcept { return in_float_; }
+  [[nodiscard]] std::int64_t leaf_size(bool on_cuda);
+
+  /// The least order that meets the aim on every level with pairs, or else the highest.
+  /// @throws Error `unreachable_tolerance` if even that one would not pass a check.
+  [[nodiscard]] int order(const Geometry& geometry);
+  /// Whether the arithmetic and the highest order come close enough to the aim to be worth a try.
+  [[nodiscard]] bool is_within_reach(const Geometry& geometry);
+  /// About how long one core takes to build the operators.
+  [[nodiscard]] double setup_seconds(const Geometry& geometry);
+
+  /// Makes `operators` serve a geometry with far pairs, and says whether they are new. A
+  /// homogeneous kernel's are for a root of width 1.
+  bool prepare(const Geometry& geometry);
+  [[nodiscard]] const Operators& operators() const;
+
+ private:
+  /// What serves the cells of one width.
+  struct Probed {
+    int order;
+    double error;  ///< relative, as the aim is
+  };
+
+  [[nodiscard]] Accuracy with(double aim, bool in_float) const;
+  [[nodiscard]] Probed probe(double width, int first_order);
+  /// The highest order and error of all levels.
+  [[nodiscard]] Probed probe(const Geometry& geometry);
+  [[nodiscard]] Operators make_operators(double root_width, int order) const;
+
+  Kernel kernel_;
+  FmmOptions options_;
+  double aim_;
+  bool in_float_;
+  std::map<double, Probed> probed_;  ///< [cell width], for the root of `probed_root_`
+  double probed_root_ = 0;
+  std::optional<Operators> operators_;
+};
+
+}  // namespace farfold::detail

@@ -1,0 +1,205 @@
+#include "fmm/geometry/geometry.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <utility>
+
+#include "core/fail.hpp"
+#include "fmm/near/balance.hpp"
+#include "tree/backend/dispatch.hpp"
+#include "tree/build_octree.hpp"
+#include "tree/inputs.hpp"
+
+namespace farfold::detail {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+constexpr Box empty_box = {{infinity, infinity, infinity}, {-infinity, -infinity, -infinity}};
+/// A kernel that is not homogeneous needs new operators for each width, so points that have left
+/// their first root get room to move. The first is tight, since a wider root needs a higher order.
+constexpr int coarse_width_bits = 3;
+
+Box join(Box a, const Box& b) {
+  for (int axis = 0; axis < 3; ++axis) {
+    a.low[axis] = std::min(a.low[axis], b.low[axis]);
+    a.high[axis] = std::max(a.high[axis], b.high[axis]);
+  }
+  return a;
+}
+
+/// One build. It owns the trees from the start, so that an error frees nothing still in use.
+class Build {
+ public:
+  Build(const GeometryBuilder& builder, std::int64_t points, Stream stream,
+        std::shared_ptr<const GivenSources> given_sources = nullptr)
+      : builder_(builder),
+        given_sources_(std::move(given_sources)),
+        workspace_(builder.device, stream, octree_workspace_bytes(points)) {}
+
+  /// `admit`, and wraps the points. Their box is then 0 along the periodic axes.
+  Box take_in_sources(PointArray& points) {
+    const Box box = admit(workspace_, points, "sources");
+    if (!builder_.periodic.is_set()) return box;
+    const auto given = std::make_shared<GivenSources>();
+    given_sources_ = given;
+    given->storage = Buffer<std::byte>(builder_.device, points.bytes(), "the sources");
+    given->points = {given->storage.data(), points.is_float, points.size};
+    given->box = box;
+    FARFOLD_FOR_DEVICE(builder_.device, gather_points)(workspace_, points, nullptr, given->points);
+    points = builder_.periodic.wrapping().sources(workspace_, {points, box});
+    return flattened(box);
+  }
+
+  /// Likewise. `sources` returns them wrapped, in the caller's order.
+  Box take_in_targets(PointArray& points, const std::function<PointArray()>& sources) {
+    const Box box = admit(workspace_, points, "targets");
+    if (!builder_.periodic.is_set()) return box;
+    points =
+        builder_.periodic.wrapping().targets(workspace_, {points, box}, *given_sources_, sources);
+    return flattened(box);
+  }
+
+  Geometry from_scratch(PointArray sources, const Box& source_box,
+                        std::optional<PointArray> targets, const Box& target_box,
+                        double previous_width) {
+    const TreeRules rules =
+        choose_rules(join(source_box, target_box), sources.size, previous_width);
+    const bool as_float = builder_.is_float && sources.is_float && (!targets || targets->is_float);
+    grow_and_finish(sources, as_float, rules, nullptr, targets ? nullptr : sources_.get(),
+                    *sources_);
+    if (targets) {
+      return with_targets({rules, source_box, sources_, nullptr, given_sources_}, *targets);
+    }
+    workspace_.wait();
+    return {rules, source_box, sources_, sources_, given_sources_};
+  }
+
+  Geometry with_targets(Geometry geometry, PointArray targets) {
+    const PointTree* sources = geometry.sources.get();
+    grow_and_finish(targets, sources->points.is_float, geometry.rules, sources, sources, *targets_);
+    workspace_.wait();
+    geometry.targets = targets_;
+    return geometry;
+  }
+
+  PointArray unsorted(const PointTree& tree) {
+    return FARFOLD_FOR_DEVICE(builder_.device, unsort_points)(workspace_, tree);
+  }
+
+ private:
+  [[nodiscard]] Box flattened(Box box) const {
+    for (int axis = 0; axis < 3 && box.low[axis] <= box.high[axis]; ++axis) {
+      if (builder_.periodic.period()[axis] != 0) box.low[axis] = box.high[axis] = 0;
+    }
+    return box;
+  }
+
+  [[nodiscard]] TreeRules open_rules(const Box& box, std::int64_t sources,
+                                     double previous_width) const {
+    TreeRules rules{{}, builder_.leaf_size, 0};
+    if (box.low[0] > box.high[0]) return rules;
+    double width = root_width(box);
+    if (!builder_.homogeneous && previous_width != 0) {
+      const bool keep = width <= previous_width && previous_width < 2 * width;
+      width = keep ? previous_width : root_width(box, coarse_width_bits);
+    }
+    check_extent(width, "the points span about ");
+    rules.root = {box, width};
+    if (builder_.homogeneous && builder_.balances) {
+      const Box grown = balanced_box(box, sources, builder_.leaf_size);
+      rules.root = {grown, root_width(grown)};
+    }
+    return rules;
+  }
+
+  [[nodiscard]] TreeRules choose_rules(const Box& box, std::int64_t sources,
+                                       double previous_width) const {
+    TreeRules rules = builder_.periodic.is_set() ? builder_.periodic.rules(box, builder_.leaf_size)
+                                                 : open_rules(box, sources, previous_width);
+    // Pairs that are not near lie at least a cell's width apart.
+    while (sources > builder_.tiny_sources && rules.deepest_level < max_level &&
+           std::ldexp(rules.root.width(), -rules.deepest_level - 1) > builder_.near_radius) {
+      ++rules.deepest_level;
+    }
+    return rules;
+  }
+
+  void grow_and_finish(PointArray points, bool as_float, const TreeRules& rules,
+                       const PointTree* followed, const PointTree* near_sources, PointTree& tree) {
+    [[maybe_unused]] const Device& device = builder_.device;
+    FARFOLD_FOR_DEVICE(device, grow_tree)(workspace_, points, as_float, rules, followed, tree);
+    FARFOLD_FOR_DEVICE(device, finish_tree)(workspace_, rules, near_sources, tree);
+  }
+
+  const GeometryBuilder& builder_;
+  std::shared_ptr<const GivenSources> given_sources_;
+  std::shared_ptr<PointTree> sources_ = std::make_shared<PointTree>();
+  std::shared_ptr<PointTree> targets_ = std::make_shared<PointTree>();
+  Workspace workspace_;
+};
+
+}  // namespace
+
+// The near field takes that power.
+void check_extent(double width, std::string_view subject) {
+  constexpr double least = 1e-90;
+  constexpr double most = 1e100;
+  if (least <= width && width <= most) return;
+  fail(ErrorCode::invalid_argument, subject, width, ", but the limits are ", least, " and ", most,
+       ": change their unit");
+}
+
+bool Geometry::has_far_pairs() const {
+  for (int level = 0; level <= max_level; ++level) {
+    if (targets->lists->acts_on(level)) return true;
+  }
+  return false;
+}
+
+bool Geometry::suits_float() const {
+  const double width = rules.root.width();
+  return width >= 1e-10 && width <= 4e12 && std::ldexp(width, -sources->depth()) >= 1e-12;
+}
+
+Box admit(Workspace& workspace, PointArray& points, std::string_view name) {
+  if (points.size == 0) return empty_box;
+  points = stage(workspace, points, name);
+  return FARFOLD_FOR_DEVICE(workspace.device(), bound_points)(workspace, points, name);
+}
+
+Geometry GeometryBuilder::build(PointArray sources, std::optional<PointArray> targets,
+                                double previous_width, Stream stream) const {
+  Build build(*this, std::max(sources.size, targets ? targets->size : 0), stream);
+  const Box source_box = build.take_in_sources(sources);
+  const Box target_box =
+      targets ? build.take_in_targets(*targets, [&] { return sources; }) : empty_box;
+  return build.from_scratch(sources, source_box, targets, target_box, previous_width);
+}
+
+Geometry GeometryBuilder::retarget(const Geometry& geometry, PointArray targets,
+                                   Stream stream) const {
+  Build build(*this, targets.size, stream, geometry.given_sources);
+  const Box box = build.take_in_targets(targets, [&] { return build.unsorted(*geometry.sources); });
+  const bool loses_detail = geometry.sources->points.is_float && !targets.is_float;
+  const bool splits = geometry.sources->points.size > tiny_sources;
+  if (geometry.rules.root.holds(box) && !loses_detail &&
+      (periodic.is_set() || splits == (geometry.rules.deepest_level != 0))) {
+    return build.with_targets(geometry, targets);
+  }
+  return build.from_scratch(build.unsorted(*geometry.sources), geometry.source_box, targets, box,
+                            geometry.rules.root.width());
+}
+
+NearLists GeometryBuilder::reverse(const Geometry& geometry, Stream stream) const {
+  const Interactions transposed =
+      InteractionsAccess::transposed(InteractionsAccess::make(geometry.targets->lists), stream);
+  NearLists lists;
+  Workspace workspace(device, stream, 0);
+  FARFOLD_FOR_DEVICE(device, reverse_near_lists)(workspace, *geometry.sources, *geometry.targets,
+                                                 InteractionsAccess::lists(transposed), lists);
+  workspace.wait();
+  return lists;
+}
+
+}  // namespace farfold::detail

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string_view>
+
+#include "fmm/geometry/periodic_box.hpp"
+#include "fmm/geometry/point_tree.hpp"
+
+namespace farfold::detail {
+
+enum class Direction { forward, transposed };
+
+/// The sources of a periodic box before they were wrapped, which later targets are compared with.
+struct GivenSources : GivenPoints {
+  Buffer<std::byte> storage;
+};
+
+/// The trees of one set of points. They are complete, and never change.
+struct Geometry {
+  TreeRules rules{};
+  Box source_box{};
+  std::shared_ptr<const PointTree> sources;
+  /// The same object where the sources are their own targets.
+  std::shared_ptr<const PointTree> targets;
+  std::shared_ptr<const GivenSources> given_sources = nullptr;  ///< null in open space
+
+  [[nodiscard]] bool has_far_pairs() const;
+  /// Whether a float holds the third powers of the distances, from the root's to the finest cells'.
+  [[nodiscard]] bool suits_float() const;
+
+  /// The tree that holds a product's inputs, and the one that holds its outputs.
+  [[nodiscard]] const PointTree& from(Direction direction) const {
+    return direction == Direction::forward ? *sources : *targets;
+  }
+  [[nodiscard]] const PointTree& to(Direction direction) const {
+    return direction == Direction::forward ? *targets : *sources;
+  }
+};
+
+/// What the queries of an `Fmm` ask about. It borrows from the solver.
+struct PointProblem {
+  const Device& device;
+  const Device& arrays_device;  ///< where the caller's arrays are
+  const Geometry& geometry;
+  bool exclude_self;
+};
+
+/// Brings points to the workspace's device, refuses any that is not finite, and returns their box.
+Box admit(Workspace& workspace, PointArray& points, std::string_view name);
+
+/// Refuses a length whose third power is out of range. `subject` leads up to it in the message.
+void check_extent(double width, std::string_view subject);
+
+/// Builds geometries on one device, which must be current. Points may be anywhere.
+struct GeometryBuilder {
+  Device device;
+  bool is_float;
+  bool homogeneous;
+  std::int64_t leaf_size;
+  /// Whether a homogeneous kernel's root may be wider than needed, for better filled leaves.
+  bool balances;
+  /// Up to this many sources stay in the root, and are summed directly.
+  std::int64_t tiny_sources;
+  double near_radius;
+  PeriodicBox periodic;
+
+  /// `previous_width` is the root's width until now, or 0.
+  [[nodiscard]] Geometry build(PointArray sources, std::optional<PointArray> targets,
+                               double previous_width, Stream stream) const;
+  [[nodiscard]] Geometry retarget(const Geometry& geometry, PointArray targets,
+                                  Stream stream) const;
+  /// The near lists of the transposed product, for separate targets.
+  [[nodiscard]] NearLists reverse(const Geometry& geometry, Stream stream) const;
+};
+
+}  // namespace farfold::detail

@@ -1,0 +1,132 @@
+#pragma once
+
+// The adaptive tree of `Fmm` (docs/fmm-method.md). Its nodes are the boxes of `InteractionArrays`.
+//
+// Two adjacent cells of one level pass their pairs on to their children if both are split, and
+// else are near. So the far field is exactly the standard M2L lists, and needs no other operator.
+
+#include <cstdint>
+#include <memory>
+
+#include "core/buffer.hpp"
+#include "fmm/geometry/heaps.hpp"
+#include "stages.hpp"
+#include "tree/lists.hpp"
+#include "tree/root_cube.hpp"
+#include "tree/workspace.hpp"
+
+namespace farfold::detail {
+
+/// What the points of a tree need to receive a field.
+struct NearLists {
+  Buffer<std::int32_t> leaf_of;  ///< [point]
+  Buffer<SourceRun> runs;
+  Buffer<TargetGroup> groups;
+  std::int64_t detached = 0;  ///< the targets that have no near source
+  /// Their copies are in no run, group or leaf. Only a tree's own `near` has the heaps, from the
+  /// start and also if the tree receives nothing.
+  Heaps heaps;
+};
+
+struct PointTree {
+  /// The points along the Morton curve, then the heaps' copies, in the precision they came in.
+  PointArray points;
+  Buffer<std::byte> point_storage;
+  Buffer<std::int32_t> order;  ///< [point]: the caller's index
+
+  std::shared_ptr<Families> families;
+  Buffer<std::int32_t> bounds;    ///< [family][9]: where each octant's points begin, and the end
+  Buffer<std::int32_t> children;  ///< [box]: a family, or -1
+  Buffer<std::int32_t> parent_boxes;  ///< [family]: -1 for the root's
+  Buffer<std::int32_t> parent_cells;  ///< [family]: likewise
+  /// [family]: a bit for each of the 27 source cells around its parent that is a leaf.
+  Buffer<std::uint32_t> leaves_beside;
+  Buffer<Leaf> leaves;
+
+  // The tree as targets. `lists` has their 27 source families from the start, and the rest later.
+  std::shared_ptr<Lists> lists;
+  NearLists near;
+
+  [[nodiscard]] LeafPoints leaf_points() const { return leaf_points(near); }
+  [[nodiscard]] LeafPoints leaf_points(const NearLists& receiving) const {
+    return {points, leaves.data(), static_cast<std::int32_t>(leaves.size()),
+            receiving.leaf_of.data(), order.data()};
+  }
+
+  /// The level of its deepest cells.
+  [[nodiscard]] int depth() const {
+    int level = max_level;
+    while (families->level_begin[level] == families->level_begin.back()) --level;
+    return level;
+  }
+};
+
+struct TreeRules {
+  RootCube root;
+  std::int64_t leaf_size;
+  int deepest_level;
+  /// No leaf is coarser. With a period it's below the top cells.
+  int least_level = 0;
+  Periodicity periodicity = {};
+};
+
+/// Indices of 32 or 64 bits, to write to.
+struct ColumnArray {
+  void* first;
+  bool wide;
+};
+
+/// How to find the points that are whole periods from a source.
+struct CopySearch {
+  Point period;
+  double rounding;  ///< the share of their coordinates by which they may miss
+  Point slack;      ///< the most that this comes to
+  Point cells;      ///< in a period, which along an open axis is the shortest
+  Box points, sources;
+};
+
+// These work on arrays on the workspace's device, which is current, in the order of its stream.
+#define FARFOLD_PORTABLE_FMM                                                                      \
+  /* Sorts the points into `tree`, in double unless `as_float`, and splits its cells. A tree with \
+     other `sources` splits where they do. */                                                     \
+  void grow_tree(Workspace& workspace, PointArray points, bool as_float, const TreeRules& rules,  \
+                 const PointTree* sources, PointTree& tree);                                      \
+  /* Numbers the cells and leaves of a grown tree. With `sources`, which may be the tree itself,  \
+     it also makes its lists and its near field. */                                               \
+  void finish_tree(Workspace& workspace, const TreeRules& rules, const PointTree* sources,        \
+                   PointTree& tree);                                                              \
+  /* The near lists of `sources` as the receivers of `targets`. `transposed` is the latter's      \
+     lists, reversed. */                                                                          \
+  void reverse_near_lists(Workspace& workspace, const PointTree& sources,                         \
+                          const PointTree& targets, const Lists& transposed, NearLists& lists);   \
+  /* to[i] = points[picks[i]], or points[i] without `picks`. */                                   \
+  void gather_points(Workspace& workspace, PointArray points, const std::int32_t* picks,          \
+                     PointArray to);                                                              \
+  /* A tree's points in the caller's order, in the workspace. */                                  \
+  PointArray unsort_points(Workspace& workspace, const PointTree& tree);                          \
+  /* to[i] = map * points[i], which may have two coordinates. */                                  \
+  void map_points(Workspace& workspace, PointArray points, PointMap map, PointArray to);          \
+  /* to[i] = the image of points[i] in the period before `seam`. */                               \
+  void wrap_points(Workspace& workspace, PointArray points, Point period, Point seam,             \
+                   PointArray to);                                                                \
+  /* Whether no coordinate has more digits than a float. Waits. */                                \
+  bool fit_in_floats(Workspace& workspace, PointArray points);                                    \
+  /* Moves the wrapped `points` that are copies of a source onto it. They may be `sources`. */    \
+  void merge_copies(Workspace& workspace, const CopySearch& search, PointArray given_sources,     \
+                    PointArray sources, PointArray given, PointArray points);                     \
+  /* The columns of `Fmm::near_pairs`. */                                                         \
+  void write_near_columns(Workspace& workspace, const PointTree& sources,                         \
+                          const PointTree& targets, bool exclude_self,                            \
+                          const std::int64_t* row_offsets, ColumnArray columns);
+
+namespace on_cpu {
+FARFOLD_PORTABLE_FMM
+}  // namespace on_cpu
+
+namespace on_cuda {
+FARFOLD_PORTABLE_FMM
+}  // namespace on_cuda
+
+#undef FARFOLD_PORTABLE_FMM
+
+}  // namespace farfold::detail

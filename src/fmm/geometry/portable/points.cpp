@@ -1,0 +1,74 @@
+// Copies of points between orders, precisions and coordinates.
+
+#include <cmath>
+
+#include "fmm/geometry/point_tree.hpp"
+#include "tree/backend/backend.hpp"
+
+namespace farfold::detail::FARFOLD_BACKEND {
+namespace {
+
+FARFOLD_WORKER void store(PointArray to, std::int64_t index, const Point& point) {
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): a copy's target is the library's own
+  void* const first = const_cast<void*>(to.first);
+  for (int axis = 0; axis < 3; ++axis) {
+    if (to.is_float) {
+      static_cast<float*>(first)[3 * index + axis] = static_cast<float>(point[axis]);
+    } else {
+      static_cast<double*>(first)[3 * index + axis] = point[axis];
+    }
+  }
+}
+
+}  // namespace
+
+void gather_points(Workspace& workspace, PointArray points, const std::int32_t* picks,
+                   PointArray to) {
+  for_each(workspace, to.size, [=] FARFOLD_WORKER(std::int64_t i) {
+    store(to, i, points[picks != nullptr ? picks[i] : i]);
+  });
+}
+
+PointArray unsort_points(Workspace& workspace, const PointTree& tree) {
+  const PointArray points = tree.points;
+  const std::int32_t* order = tree.order.data();
+  PointArray copy = points;
+  copy.first = workspace.take<std::byte>(copy.bytes(), "the sources");
+  for_each(workspace, copy.size,
+           [=] FARFOLD_WORKER(std::int64_t i) { store(copy, order[i], points[i]); });
+  return copy;
+}
+
+void wrap_points(Workspace& workspace, PointArray points, Point period, Point seam, PointArray to) {
+  for_each(workspace, to.size, [=] FARFOLD_WORKER(std::int64_t i) {
+    Point x = points[i];
+    for (int axis = 0; axis < 3; ++axis) {
+      const double length = period[axis];
+      if (length == 0) continue;
+      if (std::fabs(x[axis]) >= length) x[axis] = std::fmod(x[axis], length);
+      // Only this step rounds, and it may reach the seam.
+      if (x[axis] < seam[axis] - length) x[axis] += length;
+      if (x[axis] >= seam[axis]) x[axis] -= length;
+    }
+    store(to, i, x);
+  });
+}
+
+void map_points(Workspace& workspace, PointArray points, PointMap map, PointArray to) {
+  for_each(workspace, to.size, [=] FARFOLD_WORKER(std::int64_t i) {
+    Point given = {};
+    for (int axis = 0; axis < points.dimension; ++axis) {
+      const std::int64_t at = points.dimension * i + axis;
+      given[axis] = points.is_float ? static_cast<const float*>(points.first)[at]
+                                    : static_cast<const double*>(points.first)[at];
+    }
+    Point mapped = given;
+    for (int axis = 0; map.is_set && axis < 3; ++axis) {
+      const double* row = map.matrix[axis];
+      mapped[axis] = row[0] * given[0] + row[1] * given[1] + row[2] * given[2];
+    }
+    store(to, i, mapped);
+  });
+}
+
+}  // namespace farfold::detail::FARFOLD_BACKEND

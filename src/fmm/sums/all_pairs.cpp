@@ -1,0 +1,137 @@
+// The sources pass in chunks, which bounds the memory that they take in double and the time of one
+// launch. Few targets cannot keep a device busy, so a chunk is cut into slices, whose sums are then
+// added in a fixed order.
+
+#include "fmm/sums/all_pairs.hpp"
+
+#include <algorithm>
+
+#include "core/arithmetic.hpp"
+#include "core/interrupt.hpp"
+#include "fmm/sums/all_pairs_steps.hpp"
+
+namespace farfold::detail {
+namespace {
+
+constexpr const char* what = "the direct sum";
+
+struct Tuning {
+  std::int64_t most_chunk, least_slice, busy_groups;
+  double most_work;  ///< between two chances to interrupt
+
+  /// With `squares` each slice is one draw of the signs, so many of them steady the estimate.
+  [[nodiscard]] std::int64_t slices(std::int64_t sources, std::int64_t blocks, bool squares) const {
+    const std::int64_t least = std::min<std::int64_t>(sources, squares ? 64 : 1);
+    return std::min(ceil_div(busy_groups, blocks), std::max(ceil_div(sources, least_slice), least));
+  }
+};
+constexpr Tuning on_a_cpu = {1 << 16, 1024, 4096, 5e8};
+constexpr Tuning on_a_gpu = {1 << 20, 512, 4096, long_work};
+
+template <class Real>
+SourceValues<Real> from_source(SourceValues<Real> values, std::int64_t first) {
+  if (values.order != nullptr) {
+    values.order += first;
+    return values;
+  }
+  for (Strided<const Real>* array : {&values.charges, &values.dipoles}) {
+    if (array->first != nullptr) array->first = array->at(first, 0);
+  }
+  return values;
+}
+
+}  // namespace
+
+std::size_t all_pairs_bytes(const Device& device, PointArray sources, int inputs,
+                            std::int64_t targets, int values) {
+  const Tuning tuning = device.is_cuda() ? on_a_gpu : on_a_cpu;
+  const std::int64_t chunk = std::min(sources.size, tuning.most_chunk);
+  const std::int64_t sums = std::min(tuning.slices(chunk, 1, true) * targets,
+                                     tuning.busy_groups * max_group_targets + targets);
+  return sizeof(double) * (chunk * (inputs + (sources.is_float ? 3 : 0)) + sums * values) +
+         (sizeof(TargetGroup) + sizeof(SourceRun)) * sums / max_group_targets;
+}
+
+template <class Real>
+void combine_all_pairs(Workspace& workspace, const NearField& near, const DirectProblem& problem,
+                       const SourceValues<Real>& sources, const Point& period,
+                       Combination combination, double* fields) {
+  const Device& device = workspace.device();
+  const Stream stream = workspace.stream();
+  const std::int64_t total = problem.sources.size;
+  const std::int64_t targets = problem.target_count;
+  const std::int64_t length = targets * problem.values;
+  if (targets == 0) return;
+  if (total == 0) return workspace.fill(fields, length, 0);
+
+  const Tuning tuning = device.is_cuda() ? on_a_gpu : on_a_cpu;
+  const auto affordable = static_cast<std::int64_t>(
+      tuning.most_work / near.pair_cost(problem.shape) / static_cast<double>(targets));
+  const std::int64_t chunk =
+      std::min(total, std::clamp(affordable, tuning.least_slice, tuning.most_chunk));
+  // A job takes the image that is nearest to a group's first target.
+  const int block_size = period == Point{} ? max_group_targets : 1;
+  const std::int64_t blocks = ceil_div(targets, block_size);
+  const bool squares = combination == Combination::root_sum_square;
+  const auto slices_of = [&](std::int64_t count) { return tuning.slices(count, blocks, squares); };
+  const int inputs = sources.components * problem.shape.inputs();
+
+  const Workspace::Frame frame(workspace);
+  auto* const charges = workspace.take<double>(chunk * inputs, what);
+  auto* const partial = workspace.take<double>(slices_of(chunk) * length, what);
+  PrepareChunk step{
+      .sources = problem.sources,
+      .first = 0,
+      .count = 0,
+      .widened = workspace.take<Point>(problem.sources.is_float ? chunk : 0, what),
+      .signed_inputs = squares ? charges : nullptr,
+      .inputs = inputs,
+      .targets = targets,
+      .blocks = blocks,
+      .block_size = block_size,
+      .slices = 0,
+      .runs = workspace.take<SourceRun>(slices_of(chunk), what),
+      .groups = workspace.take<TargetGroup>(slices_of(chunk) * blocks, what),
+      .own_sources = problem.own_sources,
+      .own_in_chunk = workspace.take<std::int32_t>(problem.exclude_self ? targets : 0, what)};
+  for (; step.first < total; step.first += chunk) {
+    if (step.first != 0 && affordable < 8 * chunk) workspace.wait();
+    check_interrupt();
+    step.count = std::min(chunk, total - step.first);
+    step.slices = slices_of(step.count);
+    run_stage(device,
+              GatherSources<Real, double>{step.count, 1, from_source(sources, step.first), charges},
+              stream);
+    const std::int64_t rows = std::max({step.widened != nullptr || squares ? step.count : 0,
+                                        problem.exclude_self ? targets : 0, step.slices * blocks});
+    for_each_row(device, rows, step, stream);
+    near.run({.precision = Precision::full,
+              .shape = problem.shape,
+              .sources = step.widened != nullptr
+                             ? step.widened
+                             : static_cast<const Point*>(problem.sources.first) + step.first,
+              .charges = charges,
+              .targets = problem.targets,
+              .runs = step.runs,
+              .groups = step.groups,
+              .group_count = static_cast<std::int32_t>(step.slices * blocks),
+              .fields = partial,
+              .exclude_self = problem.exclude_self,
+              .own_sources = step.own_in_chunk,
+              .period = {period[0], period[1], period[2]}},
+             stream);
+    const CombineSlices combine{partial, step.slices, length, squares, step.first == 0, fields};
+    if (step.slices > CombineManySlices::lanes) {
+      for_each_row(device, length, CombineManySlices{combine}, stream);
+    } else {
+      for_each_row(device, length, combine, stream);
+    }
+  }
+}
+
+template void combine_all_pairs(Workspace&, const NearField&, const DirectProblem&,
+                                const SourceValues<float>&, const Point&, Combination, double*);
+template void combine_all_pairs(Workspace&, const NearField&, const DirectProblem&,
+                                const SourceValues<double>&, const Point&, Combination, double*);
+
+}  // namespace farfold::detail

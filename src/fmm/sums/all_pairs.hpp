@@ -1,0 +1,56 @@
+#pragma once
+
+// A kernel summed over all pairs in double, with no tree.
+
+#include <cstdint>
+#include <optional>
+
+#include "fmm/near/near_field.hpp"
+#include "stages.hpp"
+#include "tree/workspace.hpp"
+
+namespace farfold::detail {
+
+/// How far apart sources and targets lie at most, along each axis.
+struct Reach {
+  Point spread;    ///< a target from any source
+  Point overhang;  ///< a target from the box around the sources
+};
+
+/// All arrays are on the device that sums.
+struct DirectProblem {
+  PointArray sources;
+  const Point* targets;
+  std::int64_t target_count;
+  DirectShape shape;
+  int values;  ///< that a target receives
+  bool exclude_self = false;
+  const std::int32_t* own_sources = nullptr;  ///< as in `DirectJob`
+  /// What the work in a periodic box depends on, if it's known.
+  std::optional<Reach> reach = std::nullopt;
+  /// In a periodic box: most targets have a source within a quarter of a period.
+  bool is_dense = false;
+};
+
+/// In pairs of 1 / r: about a tenth of a second on a GPU.
+inline constexpr double long_work = 5e10;
+
+/// How a target's terms are combined.
+enum class Combination {
+  sum,
+  /// An estimate, from sums with random signs. Its square has the right mean.
+  root_sum_square,
+};
+
+/// About the most of a workspace that `combine_all_pairs` takes for up to so many targets.
+std::size_t all_pairs_bytes(const Device& device, PointArray sources, int inputs,
+                            std::int64_t targets, int values);
+
+/// Overwrites `fields`, which are as in `DirectJob`, for one right-hand side. With a `period`, each
+/// source acts through its nearest image. Waits only where that takes long.
+template <class Real>
+void combine_all_pairs(Workspace& workspace, const NearField& near, const DirectProblem& problem,
+                       const SourceValues<Real>& sources, const Point& period,
+                       Combination combination, double* fields);
+
+}  // namespace farfold::detail

@@ -1,0 +1,111 @@
+#include "farfold/direct_sum.hpp"
+
+#include <optional>
+
+#include "core/fail.hpp"
+#include "fmm/arrays/arguments.hpp"
+#include "fmm/geometry/geometry.hpp"
+#include "fmm/geometry/placing.hpp"
+#include "fmm/sums/net_charge.hpp"
+#include "fmm/sums/summation.hpp"
+#include "lattice/sums.hpp"
+#include "tree/inputs.hpp"
+
+namespace farfold {
+namespace detail {
+namespace {
+
+/// A loose one, so that whatever has a periodic sum in some `Fmm` has one here.
+constexpr double probing_tolerance = 0.1;
+
+void check_box(const DirectSumOptions& options, const MappedKernel& kernel) {
+  const Point& period = options.period;
+  check_period(period, options.neutralise, kernel);
+  if (period == Point{}) return;
+  check_extent(shortest_period(period), "a period is ");
+  const auto cells = [&](int axis) { return period[axis] == 0 ? 0 : 1; };
+  require_lattice_sum(kernel.base, shortest_period(period), {cells(0), cells(1), cells(2)},
+                      probing_tolerance);
+}
+
+template <class Real>
+void check_and_sum(const Device& device, const Kernel& given_kernel, AnyPoints source_view,
+                   std::optional<AnyPoints> target_view, Inputs<Real> inputs, Outputs<Real> outputs,
+                   const DirectSumOptions& options) {
+  guarded("the direct sum", [&] {
+    const PointArray sources = check_points("sources", source_view);
+    const PointArray targets = target_view ? check_points("targets", *target_view) : sources;
+    check_exclude_self(options.exclude_self, target_view.has_value());
+    const MappedKernel kernel(given_kernel);
+    check_box(options, kernel);
+    CheckedInputs<Real> in(device, inputs, source_end(kernel.base, sources.size));
+    CheckedOutputs<Real> out(device, in, outputs, target_end(kernel.base, targets.size));
+    in.values.map = out.values.map = kernel.map;
+    const DeviceScope scope(device);
+    const NearField near(device, kernel.base);
+    const DirectShape shape = shape_of(in.values, out.values);
+    near.require(shape, Precision::full);
+    const Summation summation(device, kernel.base, near, options.period);
+    const Point& period = options.period;
+    const bool periodic = period != Point{};
+    if (periodic && needs_neutral_charges(kernel.base) && !options.neutralise) {
+      NetChargeCheck(device).run(in.values.charges, sources.size, out.nrhs, options.stream);
+    }
+
+    Workspace workspace(device, options.stream, 0);
+    const auto place = [&](PointArray points, std::string_view name) {
+      points = place_points(workspace, points, kernel.map, name);
+      const Box box = admit(workspace, points, name);
+      return GivenPoints{points, box};
+    };
+    // Around 0, where wrapping is exact.
+    const Wrapping wrapping{period, {period[0] / 2, period[1] / 2, period[2] / 2}};
+    const GivenPoints given = place(sources, "sources");
+    const PointArray from = periodic ? wrapping.sources(workspace, given) : given.points;
+    PointArray to = from;
+    if (target_view) {
+      const GivenPoints others = place(targets, "targets");
+      to = periodic ? wrapping.targets(workspace, others, given, [&] { return from; })
+                    : others.points;
+    }
+    const DirectProblem problem{from,
+                                in_double(workspace, to),
+                                targets.size,
+                                shape,
+                                out.values.components * shape.outputs(),
+                                options.exclude_self};
+    auto* const sums = workspace.take<double>(targets.size * problem.values, "the direct sum");
+    for (std::int64_t rhs = 0; rhs < out.nrhs; ++rhs) {
+      summation.run(workspace, problem, in.values.from_rhs(rhs), 0, sums);
+      run_stage(device,
+                ScatterFields<double, Real>{targets.size, 1, sums, out.values.from_rhs(rhs)},
+                options.stream);
+    }
+    workspace.wait();
+  });
+}
+
+}  // namespace
+}  // namespace detail
+
+void direct_sum(const Device& device, const Kernel& kernel, AnyPoints sources, AnyPoints targets,
+                Inputs<double> inputs, Outputs<double> outputs, const DirectSumOptions& options) {
+  detail::check_and_sum<double>(device, kernel, sources, targets, inputs, outputs, options);
+}
+
+void direct_sum(const Device& device, const Kernel& kernel, AnyPoints sources, AnyPoints targets,
+                Inputs<float> inputs, Outputs<float> outputs, const DirectSumOptions& options) {
+  detail::check_and_sum<float>(device, kernel, sources, targets, inputs, outputs, options);
+}
+
+void direct_sum(const Device& device, const Kernel& kernel, AnyPoints sources,
+                Inputs<double> inputs, Outputs<double> outputs, const DirectSumOptions& options) {
+  detail::check_and_sum<double>(device, kernel, sources, std::nullopt, inputs, outputs, options);
+}
+
+void direct_sum(const Device& device, const Kernel& kernel, AnyPoints sources, Inputs<float> inputs,
+                Outputs<float> outputs, const DirectSumOptions& options) {
+  detail::check_and_sum<float>(device, kernel, sources, std::nullopt, inputs, outputs, options);
+}
+
+}  // namespace farfold

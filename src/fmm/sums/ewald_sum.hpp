@@ -1,0 +1,50 @@
+#pragma once
+
+// Periodic sums of laplace, yukawa and stokeslet by Ewald's split (lattice/split.hpp).
+
+#include <map>
+#include <mutex>
+#include <tuple>
+
+#include "fmm/sums/all_pairs.hpp"
+#include "lattice/split.hpp"
+#include "physics/shape.hpp"
+
+namespace farfold::detail {
+
+/// It is thread-safe. The kernels are singular and their own transposes, so that `exclude_self` and
+/// `transposed` change nothing. With an open axis, a problem must have its `reach`.
+class EwaldSum {
+ public:
+  struct Plan {
+    double cutoff;
+    double band;
+    double cost;  ///< as `Summation::cost`; infinite if the modes would take too much memory
+  };
+
+  EwaldSum(const Device& device, const KernelShape& kernel, const Point& period);
+
+  /// The cheapest whose error a pair is about `accuracy` times any term of 1 / r.
+  [[nodiscard]] Plan plan(const DirectProblem& problem, double accuracy) const;
+
+  /// For at least one source and one target.
+  template <class Real>
+  void run(Workspace& workspace, const DirectProblem& problem, const SourceValues<Real>& sources,
+           const Plan& plan, double* fields) const;
+
+ private:
+  struct Layout;
+
+  [[nodiscard]] Layout lay_out(const DirectProblem& problem, double cutoff, double band) const;
+  [[nodiscard]] int orders(const DirectShape& shape) const;
+  [[nodiscard]] SmoothPart smooth(const Split& split, int orders) const;
+
+  bool on_cuda_;
+  int components_;
+  double kappa_;
+  Point period_;
+  mutable std::mutex mutex_;
+  mutable std::map<std::tuple<double, double, int>, SmoothPart> smooth_parts_;
+};
+
+}  // namespace farfold::detail

@@ -1,0 +1,24 @@
+// The steps of the exact periodic sums as CUDA kernels.
+
+#include <cstdint>
+
+#include "fmm/sums/ewald_steps.hpp"
+#include "fmm/sums/image_steps.hpp"
+#include "m2l/launch_rows.cuh"
+
+namespace farfold::detail {
+
+template void launch_rows(std::int64_t, const FillChunk<float>&, Stream);
+template void launch_rows(std::int64_t, const FillChunk<double>&, Stream);
+template void launch_rows(std::int64_t, const SumShortRange<1, 0>&, Stream);
+template void launch_rows(std::int64_t, const SumShortRange<1, 1>&, Stream);
+template void launch_rows(std::int64_t, const SumShortRange<1, 2>&, Stream);
+template void launch_rows(std::int64_t, const SumShortRange<3, 0>&, Stream);
+template void launch_rows(std::int64_t, const SumShortRange<3, 1>&, Stream);
+template void launch_rows(std::int64_t, const SumShortRange<3, 2>&, Stream);
+template void launch_rows(std::int64_t, const SumModes&, Stream);
+template void launch_rows(std::int64_t, const WeighModes&, Stream);
+template void launch_rows(std::int64_t, const FinishEwald&, Stream);
+template void launch_rows(std::int64_t, const ShiftTargets&, Stream);
+
+}  // namespace farfold::detail

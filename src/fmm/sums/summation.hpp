@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "farfold/kernel.hpp"
+#include "fmm/sums/all_pairs.hpp"
+
+namespace farfold::detail {
+
+/// `points[picks[i]]`, or all the points without `picks`. They are on the workspace's device.
+const Point* in_double(Workspace& workspace, PointArray points, const std::int32_t* picks = nullptr,
+                       std::int64_t count = 0);
+
+/// What a direct sum needs of its kernel, for these arrays.
+template <class Real, class Result>
+DirectShape shape_of(const SourceValues<Real>& sources, const FieldValues<Result>& fields) {
+  return {.derivatives = fields.derivatives(), .dipoles = sources.dipoles.first != nullptr};
+}
+
+/// A kernel's exact sums on one device, in open space or over all images of a periodic box. Copies
+/// share what they have prepared.
+///
+/// An `accuracy` bounds what the images that are left out would add, beside the root sum of squares
+/// of a target's terms. With 0 that is lost in rounding.
+class Summation {
+ public:
+  /// `near` is the direct interaction of `kernel`, which has no anisotropy. The box has passed the
+  /// checks of `PeriodicBox`. This is cheap: all else is prepared on first use.
+  Summation(const Device& device, const Kernel& kernel, NearField near, const Point& period);
+
+  /// Overwrites `fields`, which are as in `DirectJob`, for one right-hand side. Points in a box
+  /// must be wrapped into it. Waits only where that takes long, or to find a `reach` that is left
+  /// out.
+  template <class Real>
+  void run(Workspace& workspace, const DirectProblem& problem, const SourceValues<Real>& sources,
+           double accuracy, double* fields) const;
+
+  /// About how many potentials of 1 / r take as long as `run`. It reads no array, and takes a
+  /// `reach` that is left out for one period.
+  [[nodiscard]] double cost(const DirectProblem& problem, double accuracy) const;
+
+ private:
+  class Periodic;
+
+  NearField near_;
+  std::shared_ptr<const Periodic> periodic_;  ///< null in open space
+};
+
+}  // namespace farfold::detail

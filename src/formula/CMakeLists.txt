@@ -1,0 +1,21 @@
+target_sources(farfold_core PRIVATE
+  core.cpp derive.cpp expansion.cpp formula.cpp graph.cpp interpreter.cpp limits.cpp metric.cpp
+  program.cpp series.cpp symbolic.cpp)
+if(FARFOLD_CUDA)
+  target_sources(farfold_core PRIVATE cuda_source.cpp nvrtc.cpp)
+  target_link_libraries(farfold_core PRIVATE CUDA::nvrtc)
+
+  # NVRTC compiles the same loops as nvcc, from a copy of their headers inside the library.
+  set(embedded)
+  file(GLOB loops RELATIVE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/kernels/include/farfold/p2p/*)
+  list(FILTER loops EXCLUDE REGEX "/(cpu|direct|launch)[.]")
+  foreach(path src/formula/standard.cuh include/farfold/cell.hpp ${loops})
+    file(READ ${PROJECT_SOURCE_DIR}/${path} text)
+    string(REGEX MATCH "(farfold/.*|formula/.*)" name ${path})
+    string(APPEND embedded "{\"${CMAKE_MATCH_1}\", R\"header(${text})header\"},\n")
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${path})
+  endforeach()
+  file(CONFIGURE OUTPUT direct_headers.inc CONTENT "@embedded@" @ONLY)
+  set_source_files_properties(nvrtc.cpp TARGET_DIRECTORY farfold_core
+    PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
+endif()

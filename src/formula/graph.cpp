@@ -1,0 +1,319 @@
+#include "formula/graph.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <utility>
+
+#include "core/fail.hpp"
+
+namespace farfold::detail {
+namespace {
+
+constexpr int max_nodes = 200'000;
+
+/// Whether constants may be merged into this one, which a float must then hold.
+bool is_moderate(double factor) { return std::abs(factor) > 1e-30 && std::abs(factor) < 1e30; }
+
+bool is_whole(double x) { return x == std::rint(x); }
+
+}  // namespace
+
+double apply(Op op, double a, double b) {
+  // clang-format off
+  switch (op) {
+    case Op::add: return a + b;
+    case Op::subtract: return a - b;
+    case Op::multiply: return a * b;
+    case Op::divide: return a / b;
+    case Op::min: return b < a ? b : a;
+    case Op::max: return a < b ? b : a;
+    case Op::where_positive: return a > 0 ? b : 0;
+    case Op::power: return std::pow(a, b);
+    case Op::negate: return -a;
+    case Op::sqrt: return std::sqrt(a);
+    case Op::rsqrt: return 1 / std::sqrt(a);
+    case Op::abs: return std::abs(a);
+    case Op::exp: return std::exp(a);
+    case Op::expm1: return std::expm1(a);
+    case Op::log: return std::log(a);
+    case Op::log1p: return std::log1p(a);
+    case Op::sin: return std::sin(a);
+    case Op::cos: return std::cos(a);
+    case Op::tanh: return std::tanh(a);
+    case Op::atan: return std::atan(a);
+    case Op::erf: return std::erf(a);
+    case Op::erfc: return std::erfc(a);
+    default: return a;
+  }
+  // clang-format on
+}
+
+Id Graph::insert(Node node) {
+  const auto [place, is_new] = known_.try_emplace(
+      {node.op, node.a, node.b, std::bit_cast<std::uint64_t>(node.value + 0.0)}, size());
+  if (!is_new) return place->second;
+  if (size() == max_nodes) {
+    fail(ErrorCode::unsupported, "a formula's derivatives take more than ", max_nodes,
+         " operations");
+  }
+  node.linear = node.op == Op::variable && node.value >= variable::first_input;
+  for (const Id operand : {node.a, node.b})
+    node.linear |= operand != none && nodes_[operand].linear;
+  nodes_.push_back(node);
+  return place->second;
+}
+
+Id Graph::make(Op op, Id a, Id b) {
+  if (nodes_[a].op == Op::constant && (b == none || nodes_[b].op == Op::constant)) {
+    return constant(apply(op, nodes_[a].value, b == none ? 0 : nodes_[b].value));
+  }
+  // clang-format off
+  switch (op) {
+    case Op::add: return sum(a, b);
+    case Op::subtract: return sum(a, times(-1, b));
+    case Op::multiply: return product(a, b);
+    case Op::divide: return product(a, power(b, -1));
+    case Op::negate: return times(-1, a);
+    case Op::power: return power(a, nodes_[b].value);
+    case Op::sqrt: return power(a, 0.5);
+    case Op::rsqrt: return power(a, -0.5);
+    default: break;
+  }
+  // clang-format on
+  if (op == Op::where_positive && is(b, 0)) return b;
+  // log(sqrt(u)) needs no root.
+  if (const Power p = as_power(a); op == Op::log && !is_whole(p.exponent)) {
+    return times(p.exponent, insert({op, p.base}));
+  }
+  return insert({op, a, b});
+}
+
+Graph::Scaled Graph::split(Id id) {
+  const Node node = nodes_[id];
+  if (node.op == Op::constant) return {node.value, constant(1)};
+  if (node.op == Op::multiply && nodes_[node.a].op == Op::constant) {
+    return {nodes_[node.a].value, node.b};
+  }
+  return {1, id};
+}
+
+Graph::Power Graph::as_power(Id id) const {
+  const Node& node = nodes_[id];
+  return node.op == Op::power ? Power{node.a, nodes_[node.b].value} : Power{id, 1};
+}
+
+Id Graph::scaled(double factor, Id core) {
+  if (factor == 0) return constant(0);
+  if (nodes_[core].op == Op::constant) return constant(factor * nodes_[core].value);
+  return factor == 1 ? core : insert({Op::multiply, constant(factor), core});
+}
+
+Id Graph::sum(Id a, Id b) {
+  if (is(a, 0)) return b;
+  if (is(b, 0)) return a;
+  if (a > b) std::swap(a, b);
+  const Scaled x = split(a);
+  const Scaled y = split(b);
+  if (x.core == y.core) return scaled(x.factor + y.factor, x.core);
+  if (std::abs(x.factor) == std::abs(y.factor) && std::abs(x.factor) != 1) {
+    return times(x.factor, sum(x.core, scaled(x.factor == y.factor ? 1 : -1, y.core)));
+  }
+  if (x.factor == -1 && y.factor == -1) return times(-1, sum(x.core, y.core));
+  const int first = nodes_[a].axes;
+  const int second = nodes_[b].axes;
+  const int axes = first != 0 && second != 0 && (first & second) == 0 ? first | second : 0;
+  if (axes == 7) return variable(variable::square);
+  return insert({.op = Op::add, .a = a, .b = b, .axes = static_cast<std::uint8_t>(axes)});
+}
+
+/// Of two expressions without constant factors. Powers of one base merge, also one level down.
+Id Graph::merged_product(Id a, Id b) {
+  if (is(a, 1)) return b;
+  if (is(b, 1)) return a;
+  const Power x = as_power(a);
+  const Power y = as_power(b);
+  if (x.base == y.base) return power(x.base, x.exponent + y.exponent);
+  for (const auto& [outer, factor] : {std::pair{a, y}, std::pair{b, x}}) {
+    const Node node = nodes_[outer];
+    if (node.op != Op::multiply || nodes_[node.a].op == Op::constant) continue;
+    for (const auto& [like, rest] : {std::pair{node.a, node.b}, std::pair{node.b, node.a}}) {
+      const Power p = as_power(like);
+      // x (x q) shares x q with the other derivatives, and so is cheaper than x^2 q.
+      if (p.base != factor.base || (p.exponent == 1 && factor.exponent == 1)) continue;
+      return product(rest, power(p.base, p.exponent + factor.exponent));
+    }
+  }
+  return insert({Op::multiply, std::min(a, b), std::max(a, b)});
+}
+
+Id Graph::product(Id a, Id b) {
+  if (is(a, 0) || is(b, 0)) return constant(0);
+  if (nodes_[a].linear || nodes_[b].op == Op::constant) std::swap(a, b);
+  const Scaled x = split(a);
+  const Scaled y = split(b);
+  const double factor = x.factor * y.factor;
+  if (!is_moderate(factor) && std::abs(x.factor) != 1 && std::abs(y.factor) != 1) {
+    return nodes_[a].op == Op::constant ? scaled(x.factor, b) : insert({Op::multiply, a, b});
+  }
+  // A constant joins the factor that all inputs share.
+  if (nodes_[b].linear && !is(x.core, 1) && std::abs(factor) != 1) {
+    return scaled(factor < 0 ? -1 : 1, merged_product(scaled(std::abs(factor), x.core), y.core));
+  }
+  return scaled(factor, merged_product(x.core, y.core));
+}
+
+Id Graph::power(Id base, double exponent) {
+  if (exponent == 0) return constant(1);
+  if (exponent == 1) return base;
+  const Node node = nodes_[base];
+  if (node.op == Op::constant) return constant(std::pow(node.value, exponent));
+  if (const Scaled x = split(base); x.factor != 1 && is_moderate(std::pow(x.factor, exponent))) {
+    return times(std::pow(x.factor, exponent), power(x.core, exponent));
+  }
+  const Power p = as_power(base);
+  const bool not_negative = !is_whole(p.exponent) || p.base == variable(variable::square);
+  if (p.exponent != 1 && (is_whole(exponent) || not_negative)) {
+    return power(p.base, p.exponent * exponent);
+  }
+  const bool is_square = node.op == Op::variable && node.value < 3 && exponent == 2;
+  return insert(
+      {.op = Op::power,
+       .a = base,
+       .b = constant(exponent),
+       .axes = static_cast<std::uint8_t>(is_square ? 1 << static_cast<int>(node.value) : 0)});
+}
+
+Ids Graph::admit(std::span<const Formula> formulas) {
+  std::map<const FormulaNode*, Id> ids = {{nullptr, none}};
+  int operations = 0;
+  Ids roots;
+  for (const Formula& formula : formulas) {
+    const FormulaNode* const root = &FormulaAccess::node(formula);
+    for (std::vector<const FormulaNode*> path = {root}; !ids.contains(root);) {
+      const FormulaNode& node = *path.back();
+      if (const auto* next = (ids.contains(node.a.get()) ? node.b : node.a).get();
+          !ids.contains(next)) {
+        path.push_back(next);
+        continue;
+      }
+      if (node.a && ++operations > Formula::max_size) {
+        fail(ErrorCode::invalid_argument, "a formula takes more than ", Formula::max_size,
+             " operations");
+      }
+      const Id id = node.a ? make(node.op, ids[node.a.get()], ids[node.b.get()])
+                           : insert({.op = node.op, .value = node.value});
+      if (std::isnan(nodes_[id].value)) {
+        fail(ErrorCode::invalid_argument, "a formula has NaN among its constants");
+      }
+      ids[&node] = id;
+      path.pop_back();
+    }
+    roots.push_back(ids[root]);
+  }
+  return roots;
+}
+
+Ids Graph::needed(const Ids& roots) const {
+  std::vector<bool> used(size());
+  for (const Id root : roots) used[root] = true;
+  Ids order;
+  for (Id id = size() - 1; id >= 0; --id) {
+    if (!used[id]) continue;
+    order.push_back(id);
+    for (const Id operand : {nodes_[id].a, nodes_[id].b}) {
+      if (operand != none) used[operand] = true;
+    }
+  }
+  std::ranges::reverse(order);
+  return order;
+}
+
+Ids Graph::substitute(const Ids& roots, const Assignment& values) {
+  Ids image(size());
+  for (const Id id : needed(roots)) {
+    const Node node = nodes_[id];
+    if (node.a != none) {
+      const Id b = node.b == none ? none : image[node.b];
+      image[id] = image[node.a] == node.a && b == node.b ? id : make(node.op, image[node.a], b);
+      continue;
+    }
+    const auto given =
+        node.op == Op::variable ? values.find(static_cast<int>(node.value)) : values.end();
+    image[id] = given == values.end() ? id : given->second;
+  }
+  Ids results;
+  for (const Id root : roots) results.push_back(image[root]);
+  return results;
+}
+
+/// Given the derivatives of the node's operands. At a kink the derivative is 0.
+Id Graph::slope_of(Id id, Id da, Id db) {
+  const auto [op, a, b, value, linear, axes] = nodes_[id];
+  const auto choose = [&](Id test, Id if_positive, Id if_negative) {
+    const Id first = make(Op::where_positive, test, if_positive);
+    return sum(first, make(Op::where_positive, times(-1, test), if_negative));
+  };
+  const auto chain = [&](Id derivative) { return product(derivative, da); };
+  const auto bell = [&](double sign) {
+    return times(sign * 2 * std::numbers::inv_sqrtpi, make(Op::exp, times(-1, power(a, 2))));
+  };
+  // clang-format off
+  switch (op) {
+    case Op::add: return sum(da, db);
+    case Op::multiply: { const Id first = chain(b); return sum(first, product(a, db)); }
+    case Op::min: return choose(make(Op::subtract, b, a), da, db);
+    case Op::max: return choose(make(Op::subtract, a, b), da, db);
+    case Op::where_positive: return make(op, a, db);
+    case Op::power: { const double p = nodes_[b].value; return chain(times(p, power(a, p - 1))); }
+    case Op::abs: return choose(a, da, times(-1, da));
+    case Op::exp: return chain(id);
+    case Op::expm1: return chain(make(Op::exp, a));
+    case Op::log: return chain(power(a, -1));
+    case Op::log1p: return chain(power(sum(a, constant(1)), -1));
+    case Op::sin: return chain(make(Op::cos, a));
+    case Op::cos: return chain(times(-1, make(Op::sin, a)));
+    case Op::tanh: { const Id square = power(id, 2); return chain(make(Op::subtract, constant(1), square)); }
+    case Op::atan: { const Id square = power(a, 2); return chain(power(sum(square, constant(1)), -1)); }
+    case Op::erf: return chain(bell(1));
+    default: return chain(bell(-1));
+  }
+  // clang-format on
+}
+
+Ids Graph::differentiate(const Ids& roots, const Assignment& slopes) {
+  const Id zero = constant(0);
+  const auto slope_of_variable = [&](int number) {
+    return slopes.contains(number) ? slopes.at(number) : zero;
+  };
+  Ids slope(size(), zero);
+  for (const Id id : needed(roots)) {
+    const Node node = nodes_[id];
+    if (node.op == Op::variable) {
+      slope[id] = slope_of_variable(static_cast<int>(node.value));
+    } else if (node.op == Op::with_slope) {
+      slope[id] = product(node.b, slope_of_variable(variable::square));
+    } else if (node.op != Op::constant) {
+      const Id db = node.b == none ? zero : slope[node.b];
+      if (slope[node.a] != zero || db != zero) slope[id] = slope_of(id, slope[node.a], db);
+    }
+  }
+  Ids results;
+  for (const Id root : roots) results.push_back(slope[root]);
+  return results;
+}
+
+std::vector<double> Graph::evaluate(const Ids& order, std::span<const double> variables) const {
+  std::vector<double> values(size());
+  for (const Id id : order) {
+    const Node& node = nodes_[id];
+    if (node.a != none) {
+      values[id] = apply(node.op, values[node.a], node.b == none ? 0 : values[node.b]);
+    } else {
+      values[id] = node.op == Op::constant ? node.value : variables[static_cast<int>(node.value)];
+    }
+  }
+  return values;
+}
+
+}  // namespace farfold::detail

@@ -1,0 +1,271 @@
+#include "formula/interpreter.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "farfold/p2p/cpu.hpp"
+
+namespace farfold::detail {
+namespace {
+
+using Kind = Program::Kind;
+using Step = Program::Step;
+
+constexpr int cache_bytes = 28 * 1024;
+/// Besides a program's slots: the sources' points, and which of its two lists of steps they take.
+constexpr int extra_columns = 8;
+/// Steps take vectors two at a time.
+constexpr int memory_bytes = (Program::max_slots + extra_columns) * 2 * 64;
+
+/// A program's slots, as columns of equal length. A constant has only a step's two vectors.
+template <class Real, int bytes>
+class Machine {
+ public:
+  using N = Number<Real, bytes>;
+  static constexpr int width = 2 * N::lanes;
+
+  /// The first `parts` columns are for the sources' points, and their inputs follow.
+  Machine(const Program& program, int parts) : program_(program) {
+    const int masks = program.core_test.empty() ? 1 : 2;
+    const int columns = parts + program.inputs + Program::first_input + masks + program.registers;
+    const int room = memory_bytes / (2 * bytes) - static_cast<int>(program.constants.size());
+    // An odd length keeps the columns out of each other's cache sets.
+    const int steps = std::clamp(cache_bytes / (2 * bytes) / columns, 5, 31) | 1;
+    capacity = width * std::min(steps, room / columns);
+    Real* next = memory + parts * capacity;
+    const auto place = [&](int first, int end, int length) {
+      for (int slot = first; slot < end; ++slot, next += length) {
+        slots_[slot] = {static_cast<int>(next - memory), length == capacity ? width : 0};
+      }
+    };
+    place(Program::first_input, program.first_constant(), capacity);
+    place(0, Program::first_input, capacity);
+    place(program.first_register(), program.first_register() + program.registers, capacity);
+    apart = next;
+    in_core = next + capacity;
+    next += masks * capacity;
+    for (std::size_t i = 0; i < program.constants.size(); ++i) {
+      std::fill_n(next + i * width, width, static_cast<Real>(program.constants[i]));
+    }
+    place(program.first_constant(), program.first_register(), width);
+  }
+
+  [[nodiscard]] Real* column(int slot) { return memory + slots_[slot].start; }
+
+  static void store(Real* to, const N& value) { std::memcpy(to, &value.raw, bytes); }
+
+  /// Sets r and r^2, and returns how many of the leading pairs are at distance zero.
+  template <class Mode>
+  int separate(const SourceColumns<Mode>& columns, int index) {
+    N target[Mode::parts];
+    columns.read_target(index, target);
+    Real* const r = column(0);
+    const int stride = capacity;
+    const bool directed = program_.directed;
+    for (int place = 0; place < columns.size; place += N::lanes) {
+      const Separation<N> d = columns.separation(target, place);
+      store(r + 3 * stride + place, d.square());
+      if (directed) unrolled<3>([&](int axis) { store(r + axis * stride + place, d.r[axis]); });
+    }
+    N count = 0;
+    int place = 0;
+    for (; place < (columns.guarded + width - 1) / width * width; place += N::lanes) {
+      const N gap = columns.separation(target, place).apart();
+      store(apart + place, gap);
+      count += where_positive(gap, N(1));
+    }
+    return place == 0 ? 0 : place - static_cast<int>(count.sum());
+  }
+
+  /// After the program's `core_test`, moves the pairs that pass it from `apart` to `in_core`, and
+  /// counts them.
+  int split(int guarded, int size) {
+    const Real* const passed = column(program_.in_core);
+    guarded = (guarded + width - 1) / width * width;
+    N count = 0;
+    for (int place = 0; place < size; place += N::lanes) {
+      const N gap = place < guarded ? N::load(apart + place) : N(1);
+      const N inside = where_positive(gap, N::load(passed + place));
+      store(in_core + place, inside);
+      store(apart + place, where_positive(1 - inside, gap));
+      count += inside;
+    }
+    return static_cast<int>(count.sum());
+  }
+
+  /// Runs the steps on the first `size` places, with `output(step)` for those that add a term.
+  template <class Output>
+  void run(const std::vector<Step>& steps, int size, const Output& output) {
+    for (const Step& step : steps) {
+      // clang-format off
+      switch (step.kind) {
+        case Kind::apply: apply(step, size); break;
+        case Kind::quick_sqrt: map(step, size, [](X a, X, X) { return quick_sqrt(a); }); break;
+        case Kind::multiply_add: map(step, size, [](X a, X b, X c) { return c + a * b; }); break;
+        case Kind::multiply_subtract: map(step, size, [](X a, X b, X c) { return c - a * b; }); break;
+        default: output(step);
+      }
+      // clang-format on
+    }
+  }
+
+  /// Calls `body(place, half, a, b, c)` for each vector from `first` up to `end`.
+  template <class Body>
+  void for_each(const Step& step, int first, int end, const Body& body) {
+    const Slot a = slots_[step.a];
+    const Slot b = slots_[step.b];
+    const Slot c = slots_[step.c];
+    const auto start = [&](Slot slot) {
+      return memory + slot.start + (slot.step == 0 ? 0 : first);
+    };
+    const Real* x = start(a);
+    const Real* y = start(b);
+    const Real* z = start(c);
+    for (int place = first; place < end; place += width, x += a.step, y += b.step, z += c.step) {
+      unrolled<2>([&](int half) {
+        const int offset = half * N::lanes;
+        body(place + offset, half, N::load(x + offset), N::load(y + offset), N::load(z + offset));
+      });
+    }
+  }
+
+  /// The sum of a step's products. Among the first `guarded`, it takes only those in `mask`.
+  Real dot(const Step& step, const Real* mask, int guarded, int size) {
+    N sums[2] = {0, 0};
+    guarded = (guarded + width - 1) / width * width;
+    for_each(step, 0, guarded, [&](int place, int half, X a, X b, X) {
+      sums[half] += where_positive(N::load(mask + place), a * b);
+    });
+    for_each(step, guarded, size, [&](int, int half, X a, X b, X) { sums[half] += a * b; });
+    return (sums[0] + sums[1]).sum();
+  }
+
+  alignas(64) Real memory[memory_bytes / sizeof(Real)];
+  int capacity;
+  /// Columns that are positive for the pairs that take the `steps`, and the `core_steps`.
+  Real *apart, *in_core;
+
+ private:
+  using X = const N&;
+
+  struct Slot {
+    int start, step;
+  };
+
+  template <class Function>
+  void map(const Step& step, int size, const Function& function) {
+    Real* const result = column(step.result);
+    for_each(step, 0, size,
+             [&](int place, int, X a, X b, X c) { store(result + place, function(a, b, c)); });
+  }
+
+  void apply(const Step& step, int size) {
+    const auto with = [&](const auto& function) { map(step, size, function); };
+    // clang-format off
+    switch (step.op) {
+      case Op::add: return with([](X a, X b, X) { return a + b; });
+      case Op::subtract: return with([](X a, X b, X) { return a - b; });
+      case Op::multiply: return with([](X a, X b, X) { return a * b; });
+      case Op::divide: return with([](X a, X b, X) { return a / b; });
+      case Op::min: return with([](X a, X b, X) { return min(a, b); });
+      case Op::max: return with([](X a, X b, X) { return max(a, b); });
+      case Op::where_positive: return with([](X a, X b, X) { return where_positive(a, b); });
+      case Op::negate: return with([](X a, X, X) { return -a; });
+      case Op::sqrt: return with([](X a, X, X) { return sqrt(a); });
+      case Op::rsqrt: return with([](X a, X, X) { return rsqrt(a); });
+      case Op::abs: return with([](X a, X, X) { return abs(a); });
+      case Op::exp: return with([](X a, X, X) { return exp(a); });
+      case Op::log: return with([](X a, X, X) { return log(a); });
+      case Op::sin: return with([](X a, X, X) { return sin(a); });
+      case Op::cos: return with([](X a, X, X) { return cos(a); });
+      default: break;
+    }
+    // clang-format on
+    // The rest have no vector form. Their operand is no constant, or it would have been folded.
+    const Real* const operand = column(step.a);
+    Real* const result = column(step.result);
+    for (int i = 0; i < size; ++i)
+      result[i] = static_cast<Real>(detail::apply(step.op, operand[i], 0));
+  }
+
+  const Program& program_;
+  Slot slots_[Program::max_slots];
+};
+
+template <class Mode, int bytes>
+void sum_group(const Program& program, const DirectJob& job, const TargetGroup& group,
+               Limits limits) {
+  using Real = typename Mode::Real;
+  Machine<Real, bytes> machine(program, Mode::parts);
+  Real* const fields = cleared_fields<Real>(job, group, program.outputs);
+  SourceColumns<Mode> columns(job, group, machine.memory,
+                              {program.inputs, machine.capacity, machine.capacity});
+  while (columns.refill(machine.width)) {
+    for (int index = 0; index < group.targets; ++index) {
+      Real* const field = fields + index * program.outputs;
+      const int coincident = machine.separate(SourceColumns<Mode>(columns), index);
+      int inside = 0;
+      // One call of `run` for all three lists, since each call is compiled in place.
+      for (const auto* steps : {&program.core_test, &program.core_steps, &program.steps}) {
+        const bool is_core = steps == &program.core_steps;
+        if (steps->empty() || (is_core ? inside == 0 : inside == columns.size)) continue;
+        const Real* const mask = is_core ? machine.in_core : machine.apart;
+        const int guarded = inside != 0 ? columns.size : coincident != 0 ? columns.guarded : 0;
+        machine.run(*steps, columns.size, [&](const Step& step) {
+          const Real sum = machine.dot(step, mask, guarded, columns.size);
+          field[step.result] += step.kind == Kind::add_output ? sum : -sum;
+        });
+        if (steps == &program.core_test) inside = machine.split(columns.guarded, columns.size);
+      }
+      if (coincident != 0 && !limits.empty()) columns.add_limits(limits, index, coincident, field);
+    }
+  }
+}
+
+template <int bytes>
+void find_values(const Program& program, const double* const (&r)[3], std::size_t count,
+                 double* values) {
+  using N = Number<double, bytes>;
+  Machine<double, bytes> machine(program, 1);
+  double* const sums = machine.memory;
+  for (std::size_t first = 0; first < count; first += machine.capacity) {
+    const int size = static_cast<int>(std::min<std::size_t>(machine.capacity, count - first));
+    const int padded = (size + machine.width - 1) / machine.width * machine.width;
+    for (int axis = 0; axis < 3; ++axis) {
+      std::fill(std::copy_n(r[axis] + first, size, machine.column(axis)),
+                machine.column(axis) + padded, r[axis][first]);
+    }
+    for (int place = 0; place < padded; place += N::lanes) {
+      const auto at = [&](int axis) { return N::load(machine.column(axis) + place); };
+      machine.store(machine.column(3) + place, at(0) * at(0) + at(1) * at(1) + at(2) * at(2));
+      machine.store(sums + place, 0);
+    }
+    machine.run(program.steps, padded, [&](const Step& step) {
+      const N sign = step.kind == Kind::add_output ? 1 : -1;
+      machine.for_each(step, 0, padded, [&](int place, int, const N& a, const N& b, const N&) {
+        machine.store(sums + place, N::load(sums + place) + sign * a * b);
+      });
+    });
+    std::copy_n(sums, size, values + first);
+  }
+}
+
+}  // namespace
+
+void interpret_group(const Program& program, const DirectJob& job, const TargetGroup& group,
+                     Limits limits, int vector_bytes) {
+  with_mode(job, [&]<class Mode>(Mode) {
+    with_vectors(vector_bytes, [&](auto bytes) {
+      sum_group<Mode, decltype(bytes)::value>(program, job, group, limits);
+    });
+  });
+}
+
+void interpret_values(const Program& program, const double* x, const double* y, const double* z,
+                      std::size_t count, double* values) {
+  with_vectors(widest_vectors(), [&](auto bytes) {
+    find_values<decltype(bytes)::value>(program, {x, y, z}, count, values);
+  });
+}
+
+}  // namespace farfold::detail

@@ -1,0 +1,156 @@
+#include "formula/nvrtc.hpp"
+
+#include <nvrtc.h>
+
+#include <algorithm>
+#include <iterator>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <utility>
+
+#include "core/cuda_check.hpp"
+#include "core/memory.hpp"
+#include "farfold/p2p/tile.hpp"
+#include "formula/cuda_source.hpp"
+
+namespace farfold::detail {
+namespace {
+
+struct Header {
+  const char* name;
+  const char* text;
+};
+
+constexpr Header headers[] = {
+#include "direct_headers.inc"
+};
+
+/// The registers that a lane's targets and sums may take, of 255.
+constexpr int held_registers = 160;
+/// The steps that the inner loop may take for all of a lane's targets.
+constexpr int held_steps = 600;
+
+int parts_of(Precision precision) { return precision == Precision::detailed ? 6 : 3; }
+int bytes_of(Precision precision) { return precision == Precision::full ? 8 : 4; }
+
+void check(nvrtcResult status, const std::string& log = {}) {
+  if (status == NVRTC_SUCCESS) return;
+  fail(status == NVRTC_ERROR_OUT_OF_MEMORY ? ErrorCode::out_of_memory : ErrorCode::unsupported,
+       "NVRTC cannot compile the direct interaction: ", nvrtcGetErrorString(status), "\n", log);
+}
+
+Cubin compile(const std::string& text, int architecture) {
+  std::vector<const char*> names;
+  std::vector<const char*> texts;
+  for (const Header& header : headers) {
+    names.push_back(header.name);
+    texts.push_back(header.text);
+  }
+  for (const char* name : {"cmath", "cstdint", "cstring", "limits", "type_traits"}) {
+    names.push_back(name);
+    texts.push_back("#include \"formula/standard.cuh\"\n");
+  }
+  nvrtcProgram program = nullptr;
+  check(nvrtcCreateProgram(&program, text.c_str(), "direct.cu", static_cast<int>(names.size()),
+                           texts.data(), names.data()));
+  const std::unique_ptr<nvrtcProgram, decltype(&nvrtcDestroyProgram)> owner(&program,
+                                                                            nvrtcDestroyProgram);
+  const std::string target = "--gpu-architecture=sm_" + std::to_string(architecture);
+  const char* const options[] = {target.c_str(), "--std=c++20",
+                                 "--device-as-default-execution-space", "--no-source-include",
+                                 "--ptxas-options=--warn-on-spills"};
+  const nvrtcResult status = nvrtcCompileProgram(program, std::size(options), options);
+  const auto fetch = [&](auto get_size, auto get) {
+    std::size_t size = 0;
+    check(get_size(program, &size));
+    std::string bytes(size, '\0');
+    check(get(program, bytes.data()));
+    return bytes;
+  };
+  const std::string log = fetch(nvrtcGetProgramLogSize, nvrtcGetProgramLog);
+  check(status, log);
+  return {fetch(nvrtcGetCUBINSize, nvrtcGetCUBIN), log.find("spill") != std::string::npos};
+}
+
+const Cubin& cached(const std::string& text, int architecture) {
+  struct Entry {
+    std::mutex mutex;
+    Cubin cubin;
+  };
+  static std::mutex mutex;
+  static std::map<std::pair<int, std::string>, Entry> entries;
+  std::unique_lock finding(mutex);
+  Entry& entry = entries[{architecture, text}];
+  // NVRTC compiles different programs at once, so only threads that want this one wait.
+  finding.unlock();
+  const std::scoped_lock lock(entry.mutex);
+  if (entry.cubin.image.empty()) entry.cubin = compile(text, architecture);
+  return entry.cubin;
+}
+
+/// A library serves every device, and is never unloaded: launches may be in flight or in graphs.
+cudaKernel_t loaded(const Cubin* cubin) {
+  static std::mutex mutex;
+  static std::map<const Cubin*, cudaLibrary_t> libraries;
+  const std::scoped_lock lock(mutex);
+  if (!libraries.contains(cubin)) {
+    cudaLibrary_t library = nullptr;
+    check_cuda(cudaLibraryLoadData(&library, cubin->image.data(), nullptr, nullptr, 0, nullptr,
+                                   nullptr, 0),
+               "loading the direct interaction");
+    libraries.emplace(cubin, library);
+  }
+  cudaKernel_t kernel = nullptr;
+  check_cuda(cudaLibraryGetKernel(&kernel, libraries.at(cubin), "direct"),
+             "finding the direct interaction");
+  return kernel;
+}
+
+int architecture_of(const Device& device) {
+  const auto get = [&](cudaDeviceAttr attribute) {
+    int value = 0;
+    check_cuda(cudaDeviceGetAttribute(&value, attribute, device.index()),
+               "asking for the architecture");
+    return value;
+  };
+  return 10 * get(cudaDevAttrComputeCapabilityMajor) + get(cudaDevAttrComputeCapabilityMinor);
+}
+
+}  // namespace
+
+CompiledPair compile_pair(const Program& program, Limits limits, Precision precision,
+                          int architecture) {
+  const int registers = (parts_of(precision) + program.outputs) * bytes_of(precision) / 4;
+  const int steps = static_cast<int>(program.steps.size()) + 1;
+  for (int held =
+           std::clamp(std::min(held_registers / registers, held_steps / steps), 1, most_held);
+       ; --held) {
+    CudaSource source = cuda_source(program, limits, precision, held);
+    const Cubin& cubin = cached(source.text, architecture);
+    if (!cubin.spills || held == 1) return {&cubin, std::move(source.constants), held};
+  }
+}
+
+decltype(Direct::on_cuda) load_pair(const Device& device, const Program& program, Limits limits,
+                                    Precision precision) {
+  const DeviceScope scope(device);
+  const CompiledPair pair = compile_pair(program, limits, precision, architecture_of(device));
+  const void* const kernel = loaded(pair.cubin);
+  // This brings the code onto the device, which the first launch would otherwise wait for.
+  cudaFuncAttributes attributes{};
+  check_cuda(cudaFuncGetAttributes(&attributes, kernel), "loading the direct interaction");
+
+  const int warps = DirectTile{parts_of(precision) + program.inputs, bytes_of(precision)}.warps();
+  return [kernel, warps, doubles = pair.constants,
+          floats = std::vector<float>(pair.constants.begin(), pair.constants.end())](
+             const DirectJob& job, Limits, Stream stream) {
+    const void* arguments[] = {&job, floats.data()};
+    if (job.precision == Precision::full) arguments[1] = doubles.data();
+    return static_cast<int>(cudaLaunchKernel(kernel, dim3((job.group_count - 1) / warps + 1),
+                                             dim3(warps * warp_lanes),
+                                             const_cast<void**>(arguments), 0, stream.handle()));
+  };
+}
+
+}  // namespace farfold::detail
