@@ -217,7 +217,7 @@ PrunedSum::PrunedSum(Workspace& workspace, const Sum<Real>& sum, const Point* ta
       workspace, {from, source_block, inputs, components, sum.shape.inputs(), nullptr});
   const std::vector<PointBlock> receivers =
       bound_blocks(workspace, {to, target_block, nullptr, 0, 1, nullptr});
-  const bool sorted = call.from().near.heaps.view().count + call.to().near.heaps.view().count == 0;
+  const bool sorted = call.from().copies() + call.to().copies() == 0;
   std::vector<std::vector<SourceRun>> kept(receivers.size());
   parallel_for(static_cast<int>(receivers.size()), [&](int block) {
     const SourceRun shared = touching_blocks(senders, receivers[block], sorted ? &root : nullptr);

@@ -141,12 +141,11 @@ Sample Sampler::draw(Workspace& workspace, const Summation& summation, const Sum
     nearest_.clear();
     if (call.near_lists.detached != 0) nearest_ = find_nearest_targets(workspace, call);
   }
-  const auto& copies = call.to().near.heaps.copies;
   const WeighedTargets<Real> all{call.to().leaf_points(call.near_lists),
                                  call.geometry.rules.root.width(),
                                  {sum.field(0), sum.field(1), sum.field(2)},
                                  sum.fields.far_sizes,
-                                 targets - (copies.end - copies.begin),
+                                 call.to().points_in_cells(),
                                  blocks,
                                  block_size,
                                  block_norms_.data()};

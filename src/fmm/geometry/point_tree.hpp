@@ -53,6 +53,12 @@ struct PointTree {
             receiving.leaf_of.data(), order.data()};
   }
 
+  /// The copies in heaps, which follow the points in cells.
+  [[nodiscard]] std::int64_t copies() const {
+    return near.heaps.copies.end - near.heaps.copies.begin;
+  }
+  [[nodiscard]] std::int64_t points_in_cells() const { return points.size - copies(); }
+
   /// The level of its deepest cells.
   [[nodiscard]] int depth() const {
     int level = max_level;

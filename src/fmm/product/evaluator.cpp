@@ -65,8 +65,7 @@ class EvaluatorIn final : public Evaluator<Given> {
   std::optional<SourceValues<Given>> gathered(const Call& call,
                                               const SourceValues<Given>& sources) override {
     if constexpr (!widens) {
-      const auto [begin, end] = call.from().near.heaps.copies;
-      if (begin == end && !sources.map.is_set) {
+      if (call.from().copies() == 0 && !sources.map.is_set) {
         return packed_values(inputs_.data(), sources.components, sources.dipoles.first != nullptr);
       }
     }

@@ -6,15 +6,6 @@
 #include "fmm/product/heap_steps.hpp"
 
 namespace farfold::detail {
-namespace {
-
-std::int64_t copies_in(const PointTree& tree) {
-  return tree.near.heaps.copies.end - tree.near.heaps.copies.begin;
-}
-
-std::int64_t points_in_cells(const PointTree& tree) { return tree.points.size - copies_in(tree); }
-
-}  // namespace
 
 template <class Real>
 void Product<Real>::require(std::int64_t nrhs) const {
@@ -126,7 +117,7 @@ void Product<Real>::add_near(const SourceValues<Real>& sources, FieldValues<Real
   fields.add = true;
   run_stage(
       device,
-      ScatterFields<Real, Real>{points_in_cells(geometry.to(direction)), nrhs, outputs, fields},
+      ScatterFields<Real, Real>{geometry.to(direction).points_in_cells(), nrhs, outputs, fields},
       stream);
   watch.finish(&StageSeconds::l2p);
   write_copies(fields, nrhs, watch);
@@ -152,8 +143,8 @@ template <class Real>
 void Product<Real>::write_copies(const FieldValues<Real>& fields, std::int64_t nrhs,
                                  Stopwatch& watch) const {
   const PointTree& to = geometry.to(direction);
-  if (copies_in(to) == 0) return;
-  for_each_row(device, copies_in(to), CopyFields<Real>{to.near.heaps.view(), fields, nrhs}, stream);
+  if (to.copies() == 0) return;
+  for_each_row(device, to.copies(), CopyFields<Real>{to.near.heaps.view(), fields, nrhs}, stream);
   watch.finish(&StageSeconds::l2p);
 }
 
@@ -162,7 +153,7 @@ template <class Real>
 void Product<Real>::add_own_heaps(const SourceValues<Real>& sources, FieldValues<Real> fields,
                                   const DirectJob& job, Stopwatch& watch) const {
   const PointTree& tree = geometry.to(direction);
-  if (!job.exclude_self || copies_in(tree) == 0) return;
+  if (!job.exclude_self || tree.copies() == 0) return;
   fields.add = true;
   AddOwnHeap<Real> step{tree.near.heaps.view(), sources, static_cast<const Real*>(job.charges),
                         fields, job.shape};
@@ -170,7 +161,7 @@ void Product<Real>::add_own_heaps(const SourceValues<Real>& sources, FieldValues
        rest = rest.subspan(step.limit_count)) {
     step.limit_count = std::min(static_cast<int>(rest.size()), AddOwnHeap<Real>::most_limits);
     std::copy_n(rest.begin(), step.limit_count, step.limits);
-    for_each_row(device, step.heaps.count + copies_in(tree), step, stream);
+    for_each_row(device, step.heaps.count + tree.copies(), step, stream);
   }
   watch.finish(&StageSeconds::p2p);
 }
@@ -186,7 +177,7 @@ void Product<Real>::write(const FieldValues<Real>& fields, const Real* near_fiel
                                    far.locals(direction).read_only(), near_fields, fields},
               stream);
   } else {
-    run_stage(device, ScatterFields<Real, Real>{points_in_cells(to), 1, near_fields, fields},
+    run_stage(device, ScatterFields<Real, Real>{to.points_in_cells(), 1, near_fields, fields},
               stream);
   }
   watch.finish(&StageSeconds::l2p);
