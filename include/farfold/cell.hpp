@@ -1,5 +1,11 @@
 #pragma once
 
+#if __cplusplus <= 201703L
+#error "farfold needs C++20: compile with -std=c++20"
+// Compilers go on after #error, but not after a missing header.
+#include <stopping_without_cxx20>
+#endif
+
 #include <cstdint>
 
 #ifdef __CUDACC__

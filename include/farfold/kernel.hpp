@@ -11,6 +11,8 @@
 #include <utility>
 #include <vector>
 
+#include "farfold/cell.hpp"
+
 namespace farfold {
 class Kernel;
 

@@ -11,3 +11,14 @@ foreach(header ${headers})
            COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -Wall -Wextra -Wpedantic -Werror
                    -I ${include_dir} -I ${PROJECT_SOURCE_DIR}/kernels/include ${source})
 endforeach()
+
+# Nothing but the message, and the line that stops the compiler.
+foreach(name farfold functor kernel)
+  add_test(NAME Header.AsksForCxx20/${name}
+           COMMAND ${CMAKE_CXX_COMPILER} -std=c++17 -fsyntax-only -I ${include_dir}
+                   -I ${PROJECT_SOURCE_DIR}/kernels/include
+                   ${CMAKE_CURRENT_BINARY_DIR}/farfold/${name}.hpp.cpp)
+  set_tests_properties(Header.AsksForCxx20/${name} PROPERTIES
+    PASS_REGULAR_EXPRESSION "error: [^\n]*farfold needs C[+][+]20"
+    FAIL_REGULAR_EXPRESSION "error:.*error:.*error:")
+endforeach()
