@@ -1,4 +1,5 @@
-target_sources(farfold_core PRIVATE device.cpp interrupt.cpp large_array.cpp memory.cpp pool.cpp)
+target_sources(farfold_core PRIVATE
+  device.cpp interrupt.cpp large_array.cpp memory.cpp nvtx_range.cpp pool.cpp)
 if(FARFOLD_CUDA)
   target_sources(farfold_core PRIVATE runtime_cuda.cpp side_stream_cuda.cpp staging_cuda.cpp)
 else()

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <utility>
 
+#include "core/nvtx_range.hpp"
 #include "distributed/steps.hpp"
 #include "farfold/detail/agreement.hpp"
 #include "m2l/check.hpp"
@@ -246,9 +247,12 @@ void DistributedProduct<Real>::run_rhs(const Operands<Real>& operands, Stream st
     // That stream also holds the last reads of the inbox.
     synchronize(device_, ghost_stream_.stream());
   });
-  neighbourhood_->start(outbox_.messages(), inbox_.messages());
-  if (!device_.is_cuda()) attempt(failure, [&] { multiply(interior_, operands, stream); });
-  neighbourhood_->wait();
+  {
+    const NvtxRange range("distributed: exchange");
+    neighbourhood_->start(outbox_.messages(), inbox_.messages());
+    if (!device_.is_cuda()) attempt(failure, [&] { multiply(interior_, operands, stream); });
+    neighbourhood_->wait();
+  }
   attempt(failure, [&] {
     inbox_.unpack(inbox_table_.data(), ghost_stream_.stream());
     ghost_stream_.join(stream);

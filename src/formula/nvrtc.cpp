@@ -23,6 +23,7 @@ struct Header {
 };
 
 constexpr Header headers[] = {
+#include "core/nvtx_range.hpp"
 #include "direct_headers.inc"
 };
 
@@ -41,6 +42,7 @@ void check(nvrtcResult status, const std::string& log = {}) {
 }
 
 Cubin compile(const std::string& text, int architecture) {
+  const NvtxRange range("formula: NVRTC");
   std::vector<const char*> names;
   std::vector<const char*> texts;
   for (const Header& header : headers) {

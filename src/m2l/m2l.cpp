@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/fail.hpp"
+#include "core/nvtx_range.hpp"
 #include "m2l/bound_product.hpp"
 #include "tree/lists.hpp"
 
@@ -52,6 +53,7 @@ class M2L<Real>::Plan {
   void apply(Sense sense, ArrayView<Input> inputs, ArrayView<Output> outputs, Stream stream,
              M2LApplyOptions options) {
     const detail::DeviceScope scope(engines_.device());
+    const detail::NvtxRange range("m2l: apply");
     if (!product(sense)) {
       product(sense) = std::make_unique<Product>(
           detail::InteractionsAccess::transposed(forward().interactions(), stream), engines_, sense,
@@ -76,6 +78,7 @@ class M2L<Real>::Plan {
 
   /// Refines the plan until it meets the tolerance. Returns whether the input could tell.
   bool check(Sense sense, const detail::RightHandSides<Real>& vectors, Stream stream) {
+    const detail::NvtxRange range("m2l: check");
     const detail::Verdict verdict = product(sense)->trial(vectors, engines_, stream);
     if (!verdict.fails()) return verdict.kind == detail::Verdict::met;
 
@@ -112,6 +115,7 @@ class M2L<Real>::Plan {
 template <std::floating_point Real>
 M2L<Real>::M2L(Device device, Operators operators, const Interactions& interactions,
                M2LOptions options) {
+  const detail::NvtxRange range("m2l: plan");
   detail::guarded("the plan", [&] {
     detail::EngineCache<Real> engines(std::move(device), std::move(operators), options);
     engines.check_request();
@@ -164,6 +168,7 @@ void M2L<Real>::apply_transposed(ArrayView<const Real* const> at_targets,
 
 template <std::floating_point Real>
 void M2L<Real>::set_interactions(const Interactions& interactions, Stream stream) {
+  const detail::NvtxRange range("m2l: set lists");
   detail::guarded("the plan", [&] {
     const detail::DeviceScope scope(existing(plan_).engines().device());
     plan_ = std::make_unique<Plan>(plan_->engines(), interactions, stream, &plan_->forward());

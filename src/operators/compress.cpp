@@ -9,6 +9,7 @@
 
 #include "core/arithmetic.hpp"
 #include "core/memory.hpp"
+#include "core/nvtx_range.hpp"
 #include "operators/parallel.hpp"
 #include "operators/spectrum.hpp"
 #include "operators/subspace.hpp"
@@ -205,6 +206,7 @@ double store(ModalOperators& modal, OperatorSet& set) {
 }  // namespace
 
 Compressed compress(const CompressionJob& job) {
+  const NvtxRange range("operators: compress");
   const std::optional<int> rank = job.rank;
   ModalOperators modal;
   modal.mirrors_apply = job.mirrors_apply;

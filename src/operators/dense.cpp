@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/buffer.hpp"
+#include "core/nvtx_range.hpp"
 #include "operators/parallel.hpp"
 
 namespace farfold::detail {
@@ -76,6 +77,7 @@ std::vector<double> assemble_matrix(const Assembler& assembler, const Offset& of
 
 template <class Real>
 DenseOperators<Real> assemble_dense(const Assembler& assembler, const Device& device) {
+  const NvtxRange range("operators: assemble");
   const std::size_t entries = entries_of(assembler);
   const std::size_t bytes = entries * sizeof(Real);
   require_capacity(device, static_cast<double>(offset_count * bytes), dense_name);

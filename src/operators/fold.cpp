@@ -3,6 +3,7 @@
 
 #include "core/fail.hpp"
 #include "core/memory.hpp"
+#include "core/nvtx_range.hpp"
 #include "folding.hpp"
 #include "operators/mirror_classes.hpp"
 #include "operators/operator_set.hpp"
@@ -49,6 +50,7 @@ Matrix transformed_rows(const OperatorSet& set, int rank, int axes, int a) {
 }  // namespace
 
 LargeArray<double> fold(const OperatorSet& set, int rank) {
+  const NvtxRange range("operators: fold");
   if (!set.has_parity) fail(ErrorCode::unsupported, "folding needs a kernel with parity");
   if (rank < 0 || rank > set.modes) {
     fail(ErrorCode::invalid_argument, "rank is ", rank, ", but must be from 0 to ", set.modes);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/memory.hpp"
+#include "core/nvtx_range.hpp"
 #include "operators/assembly.hpp"
 #include "operators/offsets.hpp"
 #include "operators/parallel.hpp"
@@ -52,6 +53,7 @@ void add_slab(const Matrix& entries, double unit, const SlabProbes& slab, Sketch
 }  // namespace
 
 Sketch make_sketch(const Assembler& assembler, bool transposed) {
+  const NvtxRange range("operators: sketch");
   SketchLayout layout{assembler.source().size(), assembler.target().size()};
   if (transposed) std::swap(layout.inputs, layout.outputs);
   require_capacity(Device::cpu(), static_cast<double>(layout.size()) * sizeof(double),

@@ -11,6 +11,7 @@
 
 #include "core/arithmetic.hpp"
 #include "core/interrupt.hpp"
+#include "core/nvtx_range.hpp"
 #include "m2l/cpu/packed_basis.hpp"
 #include "m2l/cpu/products.hpp"
 #include "m2l/engine.hpp"
@@ -195,6 +196,7 @@ class CompressedPass final : public Pass<Real> {
   }
 
   void compress(const Task<Real>& task, Expansions<const Real> multipoles) const {
+    const NvtxRange range("m2l: compress");
     RowList rows;
     const auto make = [](const Real* multipole, Real* modes) {
       return BasisRow<Real>{multipole, modes};
@@ -214,10 +216,12 @@ class CompressedPass final : public Pass<Real> {
 
   template <class T>
   void multiply(const Part<T, Real>& part, const Task<Real>& task) const {
+    const NvtxRange range("m2l: products");
     (engine_.folded ? add_folded<T, Real> : add_listed<T, Real>)(part.matrices, part.sources, task);
   }
 
   void expand(const Task<Real>& task, const Operands<Real>& operands) const {
+    const NvtxRange range("m2l: expand");
     for (int row = 0; row < task.families; ++row) {
       const FamilyRows<Real> family = task.modes.family(row);
       if (engine_.folded) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/arithmetic.hpp"
+#include "core/nvtx_range.hpp"
 #include "cuda/basis.hpp"
 #include "cuda/product.hpp"
 #include "m2l/cuda/device_basis.hpp"
@@ -81,11 +82,7 @@ class CompressedPass final : public Pass<Real> {
 
   void run(const Operands<Real>& operands, std::byte* scratch, Stream stream) override {
     const SplitModes<Real> sources = layout_.at(scratch, source_rows_);
-    const Compression<Real> compression = {
-        operands.multipoles, lists_.source_cells + 8 * std::int64_t{run_.source_begin}, sources,
-        engine_.matrices.headroom};
-    for (const auto& panel : engine_.source_basis.panels()) compress(panel, compression, stream);
-
+    compress_sources(operands.multipoles, sources, stream);
     for (std::int32_t first = run_.target_begin; first < run_.target_end; first += batch_) {
       const SplitModes<Real> targets = layout_.at(scratch + layout_.bytes(source_rows_),
                                                   std::min(batch_, run_.target_end - first));
@@ -107,11 +104,21 @@ class CompressedPass final : public Pass<Real> {
         ceil_div(targets, ceil_div(targets, std::max(room, least_batch))));
   }
 
+  void compress_sources(Expansions<const Real> multipoles, const SplitModes<Real>& sources,
+                        Stream stream) const {
+    const NvtxRange range("m2l: compress");
+    const Compression<Real> compression = {
+        multipoles, lists_.source_cells + 8 * std::int64_t{run_.source_begin}, sources,
+        engine_.matrices.headroom};
+    for (const auto& panel : engine_.source_basis.panels()) compress(panel, compression, stream);
+  }
+
   template <class T>
   void multiply(Modes<T> SplitModes<Real>::* part, const Buffer<Weights<T>>& weights,
                 const Buffer<Weights<T>>& streamed, const SplitModes<Real>& sources,
                 const SplitModes<Real>& targets, std::int32_t first_target, Stream stream) const {
     if (weights.size() == 0) return;
+    const NvtxRange range("m2l: products");
     const Product<T> product = {.lists = lists_,
                                 .first_source = run_.source_begin,
                                 .first_target = first_target,
@@ -131,6 +138,7 @@ class CompressedPass final : public Pass<Real> {
 
   void expand_batch(const SplitModes<Real>& targets, std::int32_t first_target,
                     const Operands<Real>& operands, Stream stream) const {
+    const NvtxRange range("m2l: expand");
     Expansion<Real> expansion = {.modes = targets,
                                  .tail_scale = engine_.matrices.tail_scale,
                                  .cells = lists_.target_cells + 8 * std::int64_t{first_target},
