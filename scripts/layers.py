@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 LAYERS: dict[str, str] = {
-    "src/core": "array_view cell device error fields interaction_arrays interrupt_hook",
+    "src/core": "array_view cell device error fields interaction_arrays interrupt_hook options",
     "kernels": "",
     "src/formula": "formula kernel",
     "src/physics": "functor",

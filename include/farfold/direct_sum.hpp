@@ -1,20 +1,14 @@
 #pragma once
 
-#include <array>
-
 #include "farfold/device.hpp"
 #include "farfold/fields.hpp"
 #include "farfold/kernel.hpp"
+#include "farfold/options.hpp"
 
 namespace farfold {
 
 struct DirectSumOptions {
-  /// Drops the i = j term of a regular kernel. Needs sources that are their own targets.
-  bool exclude_self = false;
-  Stream stream = {};
-  /// As in `FmmOptions`.
-  std::array<double, 3> period = {0, 0, 0};
-  bool neutralise = false;
+  FARFOLD_MEMBERS(FARFOLD_DIRECT_SUM_OPTIONS)  // see farfold/options.h
 };
 
 /// Overwrites `outputs` with the sums over all pairs, computed in double whatever the arrays' type.

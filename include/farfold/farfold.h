@@ -6,7 +6,8 @@
  * and where a comment says so.
  *
  * A struct that starts with `struct_size` may gain fields at its end. Initialize it with its
- * `_INIT` macro, and a program keeps working with later libraries. */
+ * `_INIT` macro, and a program keeps working with later libraries. farfold/options.h lists the
+ * fields of each struct of options, and their defaults. */
 
 #ifndef FARFOLD_FARFOLD_H
 #define FARFOLD_FARFOLD_H
@@ -14,6 +15,8 @@
 /* NOLINTBEGIN(modernize-*, readability-identifier-naming, bugprone-macro-parentheses): this is C */
 #include <stddef.h>
 #include <stdint.h>
+
+#include "farfold/options.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -116,6 +119,13 @@ typedef struct farfold_outputs {
 #define FARFOLD_OUTPUTS_INIT \
   {sizeof(farfold_outputs), {NULL, 0, 0, 0}, {NULL, 0, 0, 0}, {NULL, 0, 0, 0}}
 
+/* ---- Options by name, for languages that cannot read this header ---- */
+/* `type` names a struct, such as "farfold_fmm_options", and `options` has `room` bytes for it. */
+farfold_status farfold_options_init(const char* type, void* options, size_t room);
+/* `value` has the type and the size of the field. */
+farfold_status farfold_options_set(const char* type, void* options, const char* field,
+                                   farfold_in value);
+
 /* ---- Devices ---- */
 typedef struct farfold_device farfold_device;
 typedef struct CUstream_st* farfold_stream; /* a cudaStream_t */
@@ -189,12 +199,9 @@ typedef struct farfold_offset {
   int32_t x, y, z;
 } farfold_offset;
 
-typedef struct farfold_operator_options {
-  size_t struct_size;
-  int64_t order;
-  double tolerance;
-} farfold_operator_options;
-#define FARFOLD_OPERATOR_OPTIONS_INIT {sizeof(farfold_operator_options), 6, 1e-4}
+FARFOLD_STRUCT(farfold_operator_options, FARFOLD_OPERATOR_OPTIONS);
+#define FARFOLD_OPERATOR_OPTIONS_INIT \
+  FARFOLD_INIT(farfold_operator_options, FARFOLD_OPERATOR_OPTIONS)
 
 /* `nodes` has room for `order` values. */
 farfold_status farfold_chebyshev_nodes(int order, double* nodes);
@@ -233,14 +240,9 @@ farfold_status farfold_cells_from_centres(farfold_points centres, farfold_in wid
                                           const double origin[3], double root_width,
                                           farfold_cell* cells);
 
-typedef struct farfold_interaction_options {
-  size_t struct_size;
-  const farfold_device* device; /* NULL for where the target cells are */
-  farfold_stream stream;
-  double period[3]; /* in root widths, for from_cells */
-} farfold_interaction_options;
+FARFOLD_STRUCT(farfold_interaction_options, FARFOLD_INTERACTION_OPTIONS);
 #define FARFOLD_INTERACTION_OPTIONS_INIT \
-  {sizeof(farfold_interaction_options), NULL, NULL, {0, 0, 0}}
+  FARFOLD_INIT(farfold_interaction_options, FARFOLD_INTERACTION_OPTIONS)
 
 /* `cells` are the sources, and with NULL for `target_cells` the targets too. Indices start at
  * `base`, 0 or 1, and null is one less. */
@@ -264,12 +266,8 @@ void farfold_interactions_destroy(farfold_interactions* interactions);
 /* ---- Octree, built and kept on the host ---- */
 typedef struct farfold_octree farfold_octree;
 
-typedef struct farfold_octree_options {
-  size_t struct_size;
-  int64_t leaf_size;
-  farfold_stream stream;
-} farfold_octree_options;
-#define FARFOLD_OCTREE_OPTIONS_INIT {sizeof(farfold_octree_options), 32, NULL}
+FARFOLD_STRUCT(farfold_octree_options, FARFOLD_OCTREE_OPTIONS);
+#define FARFOLD_OCTREE_OPTIONS_INIT FARFOLD_INIT(farfold_octree_options, FARFOLD_OCTREE_OPTIONS)
 
 typedef struct farfold_octree_node {
   int32_t first_point, point_count, first_child, child_count;
@@ -296,28 +294,17 @@ void farfold_octree_destroy(farfold_octree* octree);
 /* ---- M2L. A plan's `precision`, FARFOLD_F32 or FARFOLD_F64, is that of its arrays. ---- */
 typedef struct farfold_m2l farfold_m2l;
 
-enum {
-  FARFOLD_METHOD_AUTOMATIC = 0,
-  FARFOLD_METHOD_REFERENCE = 1,
-  FARFOLD_METHOD_GEMV = 2,
-  FARFOLD_METHOD_GEMV_BATCHED = 3,
-  FARFOLD_METHOD_GEMM = 4,
-  FARFOLD_METHOD_FOLDED = 5
-};
+FARFOLD_STRUCT(farfold_m2l_options, FARFOLD_M2L_OPTIONS);
+#define FARFOLD_M2L_OPTIONS_INIT FARFOLD_INIT(farfold_m2l_options, FARFOLD_M2L_OPTIONS)
 
-typedef struct farfold_m2l_options {
-  size_t struct_size;
-  int64_t method, reduced_precision, host_arrays;
-} farfold_m2l_options;
-#define FARFOLD_M2L_OPTIONS_INIT {sizeof(farfold_m2l_options), FARFOLD_METHOD_AUTOMATIC, 1, 0}
+FARFOLD_STRUCT(farfold_m2l_apply_options, FARFOLD_M2L_APPLY_OPTIONS);
+#define FARFOLD_M2L_APPLY_OPTIONS_INIT \
+  FARFOLD_INIT(farfold_m2l_apply_options, FARFOLD_M2L_APPLY_OPTIONS)
 
-typedef struct farfold_m2l_apply_options {
-  size_t struct_size;
-  double scale;
-  int64_t overwrite;
-  int64_t skip_check; /* not 0 for `check = false` */
-} farfold_m2l_apply_options;
-#define FARFOLD_M2L_APPLY_OPTIONS_INIT {sizeof(farfold_m2l_apply_options), 1, 0, 0}
+/* For farfold/mpi.h. */
+FARFOLD_STRUCT(farfold_distributed_m2l_options, FARFOLD_DISTRIBUTED_M2L_OPTIONS);
+#define FARFOLD_DISTRIBUTED_M2L_OPTIONS_INIT \
+  FARFOLD_INIT(farfold_distributed_m2l_options, FARFOLD_DISTRIBUTED_M2L_OPTIONS)
 
 typedef struct farfold_level_report {
   size_t struct_size;
@@ -366,23 +353,12 @@ void farfold_stages_destroy(farfold_stages* stages);
 /* ---- The whole FMM. With NULL for `targets`, the sources are their own. ---- */
 typedef struct farfold_fmm farfold_fmm;
 
-typedef struct farfold_fmm_options {
-  size_t struct_size;
-  double tolerance, near_radius;
-  int64_t derivatives, exclude_self, reduced_precision, host_arrays;
-  int64_t order, rank, leaf_size; /* 0 leaves the choice to farfold */
-  double period[3];
-  int64_t neutralise, right_hand_sides;
-} farfold_fmm_options;
-#define FARFOLD_FMM_OPTIONS_INIT \
-  {sizeof(farfold_fmm_options), 1e-4, 0, 0, 0, 1, 0, 0, 0, 0, {0, 0, 0}, 0, 1}
+FARFOLD_STRUCT(farfold_fmm_options, FARFOLD_FMM_OPTIONS_IN_C);
+#define FARFOLD_FMM_OPTIONS_INIT FARFOLD_INIT(farfold_fmm_options, FARFOLD_FMM_OPTIONS_IN_C)
 
-typedef struct farfold_fmm_apply_options {
-  size_t struct_size;
-  int64_t far_field_only;
-  int64_t skip_check; /* neither measures the error nor waits */
-} farfold_fmm_apply_options;
-#define FARFOLD_FMM_APPLY_OPTIONS_INIT {sizeof(farfold_fmm_apply_options), 0, 0}
+FARFOLD_STRUCT(farfold_fmm_apply_options, FARFOLD_FMM_APPLY_OPTIONS);
+#define FARFOLD_FMM_APPLY_OPTIONS_INIT \
+  FARFOLD_INIT(farfold_fmm_apply_options, FARFOLD_FMM_APPLY_OPTIONS)
 
 typedef struct farfold_error_estimate {
   size_t struct_size;
@@ -420,14 +396,9 @@ farfold_status farfold_fmm_level_count(const farfold_fmm* fmm, int* count);
 farfold_status farfold_fmm_level(const farfold_fmm* fmm, int index, farfold_level_report* report);
 void farfold_fmm_destroy(farfold_fmm* fmm);
 
-typedef struct farfold_direct_sum_options {
-  size_t struct_size;
-  int64_t exclude_self;
-  farfold_stream stream;
-  double period[3];
-  int64_t neutralise;
-} farfold_direct_sum_options;
-#define FARFOLD_DIRECT_SUM_OPTIONS_INIT {sizeof(farfold_direct_sum_options), 0, NULL, {0, 0, 0}, 0}
+FARFOLD_STRUCT(farfold_direct_sum_options, FARFOLD_DIRECT_SUM_OPTIONS);
+#define FARFOLD_DIRECT_SUM_OPTIONS_INIT \
+  FARFOLD_INIT(farfold_direct_sum_options, FARFOLD_DIRECT_SUM_OPTIONS)
 
 /* Inputs and outputs are of one type. */
 farfold_status farfold_direct_sum(const farfold_device* device, const farfold_kernel* kernel,

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <concepts>
 #include <cstdint>
 #include <memory>
@@ -11,33 +10,12 @@
 #include "farfold/fields.hpp"
 #include "farfold/kernel.hpp"
 #include "farfold/m2l.hpp"
+#include "farfold/options.hpp"
 
 namespace farfold {
 
 struct FmmOptions {
-  /// Bounds the relative L2 error of each field and right-hand side (docs/accuracy.md).
-  double tolerance = 1e-4;
-  /// Makes the plan's first guess for gradients, which suits calls that are not checked.
-  bool derivatives = false;
-  /// Drops the i = j term of a regular kernel. Needs sources that are their own targets.
-  bool exclude_self = false;
-  /// Pairs at most this far apart are always near.
-  double near_radius = 0;
-  /// As in `M2LOptions`.
-  bool reduced_precision = true;
-  /// As in `M2LOptions`. It holds for the arrays of every call.
-  bool host_arrays = false;
-  /// The lengths after which space repeats, with 0 along an open axis.
-  std::array<double, 3> period = {0, 0, 0};
-  /// With three periods, lets a uniform background cancel a net charge that is otherwise refused.
-  bool neutralise = false;
-  /// How many an `apply` mostly takes. Any number works, but the tree is balanced for this one.
-  int right_hand_sides = 1;
-  /// These follow from the tolerance and the device. With an order or a rank of its own, the caller
-  /// answers for the error.
-  std::optional<int> order = std::nullopt;
-  std::optional<int> rank = std::nullopt;
-  std::optional<std::int64_t> leaf_size = std::nullopt;
+  FARFOLD_MEMBERS(FARFOLD_FMM_OPTIONS)  // see farfold/options.h
 };
 
 /// The seconds that an `apply` spent in each stage.
@@ -52,13 +30,7 @@ struct StageSeconds {
 };
 
 struct FmmApplyOptions {
-  /// Leaves out the near pairs.
-  bool far_field_only = false;
-  /// If set, `apply` waits after each stage, and adds the times here.
-  StageSeconds* seconds = nullptr;
-  /// Measures the error, and refines the plan until the tolerance holds. That waits for the stream.
-  /// A call that a graph captures is never checked.
-  bool check = true;
+  FARFOLD_MEMBERS(FARFOLD_FMM_APPLY_OPTIONS)  // see farfold/options.h
 };
 
 /// Relative L2 errors at sampled targets; 0 for an output that was left out.

@@ -1,13 +1,12 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <memory>
-#include <optional>
 
 #include "farfold/array_view.hpp"
 #include "farfold/device.hpp"
 #include "farfold/interaction_arrays.hpp"
+#include "farfold/options.hpp"
 
 namespace farfold {
 namespace detail {
@@ -22,14 +21,7 @@ inline constexpr std::int64_t max_cells = (std::int64_t{1} << 28) - 1;
 enum class IndexBase { zero, one };
 
 struct InteractionOptions {
-  /// Where the lists are built and kept; by default, where the (target) cells are.
-  std::optional<Device> device = std::nullopt;
-  /// Device inputs are read in this stream's order.
-  Stream stream = {};
-  /// For `from_cells`: the lengths after which space repeats, in root widths, with 0 along an open
-  /// axis. Each is at most 1, and a whole number of the coarsest cells. Those cells act on each
-  /// other through all images that are not adjacent, and the lists of finer cells wrap around.
-  std::array<double, 3> period = {0, 0, 0};
+  FARFOLD_MEMBERS(FARFOLD_INTERACTION_OPTIONS)  // see farfold/options.h
 };
 
 /// Cells, and who acts on whom. Immutable: copies share the lists.

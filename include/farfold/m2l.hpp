@@ -12,6 +12,7 @@
 #include "farfold/device.hpp"
 #include "farfold/interactions.hpp"
 #include "farfold/operators.hpp"
+#include "farfold/options.hpp"
 
 namespace farfold {
 
@@ -28,21 +29,11 @@ enum class Method {
 std::string_view to_string(Method method);
 
 struct M2LOptions {
-  Method method = Method::automatic;
-  /// Lets the weak modes run in a shorter format where the tolerance has room for it.
-  bool reduced_precision = true;
-  /// On CUDA, `apply` takes host arrays, passes them through the device, and waits. The CPU ignores
-  /// this.
-  bool host_arrays = false;
+  FARFOLD_MEMBERS(FARFOLD_M2L_OPTIONS)  // see farfold/options.h
 };
 
 struct M2LApplyOptions {
-  /// Multiplies the far field.
-  double scale = 1;
-  /// Sets the locals, without reading them, where the default adds to them.
-  bool overwrite = false;
-  /// Lets the first product for a set of lists measure its error, which waits, and refine the rank.
-  bool check = true;
+  FARFOLD_MEMBERS(FARFOLD_M2L_APPLY_OPTIONS)  // see farfold/options.h
 };
 
 /// What a plan does on one level that has pairs.

@@ -13,15 +13,6 @@ extern "C" {
 
 typedef struct farfold_distributed_m2l farfold_distributed_m2l;
 
-typedef struct farfold_distributed_m2l_options {
-  size_t struct_size;
-  int64_t method, reduced_precision, host_arrays;
-  double period[3]; /* in root widths */
-  int64_t cuda_aware;
-} farfold_distributed_m2l_options;
-#define FARFOLD_DISTRIBUTED_M2L_OPTIONS_INIT \
-  {sizeof(farfold_distributed_m2l_options), FARFOLD_METHOD_AUTOMATIC, 1, 0, {0, 0, 0}, 1}
-
 typedef struct farfold_traffic {
   size_t struct_size;
   int64_t neighbours, ghost_cells, boundary_cells, bytes_sent, bytes_received, staged;

@@ -2,23 +2,15 @@
 
 // The options and reports of `DistributedM2L` (farfold/mpi.hpp). This header needs no MPI.
 
-#include <array>
 #include <cstdint>
 
 #include "farfold/m2l.hpp"
+#include "farfold/options.hpp"
 
 namespace farfold {
 
 struct DistributedM2LOptions {
-  // As in `M2LOptions`.
-  Method method = Method::automatic;
-  bool reduced_precision = true;
-  bool host_arrays = false;
-  /// As in `InteractionOptions`, for the cells of all ranks together.
-  std::array<double, 3> period = {0, 0, 0};
-  /// Hands device memory to an MPI that says it takes it. Otherwise ghosts pass through pinned
-  /// host memory.
-  bool cuda_aware = true;
+  FARFOLD_MEMBERS(FARFOLD_DISTRIBUTED_M2L_OPTIONS)  // see farfold/options.h
 };
 
 /// What one rank exchanges for each right-hand side of an `apply`.

@@ -3,22 +3,17 @@
 #include <array>
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <span>
 
 #include "farfold/array_view.hpp"
 #include "farfold/cell.hpp"
 #include "farfold/device.hpp"
+#include "farfold/options.hpp"
 
 namespace farfold {
 
 struct OctreeOptions {
-  /// A cell with more points than this is split, unless they all share one cell of `max_level`.
-  std::int64_t leaf_size = 32;
-  /// Where the tree is built and kept; by default, where the points are.
-  std::optional<Device> device = std::nullopt;
-  /// Device inputs are read in this stream's order.
-  Stream stream = {};
+  FARFOLD_MEMBERS(FARFOLD_OCTREE_OPTIONS)  // see farfold/options.h
 };
 
 /// A cell of an `Octree`, with its points and its children.

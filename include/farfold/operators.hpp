@@ -9,6 +9,7 @@
 #include "farfold/cell.hpp"
 #include "farfold/device.hpp"
 #include "farfold/kernel.hpp"
+#include "farfold/options.hpp"
 
 namespace farfold {
 namespace detail {
@@ -23,11 +24,7 @@ inline constexpr int max_order = 14;
 std::vector<double> chebyshev_nodes(int order);
 
 struct OperatorOptions {
-  /// Nodes an axis, from 2 to 14.
-  int order = 6;
-  /// The relative L2 error of M2L against the dense operators of the same order, on multipoles
-  /// made from charges.
-  double tolerance = 1e-4;
+  FARFOLD_MEMBERS(FARFOLD_OPERATOR_OPTIONS)  // see farfold/options.h
 };
 
 /// One level's operators in low-rank form, borrowed from their `Operators`. The operator of offset
