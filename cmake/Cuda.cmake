@@ -7,27 +7,51 @@ if(CMAKE_CUDA_COMPILER)
   set(farfold_found_cuda ON)
 endif()
 option(FARFOLD_CUDA "Build the CUDA back end" ${farfold_found_cuda})
-
-if(FARFOLD_CUDA)
-  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-    # This machine's cards, or else a set that runs on all. "native" would fail without a card.
-    execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
-                    RESULT_VARIABLE farfold_no_card OUTPUT_VARIABLE farfold_cards ERROR_QUIET)
-    string(REPLACE "." "" farfold_cards "${farfold_cards}")
-    string(REGEX MATCHALL "[0-9]+" farfold_cards "${farfold_cards}")
-    list(REMOVE_DUPLICATES farfold_cards)
-    if(farfold_no_card OR NOT farfold_cards)
-      set(farfold_cards 75-real 80-real 90-real 90-virtual)
-    endif()
-    set(CMAKE_CUDA_ARCHITECTURES ${farfold_cards})
-    if(PROJECT_IS_TOP_LEVEL)
-      set(CMAKE_CUDA_ARCHITECTURES ${farfold_cards} CACHE STRING "CUDA architectures")
-    endif()
-  endif()
-  # CMake 3.25 does not know that nvcc has C++20.
-  if(NOT CMAKE_CUDA20_STANDARD_COMPILE_OPTION)
-    add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:-std=c++20>)
-  endif()
-  enable_language(CUDA)
-  find_package(CUDAToolkit 12.8 REQUIRED)
+if(NOT FARFOLD_CUDA)
+  return()
 endif()
+
+set(farfold_wanted "$ENV{CUDAARCHS}")
+if(DEFINED CMAKE_CUDA_ARCHITECTURES)
+  set(farfold_wanted "${CMAKE_CUDA_ARCHITECTURES}")
+endif()
+# Until the choice below, so that CMake tries the compiler on no architecture that it would refuse.
+set(CMAKE_CUDA_ARCHITECTURES OFF)
+# CMake 3.25 does not know that nvcc has C++20.
+if(NOT CMAKE_CUDA20_STANDARD_COMPILE_OPTION)
+  add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:-std=c++20>)
+endif()
+enable_language(CUDA)
+find_package(CUDAToolkit 12.8 REQUIRED)
+
+include(cmake/Architectures.cmake)
+block(PROPAGATE CMAKE_CUDA_ARCHITECTURES)
+  execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
+                  RESULT_VARIABLE failed OUTPUT_VARIABLE cards ERROR_QUIET)
+  if(failed)
+    set(cards "")
+  endif()
+  string(REPLACE "." "" cards "${cards}")
+  string(REGEX MATCHALL "[0-9]+" cards "${cards}")
+  execute_process(COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} --list-gpu-code OUTPUT_VARIABLE known
+                  COMMAND_ERROR_IS_FATAL ANY)
+  string(REGEX MATCHALL "[0-9]+" known "${known}")
+  farfold_choose_architectures(CMAKE_CUDA_ARCHITECTURES "${farfold_wanted}" "${cards}" "${known}")
+  if(CMAKE_CUDA_ARCHITECTURES STREQUAL "")
+    message(FATAL_ERROR "CMAKE_CUDA_ARCHITECTURES is '${farfold_wanted}', which here names no "
+                        "architecture from 75 on. Name one, or set FARFOLD_CUDA=OFF.")
+  endif()
+endblock()
+message(STATUS "farfold's CUDA architectures: ${CMAKE_CUDA_ARCHITECTURES}")
+if(PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_CUDA_ARCHITECTURES ${CMAKE_CUDA_ARCHITECTURES} CACHE STRING "CUDA architectures")
+endif()
+
+# NVRTC opens its builtins by name, and looks in no RUNPATH of ours. Linked, they are loaded already.
+cmake_path(GET CUDA_nvrtc_LIBRARY PARENT_PATH farfold_nvrtc_dir)
+find_library(FARFOLD_NVRTC_BUILTINS
+             libnvrtc-builtins.so.${CUDAToolkit_VERSION_MAJOR}.${CUDAToolkit_VERSION_MINOR}
+             HINTS ${farfold_nvrtc_dir} REQUIRED)
+add_library(farfold_nvrtc INTERFACE)
+target_link_libraries(farfold_nvrtc INTERFACE CUDA::nvrtc
+                      -Wl,--push-state,--no-as-needed,${FARFOLD_NVRTC_BUILTINS},--pop-state)

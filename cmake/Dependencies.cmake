@@ -19,8 +19,15 @@ function(farfold_need package version repository tag)
   FetchContent_MakeAvailable(${package})
 endfunction()
 
-# Eigen's own CMakeLists.txt would add its tests and change our flags. SOURCE_SUBDIR avoids it.
-farfold_need(Eigen3 3.4 https://gitlab.com/libeigen/eigen.git 3.4.0 SOURCE_SUBDIR Eigen)
+# Eigen 3.4 refuses a range of versions such as 3.4...<6, so each is asked for in turn. A search
+# that fails forgets the folder that it was given.
+set(farfold_eigen_dir "${Eigen3_DIR}")
+find_package(Eigen3 5 CONFIG QUIET)
+if(NOT Eigen3_FOUND)
+  set_property(CACHE Eigen3_DIR PROPERTY VALUE "${farfold_eigen_dir}")
+  # Eigen's own CMakeLists.txt would add its tests and change our flags. SOURCE_SUBDIR avoids it.
+  farfold_need(Eigen3 3.4 https://gitlab.com/libeigen/eigen.git 3.4.0 SOURCE_SUBDIR Eigen)
+endif()
 if(NOT TARGET Eigen3::Eigen)
   FetchContent_GetProperties(Eigen3)
   add_library(Eigen3::Eigen INTERFACE IMPORTED)

@@ -3,7 +3,7 @@ target_sources(farfold_core PRIVATE
   program.cpp series.cpp symbolic.cpp)
 if(FARFOLD_CUDA)
   target_sources(farfold_core PRIVATE cuda_source.cpp nvrtc.cpp)
-  target_link_libraries(farfold_core PRIVATE CUDA::nvrtc)
+  target_link_libraries(farfold_core PRIVATE farfold_nvrtc)
 
   # NVRTC compiles the same loops as nvcc, from a copy of their headers inside the library.
   set(embedded)

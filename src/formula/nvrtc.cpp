@@ -11,6 +11,7 @@
 
 #include "core/cuda_check.hpp"
 #include "core/memory.hpp"
+#include "core/nvtx_range.hpp"
 #include "farfold/p2p/tile.hpp"
 #include "formula/cuda_source.hpp"
 
@@ -23,7 +24,6 @@ struct Header {
 };
 
 constexpr Header headers[] = {
-#include "core/nvtx_range.hpp"
 #include "direct_headers.inc"
 };
 
@@ -39,6 +39,14 @@ void check(nvrtcResult status, const std::string& log = {}) {
   if (status == NVRTC_SUCCESS) return;
   fail(status == NVRTC_ERROR_OUT_OF_MEMORY ? ErrorCode::out_of_memory : ErrorCode::unsupported,
        "NVRTC cannot compile the direct interaction: ", nvrtcGetErrorString(status), "\n", log);
+}
+
+std::vector<int> supported_architectures() {
+  int count = 0;
+  check(nvrtcGetNumSupportedArchs(&count));
+  std::vector<int> architectures(count);
+  check(nvrtcGetSupportedArchs(architectures.data()));
+  return architectures;
 }
 
 Cubin compile(const std::string& text, int architecture) {
@@ -58,10 +66,10 @@ Cubin compile(const std::string& text, int architecture) {
                            texts.data(), names.data()));
   const std::unique_ptr<nvrtcProgram, decltype(&nvrtcDestroyProgram)> owner(&program,
                                                                             nvrtcDestroyProgram);
-  const std::string target = "--gpu-architecture=sm_" + std::to_string(architecture);
-  const char* const options[] = {target.c_str(), "--std=c++20",
-                                 "--device-as-default-execution-space", "--no-source-include",
-                                 "--ptxas-options=--warn-on-spills"};
+  const std::string target = nvrtc_target(architecture, supported_architectures());
+  const char* const options[] = {"--gpu-architecture",  target.c_str(),
+                                 "--std=c++20",         "--device-as-default-execution-space",
+                                 "--no-source-include", "--ptxas-options=--warn-on-spills"};
   const nvrtcResult status = nvrtcCompileProgram(program, std::size(options), options);
   const auto fetch = [&](auto get_size, auto get) {
     std::size_t size = 0;
@@ -72,6 +80,7 @@ Cubin compile(const std::string& text, int architecture) {
   };
   const std::string log = fetch(nvrtcGetProgramLogSize, nvrtcGetProgramLog);
   check(status, log);
+  if (target.starts_with("compute_")) return {fetch(nvrtcGetPTXSize, nvrtcGetPTX), false};
   return {fetch(nvrtcGetCUBINSize, nvrtcGetCUBIN), log.find("spill") != std::string::npos};
 }
 
@@ -120,6 +129,15 @@ int architecture_of(const Device& device) {
 }
 
 }  // namespace
+
+std::string nvrtc_target(int architecture, std::span<const int> supported) {
+  int nearest = 0;
+  for (const int each : supported) {
+    if (each <= architecture) nearest = std::max(nearest, each);
+  }
+  if (nearest == 0) fail(ErrorCode::unsupported, "sm_", architecture, " is too old for this NVRTC");
+  return (nearest == architecture ? "sm_" : "compute_") + std::to_string(nearest);
+}
 
 CompiledPair compile_pair(const Program& program, Limits limits, Precision precision,
                           int architecture) {

@@ -2,6 +2,7 @@
 
 // Compiles a `Program` for CUDA at run time. Only builds with CUDA have these.
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -11,8 +12,8 @@
 namespace farfold::detail {
 
 struct Cubin {
-  std::string image;
-  bool spills;
+  std::string image;  ///< machine code, or PTX for a card that NVRTC does not know
+  bool spills;        ///< false for PTX, which has no registers yet
 };
 
 struct CompiledPair {
@@ -21,8 +22,12 @@ struct CompiledPair {
   int held;  ///< targets a lane
 };
 
+/// "sm_90" for 90 if that is `supported`. Otherwise the last one before it, as in "compute_89",
+/// whose PTX the driver compiles.
+std::string nvrtc_target(int architecture, std::span<const int> supported);
+
 /// For an architecture such as 90. It needs no device, and compiles each text once a process.
-/// @throws Error `unsupported` if NVRTC fails, as it does for an architecture that it doesn't know.
+/// @throws Error `unsupported` if NVRTC fails, or has dropped the architecture.
 CompiledPair compile_pair(const Program& program, Limits limits, Precision precision,
                           int architecture);
 

@@ -47,6 +47,21 @@ TEST(Nvrtc, ReportsAnUnknownArchitecture) {
               fails_with(ErrorCode::unsupported, "NVRTC"));
 }
 
+TEST(Nvrtc, TargetsTheLastArchitectureThatItKnows) {
+  const std::vector supported = {75, 80, 90, 100, 110, 103, 120};
+  EXPECT_EQ(detail::nvrtc_target(75, supported), "sm_75");
+  EXPECT_EQ(detail::nvrtc_target(103, supported), "sm_103");
+  EXPECT_EQ(detail::nvrtc_target(107, supported), "compute_103");
+  EXPECT_EQ(detail::nvrtc_target(130, supported), "compute_120");
+  EXPECT_THAT([&] { detail::nvrtc_target(61, supported); },
+              fails_with(ErrorCode::unsupported, "sm_61"));
+}
+
+TEST(Nvrtc, GivesPtxToACardThatIsNewerThanIt) {
+  EXPECT_THAT(compile(Kernel::laplace(), {}, Precision::full, 990).cubin->image,
+              ::testing::HasSubstr(".entry direct"));
+}
+
 TEST(Nvrtc, SweepCompilesEveryKernel) {
   int turn = 0;
   for (const Kernel& kernel : all_kernels()) {

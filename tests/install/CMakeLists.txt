@@ -14,3 +14,11 @@ set_tests_properties(Exports.FaultsAreSeen PROPERTIES
 add_executable(test_boundary parent/boundary.cpp)
 target_link_libraries(test_boundary PRIVATE farfold::farfold)
 add_test(NAME Exports.ErrorsCrossTheBoundary COMMAND test_boundary)
+
+add_test(NAME Architectures.SuitEachMachine
+         COMMAND ${CMAKE_COMMAND} -P ${CMAKE_CURRENT_SOURCE_DIR}/architectures.cmake)
+if(FARFOLD_CUDA)
+  add_test(NAME Library.NeedsNvrtcBuiltins COMMAND ${CMAKE_READELF} -d $<TARGET_FILE:farfold>)
+  set_tests_properties(Library.NeedsNvrtcBuiltins PROPERTIES
+    PASS_REGULAR_EXPRESSION "NEEDED[^\n]*libnvrtc-builtins")
+endif()
