@@ -2,13 +2,14 @@
 add_library(farfold_bench OBJECT
   options.cpp physics.cpp progress.cpp text.cpp cli/run.cpp
   fmm/check.cpp fmm/command.cpp fmm/output.cpp fmm/problem.cpp fmm/report.cpp
-  input/columns.cpp input/fields.cpp input/generate.cpp input/header.cpp input/layout.cpp
-  input/lines.cpp input/npy.cpp input/pqr.cpp input/read.cpp
+  input/columns.cpp input/fields.cpp input/generate.cpp input/layout.cpp input/lines.cpp
+  input/npy.cpp input/pqr.cpp input/read.cpp
   m2l/command.cpp m2l/measure.cpp m2l/oracle.cpp m2l/problem.cpp m2l/report.cpp m2l/sampling.cpp
   machine/counting_allocator.cpp machine/host.cpp machine/machine.cpp)
 target_include_directories(farfold_bench PUBLIC . PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(farfold_bench PRIVATE FARFOLD_BENCH_CUDA=$<BOOL:${FARFOLD_CUDA}>)
-target_link_libraries(farfold_bench PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX)
+target_link_libraries(farfold_bench PRIVATE
+  CLI11::CLI11 farfold_csv nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX)
 if(FARFOLD_CUDA)
   target_sources(farfold_bench PRIVATE machine/machine_cuda.cpp)
   target_link_libraries(farfold_bench PRIVATE CUDA::cudart_static)

@@ -4,7 +4,7 @@
 #include <array>
 #include <string_view>
 
-#include "input/number.hpp"
+#include "input/fields.hpp"
 #include "refuse.hpp"
 
 namespace farfold::bench {

@@ -6,12 +6,16 @@
 
 namespace farfold::bench {
 
-/// Turns down a flag or a file, with `parts` streamed into one line.
-template <class... Parts>
-[[noreturn]] void refuse(const Parts&... parts) {
-  std::ostringstream message;
-  (message << ... << parts);
-  throw Error(ErrorCode::invalid_argument, message.str());
+/// `parts`, streamed into one string.
+std::string joined(const auto&... parts) {
+  std::ostringstream text;
+  (text << ... << parts);
+  return text.str();
+}
+
+/// Turns down a flag or a file, with `parts` in one line.
+[[noreturn]] void refuse(const auto&... parts) {
+  throw Error(ErrorCode::invalid_argument, joined(parts...));
 }
 
 }  // namespace farfold::bench

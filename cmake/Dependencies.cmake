@@ -42,6 +42,17 @@ endif()
 if(FARFOLD_BUILD_BENCH)
   farfold_need(CLI11 2.1 https://github.com/CLIUtils/CLI11.git v2.4.2)
   farfold_need(nlohmann_json 3.11 https://github.com/nlohmann/json.git v3.11.3)
+
+  # libcsv has no CMake files, to find it by or to build it with.
+  find_path(CSV_INCLUDE_DIR csv.h)
+  find_library(CSV_LIBRARY csv)
+  if(NOT CSV_INCLUDE_DIR OR NOT CSV_LIBRARY)
+    message(FATAL_ERROR "farfold-bench needs libcsv: install it (libcsv-dev on Debian), name its "
+                        "prefix in CMAKE_PREFIX_PATH, or set FARFOLD_BUILD_BENCH=OFF")
+  endif()
+  add_library(farfold_csv UNKNOWN IMPORTED)
+  set_target_properties(farfold_csv PROPERTIES IMPORTED_LOCATION ${CSV_LIBRARY}
+                                               INTERFACE_INCLUDE_DIRECTORIES ${CSV_INCLUDE_DIR})
 endif()
 if(FARFOLD_BUILD_TESTS)
   farfold_need(GTest 1.12 https://github.com/google/googletest.git v1.14.0)

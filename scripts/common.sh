@@ -62,6 +62,7 @@ configure() {
   want_header eigen3/Eigen/Core libeigen3-dev
   want_header hwy/highway.h libhwy-dev
   want_header CLI/CLI.hpp libcli11-dev
+  want_header csv.h libcsv-dev
   want_header nlohmann/json.hpp nlohmann-json3-dev
   want_header gmock/gmock.h libgmock-dev
   install_missing

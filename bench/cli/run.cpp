@@ -8,7 +8,6 @@
 
 #include "fmm/command.hpp"
 #include "input/fields.hpp"
-#include "input/number.hpp"
 #include "input/points.hpp"
 #include "m2l/command.hpp"
 #include "options.hpp"

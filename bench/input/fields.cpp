@@ -1,65 +1,59 @@
 #include "input/fields.hpp"
 
-#include <algorithm>
-#include <string>
+#include <csv.h>
+#include <regex.h>
 
-#include "input/number.hpp"
+#include <algorithm>
+#include <charconv>
+#include <limits>
+#include <map>
 
 namespace farfold::bench {
-namespace {
 
-std::string_view unquoted(std::string_view text) {
-  const bool quoted = text.size() >= 2 && text.front() == '"' && text.back() == '"';
-  return quoted ? trimmed(text.substr(1, text.size() - 2)) : text;
+// std::regex recurses for each character, so a long line would overflow the stack.
+std::size_t search(const std::string& text, const std::string& pattern) {
+  static auto& compiled = *new std::map<std::string, regex_t>;
+  const auto [entry, is_new] = compiled.try_emplace(pattern);
+  if (is_new) regcomp(&entry->second, pattern.c_str(), REG_EXTENDED);
+  regmatch_t match{};
+  return regexec(&entry->second, text.c_str(), 1, &match, 0) == 0 ? match.rm_so : text.npos;
 }
 
-}  // namespace
+bool matches(const std::string& text, const std::string& pattern) {
+  return search(text, "^(" + pattern + ")$") == 0;
+}
 
-std::string_view trimmed(std::string_view text) {
+std::string trimmed(std::string_view text) {
   text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
-  return text.substr(0, text.find_last_not_of(" \t") + 1);
+  return std::string(text.substr(0, text.find_last_not_of(" \t") + 1));
 }
 
-std::string_view without_comment(std::string_view line) {
+std::string without_comment(std::string_view line) {
   const std::string_view start = line.substr(std::min(line.find_first_not_of(" \t"), line.size()));
   if (start.starts_with('%') || start.starts_with("//")) return {};
-  // Spreadsheets write #N/A and #DIV/0! where a value failed: those are bad values.
-  for (std::size_t at = 0; (at = line.find('#', at)) != std::string_view::npos; ++at) {
-    const bool first = line.size() - at == start.size();
-    const bool error_value =
-        line.substr(at).starts_with("#N/A") ||
-        line.substr(at, line.find_first_of(separators, at) - at).ends_with('!');
-    if (!error_value && (first || line[at - 1] == ' ' || line[at - 1] == '\t')) {
-      return line.substr(0, at);
-    }
+  std::size_t at = line.find('#');
+  for (; at != line.npos; at = line.find('#', at + 1)) {
+    if (at > 0 && line[at - 1] != ' ' && line[at - 1] != '\t') continue;
+    // Spreadsheets write #N/A and #DIV/0! where a value failed: those are bad values.
+    const std::string_view word = line.substr(at, line.find_first_of(separators, at) - at);
+    if (!word.starts_with("#N/A") && !word.ends_with('!')) break;
   }
-  return line;
+  return std::string(line.substr(0, at));
 }
 
-char separator_of(std::string_view row) {
-  if (row.find(';') != std::string_view::npos && count_numbers(split(row, ';')) >= 2) return ';';
-  return *std::ranges::max_element(separators, {}, [row](char separator) {
-    const Fields fields = split(row, separator);
-    const auto gaps = std::count(fields.begin(), fields.begin() + filled(fields), "");
-    return std::pair(count_numbers(fields), -gaps);
-  });
-}
-
-Fields split(std::string_view line, char separator) {
+Fields split(std::string line, char separator) {
+  if (separator == ' ') std::ranges::replace(line, '\t', ' ');
+  const auto add = [](void* text, std::size_t size, void* fields) {
+    if (text == nullptr) return;  // between two blanks
+    static_cast<Fields*>(fields)->push_back(trimmed({static_cast<char*>(text), size}));
+  };
   Fields fields;
-  fields.reserve(12);
-  std::size_t first = 0;
-  bool in_quotes = false;
-  for (std::size_t i = 0; i <= line.size(); ++i) {
-    if (i < line.size()) {
-      if (line[i] == '"') in_quotes = !in_quotes;
-      if (in_quotes || (line[i] != separator && (separator != ' ' || line[i] != '\t'))) continue;
-    }
-    if (separator != ' ' || i > first) {
-      fields.push_back(unquoted(trimmed(line.substr(first, i - first))));
-    }
-    first = i + 1;
-  }
+  csv_parser parser{};
+  csv_init(&parser, separator == ' ' ? CSV_EMPTY_IS_NULL : 0);
+  csv_set_delim(&parser, separator);
+  csv_parse(&parser, line.data(), line.size(), add, nullptr, &fields);
+  csv_fini(&parser, add, nullptr, &fields);
+  csv_free(&parser);
   return fields;
 }
 
@@ -69,33 +63,31 @@ std::size_t filled(const Fields& fields) {
   return count;
 }
 
-std::optional<double> parse_field(std::string_view field) {
-  if (const auto value = parse_number(field)) return value;
+std::optional<double> parse_number(std::string_view text) {
+  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
+  double value = std::numeric_limits<double>::quiet_NaN();
+  const auto [end, status] = std::from_chars(text.begin(), text.end(), value);
+  if (status == std::errc::invalid_argument || end != text.end()) return std::nullopt;
+  return value;
+}
+
+std::optional<std::vector<double>> parse_numbers(const std::string& text) {
+  std::vector<double> numbers;
+  for (const std::string& field : split(text, ',')) {
+    if (!parse_number(field)) return std::nullopt;
+    numbers.push_back(*parse_number(field));
+  }
+  return numbers.empty() ? std::nullopt : std::optional(numbers);
+}
+
+std::optional<double> parse_field(std::string field) {
   if (field.ends_with(',')) return std::nullopt;
-  constexpr std::string_view minus = "\xE2\x88\x92";
-  std::string plain(field);
-  for (std::size_t at = 0; (at = plain.find(minus, at)) != std::string::npos;) {
-    plain.replace(at, minus.size(), 1, '-');
+  constexpr std::string_view minus = "\u2212";
+  for (std::size_t at = 0; (at = field.find(minus, at)) != field.npos;) {
+    field.replace(at, minus.size(), "-");
   }
-  std::ranges::replace(plain, ',', '.');
-  std::ranges::replace_if(plain, [](char c) { return c == 'D' || c == 'd'; }, 'e');
-  return parse_number(plain);
-}
-
-std::ptrdiff_t count_numbers(const Fields& fields) {
-  return std::ranges::count_if(fields, [](auto field) { return parse_field(field).has_value(); });
-}
-
-bool is_digits(std::string_view field) {
-  return !field.empty() && field.find_first_not_of("0123456789") == std::string_view::npos;
-}
-
-bool is_numbering(std::string_view line) {
-  int count = 0;
-  for (const std::string_view field : split(line, separator_of(line))) {
-    if (parse_field(field) && field != std::to_string(count++)) return false;
-  }
-  return count >= 2;
+  for (char& c : field) c = c == ',' ? '.' : c == 'D' || c == 'd' ? 'e' : c;
+  return parse_number(field);
 }
 
 }  // namespace farfold::bench

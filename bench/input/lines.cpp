@@ -1,44 +1,49 @@
 #include "input/lines.hpp"
 
 #include <cmath>
+#include <utility>
 
 #include "input/points.hpp"
 
 namespace farfold::bench {
 
 bool Lines::next() {
-  text_ = peek();
-  number_ = lines_read_;
-  ahead_.clear();
-  return !text_.empty();
-}
-
-std::string_view Lines::peek() {
   constexpr int end = std::char_traits<char>::eof();
-  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-  const auto stop = [this](const auto&... cause) { refuse("line ", lines_read_, ": ", cause...); };
-  while (ahead_.empty() && in_.sgetc() != end) {
-    ++lines_read_;
-    int byte = in_.sbumpc();
-    for (; byte != end && byte != '\n' && byte != '\r'; byte = in_.sbumpc()) {
-      if (byte == 0) stop("a zero byte: give NPY or plain text, not UTF-16 or an archive");
-      if (ahead_.size() == max_line_bytes) stop("longer than ", max_line_bytes, " bytes");
-      ahead_ += static_cast<char>(byte);
+  constexpr std::string_view byte_order_mark = "\uFEFF";
+  current = std::exchange(ahead, {ahead.number, ""});
+  std::string& text = ahead.text;
+  while (text.empty() && input.sgetc() != end) {
+    ++ahead.number;
+    int byte = input.sbumpc();
+    for (; byte != end && byte != '\n' && byte != '\r'; byte = input.sbumpc()) {
+      if (byte == 0) ahead.refuse("a zero byte: give NPY or plain text, not UTF-16 or an archive");
+      if (text.size() == max_line_bytes) ahead.refuse("longer than ", max_line_bytes, " bytes");
+      text += static_cast<char>(byte);
     }
-    if (byte == '\r' && in_.sgetc() == '\n') in_.sbumpc();
-    bytes_ += std::ssize(ahead_) + 1;
-    if (bytes_ > max_file_bytes) stop("past the limit of ", max_file_bytes >> 30, " GiB");
-    if (ahead_.starts_with(byte_order_mark)) ahead_.erase(0, byte_order_mark.size());
-    if (is_blank(ahead_)) ahead_.clear();
+    if (byte == '\r' && input.sgetc() == '\n') input.sbumpc();
+    bytes += std::ssize(text) + 1;
+    if (bytes > max_file_bytes) ahead.refuse("past the limit of ", max_file_bytes >> 30, " GiB");
+    if (text.starts_with(byte_order_mark)) text.erase(0, byte_order_mark.size());
+    if (is_blank(text)) text.clear();
   }
-  return ahead_;
+  return !current.text.empty();
 }
 
-double Lines::finite(std::optional<double> value, std::string_view field,
-                     std::string_view quantity) const {
-  if (field.empty()) refuse_line(quantity, " is missing");
-  if (!value) refuse_line(quantity, " is ", shown(field), ", not a number");
-  if (!std::isfinite(*value)) refuse_line(quantity, " is ", shown(field), ", not a finite double");
+double Lines::value(const std::string& field, std::string_view quantity) {
+  const std::optional<double> value = parse_field(field);
+  if (field.empty()) current.refuse(quantity, " is missing");
+  if (!value) current.refuse(quantity, " is ", shown(field), ", not a number");
+  if (!std::isfinite(*value)) {
+    current.refuse(quantity, " is ", shown(field), ", not a finite double");
+  }
+  const std::size_t at = field.find_first_of(".,");
+  if (at == field.npos || field[at] == mark) return *value;
+  if (mark != 0) {
+    current.refuse(quantity, " is ", shown(field), ", but the decimal mark on line ", mark_line,
+                   " is '", mark, "': use one mark, and do not group thousands");
+  }
+  mark = field[at];
+  mark_line = current.number;
   return *value;
 }
 

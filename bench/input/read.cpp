@@ -26,9 +26,8 @@ Points read_file(const std::filesystem::path& path, const Columns& columns) {
 
 Points read_any(std::istream& in, const Columns& columns, bool named_pqr) {
   constexpr int npy_first_byte = 0x93;
-  Lines lines(in);
-  Points points =
-      in.peek() == npy_first_byte ? read_npy(in, columns) : read_text(lines, columns, named_pqr);
+  Points points = in.peek() == npy_first_byte ? read_npy(in, columns)
+                                              : read_text(Lines(in), columns, named_pqr);
   if (points.positions.empty()) refuse("it holds no points");
   return points;
 }

@@ -85,6 +85,14 @@ TEST(Columns, SkipTitlesThatHaveAWordForEachColumn) {
   }
 }
 
+TEST(Columns, TakeQuotesAsCsvDoes) {
+  expect_rows(
+      {"x,y,z,name\n1.5,-2,3,\"a \"\", b\"\n4,5,6,c\n",
+       "name,x,y,z\n5\" pipe,1.5,-2,3\nH5\",4,5,6\n", "name x y z\n\"a b\" 1.5 -2 3\n\"\" 4 5 6\n",
+       "box=\"9 9 9 9 9\"\n1.5 -2 3\n4 5 6\n"},
+      uncharged);
+}
+
 TEST(Columns, RefuseAHeaderThatLacksXYAndZ) {
   const std::string commas = "\n0.25,1.5,-2,3\n-1,4,5,6\n";
   const std::string spaces = "\n0.25 1.5 -2 3\n-1 4 5 6\n";
@@ -152,6 +160,8 @@ TEST(Columns, DoNotTakeALineOfCountsForAPoint) {
 }
 
 TEST(Columns, DoNotTakeRowsOfAnotherKindForPoints) {
+  expect_refused("id,x,y,z\n1,1.5,-2,3\n2,4,5,6\nTotal,5.5,3,9\n",
+                 "line 4: \"Total\" may be no point");
   const std::string vertices = "v 1.5 -2 3\nv 4 5 6\n";
   for (const char* other : {"vn 0 0 1\n", "f 1 2 3\n"}) {
     EXPECT_THAT([&] { points_by({"2", "3", "4"}, vertices + other); },
