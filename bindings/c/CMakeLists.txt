@@ -1,2 +1,2 @@
 target_sources(farfold PRIVATE boundary.cpp device.cpp fmm.cpp kernel.cpp m2l.cpp operators.cpp
-                               stages.cpp tree.cpp)
+                               options.cpp stages.cpp tree.cpp)

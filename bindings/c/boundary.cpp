@@ -38,11 +38,6 @@ std::size_t checked_struct_size(std::string_view name, std::size_t size) {
   return size;
 }
 
-int narrow(std::string_view name, std::int64_t value) {
-  if (!std::in_range<int>(value)) refuse(name, " is ", value, ", which is out of range");
-  return static_cast<int>(value);
-}
-
 }  // namespace farfold::c
 
 const char* farfold_last_error() { return farfold::c::last_message.data(); }

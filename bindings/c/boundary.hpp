@@ -74,8 +74,6 @@ void write_struct(std::string_view name, Struct* given, Struct value) {
   std::memcpy(given, &value, std::min(value.struct_size, sizeof(Struct)));
 }
 
-int narrow(std::string_view name, std::int64_t value);
-
 /// C and C++ number their enumerators alike, from 0.
 template <class Enum>
 Enum enumerator(std::string_view name, std::int64_t value, Enum last) {

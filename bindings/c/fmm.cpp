@@ -1,6 +1,3 @@
-#include "farfold/fmm.hpp"
-
-#include "farfold/direct_sum.hpp"
 #include "plans.hpp"
 
 using namespace farfold;
@@ -9,29 +6,6 @@ using namespace farfold::c;
 struct farfold_fmm : PlanHandle<Fmm> {};  // NOLINT(readability-identifier-naming): C's name
 
 namespace {
-
-FmmOptions options_of(const farfold_fmm_options* given) {
-  const auto chosen = read_struct("options", given, FARFOLD_FMM_OPTIONS_INIT);
-  FmmOptions options;
-  options.tolerance = chosen.tolerance;
-  options.near_radius = chosen.near_radius;
-  options.derivatives = chosen.derivatives != 0;
-  options.exclude_self = chosen.exclude_self != 0;
-  options.reduced_precision = chosen.reduced_precision != 0;
-  options.host_arrays = chosen.host_arrays != 0;
-  options.period = std::to_array(chosen.period);
-  options.neutralise = chosen.neutralise != 0;
-  options.right_hand_sides = narrow("right_hand_sides", chosen.right_hand_sides);
-  if (chosen.order != 0) options.order = narrow("order", chosen.order);
-  if (chosen.rank != 0) options.rank = narrow("rank", chosen.rank);
-  if (chosen.leaf_size != 0) options.leaf_size = chosen.leaf_size;
-  return options;
-}
-
-FmmApplyOptions options_of(const farfold_fmm_apply_options* given) {
-  const auto chosen = read_struct("options", given, FARFOLD_FMM_APPLY_OPTIONS_INIT);
-  return {.far_field_only = chosen.far_field_only != 0, .check = chosen.skip_check == 0};
-}
 
 /// Calls `body` with the sources, and the targets if there are any.
 template <class Body>
@@ -159,7 +133,6 @@ farfold_status farfold_direct_sum(const farfold_device* device, const farfold_ke
                                   const farfold_inputs* inputs, const farfold_outputs* outputs,
                                   const farfold_direct_sum_options* options) {
   return call([&] {
-    const auto chosen = read_struct("options", options, FARFOLD_DIRECT_SUM_OPTIONS_INIT);
     const Kernel& function = required("kernel", kernel).value;
     const int precision = precision_of(read_inputs(inputs), read_outputs(outputs));
     with_real("precision", precision, [&]<class Real>(Real) {
@@ -167,10 +140,7 @@ farfold_status farfold_direct_sum(const farfold_device* device, const farfold_ke
       const Outputs<Real> out = outputs_of<Real>(outputs, function.is_complex());
       with_point_sets(sources, targets, [&](auto... points) {
         direct_sum(required("device", device).value, function, points..., in, out,
-                   {.exclude_self = chosen.exclude_self != 0,
-                    .stream = chosen.stream,
-                    .period = std::to_array(chosen.period),
-                    .neutralise = chosen.neutralise != 0});
+                   options_of(options));
       });
     });
   });

@@ -32,40 +32,16 @@ struct farfold_distributed_m2l : PlanHandle<Plan> {
 
 namespace {
 
-DistributedM2LOptions read_options(const farfold_distributed_m2l_options* given) {
-  const auto chosen = read_struct("options", given, FARFOLD_DISTRIBUTED_M2L_OPTIONS_INIT);
-  return {.method = enumerator("method", chosen.method, Method::folded),
-          .reduced_precision = chosen.reduced_precision != 0,
-          .host_arrays = chosen.host_arrays != 0,
-          .period = std::to_array(chosen.period),
-          .cuda_aware = chosen.cuda_aware != 0};
-}
-
 farfold_status multiply(farfold_distributed_m2l* m2l, bool transposed, farfold_in in,
                         farfold_out out, Stream stream, const farfold_m2l_apply_options* given) {
-  const char* const in_name = transposed ? "at_targets" : "multipoles";
-  const char* const out_name = transposed ? "at_sources" : "locals";
   return call_plan("m2l", m2l, [&]<class Real>(Plan<Real>& plan) {
-    const auto apply = [&](auto read_arrays) {
-      const auto [arrays, options] = or_refuse_together(*m2l->ranks, [&] {
-        return std::pair(read_arrays(),
-                         read_struct("options", given, FARFOLD_M2L_APPLY_OPTIONS_INIT));
-      });
-      plan.shared->apply(transposed, arrays.first, arrays.second, stream,
-                         {.scale = options.scale,
-                          .overwrite = options.overwrite != 0,
-                          .check = options.skip_check == 0});
+    const auto read = or_refuse_together(*m2l->ranks, [&] {
+      return std::pair{expansions<Real>(transposed, in, out, m2l->is_complex), options_of(given)};
+    });
+    const auto apply = [&](const auto& arrays) {
+      plan.shared->apply(transposed, arrays.first, arrays.second, stream, read.second);
     };
-    if (in.type == FARFOLD_F32_POINTERS || in.type == FARFOLD_F64_POINTERS) {
-      apply([&] {
-        return std::pair{view<const Real* const>(in_name, in), view<Real* const>(out_name, out)};
-      });
-    } else {
-      apply([&] {
-        return std::pair{numbers<Real>(in_name, in, m2l->is_complex),
-                         numbers<Real>(out_name, out, m2l->is_complex)};
-      });
-    }
+    std::visit(apply, read.first);
   });
 }
 
@@ -85,7 +61,7 @@ farfold_status farfold_distributed_m2l_create(MPI_Comm communicator, int precisi
     auto handle = or_refuse_together(*ranks, [&] {
       required("m2l", m2l);
       required("device", device);
-      chosen = read_options(options);
+      chosen = options_of(options);
       const bool is_complex = required("operators", operators).value.kernel().is_complex();
       return with_real("precision", precision, [&]<class Real>(Real) {
         return std::make_unique<farfold_distributed_m2l>(

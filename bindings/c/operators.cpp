@@ -1,19 +1,10 @@
-#include "handles.hpp"
+#include "options.hpp"
 #include "views.hpp"
 
 using namespace farfold;
 using namespace farfold::c;
 
-namespace {
-
 static_assert(sizeof(farfold_offset) == sizeof(Offset));
-
-OperatorOptions options_of(const farfold_operator_options* given) {
-  const auto options = read_struct("options", given, FARFOLD_OPERATOR_OPTIONS_INIT);
-  return {.order = narrow("order", options.order), .tolerance = options.tolerance};
-}
-
-}  // namespace
 
 farfold_status farfold_chebyshev_nodes(int order, double* nodes) {
   return call([&] {

@@ -4,8 +4,7 @@
 
 #include <variant>
 
-#include "farfold/m2l.hpp"
-#include "handles.hpp"
+#include "options.hpp"
 #include "views.hpp"
 
 namespace farfold::c {
@@ -27,6 +26,20 @@ PlanHandle<Plan> make_plan(int precision, const Kernel& kernel, const Arguments&
 template <class Handle, class Body>
 farfold_status call_plan(std::string_view name, Handle* handle, Body body) noexcept {
   return call([&] { std::visit(body, required(name, handle).value); });
+}
+
+/// The two arrays of an M2L product: values, or tables of pointers.
+template <class Real>
+std::variant<std::pair<ArrayView<const Real>, ArrayView<Real>>,
+             std::pair<ArrayView<const Real* const>, ArrayView<Real* const>>>
+expansions(bool transposed, const farfold_in& in, const farfold_out& out, bool is_complex) {
+  const char* const in_name = transposed ? "at_targets" : "multipoles";
+  const char* const out_name = transposed ? "at_sources" : "locals";
+  if (in.type == FARFOLD_F32_POINTERS || in.type == FARFOLD_F64_POINTERS) {
+    return std::pair{view<const Real* const>(in_name, in), view<Real* const>(out_name, out)};
+  }
+  return std::pair{numbers<Real>(in_name, in, is_complex),
+                   numbers<Real>(out_name, out, is_complex)};
 }
 
 template <class Handle>

@@ -1,8 +1,7 @@
 #include <vector>
 
 #include "farfold/centres.hpp"
-#include "farfold/octree.hpp"
-#include "handles.hpp"
+#include "options.hpp"
 #include "views.hpp"
 
 using namespace farfold;
@@ -24,9 +23,7 @@ farfold_status create_lists(const farfold_cells& cells, const farfold_cells* tar
                             const farfold_interaction_options* given,
                             farfold_interactions** interactions, Factory factory) {
   return create("interactions", interactions, [&] {
-    const auto chosen = read_struct("options", given, FARFOLD_INTERACTION_OPTIONS_INIT);
-    InteractionOptions options{.stream = chosen.stream, .period = std::to_array(chosen.period)};
-    if (chosen.device != nullptr) options.device = chosen.device->value;
+    const InteractionOptions options = options_of(given);
     if (target_cells == nullptr) return factory(options, cell_view(cells));
     return factory(options, cell_view(cells), cell_view(*target_cells));
   });
@@ -91,9 +88,8 @@ void farfold_interactions_destroy(farfold_interactions* interactions) { delete i
 farfold_status farfold_octree_create(farfold_points points, const farfold_octree_options* options,
                                      farfold_octree** octree) {
   return create("octree", octree, [&] {
-    const auto chosen = read_struct("options", options, FARFOLD_OCTREE_OPTIONS_INIT);
-    const OctreeOptions on_host{
-        .leaf_size = chosen.leaf_size, .device = Device::cpu(), .stream = chosen.stream};
+    OctreeOptions on_host = options_of(options);
+    on_host.device = Device::cpu();
     farfold_octree tree{with_real("points", points.type, [&]<class Real>(Real) {
       return Octree(point_view<Real>("points", points), on_host);
     })};

@@ -122,7 +122,7 @@ typedef struct farfold_outputs {
 /* ---- Options by name, for languages that cannot read this header ---- */
 /* `type` names a struct, such as "farfold_fmm_options", and `options` has `room` bytes for it. */
 farfold_status farfold_options_init(const char* type, void* options, size_t room);
-/* `value` has the type and the size of the field. */
+/* `value` has the type and the size of the field. A pointer is one i64. */
 farfold_status farfold_options_set(const char* type, void* options, const char* field,
                                    farfold_in value);
 

@@ -10,7 +10,8 @@ set(on_each_device
     periods_wrap_the_lists fmm_measures_its_error)
 set(on_the_cpu
     bad_arguments_are_named structs_of_other_versions_work each_thread_has_its_message
-    callbacks_keep_their_data_and_traits allocator_gets_back_all kernels_have_their_formulas)
+    callbacks_keep_their_data_and_traits allocator_gets_back_all kernels_have_their_formulas
+    released_fields_keep_their_places options_are_set_by_name)
 
 add_executable(c_test support.c boundary_test.c fmm_test.c m2l_test.c physics_test.c)
 set_target_properties(c_test PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
@@ -33,6 +34,10 @@ foreach(name IN LISTS on_each_device on_the_cpu)
   endforeach()
 endforeach()
 file(CONFIGURE OUTPUT tests.inc CONTENT "${table}")
+
+add_executable(test_options options_test.cpp)
+target_link_libraries(test_options PRIVATE farfold::farfold GTest::gtest_main)
+gtest_discover_tests(test_options DISCOVERY_MODE PRE_TEST)
 
 add_test(NAME Header.CompilesAlone/C99
          COMMAND ${CMAKE_C_COMPILER} -std=c99 -fsyntax-only -Wall -Wextra -Wstrict-prototypes

@@ -180,3 +180,64 @@ void allocator_gets_back_all(void) {
   farfold_interactions_destroy(lists);
   EXPECT(budget == 1 << 30);
 }
+
+/* Programs that were compiled against a release have these offsets in them. */
+void released_fields_keep_their_places(void) {
+#define AT(type, field, word) \
+  EXPECT(offsetof(farfold_##type##_options, field) == (size_t)8 * (word))
+  AT(operator, order, 1);
+  AT(operator, tolerance, 2);
+  AT(interaction, device, 1);
+  AT(interaction, stream, 2);
+  AT(interaction, period, 3);
+  AT(octree, leaf_size, 1);
+  AT(octree, stream, 2);
+  AT(m2l, method, 1);
+  AT(m2l, reduced_precision, 2);
+  AT(m2l, host_arrays, 3);
+  AT(m2l_apply, scale, 1);
+  AT(m2l_apply, overwrite, 2);
+  AT(distributed_m2l, method, 1);
+  AT(distributed_m2l, reduced_precision, 2);
+  AT(distributed_m2l, host_arrays, 3);
+  AT(distributed_m2l, period, 4);
+  AT(distributed_m2l, cuda_aware, 7);
+  AT(fmm, tolerance, 1);
+  AT(fmm, near_radius, 2);
+  AT(fmm, derivatives, 3);
+  AT(fmm, exclude_self, 4);
+  AT(fmm, reduced_precision, 5);
+  AT(fmm, host_arrays, 6);
+  AT(fmm, order, 7);
+  AT(fmm, rank, 8);
+  AT(fmm, leaf_size, 9);
+  AT(fmm, period, 10);
+  AT(fmm, neutralise, 13);
+  AT(fmm, right_hand_sides, 14);
+  AT(fmm_apply, far_field_only, 1);
+  AT(direct_sum, exclude_self, 1);
+  AT(direct_sum, stream, 2);
+}
+
+void options_are_set_by_name(void) {
+  const char* const type = "farfold_fmm_options";
+  const farfold_in three = farfold_in_f64((double[]){1, 2, 3}, 3);
+  farfold_fmm_options options;
+  REFUSED(farfold_options_init(NULL, &options, sizeof options), "type is null");
+  REFUSED(farfold_options_init("farfold_fmm", &options, sizeof options), "type is farfold_fmm,");
+  REFUSED(farfold_options_init(type, NULL, sizeof options), "options is null");
+  REFUSED(farfold_options_init(type, &options, 8), "room is 8");
+  OK(farfold_options_init(type, &options, sizeof options));
+  OK(farfold_options_set(type, &options, "period", three));
+  EXPECT(options.period[0] == 1 && options.period[2] == 3);
+
+  REFUSED(farfold_options_set(type, NULL, "period", three), "options is null");
+  REFUSED(farfold_options_set(type, &options, NULL, three), "field is null");
+  REFUSED(farfold_options_set(type, &options, "period", farfold_in_f64(NULL, 3)), "period is null");
+  REFUSED(farfold_options_set(type, &options, "tolerance", three), "tolerance has the size 3");
+  REFUSED(farfold_options_set(type, &options, "order", three), "order holds f64");
+  FAILS(farfold_options_set(type, &options, "periods", three), FARFOLD_UNSUPPORTED, "periods");
+  options.struct_size = offsetof(farfold_fmm_options, period);
+  FAILS(farfold_options_set(type, &options, "period", three), FARFOLD_UNSUPPORTED, "period");
+  EXPECT(options.tolerance == 1e-4 && options.order == 0);
+}
