@@ -8,9 +8,7 @@ module farfold
   use farfold_operator_sets
   use farfold_lists
   use farfold_trees
-  use farfold_levels, only: farfold_level_report, farfold_method_automatic, &
-      farfold_method_reference, farfold_method_gemv, farfold_method_gemv_batched, &
-      farfold_method_gemm, farfold_method_folded
+  use farfold_levels
   use farfold_m2l_plans, only: farfold_m2l
   use farfold_stage_plans
   use farfold_solvers

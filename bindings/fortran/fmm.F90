@@ -1,3 +1,8 @@
+#include "names.inc"
+#define SELF farfold_fmm
+#define C_CALL(call) JOIN(c_fmm_,call)
+#define TEMPLATE "fmm.inc"
+
 module farfold_solvers
   use farfold_support
   use farfold_devices
@@ -10,22 +15,18 @@ module farfold_solvers
   type, extends(object) :: farfold_fmm
   contains
     procedure :: create, linear, near_pairs, levels, measured_error
-    procedure, private :: set_points_real32, set_points_real64
-    generic :: set_points => set_points_real32, set_points_real64
-    procedure, private :: set_targets_real32, set_targets_real64
-    generic :: set_targets => set_targets_real32, set_targets_real64
-    procedure, private :: apply_real32, apply_real64, apply_complex32, apply_complex64
-    generic :: apply => apply_real32, apply_real64, apply_complex32, apply_complex64
-    procedure, private :: transposed_real32, transposed_real64, transposed_complex32, &
-        transposed_complex64
-    generic :: apply_transposed => transposed_real32, transposed_real64, transposed_complex32, &
-        transposed_complex64
-    procedure, private :: estimate_error_real32, estimate_error_real64, estimate_error_complex32, &
-        estimate_error_complex64
-    generic :: estimate_error => estimate_error_real32, estimate_error_real64, &
-        estimate_error_complex32, estimate_error_complex64
-    procedure, private :: assign_fmm
-    generic :: assignment(=) => assign_fmm
+    procedure, private :: EACH_REAL(set_points)
+    generic :: set_points => EACH_REAL(set_points)
+    procedure, private :: EACH_REAL(set_targets)
+    generic :: set_targets => EACH_REAL(set_targets)
+    procedure, private :: EACH_NUMBER(apply)
+    generic :: apply => EACH_NUMBER(apply)
+    procedure, private :: EACH_NUMBER(transposed)
+    generic :: apply_transposed => EACH_NUMBER(transposed)
+    procedure, private :: EACH_NUMBER(estimate_error)
+    generic :: estimate_error => EACH_NUMBER(estimate_error)
+    procedure, private :: assign
+    generic :: assignment(=) => assign
   end type
 
   type :: farfold_error_estimate
@@ -33,124 +34,8 @@ module farfold_solvers
   end type
 
   interface farfold_direct_sum
-    module procedure direct_sum_real32, direct_sum_real64, direct_sum_complex32, &
-        direct_sum_complex64
+    module procedure EACH_NUMBER(direct_sum)
   end interface
-
-  interface view_points
-    module procedure view_points_real32, view_points_real64
-  end interface
-
-  type, bind(c) :: c_options
-    integer(c_size_t) :: struct_size = 0
-    real(c_double) :: tolerance = 1e-4_c_double, near_radius = 0
-    integer(c_int64_t) :: derivatives = 0, exclude_self = 0, reduced_precision = 1, host_arrays = 0
-    integer(c_int64_t) :: order = 0, rank = 0, leaf_size = 0
-    real(c_double) :: period(3) = 0
-    integer(c_int64_t) :: neutralise = 0, right_hand_sides = 1
-  end type
-
-  type, bind(c) :: c_apply_options
-    integer(c_size_t) :: struct_size = 0
-    integer(c_int64_t) :: far_field_only = 0, skip_check = 0
-  end type
-
-  type, bind(c) :: c_estimate
-    integer(c_size_t) :: struct_size = 0
-    real(c_double) :: potential = 0, gradient = 0, hessian = 0
-  end type
-
-  type, bind(c) :: c_sum_options
-    integer(c_size_t) :: struct_size = 0
-    integer(c_int64_t) :: exclude_self = 0
-    type(c_ptr) :: stream = c_null_ptr
-    real(c_double) :: period(3) = 0
-    integer(c_int64_t) :: neutralise = 0
-  end type
-
-  interface
-    integer(c_int) function c_fmm_create(precision, device, kernel, options, fmm) &
-        bind(c, name='farfold_fmm_create')
-      import
-      integer(c_int), value :: precision
-      type(c_ptr), value :: device, kernel
-      type(c_options), intent(in) :: options
-      type(c_ptr), intent(out) :: fmm
-    end function
-    integer(c_int) function c_fmm_set_points(fmm, sources, targets, stream) &
-        bind(c, name='farfold_fmm_set_points')
-      import
-      type(c_ptr), value :: fmm, targets, stream
-      type(c_points), value :: sources
-    end function
-    integer(c_int) function c_fmm_set_targets(fmm, targets, stream) &
-        bind(c, name='farfold_fmm_set_targets')
-      import
-      type(c_ptr), value :: fmm, stream
-      type(c_points), value :: targets
-    end function
-    integer(c_int) function c_fmm_apply(fmm, inputs, outputs, stream, options) &
-        bind(c, name='farfold_fmm_apply')
-      import
-      type(c_ptr), value :: fmm, stream
-      type(c_inputs), intent(in) :: inputs
-      type(c_outputs), intent(in) :: outputs
-      type(c_apply_options), intent(in) :: options
-    end function
-    integer(c_int) function c_fmm_apply_transposed(fmm, inputs, outputs, stream, options) &
-        bind(c, name='farfold_fmm_apply_transposed')
-      import
-      type(c_ptr), value :: fmm, stream
-      type(c_inputs), intent(in) :: inputs
-      type(c_outputs), intent(in) :: outputs
-      type(c_apply_options), intent(in) :: options
-    end function
-    integer(c_int) function c_fmm_linear(fmm, stream, linear) bind(c, name='farfold_fmm_linear')
-      import
-      type(c_ptr), value :: fmm, stream
-      type(c_ptr), intent(out) :: linear
-    end function
-    integer(c_int) function c_fmm_measured_error(fmm, estimate, measured) &
-        bind(c, name='farfold_fmm_measured_error')
-      import
-      type(c_ptr), value :: fmm
-      type(c_estimate), intent(inout) :: estimate
-      integer(c_int), intent(inout) :: measured
-    end function
-    integer(c_int) function c_fmm_estimate_error(fmm, inputs, results, samples, stream, &
-        estimate) bind(c, name='farfold_fmm_estimate_error')
-      import
-      type(c_ptr), value :: fmm, stream
-      type(c_inputs), intent(in) :: inputs
-      type(c_outputs), intent(in) :: results
-      integer(c_int64_t), value :: samples
-      type(c_estimate), intent(inout) :: estimate
-    end function
-    integer(c_int) function c_fmm_near_pair_count(fmm, stream, count) &
-        bind(c, name='farfold_fmm_near_pair_count')
-      import
-      type(c_ptr), value :: fmm, stream
-      integer(c_int64_t), intent(out) :: count
-    end function
-    integer(c_int) function c_fmm_near_pairs(fmm, row_offsets, columns, stream) &
-        bind(c, name='farfold_fmm_near_pairs')
-      import
-      type(c_ptr), value :: fmm, stream
-      type(c_array), value :: row_offsets, columns
-    end function
-    integer(c_int) function c_direct_sum(device, kernel, sources, targets, inputs, outputs, &
-        options) bind(c, name='farfold_direct_sum')
-      import
-      type(c_ptr), value :: device, kernel, targets
-      type(c_points), value :: sources
-      type(c_inputs), intent(in) :: inputs
-      type(c_outputs), intent(in) :: outputs
-      type(c_sum_options), intent(in) :: options
-    end function
-  end interface
-  procedure(c_level_count), bind(c, name='farfold_fmm_level_count') :: c_fmm_level_count
-  procedure(c_level), bind(c, name='farfold_fmm_level') :: c_fmm_level
-  procedure(c_destructor), bind(c, name='farfold_fmm_destroy') :: c_fmm_destroy
 
 contains
 
@@ -171,24 +56,23 @@ contains
     type(layout) :: arrays
     type(c_ptr) :: handle
 
-    stat = 0
-    options%struct_size = c_sizeof(options)
-    if (present(tolerance)) options%tolerance = tolerance
-    if (present(near_radius)) options%near_radius = near_radius
-    if (present(order)) options%order = order
-    if (present(rank)) options%rank = rank
-    if (present(leaf_size)) options%leaf_size = leaf_size
-    if (present(derivatives)) options%derivatives = merge(1, 0, derivatives)
-    if (present(exclude_self)) options%exclude_self = merge(1, 0, exclude_self)
-    if (present(reduced_precision)) options%reduced_precision = merge(1, 0, reduced_precision)
-    if (present(host_arrays)) options%host_arrays = merge(1, 0, host_arrays)
-    if (present(right_hand_sides)) options%right_hand_sides = right_hand_sides
-    if (present(period)) options%period = period
-    if (present(neutralise)) options%neutralise = merge(1, 0, neutralise)
+    options = options_of('farfold_fmm_options', [ &
+        option('tolerance', real=tolerance), &
+        option('derivatives', flag=derivatives), &
+        option('exclude_self', flag=exclude_self), &
+        option('near_radius', real=near_radius), &
+        option('reduced_precision', flag=reduced_precision), &
+        option('host_arrays', flag=host_arrays), &
+        option('period', triple=period), &
+        option('neutralise', flag=neutralise), &
+        option('right_hand_sides', integer=right_hand_sides), &
+        option('order', integer=order), &
+        option('rank', integer=rank), &
+        option('leaf_size', integer=leaf_size)], stat, errmsg)
     arrays = layout_of(kernel)
     arrays%precision = precision_of(kind, stat, errmsg)
     if (stat /= 0) return
-    call check(c_fmm_create(arrays%precision, handle_of(device), handle_of(kernel), options, &
+    call relay(c_fmm_create(arrays%precision, handle_of(device), handle_of(kernel), options, &
         handle), stat, errmsg)
     call adopt(self, handle, c_fmm_destroy, arrays, stat, errmsg)
   end subroutine
@@ -201,7 +85,7 @@ contains
     type(c_ptr), intent(in), optional :: stream
     type(c_ptr) :: handle
 
-    call check(c_fmm_linear(handle_of(self), stream_of(stream), handle), stat, errmsg)
+    call relay(c_fmm_linear(handle_of(self), stream_of(stream), handle), stat, errmsg)
     call adopt(other, handle, c_fmm_destroy, layout_of(self), stat, errmsg)
   end subroutine
 
@@ -218,7 +102,7 @@ contains
     type(c_array) :: rows, entries
     integer(int64) :: count
 
-    call check(c_fmm_near_pair_count(handle_of(self), stream_of(stream), count), stat, errmsg)
+    call relay(c_fmm_near_pair_count(handle_of(self), stream_of(stream), count), stat, errmsg)
     if (stat /= 0) return
     arrays = layout_of(self)
     allocate (row_offsets(arrays%targets%count + 1), columns(count), stat=stat)
@@ -226,19 +110,10 @@ contains
     if (stat /= 0) return
     rows = view('row_offsets', row_offsets, i64, [any_extent], stat, errmsg)
     entries = view('columns', columns, i32, [any_extent], stat, errmsg)
-    call check(c_fmm_near_pairs(handle_of(self), rows, entries, stream_of(stream)), stat, errmsg)
+    call relay(c_fmm_near_pairs(handle_of(self), rows, entries, stream_of(stream)), stat, errmsg)
     if (stat /= 0) return
     row_offsets(:) = row_offsets + 1
     columns(:) = columns + 1
-  end subroutine
-
-  subroutine levels(self, reports, stat, errmsg)
-    class(farfold_fmm), intent(in) :: self
-    type(farfold_level_report), allocatable, intent(out) :: reports(:)
-    integer, intent(out) :: stat
-    character(*), intent(inout), optional :: errmsg
-
-    call read_levels(self, c_fmm_level_count, c_fmm_level, reports, stat, errmsg)
   end subroutine
 
   ! What the last check found. `measured` is false if there has been none.
@@ -248,95 +123,64 @@ contains
     logical, intent(out) :: measured
     integer, intent(out) :: stat
     character(*), intent(inout), optional :: errmsg
-    type(c_estimate) :: errors
+    type(c_error_estimate) :: errors
     integer(c_int) :: found
 
     found = 0
     errors%struct_size = c_sizeof(errors)
-    call check(c_fmm_measured_error(handle_of(self), errors, found), stat, errmsg)
+    call relay(c_fmm_measured_error(handle_of(self), errors, found), stat, errmsg)
     estimate = farfold_error_estimate(errors%potential, errors%gradient, errors%hessian)
     measured = found /= 0
   end subroutine
 
-  subroutine multiply(self, transposed, inputs, outputs, stream, far_field_only, checked, stat, &
-      errmsg)
+  ! `separate` points to `to`, or is null where the sources are their own targets.
+  subroutine view_points(sources, targets, type, from, to, separate, stat, errmsg)
+    type(*), target :: sources(..)
+    type(*), target, optional :: targets(..)
+    integer(c_int), intent(in) :: type
+    type(c_points), intent(out), target :: from, to
+    type(c_points), intent(out), pointer :: separate
+    integer, intent(inout) :: stat
+    character(*), intent(inout), optional :: errmsg
+
+    from = point_view('sources', sources, type, stat, errmsg)
+    to = from
+    separate => null()
+    if (.not. present(targets)) return
+    to = point_view('targets', targets, type, stat, errmsg)
+    separate => to
+  end subroutine
+
+  subroutine multiply(self, product, transposed, charges, dipoles, potential, gradient, hessian, &
+      type, stream, far_field_only, check, stat, errmsg)
     class(farfold_fmm), intent(in) :: self
+    procedure(c_fmm_apply) :: product
     logical, intent(in) :: transposed
-    type(c_inputs), intent(in) :: inputs
-    type(c_outputs), intent(in) :: outputs
+    type(*), target :: charges(..)
+    type(*), target, optional :: dipoles(..), potential(..), gradient(..), hessian(..)
+    integer(c_int), intent(in) :: type
     type(c_ptr), intent(in), optional :: stream
-    logical, intent(in), optional :: far_field_only, checked
+    logical, intent(in), optional :: far_field_only, check
     integer, intent(out) :: stat
     character(*), intent(inout), optional :: errmsg
-    type(c_apply_options) :: options
+    type(c_options) :: options
+    type(layout) :: arrays
+    type(c_inputs) :: inputs
+    type(c_outputs) :: outputs
 
-    options%struct_size = c_sizeof(options)
-    if (present(far_field_only)) options%far_field_only = merge(1, 0, far_field_only)
-    if (present(checked)) options%skip_check = merge(0, 1, checked)
-    if (transposed) then
-      call check(c_fmm_apply_transposed(handle_of(self), inputs, outputs, stream_of(stream), &
-          options), stat, errmsg)
-    else
-      call check(c_fmm_apply(handle_of(self), inputs, outputs, stream_of(stream), options), stat, &
-          errmsg)
-    end if
+    options = options_of('farfold_fmm_apply_options', [ &
+        option('far_field_only', flag=far_field_only), &
+        option('skip_check', unless=check)], stat, errmsg)
+    arrays = layout_of(self)
+    if (transposed) arrays = layout(sources=arrays%targets, targets=arrays%sources)
+    inputs = inputs_of(charges, dipoles, type, arrays%sources, stat, errmsg)
+    outputs = outputs_of(potential, gradient, hessian, type, arrays%targets, stat, errmsg)
+    if (stat /= 0) return
+    call relay(product(handle_of(self), inputs, outputs, stream_of(stream), options), stat, errmsg)
   end subroutine
 
-  impure elemental subroutine assign_fmm(to, from)
-    class(farfold_fmm), intent(inout) :: to
-    type(farfold_fmm), intent(in) :: from
-
-    call share(to, from)
-  end subroutine
-
-#define WP real32
-#define TAG f32
-#define VIEW_POINTS view_points_real32
-#define SET_POINTS set_points_real32
-#define SET_TARGETS set_targets_real32
-#include "fmm_points.inc"
-
-#define WP real64
-#define TAG f64
-#define VIEW_POINTS view_points_real64
-#define SET_POINTS set_points_real64
-#define SET_TARGETS set_targets_real64
-#include "fmm_points.inc"
-
-#define ELEMENT real(real32)
-#define WP real32
-#define TAG f32
-#define APPLY apply_real32
-#define TRANSPOSED transposed_real32
-#define ESTIMATE_ERROR estimate_error_real32
-#define DIRECT_SUM direct_sum_real32
-#include "fmm.inc"
-
-#define ELEMENT real(real64)
-#define WP real64
-#define TAG f64
-#define APPLY apply_real64
-#define TRANSPOSED transposed_real64
-#define ESTIMATE_ERROR estimate_error_real64
-#define DIRECT_SUM direct_sum_real64
-#include "fmm.inc"
-
-#define ELEMENT complex(real32)
-#define WP real32
-#define TAG c64
-#define APPLY apply_complex32
-#define TRANSPOSED transposed_complex32
-#define ESTIMATE_ERROR estimate_error_complex32
-#define DIRECT_SUM direct_sum_complex32
-#include "fmm.inc"
-
-#define ELEMENT complex(real64)
-#define WP real64
-#define TAG c128
-#define APPLY apply_complex64
-#define TRANSPOSED transposed_complex64
-#define ESTIMATE_ERROR estimate_error_complex64
-#define DIRECT_SUM direct_sum_complex64
-#include "fmm.inc"
+#include "assign.inc"
+#include "levels.inc"
+#include "each_type.inc"
 
 end module

@@ -1,8 +1,9 @@
+#if defined(INTEGERS)
   ! table(216, target cell) holds sources from 1, and 0 for none.
-  subroutine FROM_SLOTS(self, cells, table, stat, target_cells, device, stream, errmsg)
+  subroutine NAME(from_slots)(self, cells, table, stat, target_cells, device, stream, errmsg)
     class(farfold_interactions), intent(inout) :: self
     integer(int64), intent(in), target :: cells(:, :)
-    integer(WP), intent(in), target :: table(:, :)
+    ELEMENT, intent(in), target :: table(:, :)
     integer, intent(out) :: stat
     character(*), intent(inout), optional :: errmsg
     integer(int64), intent(in), target, optional :: target_cells(:, :)
@@ -15,15 +16,16 @@
     call prepare(r, cells, target_cells, device, stream, stat, errmsg)
     slots = view('table', table, TAG, [216_int64, r%to%count], stat, errmsg)
     if (stat /= 0) return
-    call check(c_interactions_from_slots(r%from, r%separate, slots, 1, r%options, handle), &
+    call relay(c_interactions_from_slots(r%from, r%separate, slots, 1, r%options, handle), &
         stat, errmsg)
     call keep(self, handle, r, stat, errmsg)
   end subroutine
 
-  subroutine FROM_PAIRS(self, cells, targets, sources, stat, target_cells, device, stream, errmsg)
+  subroutine NAME(from_pairs)(self, cells, targets, sources, stat, target_cells, device, stream, &
+      errmsg)
     class(farfold_interactions), intent(inout) :: self
     integer(int64), intent(in), target :: cells(:, :)
-    integer(WP), intent(in), target :: targets(:), sources(:)
+    ELEMENT, intent(in), target :: targets(:), sources(:)
     integer, intent(out) :: stat
     character(*), intent(inout), optional :: errmsg
     integer(int64), intent(in), target, optional :: target_cells(:, :)
@@ -37,12 +39,8 @@
     rows = view('targets', targets, TAG, [any_extent], stat, errmsg)
     columns = view('sources', sources, TAG, [rows%size], stat, errmsg)
     if (stat /= 0) return
-    call check(c_interactions_from_pairs(r%from, r%separate, rows, columns, 1, r%options, &
+    call relay(c_interactions_from_pairs(r%from, r%separate, rows, columns, 1, r%options, &
         handle), stat, errmsg)
     call keep(self, handle, r, stat, errmsg)
   end subroutine
-
-#undef WP
-#undef TAG
-#undef FROM_SLOTS
-#undef FROM_PAIRS
+#endif

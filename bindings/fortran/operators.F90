@@ -1,3 +1,7 @@
+#include "names.inc"
+#define SELF farfold_operators
+#define TEMPLATE "operators.inc"
+
 module farfold_operator_sets
   use farfold_support
   use farfold_kernels
@@ -8,61 +12,11 @@ module farfold_operator_sets
   type, extends(object) :: farfold_operators
   contains
     procedure :: create, nodes, multipole_size, local_size, matrix
-    procedure, private :: from_matrices_real32, from_matrices_real64
-    generic :: from_matrices => from_matrices_real32, from_matrices_real64
-    procedure, private :: assign_operators
-    generic :: assignment(=) => assign_operators
+    procedure, private :: EACH_REAL(from_matrices)
+    generic :: from_matrices => EACH_REAL(from_matrices)
+    procedure, private :: assign
+    generic :: assignment(=) => assign
   end type
-
-  type, bind(c) :: c_options
-    integer(c_size_t) :: struct_size = 0
-    integer(c_int64_t) :: order = 6
-    real(c_double) :: tolerance = 1e-4_c_double
-  end type
-
-  type, bind(c) :: c_offset
-    integer(c_int32_t) :: x, y, z
-  end type
-
-  interface
-    integer(c_int) function c_chebyshev_nodes(order, nodes) bind(c, name='farfold_chebyshev_nodes')
-      import
-      integer(c_int), value :: order
-      type(c_ptr), value :: nodes
-    end function
-    integer(c_int) function c_operators_create(kernel, root_width, options, operators) &
-        bind(c, name='farfold_operators_create')
-      import
-      type(c_ptr), value :: kernel
-      real(c_double), value :: root_width
-      type(c_options), intent(in) :: options
-      type(c_ptr), intent(out) :: operators
-    end function
-    integer(c_int) function c_operators_from_matrices(matrices, offsets, offsets_size, factors, &
-        factors_size, options, operators) bind(c, name='farfold_operators_from_matrices')
-      import
-      type(c_array), value :: matrices
-      type(c_ptr), value :: offsets, factors
-      integer(c_int64_t), value :: offsets_size, factors_size
-      type(c_options), intent(in) :: options
-      type(c_ptr), intent(out) :: operators
-    end function
-    integer(c_int) function c_operators_nodes(operators, nodes) &
-        bind(c, name='farfold_operators_nodes')
-      import
-      type(c_ptr), value :: operators
-      integer(c_int64_t), intent(out) :: nodes
-    end function
-    integer(c_int) function c_operators_matrix(operators, level, offset, matrix, size) &
-        bind(c, name='farfold_operators_matrix')
-      import
-      type(c_ptr), value :: operators, matrix
-      integer(c_int), value :: level
-      type(c_offset), value :: offset
-      integer(c_int64_t), value :: size
-    end function
-  end interface
-  procedure(c_destructor), bind(c, name='farfold_operators_destroy') :: c_operators_destroy
 
 contains
 
@@ -75,16 +29,18 @@ contains
 
     stat = 0
     to = view('nodes', nodes, f64, [any_extent], stat, errmsg)
-    if (stat == 0) call check(c_chebyshev_nodes(size(nodes, kind=c_int), to%data), stat, errmsg)
+    if (stat == 0) call relay(c_chebyshev_nodes(size(nodes, kind=c_int), to%data), stat, errmsg)
   end subroutine
 
-  type(c_options) function options_of(order, tolerance) result(options)
+  type(c_options) function operator_options(order, tolerance, stat, errmsg)
     integer, intent(in), optional :: order
     real(real64), intent(in), optional :: tolerance
+    integer, intent(out) :: stat
+    character(*), intent(inout), optional :: errmsg
 
-    options%struct_size = c_sizeof(options)
-    if (present(order)) options%order = order
-    if (present(tolerance)) options%tolerance = tolerance
+    operator_options = options_of('farfold_operator_options', [ &
+        option('order', integer=order), &
+        option('tolerance', real=tolerance)], stat, errmsg)
   end function
 
   subroutine keep(self, handle, of_kernel, stat, errmsg)
@@ -96,7 +52,7 @@ contains
     type(layout) :: arrays
 
     arrays = of_kernel
-    if (stat == 0) call check(c_operators_nodes(handle, arrays%nodes), stat, errmsg)
+    if (stat == 0) call relay(c_operators_nodes(handle, arrays%nodes), stat, errmsg)
     call adopt(self, handle, c_operators_destroy, arrays, stat, errmsg)
   end subroutine
 
@@ -108,10 +64,13 @@ contains
     character(*), intent(inout), optional :: errmsg
     integer, intent(in), optional :: order
     real(real64), intent(in), optional :: tolerance
+    type(c_options) :: options
     type(c_ptr) :: handle
 
-    call check(c_operators_create(handle_of(kernel), root_width, options_of(order, tolerance), &
-        handle), stat, errmsg)
+    options = operator_options(order, tolerance, stat, errmsg)
+    if (stat /= 0) return
+    call relay(c_operators_create(handle_of(kernel), root_width, options, handle), stat, &
+        errmsg)
     call keep(self, handle, layout_of(kernel), stat, errmsg)
   end subroutine
 
@@ -155,25 +114,11 @@ contains
     due = [self%local_size(), self%multipole_size()]
     to = view('values', values, f64, merge(any_extent, due, due == 0), stat, errmsg)
     if (stat /= 0) return
-    call check(c_operators_matrix(handle_of(self), level, c_offset(offset(1), offset(2), &
+    call relay(c_operators_matrix(handle_of(self), level, c_offset(offset(1), offset(2), &
         offset(3)), to%data, to%size), stat, errmsg)
   end subroutine
 
-  impure elemental subroutine assign_operators(to, from)
-    class(farfold_operators), intent(inout) :: to
-    type(farfold_operators), intent(in) :: from
-
-    call share(to, from)
-  end subroutine
-
-#define WP real32
-#define TAG f32
-#define FROM_MATRICES from_matrices_real32
-#include "operators.inc"
-
-#define WP real64
-#define TAG f64
-#define FROM_MATRICES from_matrices_real64
-#include "operators.inc"
+#include "assign.inc"
+#include "each_type.inc"
 
 end module

@@ -1,3 +1,7 @@
+#include "names.inc"
+#define SELF farfold_stages
+#define TEMPLATE "stages.inc"
+
 module farfold_stage_plans
   use farfold_support
   use farfold_devices
@@ -11,67 +15,19 @@ module farfold_stage_plans
   type, extends(object) :: farfold_stages
   contains
     procedure :: create
-    procedure, private :: set_points_real32, set_points_real64, set_points_wide_real32, &
-        set_points_wide_real64
-    generic :: set_points => set_points_real32, set_points_real64, set_points_wide_real32, &
-        set_points_wide_real64
-    procedure, private :: p2m_real32, p2m_real64, p2m_complex32, p2m_complex64
-    generic :: p2m => p2m_real32, p2m_real64, p2m_complex32, p2m_complex64
-    procedure, private :: m2m_real32, m2m_real64, m2m_complex32, m2m_complex64
-    generic :: m2m => m2m_real32, m2m_real64, m2m_complex32, m2m_complex64
-    procedure, private :: l2l_real32, l2l_real64, l2l_complex32, l2l_complex64
-    generic :: l2l => l2l_real32, l2l_real64, l2l_complex32, l2l_complex64
-    procedure, private :: l2p_real32, l2p_real64, l2p_complex32, l2p_complex64
-    generic :: l2p => l2p_real32, l2p_real64, l2p_complex32, l2p_complex64
-    procedure, private :: assign_stages
-    generic :: assignment(=) => assign_stages
+    procedure, private :: EACH_REAL(set_points), EACH_REAL(set_points_wide)
+    generic :: set_points => EACH_REAL(set_points), EACH_REAL(set_points_wide)
+    procedure, private :: EACH_NUMBER(p2m)
+    generic :: p2m => EACH_NUMBER(p2m)
+    procedure, private :: EACH_NUMBER(m2m)
+    generic :: m2m => EACH_NUMBER(m2m)
+    procedure, private :: EACH_NUMBER(l2l)
+    generic :: l2l => EACH_NUMBER(l2l)
+    procedure, private :: EACH_NUMBER(l2p)
+    generic :: l2p => EACH_NUMBER(l2p)
+    procedure, private :: assign
+    generic :: assignment(=) => assign
   end type
-
-  interface
-    integer(c_int) function c_stages_create(precision, device, operators, origin, cells, stages) &
-        bind(c, name='farfold_stages_create')
-      import
-      integer(c_int), value :: precision
-      type(c_ptr), value :: device, operators
-      real(c_double), intent(in) :: origin(3)
-      type(c_cells), value :: cells
-      type(c_ptr), intent(out) :: stages
-    end function
-    integer(c_int) function c_stages_set_points(stages, points, cells, base, stream) &
-        bind(c, name='farfold_stages_set_points')
-      import
-      type(c_ptr), value :: stages, stream
-      type(c_points), value :: points
-      type(c_array), value :: cells
-      integer(c_int), value :: base
-    end function
-    integer(c_int) function c_stages_p2m(stages, inputs, multipoles, stream) &
-        bind(c, name='farfold_stages_p2m')
-      import
-      type(c_ptr), value :: stages, stream
-      type(c_inputs), intent(in) :: inputs
-      type(c_array), value :: multipoles
-    end function
-    integer(c_int) function c_stages_m2m(stages, multipoles, stream) &
-        bind(c, name='farfold_stages_m2m')
-      import
-      type(c_ptr), value :: stages, stream
-      type(c_array), value :: multipoles
-    end function
-    integer(c_int) function c_stages_l2l(stages, locals, stream) bind(c, name='farfold_stages_l2l')
-      import
-      type(c_ptr), value :: stages, stream
-      type(c_array), value :: locals
-    end function
-    integer(c_int) function c_stages_l2p(stages, locals, outputs, stream) &
-        bind(c, name='farfold_stages_l2p')
-      import
-      type(c_ptr), value :: stages, stream
-      type(c_array), value :: locals
-      type(c_outputs), intent(in) :: outputs
-    end function
-  end interface
-  procedure(c_destructor), bind(c, name='farfold_stages_destroy') :: c_stages_destroy
 
 contains
 
@@ -94,7 +50,7 @@ contains
     given = cell_view('cells', cells, stat, errmsg)
     if (stat /= 0) return
     arrays%targets%count = given%count
-    call check(c_stages_create(arrays%precision, handle_of(device), handle_of(operators), &
+    call relay(c_stages_create(arrays%precision, handle_of(device), handle_of(operators), &
         origin, given, handle), stat, errmsg)
     call adopt(self, handle, c_stages_destroy, arrays, stat, errmsg)
   end subroutine
@@ -113,7 +69,7 @@ contains
     given = point_view('points', points, point_type, stat, errmsg)
     homes = view('cells', cells, index_type, [given%count], stat, errmsg)
     if (stat /= 0) return
-    call check(c_stages_set_points(handle_of(self), given, homes, 1, stream_of(stream)), stat, &
+    call relay(c_stages_set_points(handle_of(self), given, homes, 1, stream_of(stream)), stat, &
         errmsg)
     if (stat == 0) call set_counts(self, sources=given%count)
   end subroutine
@@ -123,7 +79,7 @@ contains
     type(*), target :: array(..)
     integer(c_int), intent(in) :: type
     type(layout), intent(in) :: arrays
-    type(side), intent(in) :: at
+    type(items), intent(in) :: at
     integer, intent(out) :: stat
     character(*), intent(inout), optional :: errmsg
 
@@ -132,55 +88,7 @@ contains
         stat, errmsg)
   end function
 
-  impure elemental subroutine assign_stages(to, from)
-    class(farfold_stages), intent(inout) :: to
-    type(farfold_stages), intent(in) :: from
-
-    call share(to, from)
-  end subroutine
-
-#define WP real32
-#define TAG f32
-#define SET_POINTS set_points_real32
-#define SET_POINTS_WIDE set_points_wide_real32
-#include "stages_points.inc"
-
-#define WP real64
-#define TAG f64
-#define SET_POINTS set_points_real64
-#define SET_POINTS_WIDE set_points_wide_real64
-#include "stages_points.inc"
-
-#define ELEMENT real(real32)
-#define TAG f32
-#define P2M p2m_real32
-#define M2M m2m_real32
-#define L2L l2l_real32
-#define L2P l2p_real32
-#include "stages.inc"
-
-#define ELEMENT real(real64)
-#define TAG f64
-#define P2M p2m_real64
-#define M2M m2m_real64
-#define L2L l2l_real64
-#define L2P l2p_real64
-#include "stages.inc"
-
-#define ELEMENT complex(real32)
-#define TAG c64
-#define P2M p2m_complex32
-#define M2M m2m_complex32
-#define L2L l2l_complex32
-#define L2P l2p_complex32
-#include "stages.inc"
-
-#define ELEMENT complex(real64)
-#define TAG c128
-#define P2M p2m_complex64
-#define M2M m2m_complex64
-#define L2L l2l_complex64
-#define L2P l2p_complex64
-#include "stages.inc"
+#include "assign.inc"
+#include "each_type.inc"
 
 end module

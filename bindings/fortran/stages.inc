@@ -1,4 +1,29 @@
-  subroutine P2M(self, charges, multipoles, stat, dipoles, stream, errmsg)
+#if defined(REALS)
+  subroutine NAME(set_points)(self, points, cells, stat, stream, errmsg)
+    class(farfold_stages), intent(inout) :: self
+    ELEMENT, intent(in), target :: points(:, :)
+    integer(int32), intent(in), target :: cells(:)
+    integer, intent(out) :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(c_ptr), intent(in), optional :: stream
+
+    call place(self, points, TAG, cells, i32, stream, stat, errmsg)
+  end subroutine
+
+  subroutine NAME(set_points_wide)(self, points, cells, stat, stream, errmsg)
+    class(farfold_stages), intent(inout) :: self
+    ELEMENT, intent(in), target :: points(:, :)
+    integer(int64), intent(in), target :: cells(:)
+    integer, intent(out) :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(c_ptr), intent(in), optional :: stream
+
+    call place(self, points, TAG, cells, i64, stream, stat, errmsg)
+  end subroutine
+#endif
+
+#if defined(REALS) || defined(COMPLEXES)
+  subroutine NAME(p2m)(self, charges, multipoles, stat, dipoles, stream, errmsg)
     class(farfold_stages), intent(in) :: self
     ELEMENT, intent(in), target :: charges(..)
     ELEMENT, intent(inout), target :: multipoles(..)
@@ -14,10 +39,10 @@
     to = expansions('multipoles', multipoles, TAG, arrays, arrays%sources, stat, errmsg)
     inputs = inputs_of(charges, dipoles, TAG, arrays%sources, stat, errmsg)
     if (stat /= 0) return
-    call check(c_stages_p2m(handle_of(self), inputs, to, stream_of(stream)), stat, errmsg)
+    call relay(c_stages_p2m(handle_of(self), inputs, to, stream_of(stream)), stat, errmsg)
   end subroutine
 
-  subroutine M2M(self, multipoles, stat, stream, errmsg)
+  subroutine NAME(m2m)(self, multipoles, stat, stream, errmsg)
     class(farfold_stages), intent(in) :: self
     ELEMENT, intent(inout), target :: multipoles(..)
     integer, intent(out) :: stat
@@ -28,10 +53,10 @@
 
     arrays = layout_of(self)
     both = expansions('multipoles', multipoles, TAG, arrays, arrays%sources, stat, errmsg)
-    if (stat == 0) call check(c_stages_m2m(handle_of(self), both, stream_of(stream)), stat, errmsg)
+    if (stat == 0) call relay(c_stages_m2m(handle_of(self), both, stream_of(stream)), stat, errmsg)
   end subroutine
 
-  subroutine L2L(self, locals, stat, stream, errmsg)
+  subroutine NAME(l2l)(self, locals, stat, stream, errmsg)
     class(farfold_stages), intent(in) :: self
     ELEMENT, intent(inout), target :: locals(..)
     integer, intent(out) :: stat
@@ -42,10 +67,10 @@
 
     arrays = layout_of(self)
     both = expansions('locals', locals, TAG, arrays, arrays%targets, stat, errmsg)
-    if (stat == 0) call check(c_stages_l2l(handle_of(self), both, stream_of(stream)), stat, errmsg)
+    if (stat == 0) call relay(c_stages_l2l(handle_of(self), both, stream_of(stream)), stat, errmsg)
   end subroutine
 
-  subroutine L2P(self, locals, stat, potential, gradient, hessian, stream, errmsg)
+  subroutine NAME(l2p)(self, locals, stat, potential, gradient, hessian, stream, errmsg)
     class(farfold_stages), intent(in) :: self
     ELEMENT, intent(in), target :: locals(..)
     integer, intent(out) :: stat
@@ -59,14 +84,8 @@
     arrays = layout_of(self)
     from = expansions('locals', locals, TAG, arrays, arrays%targets, stat, errmsg)
     outputs = outputs_of(potential, gradient, hessian, TAG, &
-        side(arrays%sources%count, arrays%targets%components), stat, errmsg)
+        items(arrays%sources%count, arrays%targets%components), stat, errmsg)
     if (stat /= 0) return
-    call check(c_stages_l2p(handle_of(self), from, outputs, stream_of(stream)), stat, errmsg)
+    call relay(c_stages_l2p(handle_of(self), from, outputs, stream_of(stream)), stat, errmsg)
   end subroutine
-
-#undef ELEMENT
-#undef TAG
-#undef P2M
-#undef M2M
-#undef L2L
-#undef L2P
+#endif

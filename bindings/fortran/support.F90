@@ -1,4 +1,5 @@
-! What all the types share: errors, the ownership of C handles, and checked views of arrays.
+! What all the types share: the C interface, errors, the ownership of handles, options, and checked
+! views of arrays.
 module farfold_support
   use, intrinsic :: iso_c_binding
   use, intrinsic :: iso_fortran_env, only: int32, int64, real32, real64
@@ -11,39 +12,28 @@ module farfold_support
 
   integer(c_int), parameter :: f32 = 1, f64 = 2, i32 = 3, i64 = 4, f32_pointers = 5, &
       f64_pointers = 6, c64 = 7, c128 = 8
+  ! A type(c_ptr) has no precision: it takes that of its plan.
+  integer(c_int), parameter :: pointers = 0
   ! An extent that is not checked, and one that is left out of a shape.
   integer(int64), parameter :: any_extent = -1, no_axis = -2
 
-  ! Both farfold_in and farfold_out.
-  type, bind(c) :: c_array
-    type(c_ptr) :: data = c_null_ptr
-    integer(c_int64_t) :: size = 0, stride = 0
-    integer(c_int32_t) :: type = 0
+  ! Room for any of C's structs of options. Only C knows their fields and defaults.
+  type, bind(c) :: c_options
+    integer(c_int64_t) :: words(64)
   end type
 
-  type, bind(c) :: c_points
-    type(c_ptr) :: data = c_null_ptr
-    integer(c_int64_t) :: count = 0
-    integer(c_int32_t) :: dimension = 3, type = 0
-  end type
+  ! The other structs and the functions of C, with c_ for farfold_.
+#include "c_interface.inc"
 
-  type, bind(c) :: c_cells
-    type(c_ptr) :: data = c_null_ptr
-    integer(c_int64_t) :: count = 0
-  end type
-
-  type, bind(c) :: c_inputs
-    integer(c_size_t) :: struct_size = 0
-    type(c_array) :: charges, dipoles
-  end type
-
-  type, bind(c) :: c_outputs
-    integer(c_size_t) :: struct_size = 0
-    type(c_array) :: potential, gradient, hessian
+  ! An optional argument, as the value of a field of options. Its size is 0 if it is absent.
+  type :: setting
+    character(32) :: field
+    integer(c_int) :: type = i64
+    integer(int64) :: size = 0, words(3) = 0
   end type
 
   ! The points or cells at one end of a product, and the components that each has.
-  type :: side
+  type :: items
     integer(int64) :: count = any_extent, components = no_axis
   end type
 
@@ -52,11 +42,9 @@ module farfold_support
     integer(c_int) :: precision = 0
     logical :: is_complex = .false.
     integer(int64) :: nodes = any_extent
-    type(side) :: sources, targets
+    type(items) :: sources, targets
   end type
 
-  ! Pass such a procedure on, and never call it by name: from the second call of one that has a
-  ! `procedure(...), bind(c)` declaration, gfortran 12 passes `value` arguments by reference.
   abstract interface
     subroutine c_destructor(handle) bind(c)
       import
@@ -87,9 +75,6 @@ module farfold_support
   end type
 
   interface
-    type(c_ptr) function c_last_error() bind(c, name='farfold_last_error')
-      import
-    end function
     integer(c_size_t) function c_strlen(string) bind(c, name='strlen')
       import
       type(c_ptr), value :: string
@@ -112,7 +97,8 @@ contains
     if (present(errmsg)) errmsg = message
   end subroutine
 
-  subroutine check(status, stat, errmsg)
+  ! Takes the status of a C call.
+  subroutine relay(status, stat, errmsg)
     integer(c_int), intent(in) :: status
     integer, intent(out) :: stat
     character(*), intent(inout), optional :: errmsg
@@ -232,7 +218,7 @@ contains
   end function
 
   pure integer function components_of(at)
-    type(side), intent(in) :: at
+    type(items), intent(in) :: at
 
     components_of = int(max(at%components, 1_int64))
   end function
@@ -250,6 +236,43 @@ contains
 
     stream_of = c_null_ptr
     if (present(stream)) stream_of = stream
+  end function
+
+  ! Takes one optional argument, under the keyword for its type. `unless` gives its opposite.
+  pure type(setting) function option(field, real, triple, integer, flag, unless, address)
+    character(*), intent(in) :: field
+    real(real64), intent(in), optional :: real, triple(3)
+    integer, intent(in), optional :: integer
+    logical, intent(in), optional :: flag, unless
+    type(c_ptr), intent(in), optional :: address
+
+    option = setting(field)
+    if (present(real)) option = setting(field, f64, 1, transfer(real, 0_int64))
+    if (present(triple)) option = setting(field, f64, 3, transfer(triple, 0_int64, 3))
+    if (present(integer)) option = setting(field, i64, 1, integer)
+    if (present(flag)) option = setting(field, i64, 1, merge(1, 0, flag))
+    if (present(unless)) option = setting(field, i64, 1, merge(0, 1, unless))
+    if (present(address)) option = setting(field, i64, 1, transfer(address, 0_int64))
+  end function
+
+  ! C's struct of this name, with its defaults but for the settings. After an error C refuses it.
+  type(c_options) function options_of(type, settings, stat, errmsg)
+    character(*), intent(in) :: type
+    type(setting), intent(in), target :: settings(:)
+    integer, intent(out) :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(c_options), target :: made
+    integer :: i
+
+    call relay(c_options_init(type // c_null_char, c_loc(made), c_sizeof(made)), stat, errmsg)
+    do i = 1, size(settings)
+      if (stat /= 0 .or. settings(i)%size == 0) cycle
+      call relay(c_options_set(type // c_null_char, c_loc(made), &
+          trim(settings(i)%field) // c_null_char, &
+          c_array(c_loc(settings(i)%words), settings(i)%size, 0, settings(i)%type)), stat, errmsg)
+    end do
+    if (stat /= 0) made%words(1) = 0
+    options_of = made
   end function
 
   integer(c_int) function precision_of(real_kind, stat, errmsg)
@@ -358,7 +381,7 @@ contains
     type(*), target :: charges(..)
     type(*), target, optional :: dipoles(..)
     integer(c_int), intent(in) :: type
-    type(side), intent(in) :: at
+    type(items), intent(in) :: at
     integer, intent(inout) :: stat
     character(*), intent(inout), optional :: errmsg
 
@@ -374,7 +397,7 @@ contains
       result(outputs)
     type(*), target, optional :: potential(..), gradient(..), hessian(..)
     integer(c_int), intent(in) :: type
-    type(side), intent(in) :: at
+    type(items), intent(in) :: at
     integer, intent(inout) :: stat
     character(*), intent(inout), optional :: errmsg
     integer(int64) :: each(2)

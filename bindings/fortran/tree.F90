@@ -1,3 +1,6 @@
+#include "names.inc"
+#define TEMPLATE "tree.inc"
+
 ! Two ways to cells: from their centres, and from points.
 module farfold_trees
   use farfold_support
@@ -13,54 +16,12 @@ module farfold_trees
     integer(int32), allocatable, dimension(:) :: first_point, point_count, first_child, &
         child_count, point_order
   contains
-    procedure, private :: create_real32, create_real64
-    generic :: create => create_real32, create_real64
+    procedure, private :: EACH_REAL(create)
+    generic :: create => EACH_REAL(create)
   end type
 
   interface farfold_cells_from_centres
-    module procedure from_centres_real32, from_centres_real64
-  end interface
-
-  type, bind(c) :: c_options
-    integer(c_size_t) :: struct_size = 0
-    integer(c_int64_t) :: leaf_size = 32
-    type(c_ptr) :: stream = c_null_ptr
-  end type
-
-  type, bind(c) :: c_arrays
-    integer(c_size_t) :: struct_size
-    real(c_double) :: origin(3), root_width
-    type(c_cells) :: cells
-    type(c_ptr) :: nodes, point_order
-  end type
-
-  interface
-    integer(c_int) function c_cells_from_centres(centres, widths, origin, root_width, &
-        cells) bind(c, name='farfold_cells_from_centres')
-      import
-      type(c_points), value :: centres
-      type(c_array), value :: widths
-      real(c_double), intent(in) :: origin(3)
-      real(c_double), value :: root_width
-      type(c_ptr), value :: cells
-    end function
-    integer(c_int) function c_octree_create(points, options, octree) &
-        bind(c, name='farfold_octree_create')
-      import
-      type(c_points), value :: points
-      type(c_options), intent(in) :: options
-      type(c_ptr), intent(out) :: octree
-    end function
-    integer(c_int) function c_octree_get_arrays(octree, arrays) &
-        bind(c, name='farfold_octree_get_arrays')
-      import
-      type(c_ptr), value :: octree
-      type(c_arrays), intent(inout) :: arrays
-    end function
-    subroutine c_octree_destroy(octree) bind(c, name='farfold_octree_destroy')
-      import
-      type(c_ptr), value :: octree
-    end subroutine
+    module procedure EACH_REAL(from_centres)
   end interface
 
 contains
@@ -71,13 +32,13 @@ contains
     integer(int64), intent(in) :: points
     integer, intent(out) :: stat
     character(*), intent(inout), optional :: errmsg
-    type(c_arrays) :: arrays
+    type(c_octree_arrays) :: arrays
     integer(int64), pointer :: cells(:, :)
     integer(int32), pointer :: nodes(:, :), order(:)
     integer(int64) :: n
 
     arrays%struct_size = c_sizeof(arrays)
-    call check(c_octree_get_arrays(handle, arrays), stat, errmsg)
+    call relay(c_octree_get_arrays(handle, arrays), stat, errmsg)
     if (stat /= 0) return
     tree%origin = arrays%origin
     tree%root_width = arrays%root_width
@@ -97,16 +58,6 @@ contains
     tree%point_order(:) = order + 1
   end subroutine
 
-#define WP real32
-#define TAG f32
-#define CREATE create_real32
-#define FROM_CENTRES from_centres_real32
-#include "tree.inc"
-
-#define WP real64
-#define TAG f64
-#define CREATE create_real64
-#define FROM_CENTRES from_centres_real64
-#include "tree.inc"
+#include "each_type.inc"
 
 end module

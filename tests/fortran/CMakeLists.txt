@@ -5,12 +5,23 @@ find_package(Threads REQUIRED)
 target_link_libraries(fortran_test PRIVATE farfold::fortran Threads::Threads
                                            $<TARGET_NAME_IF_EXISTS:CUDA::cudart_static>)
 
+enable_language(C)
+add_executable(write_options_test write_options_test.c)
+target_include_directories(write_options_test PRIVATE ${PROJECT_SOURCE_DIR}/include)
+target_compile_definitions(write_options_test PRIVATE TEST_WITH_MPI=$<BOOL:${FARFOLD_MPI}>)
+add_custom_command(OUTPUT options_test.f90 COMMAND write_options_test > options_test.f90
+                   DEPENDS write_options_test)
+add_executable(fortran_options_test options_test.f90 options_spy.c)
+target_link_libraries(fortran_options_test PRIVATE farfold::fortran
+                                                   $<TARGET_NAME_IF_EXISTS:farfold::mpi>)
+add_test(NAME Fortran.has_each_option_with_its_default COMMAND fortran_options_test)
+
 if(CMAKE_Fortran_COMPILER_ID STREQUAL GNU)
   target_compile_options(fortran_test PRIVATE -frecursive)
   # These programs also run on a machine that has a GPU and no Fortran runtime.
   execute_process(COMMAND ${CMAKE_Fortran_COMPILER} -print-file-name=libquadmath.a
                   OUTPUT_VARIABLE quadmath OUTPUT_STRIP_TRAILING_WHITESPACE)
-  foreach(program fortran_test example_fortran_lists)
+  foreach(program fortran_test fortran_options_test example_fortran_lists)
     if(TARGET ${program} AND EXISTS ${quadmath})
       target_link_libraries(${program} PRIVATE -static-libgfortran -l:libgfortran.a ${quadmath})
     endif()
