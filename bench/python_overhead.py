@@ -1,13 +1,9 @@
 """The microseconds that a call from Python adds to the C++ time, for each array library present.
 
-A clock in the extension runs around the C++ call, and around the wait for the device that ends a
-call on JAX's arrays. The overhead is the wall time of the whole Python call, with freeing its
-result, less that clock's. Each call begins on an idle device. A figure is the median of the means
-of groups: 8 calls, or as many as there are in a batch of JAX's results.
-
-A call on JAX's arrays makes and frees results while the GPU works, which shortens the wait. So
-there the C++ time is that of a control: a second call, which does neither and writes to arrays that
-exist already. The two take turns to go first.
+A clock in the extension runs around the C++ call. The overhead is the wall time of the whole Python
+call, with freeing its result, less that clock's. Each call begins on an idle device. A figure is
+the median of the means of groups of 8 calls. A call on JAX's arrays ends by waiting for the device,
+which counts as overhead.
 """
 
 import argparse
@@ -20,14 +16,14 @@ import json
 import math
 import statistics
 import time
-import unittest.mock
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import farfold as ff
 import numpy as np
-from farfold import _arguments, _core, _spares
+from farfold import _arguments, _core
 
+GROUP = 8
 PASSES = 8
 """Over all calls, so that a busy moment on the host does not fall on one figure."""
 
@@ -62,50 +58,23 @@ def present() -> Iterator[Arrays]:
             yield Arrays("jax", "cuda", jax.device_put)
 
 
-def time_call(call: Callable[[], object], settle: Callable[[], object]) -> tuple[float, float]:
-    """The wall time and the C++ time, in microseconds."""
-    settle()
-    before = _core.library_seconds()
-    start = time.perf_counter()
-    call()
-    wall = time.perf_counter() - start
-    return 1e6 * wall, 1e6 * (_core.library_seconds() - before)
-
-
 def measure(
     call: Callable[[], object], arrays: Arrays, calls: int, stream: Any
 ) -> list[tuple[float, float]]:
     """The mean C++ time and the mean overhead of each group, in microseconds."""
-    group = _spares.BATCH_ARRAYS if arrays.library == "jax" else 8
-    paired = (arrays.library, arrays.device) == ("jax", "cuda")
-    existing = functools.cache(lambda jax, kind: jax.empty(*kind).block_until_ready())
-    take_new, restock_new, is_control = _spares.Spares.take, _spares.Spares.restock, False
+    queue = _core.Queue(0, 0 if stream is None else _arguments.stream_handle(stream))
 
-    def settle() -> None:
+    def sample() -> tuple[float, float]:
         if arrays.device == "cuda":
-            _core.synchronize(0, 0 if stream is None else _arguments.stream_handle(stream))
+            queue.synchronize()
+        before = _core.library_seconds()
+        start = time.perf_counter()
+        call()
+        wall = time.perf_counter() - start
+        inside = _core.library_seconds() - before
+        return 1e6 * inside, 1e6 * (wall - inside)
 
-    def take(spares: _spares.Spares, jax: Any, kind: Any, on: int) -> _spares.Spare:
-        if not is_control:
-            return take_new(spares, jax, kind, on)
-        array = existing(jax, kind)
-        return array, jax.address(array)
-
-    def restock(spares: _spares.Spares, place: int, on: int) -> None:
-        if not is_control:
-            restock_new(spares, place, on)
-
-    def sample(index: int) -> tuple[float, float]:
-        nonlocal is_control
-        times = {}
-        for is_control in (index % 2 == 0, index % 2 == 1) if paired else (False,):
-            times[is_control] = time_call(call, settle)
-        (wall, _), (_, inside) = times[False], times[paired]
-        return inside, wall - inside
-
-    # Patching for each control would undo Python's specialization of the code that is timed.
-    with unittest.mock.patch.multiple(_spares.Spares, take=take, restock=restock):
-        groups = [list(map(sample, range(group))) for _ in range(0, calls, group)]
+    groups = [[sample() for _ in range(GROUP)] for _ in range(0, calls, GROUP)]
     return [(cpp, added) for cpp, added in np.mean(groups, axis=1).tolist()]
 
 

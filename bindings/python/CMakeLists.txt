@@ -1,8 +1,5 @@
 # The Python package. In a build tree it is importable from <build>/python.
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
-if(Python_NumPy_VERSION VERSION_LESS 2)
-  message(FATAL_ERROR "FARFOLD_PYTHON needs NumPy 2, but ${Python_EXECUTABLE} has ${Python_NumPy_VERSION}")
-endif()
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 
 # nanobind's sources serve every version of Python, so any interpreter may say where they are.
 if(NOT nanobind_ROOT AND NOT nanobind_DIR)
@@ -16,10 +13,10 @@ if(NOT nanobind_FOUND)
 endif()
 
 nanobind_add_module(farfold_python NB_STATIC NB_SUPPRESS_WARNINGS NB_DOMAIN farfold
-                    src/capsules.cpp src/fmm.cpp src/kernels.cpp src/loan.cpp src/m2l.cpp
-                    src/module.cpp src/mpi.cpp src/operators.cpp src/tree.cpp)
+                    src/fmm.cpp src/kernels.cpp src/m2l.cpp src/module.cpp src/mpi.cpp
+                    src/operators.cpp src/tree.cpp)
 target_compile_options(nanobind-static PRIVATE -w)  # our warnings are not for its sources
-target_link_libraries(farfold_python PRIVATE farfold_core Python::NumPy)
+target_link_libraries(farfold_python PRIVATE farfold_core)
 # Other modules in the process may hold their own CUDA runtime, Eigen or farfold.
 target_link_options(farfold_python PRIVATE LINKER:--exclude-libs,ALL)
 if(FARFOLD_CUDA)
@@ -29,6 +26,17 @@ if(FARFOLD_CUDA)
                                                   INSTALL_RPATH_USE_LINK_PATH ON)
 else()
   target_sources(farfold_python PRIVATE src/streams_none.cpp)
+endif()
+
+# The header of XLA's FFI ships in jaxlib. Without it, the package refuses JAX's arrays.
+execute_process(COMMAND ${Python_EXECUTABLE} -c "import jaxlib; print(*jaxlib.__path__)"
+                OUTPUT_VARIABLE jaxlib OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+if(EXISTS ${jaxlib}/include/xla/ffi/api/c_api.h)
+  target_sources(farfold_python PRIVATE src/ffi.cpp)
+  target_include_directories(farfold_python SYSTEM PRIVATE ${jaxlib}/include)
+  target_compile_definitions(farfold_python PRIVATE FARFOLD_WITH_XLA)
+else()
+  message(WARNING "${Python_EXECUTABLE} has no jaxlib, so farfold will not take JAX's arrays")
 endif()
 
 set(package ${PROJECT_BINARY_DIR}/python/farfold)

@@ -54,6 +54,8 @@ def load_backend(name: str) -> Backend:
     module: Any = None
     with contextlib.suppress(ModuleNotFoundError):
         module = importlib.import_module(library)
+    if module is None and not on_gpu and os.environ.get("FARFOLD_REQUIRE_LIBRARIES") == "1":
+        pytest.fail(f"FARFOLD_REQUIRE_LIBRARIES is set, but there is no {library}")
     need(module, library, for_gpu=on_gpu)
     if library == "torch":
         need(not on_gpu or module.cuda.is_available(), "CUDA in PyTorch", for_gpu=True)

@@ -1,7 +1,6 @@
 """What is converted, what is borrowed, and what is refused."""
 
 import functools
-import gc
 import pickle
 import subprocess
 import sys
@@ -173,6 +172,8 @@ def test_torch_autograd_is_never_cut_silently(name: str) -> None:
     fmm.apply(charges.detach(), out=out)
     with pytest.raises(RuntimeError, match="inplace"):
         loss.backward()
+    with refused("unsupported", "charges has a tangent"):
+        torch.func.jvp(fmm.apply, (charges.detach(),), (charges.detach(),))
 
 
 def test_torch_views_and_modes() -> None:
@@ -205,7 +206,7 @@ def test_jax_arrays_stay_immutable(name: str) -> None:
     with refused("invalid_argument", "immutable"):
         fmm.apply(charges, out=first)
     with refused("unsupported", "traced"):
-        jax.jit(fmm.apply)(charges)
+        jax.jit(fmm.set_points)(backend.put(POINTS))
 
 
 @pytest.mark.parametrize("name", ["jax-cpu", "jax-cuda"])
@@ -264,33 +265,6 @@ results = [slowly(fmm.apply(matrix[0]), matrix) for _ in range(40)]
 """
     for _ in range(4):
         subprocess.run([sys.executable, "-c", program], check=True)
-
-
-@pytest.mark.parametrize(
-    ("name", "free_bytes", "kept"),
-    [("jax-cpu", 0, 8), ("jax-cuda", 1 << 30, 8), ("jax-cuda", 0, 0)],
-)
-def test_jax_spares_are_bounded_and_go_with_their_plan(
-    monkeypatch: pytest.MonkeyPatch, name: str, free_bytes: int, kept: int
-) -> None:
-    backend = load_backend(name)
-    monkeypatch.setattr("farfold._spares.BATCH_BYTES", 100)
-    monkeypatch.setattr("farfold._spares.BATCH_ARRAYS", 2)
-    monkeypatch.setattr("farfold._libraries.Jax.free_bytes", lambda *_: free_bytes)
-    shapes = [(sides, 40) for sides in range(11, 23)]
-    platform = "cpu" if name == "jax-cpu" else "gpu"
-
-    def spares() -> int:
-        gc.collect()
-        return sum(array.shape in shapes for array in backend.module.live_arrays(platform))
-
-    fmm = solver(backend.put(POINTS))
-    for shape in shapes:
-        potential = backend.get(fmm.apply(backend.put(np.resize(CHARGES, shape)))).copy()
-        assert error(potential, np.resize(EXACT, shape)) < 1e-13
-    assert spares() == kept
-    del fmm
-    assert spares() == 0
 
 
 def test_only_plans_with_host_arrays_suggest_them() -> None:

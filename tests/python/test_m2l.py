@@ -80,7 +80,7 @@ def test_the_first_checked_product_refines_the_plan(backend: Backend, name: str)
     values = backend.put(MULTIPOLES[:2])
     wanted = backend.get(getattr(ff.M2L(tail, lists, method="reference"), name)(values))
     product = getattr(ff.M2L(tail, lists), name)
-    for _ in range(2):  # the second may take the short way
+    for _ in range(2):
         assert error(backend.get(product(values, check=False)), wanted) > 1e-3
     assert error(backend.get(product(values)), wanted) < 1e-3
 

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 import farfold as ff
 import numpy as np
 import pytest
-from support import coulomb, error, need_gpu, refused, uniform
+from support import coulomb, error, load_backend, need_gpu, refused, uniform
 
 # All pairs of these would take many minutes.
 MANY = uniform(1, 2_000_000, 3)
@@ -51,9 +51,11 @@ def all_near() -> ff.Fmm:
     return fmm
 
 
-def test_ctrl_c_ends_a_direct_sum() -> None:
+@pytest.mark.parametrize("name", ["numpy-cpu", "jax-cpu"])
+def test_ctrl_c_ends_a_direct_sum(name: str) -> None:
+    points = load_backend(name).put(MANY)
     with signalled(press_ctrl_c), pytest.raises(KeyboardInterrupt):
-        ff.direct_sum(ff.laplace(), MANY, MANY[:, 0])
+        ff.direct_sum(ff.laplace(), points, points[:, 0])
 
 
 def test_ctrl_c_ends_a_product_and_the_plan_still_works() -> None:

@@ -21,6 +21,8 @@ INT64: DType = np.dtype(np.int64)
 
 HOST = -1
 """A place is this, or the ordinal of a CUDA device."""
+TRACED = -2
+"""The place of JAX's tracers, which is known only when their function runs."""
 
 
 def real(name: str, value: Any) -> float:
@@ -63,11 +65,6 @@ def triple(name: str, value: Any) -> tuple[Any, Any, Any]:
 
 def point(name: str, value: Any) -> list[float]:
     return [real(f"an entry of {name}", entry) for entry in triple(name, value)]
-
-
-def periods(value: Any) -> list[float]:
-    """None is open space."""
-    return [0.0, 0.0, 0.0] if value is None else point("period", value)
 
 
 def choice(name: str, value: object, options: Sequence[object]) -> int:

@@ -1,9 +1,8 @@
-"""The arrays and the stream of one call into the extension."""
+"""The one way into the extension: `Given.fit` checks each array, and `run` passes them on."""
 
 import math
-from typing import Any, Self
-
-import numpy as np
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Self
 
 from farfold import _core
 from farfold._arguments import (
@@ -12,34 +11,83 @@ from farfold._arguments import (
     HOST,
     INT32,
     INT64,
+    TRACED,
     DType,
     name_of_place,
     stream_handle,
 )
-from farfold._errors import Error, ErrorCode, invalid
-from farfold._libraries import Array, Jax, Library, Shape, library_of
-from farfold._spares import Spares
+from farfold._errors import Error, ErrorCode, invalid, unsupported
+from farfold._libraries import Array, Library, Shape, library_of
+
+
+class Form(NamedTuple):
+    """What the extension needs of an array. Without a place, it may be anywhere."""
+
+    dtype: DType
+    place: int | None = None
+    hint: str = ""
+    """What else helps if it is on the host, but must not be."""
 
 
 class Given:
-    """An array argument, before any conversion."""
+    """An array argument, before any conversion. A result that `run` will make has no `array`."""
 
-    __slots__ = ("array", "dtype", "library", "name", "place", "shape")
+    __slots__ = ("array", "dtype", "form", "library", "name", "place", "shape", "written")
 
-    def __init__(self, name: str, value: Array) -> None:
-        self.name = name
+    def __init__(self, name: str, value: Array, traceable: bool = False) -> None:
+        self.name, self.written = name, False
         self.library = library = library_of(value)
         self.array, self.dtype, self.place = library.admit(name, value)
         self.shape: Shape = tuple(self.array.shape)
+        if self.place == TRACED and not traceable:
+            raise unsupported(
+                f"{name} is traced by JAX, but this call needs its values: make the call outside "
+                "the traced function, or use evaluate"
+            )
 
-    def shaped(self, *axes: int | str) -> Self:
-        """Requires these axes. One that is a word may have any length."""
-        if len(axes) != len(self.shape) or any(
-            isinstance(axis, int) and axis != length
-            for axis, length in zip(axes, self.shape, strict=True)
+    @classmethod
+    def new(cls, name: str, library: Library, shape: Shape, form: Form) -> Self:
+        self = cls.__new__(cls)
+        self.name, self.library, self.shape, self.form = name, library, shape, form
+        self.array, self.dtype, self.written = None, form.dtype, True
+        self.place = HOST if form.place is None else form.place
+        return self
+
+    def fit(self, axes: Sequence[int | str], form: Form, written: Array | None = None) -> Self:
+        """Checks that the array has these axes, where a word is any length, and can take `form`.
+
+        An input is copied later, if its type or layout differs. An output must fit as it is: it is
+        `written`, the caller's own object.
+        """
+        name, shape, dtype, library = self.name, self.shape, self.dtype, self.library
+        self.form = wanted, place, hint = form
+        if axes != shape and (
+            len(axes) != len(shape)
+            or any(type(axis) is int and axis != n for axis, n in zip(axes, shape, strict=True))
         ):
-            wanted = str(axes).replace("'", "")
-            raise invalid(f"{self.name} has shape {self.shape}, but must have shape {wanted}")
+            listed = str(axes).replace("'", "")
+            raise invalid(f"{name} has shape {shape}, but must have shape {listed}")
+        if place != self.place and place is not None and TRACED not in (place, self.place):
+            raise Error(
+                ErrorCode.wrong_memory,
+                f"{name} is on {name_of_place(self.place)}, but must be on "
+                f"{name_of_place(place)}: move it{hint if self.place == HOST else ''}",
+            )
+        if written is not None:
+            if dtype != wanted:
+                found = self.array.dtype
+                raise invalid(f"{name} has dtype {found}, but must have the plan's, {wanted}")
+            if not library.is_dense(self.array):
+                raise invalid(f"{name} is not contiguous and aligned, in C order")
+            if not library.open_for_writing(written):
+                why = "immutable" if library.immutable else "not a writable array"
+                raise invalid(f"{name}, of type {type(written).__name__}, is {why}")
+            self.array, self.written = written, True
+        elif dtype is not wanted:
+            kinds, what = _KINDS[wanted.kind]
+            # An empty list has no integer type to show.
+            if dtype.kind not in kinds and (wanted.kind != "i" or math.prod(shape) != 0):
+                raise invalid(f"{name} has dtype {self.array.dtype}, but must hold {what}")
         return self
 
     def leading_axes(self, side: Shape) -> Shape:
@@ -54,192 +102,116 @@ class Given:
             f"(k, {', '.join(map(str, side))}) for k >= 1 right-hand sides"
         )
 
-    def require_place(self, place: int, host_hint: str = "") -> None:
-        if self.place == place:
-            return
-        hint = host_hint if self.place == HOST else ""
-        raise Error(
-            ErrorCode.wrong_memory,
-            f"{self.name} is on {name_of_place(self.place)}, but must be on "
-            f"{name_of_place(place)}: move it{hint}",
-        )
 
-    def on_host(self) -> Self:
-        self.require_place(HOST)
-        return self
-
-    def index_type(self) -> DType:
-        """Unsigned indices are read as signed, as in C++."""
-        return INT32 if self.dtype.itemsize <= 4 else INT64
+_KINDS = {"i": ("iu", "integers"), "f": ("fiub", "real numbers"), "c": ("fiubc", "numbers")}
+"""For each kind of type, those that convert to it."""
 
 
-def real_type(first: Given, second: Given | None = None) -> DType:
+def result(name: str, out: Array | None, library: Library, shape: Shape, form: Form) -> Given:
+    """The caller's `out`, or else a new array of `library`."""
+    if out is None:
+        return Given.new(name, library, shape, form)
+    return Given(name, out, True).fit(shape, form, out)
+
+
+def real_type(*arrays: Given) -> DType:
     """The precision of some coordinates: single only if they all are."""
-    kinds = [
-        (FLOAT32 if given.dtype.itemsize <= 4 else FLOAT64)
-        if given.dtype.kind == "f"
-        else given.library.widest_real()
-        for given in (first, second)
-        if given is not None
-    ]
-    return FLOAT64 if FLOAT64 in kinds else FLOAT32
+    for given in arrays:
+        is_real = given.dtype.kind == "f"
+        if given.dtype.itemsize > 4 if is_real else given.library.widest_real() is FLOAT64:
+            return FLOAT64
+    return FLOAT32
 
 
-def given_points(name: str, value: Array) -> Given:
-    given = Given(name, value)
-    if given.shape[1:] not in ((3,), (2,)):
-        raise invalid(f"{name} has shape {given.shape}, but must have shape (n, 3) or (n, 2)")
-    return given
+def given_points(traceable: bool = False, **values: Array | None) -> tuple[Given, Given | None]:
+    """One or two sets of points, in their common precision. The second may be None."""
+    names = [name for i, (name, value) in enumerate(values.items()) if i == 0 or value is not None]
+    sets = [Given(name, values[name], traceable) for name in names]
+    form = Form(real_type(*sets))
+    for given in sets:
+        if given.shape[1:] not in ((3,), (2,)):
+            message = f"{given.name} has shape {given.shape}, but must have shape (n, 3) or (n, 2)"
+            raise invalid(message)
+        given.fit(given.shape, form)
+    return sets[0], sets[1] if len(sets) > 1 else None
 
 
 def given_cells(name: str, value: Array) -> Given:
-    return Given(name, value).shaped("n", 4)
+    return Given(name, value).fit(("n", 4), Form(INT64))
 
 
-class Call:
-    """Lends arrays to the extension, for work on one stream.
+def given_indices(name: str, value: Array, *axes: int | str) -> Given:
+    """Unsigned indices are read as signed, as in C++."""
+    given = Given(name, value)
+    return given.fit(axes, Form(INT32 if given.dtype.itemsize <= 4 else INT64))
 
-    Copies and results are allocated by the caller's library, so they belong to its current stream.
-    Where the work's stream is another, it waits for the current one before the work, and the
-    current one waits for it afterwards. So either stream may produce the inputs and consume the
-    results, and any array may be freed at once. JAX has no such stream: its calls wait at the end.
 
-    A plan's products first try the extension's `Loan`, which does the same for arrays that fit.
+_ABSENT = _core.Memory(0, 0, 0, 0)
+
+
+def run(
+    work: Callable[..., Any],
+    device: int,
+    stream: object,
+    arrays: Sequence[Given | None],
+    *others: object,
+    plan: object = None,
+) -> Any:
+    """Calls `work(queue, *arrays, *others)`. Returns the arrays written, or else what that returns.
+
+    The work runs on `device`, by default on the current stream of the first array there. Copies and
+    results are allocated by the caller's libraries, so they belong to their current streams. Where
+    the work's stream is another, it waits for those before the work, and they wait for it
+    afterwards. So any of them may produce the inputs and consume the results, and any array may be
+    freed at once.
+
+    `plan` is the one whose turn the caller has.
     """
-
-    __slots__ = ("_kept", "_others", "_own", "_spares", "_wait", "place", "stream")
-
-    HOST_HINT = ""
-
-    def __init__(
-        self,
-        place: int,
-        stream: Any,
-        first: Given | Library | None = None,
-        spares: Spares | None = None,
-    ) -> None:
-        """The work runs on `place`, by default on the current stream of `first`'s library."""
-        self.place = place
-        self._kept: list[Array] = []
-        self._others: list[int] = []
-        self._spares = spares
-        self._wait = False
-        self._own: Library | None = None  # whose current stream is known to be the work's
-        if stream is not None:
-            self.stream = stream_handle(stream)
-            return
-        if place != HOST and first is not None:
-            if isinstance(first, Library):
-                self._own = first
-            elif first.place == place:
-                self._own = first.library
-        self.stream = 0 if self._own is None else self._own.current_stream(place)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, kind: object, error: object, traceback: object) -> None:
-        for current in self._others:
-            _core.order_streams(self.place, current, self.stream)
-        if not self._wait:
-            return
-        try:
-            if self._spares is not None and error is None:
-                self._spares.restock(self.place, self.stream)
-        finally:
-            _core.synchronize(self.place, self.stream)
-
-    def read(self, given: Given, dtype: DType) -> object:
-        """Lends an input, which is copied only if its type or layout does not fit."""
-        library, array = given.library, given.array
-        if given.dtype != dtype or not library.is_dense(array):
-            array = self.copy(given, dtype)
-        return self.lend(library, array, given.place)
-
-    def read_at(self, given: Given, dtype: DType, place: int) -> object:
-        """As `read`, for an input that must be in `place`."""
-        if given.place != place:
-            given.require_place(place, self.HOST_HINT)
-        return self.read(given, dtype)
-
-    def copy(self, given: Given, dtype: DType) -> Array:
-        """A copy that fits, which lives at least as long as this call."""
-        _check_kind(given, dtype)
-        library = given.library
-        if given.place == self.place != HOST and not library.immutable:
-            # The copy runs on the current stream, and the values may come from the work's.
-            current = library.current_stream(self.place)
-            if current != self.stream and not _core.is_capturing(self.place, self.stream):
-                _core.order_streams(self.place, current, self.stream)
-        self._kept.append(library.copy(given.array, dtype))
-        return self._kept[-1]
-
-    def read_optional(self, given: Given | None, dtype: DType) -> object | None:
-        return None if given is None else self.read(given, dtype)
-
-    def new(self, library: Library, shape: Shape, dtype: DType, place: int) -> tuple[Array, object]:
-        """A new result, and what the extension writes to."""
-        if type(library) is Jax and self._spares is not None:
-            self._wait |= place != HOST
-            array, address = self._spares.take(library, (shape, dtype, place), self.stream)
-            return array, _core.borrow(address, math.prod(shape) * dtype.itemsize)
-        array = library.empty(shape, dtype, place)
-        return array, self.lend(library, array, place)
-
-    def write(self, name: str, out: Array, shape: Shape, dtype: DType, place: int) -> object:
-        """Lends an array of the caller's as an output. It must fit as it is."""
-        given = Given(name, out)
-        library = given.library
-        if not library.is_writable(out):
-            why = "immutable" if library.immutable else "not a writable array"
-            raise invalid(f"{name}, of type {type(out).__name__}, is {why}")
-        given.require_place(place, self.HOST_HINT)
-        if given.shape != shape:
-            given.shaped(*shape)
-        if given.dtype != dtype:
-            raise invalid(f"{name} has dtype {out.dtype}, but must have the plan's, {dtype}")
-        if not library.is_dense(given.array):
-            raise invalid(f"{name} is not contiguous and aligned, in C order")
-        library.mark_written(out)
-        return self.lend(library, given.array, place)
-
-    def lend(self, library: Library, array: Array, place: int) -> object:
-        """Lends an array that fits, once the work's stream waits for it."""
-        if place == HOST:
-            return library.export(array, HOST, 0)
-        stream = self.stream
-        if place != self.place:
-            # Only set-up reads from another device. It may wait.
-            capsule = library.export(array, place, 0)
-            _core.synchronize(place, library.current_stream(place))
-            if self.place == HOST:
-                _core.synchronize(place, stream)
-            return capsule
+    currents: dict[Library, int] = {}
+    for given in arrays:
+        if given is None:
+            continue
+        library: Any = given.library
         if library.immutable:
-            self._wait = True
-        elif library is not self._own:
-            current = library.current_stream(place)
-            if current != stream and not _core.is_capturing(place, stream):
-                _core.order_streams(place, stream, current)
-                if current not in self._others:
-                    self._others.append(current)
-        return library.export(array, place, stream)
+            return library.run(work, device, stream, arrays, others, plan)
+        if given.place == device != HOST and library not in currents:
+            currents[library] = library.current_stream(device)
+    handle = next(iter(currents.values()), 0) if stream is None else stream_handle(stream)
+    queue = _core.Queue(device, handle)
+    beside = [_core.Queue(device, own) for own in currents.values() if own != handle]
+    if beside and queue.is_capturing():
+        beside = []
+
+    memories, results = [], []
+    for given in arrays:
+        if given is None:
+            memories.append(_ABSENT)
+            continue
+        library, shape, dtype, place = given.library, given.shape, given.form.dtype, given.place
+        if given.array is None:
+            given.array = library.empty(shape, dtype, place)
+        elif not given.written and (given.dtype != dtype or not library.is_dense(given.array)):
+            for current in beside:
+                current.wait_for(queue)  # the copy runs there, and the values may come from here
+            given.array = library.copy(given.array, dtype)
+        if place != HOST and place != device:  # only set-up reads from there, and it may wait
+            _core.Queue(place, library.current_stream(place)).synchronize()
+            if device == HOST:
+                _core.Queue(place, handle).synchronize()
+        if given.written:
+            results.append(given.array)
+        address = library.address(given.array)
+        memories.append(_core.Memory(address, math.prod(shape), dtype.itemsize, shape[-1]))
+
+    for current in beside:
+        queue.wait_for(current)
+    try:
+        value = work(queue, *memories, *others)
+    finally:
+        for current in beside:
+            current.wait_for(queue)
+    return one_or_all(results) if results else value
 
 
-class PlanCall(Call):
-    """A call on a plan that has the option `host_arrays`."""
-
-    __slots__ = ()
-
-    HOST_HINT = ", or make the plan with host_arrays=True"
-
-
-def _check_kind(given: Given, dtype: DType) -> None:
-    kind = given.dtype.kind
-    if dtype.kind == "i":
-        # An empty list has no integer type to show.
-        if kind not in "iu" and np.prod(given.shape) != 0:
-            raise invalid(f"{given.name} has dtype {given.array.dtype}, but must hold integers")
-    elif kind not in "fiub" and kind != dtype.kind:
-        what = "numbers" if dtype.kind == "c" else "real numbers"
-        raise invalid(f"{given.name} has dtype {given.array.dtype}, but must hold {what}")
+def one_or_all(results: Sequence[Array]) -> Array:
+    return results[0] if len(results) == 1 else tuple(results)

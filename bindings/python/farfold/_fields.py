@@ -1,7 +1,6 @@
-"""What sources carry and targets receive, for `Fmm`, `Stages` and `direct_sum` alike."""
+"""What sources carry and targets receive, for `Fmm`, `Stages` and the sums alike."""
 
-from farfold._arguments import DType
-from farfold._call import Call, Given
+from farfold._call import Form, Given, result
 from farfold._errors import invalid
 from farfold._libraries import Array, Library, Shape
 
@@ -12,78 +11,61 @@ OUTPUTS: tuple[tuple[str, Shape], ...] = (("potential", ()), ("gradient", (3,)),
 class Inputs:
     """Charges, dipoles or both. Results follow the `first` of them."""
 
-    __slots__ = ("charges", "dipoles", "first")
+    __slots__ = ("arrays", "first")
 
-    def __init__(self, charges: Array | None, dipoles: Array | None) -> None:
-        self.charges = None if charges is None else Given("charges", charges)
-        self.dipoles = None if dipoles is None else Given("dipoles", dipoles)
-        first = self.charges or self.dipoles
+    def __init__(
+        self, charges: Array | None, dipoles: Array | None, traceable: bool = True
+    ) -> None:
+        self.arrays = [
+            None if charges is None else Given("charges", charges, traceable),
+            None if dipoles is None else Given("dipoles", dipoles, traceable),
+        ]
+        first = self.arrays[0] or self.arrays[1]
         if first is None:
             raise invalid("charges and dipoles are both None")
         self.first = first
 
-    def read(
-        self, call: Call, side: Shape, dtype: DType, place: int
-    ) -> tuple[Shape, list[object | None]]:
-        """The axis of right-hand sides, and the inputs as the extension takes them."""
-        charges, dipoles = self.charges, self.dipoles
+    def fit(self, side: Shape, form: Form) -> Shape:
+        """Returns the axis of right-hand sides."""
+        charges, dipoles = self.arrays
         leading = self.first.leading_axes(side if charges else (*side, 3))
-        lent: list[object | None] = [None, None]
         if charges:
-            lent[0] = call.read_at(charges, dtype, place)
+            charges.fit(leading + side, form)
         if dipoles:
-            lent[1] = call.read_at(dipoles.shaped(*leading, *side, 3), dtype, place)
-        return leading, lent
+            dipoles.fit((*leading, *side, 3), form)
+        return leading
 
 
-def read_results(
-    call: Call, results: Array, shape: Shape, dtype: DType, place: int
-) -> list[object | None]:
-    """Lends what an earlier call returned."""
+def given_outputs(
+    library: Library, gradient: bool, hessian: bool, out: Array, shape: Shape, form: Form
+) -> list[Given | None]:
+    """The potential and the derivatives asked for. `out` is None, or like what the caller gets."""
+    wanted = [0] + [1] * bool(gradient) + [2] * bool(hessian)
+    outs = out if type(out) is tuple else (out,)
+    if out is not None and (len(outs) != len(wanted) or any(each is None for each in outs)):
+        names = ", ".join(OUTPUTS[index][0] for index in wanted)
+        raise invalid(f"out must be a tuple of one array for each result: ({names})")
+    outputs: list[Given | None] = [None, None, None]
+    for position, index in enumerate(wanted):
+        name, axes = OUTPUTS[index]
+        if out is not None:
+            name = "out" if len(wanted) == 1 else f"the {name} in out"
+        given = None if out is None else outs[position]
+        outputs[index] = result(name, given, library, shape + axes, form)
+    return outputs
+
+
+def given_results(results: Array, shape: Shape, form: Form) -> list[Given | None]:
+    """What an earlier call returned, as inputs."""
     arrays = results if type(results) is tuple else (results,)
     if not 1 <= len(arrays) <= len(OUTPUTS):
         raise invalid(f"results holds {len(arrays)} arrays, but must be what apply returned")
-    lent: list[object | None] = [None] * len(OUTPUTS)
+    outputs: list[Given | None] = [None, None, None]
     for index, array in enumerate(arrays):
         given = Given("results", array)
         if index == 1 and len(arrays) == 2 and given.shape[-1:] == (6,):
             index = 2  # a Hessian without a gradient
         name, axes = OUTPUTS[index]
         given.name = f"the {name} in results"
-        lent[index] = call.read_at(given.shaped(*shape, *axes), dtype, place)
-    return lent
-
-
-def prepare_outputs(
-    call: Call,
-    library: Library,
-    wanted: tuple[bool, ...],
-    out: Array,
-    shape: Shape,
-    dtype: DType,
-    place: int,
-) -> tuple[Array, list[object | None]]:
-    """What the caller gets, an array or a tuple of several, and what the extension writes to."""
-    results: list[Array] = []
-    lent: list[object | None] = [None] * len(OUTPUTS)
-    if out is None:
-        for index, (_, axes) in enumerate(OUTPUTS):
-            if wanted[index]:
-                result, lent[index] = call.new(library, shape + axes, dtype, place)
-                results.append(result)
-        return results[0] if len(results) == 1 else tuple(results), lent
-
-    count = sum(wanted)
-    if type(out) is tuple and len(out) == count:
-        targets = out
-    elif count == 1 and type(out) is not tuple:
-        targets = (out,)
-    else:
-        names = ", ".join(name for (name, _), on in zip(OUTPUTS, wanted, strict=True) if on)
-        raise invalid(f"out must be a tuple of one array for each result: ({names})")
-    for index, (name, axes) in enumerate(OUTPUTS):
-        if wanted[index]:
-            results.append(targets[len(results)])
-            label = "out" if count == 1 else "the " + name + " in out"
-            lent[index] = call.write(label, results[-1], shape + axes, dtype, place)
-    return results[0] if count == 1 else tuple(results), lent
+        outputs[index] = given.fit(shape + axes, form)
+    return outputs

@@ -11,6 +11,8 @@ from farfold._arguments import (
     COMPLEX64,
     COMPLEX128,
     FLOAT32,
+    FLOAT64,
+    HOST,
     DType,
     choice,
     complex_number,
@@ -18,7 +20,7 @@ from farfold._arguments import (
     real,
     triple,
 )
-from farfold._call import Given
+from farfold._call import Form, Given
 from farfold._errors import invalid
 from farfold._libraries import Array, Shape
 from farfold._tracing import record
@@ -98,7 +100,8 @@ class Kernel:
 
     def with_anisotropy(self, matrix: Array) -> Self:
         """The kernel K(matrix @ r), for an invertible matrix. A (2, 2) one leaves z alone."""
-        given = Given("matrix", matrix).on_host()
+        given = Given("matrix", matrix)
+        given.fit(given.shape, Form(FLOAT64, HOST))
         if given.shape not in ((3, 3), (2, 2)):
             raise invalid(f"matrix has shape {given.shape}, but must have shape (3, 3) or (2, 2)")
         rows = np.eye(3)

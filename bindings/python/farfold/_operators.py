@@ -8,10 +8,13 @@ from numpy.typing import NDArray
 
 from farfold import _core
 from farfold._arguments import FLOAT64, HOST, INT32, INT64, instance, integer, real, triple
-from farfold._call import Call, Given, real_type
+from farfold._call import Form, Given, real_type, run
 from farfold._errors import invalid
 from farfold._kernels import Kernel
-from farfold._libraries import Array
+from farfold._libraries import NUMPY, Array
+from farfold._options import Options
+
+OPTIONS, OF_MATRICES = Options(_core.OperatorOptions), Options(_core.OperatorOptions, "order")
 
 
 def chebyshev_nodes(order: int) -> NDArray[np.float64]:
@@ -28,20 +31,16 @@ class Operators:
 
     __slots__ = ("__weakref__", "_kernel", "_native")
 
-    def __init__(
-        self, kernel: Kernel, root_width: float, *, order: int = 6, tolerance: float = 1e-4
-    ) -> None:
+    @OPTIONS
+    def __init__(self, kernel: Kernel, root_width: float, **options: Any) -> None:
         self._kernel = instance("kernel", kernel, Kernel)
-        self._native = _core.Operators(
-            kernel._native,
-            real("root_width", root_width),
-            integer("order", order),
-            real("tolerance", tolerance),
-        )
+        width = real("root_width", root_width)
+        self._native = _core.Operators(kernel._native, width, OPTIONS.read(options))
 
     @classmethod
+    @OF_MATRICES
     def from_matrices(
-        cls, matrices: Array, offsets: Array | None, factors: Array, *, tolerance: float = 1e-4
+        cls, matrices: Array, offsets: Array | None, factors: Array, **options: Any
     ) -> Self:
         """Operators that the caller has computed. They fold if they have the mirror symmetries.
 
@@ -50,20 +49,16 @@ class Operators:
         widths; None means farfold's own slots. `factors[level]` multiplies the matrices. All are
         in host memory, and are copied.
         """
-        table = Given("matrices", matrices).shaped(8, 216, "order^3", "order^3").on_host()
+        table = Given("matrices", matrices)
+        table.fit((8, 216, "order^3", "order^3"), Form(real_type(table), HOST))
         order = round(table.shape[2] ** (1 / 3))
         if table.shape[2:] != (order**3, order**3):
             raise invalid(f"matrices has shape {table.shape}, which does not end in order^3 twice")
-        scales = Given("factors", factors).shaped("levels").on_host()
+        scales = Given("factors", factors).fit(("levels",), Form(FLOAT64, HOST))
+        arrays = table, None if offsets is None else _narrow_offsets(offsets), scales
+        settings = OF_MATRICES.read(options) | {"order": order}
         operators = cls.__new__(cls)
-        with Call(HOST, None) as call:
-            operators._native = _core.Operators.from_matrices(
-                call.read(table, real_type(table)),
-                np.empty(0, INT32) if offsets is None else _narrow_offsets(call, offsets),
-                call.read(scales, FLOAT64),
-                order,
-                real("tolerance", tolerance),
-            )
+        operators._native = run(_core.Operators.from_matrices, HOST, None, arrays, settings)
         operators._kernel = Kernel._wrap(operators._native.kernel)
         return operators
 
@@ -106,8 +101,8 @@ class Operators:
         Its axes are nodes. A vector kernel's indices are component * nodes + node.
         """
         steps = [integer("an entry of offset", step) for step in triple("offset", offset)]
-        matrix = np.empty((self.multipole_size, self.local_size))
-        self._native.matrix(integer("level", level), steps, matrix)
+        out = Given.new("matrix", NUMPY, (self.multipole_size, self.local_size), Form(FLOAT64))
+        matrix = run(self._native.matrix, HOST, None, (out,), integer("level", level), steps)
         # The rows for real parts hold the complex entries, interleaved.
         return matrix[::2].copy().view(np.complex128) if self._kernel.is_complex else matrix
 
@@ -115,11 +110,9 @@ class Operators:
         return components * self.nodes * (2 if self._kernel.is_complex else 1)
 
 
-def _narrow_offsets(call: Call, offsets: Array) -> NDArray[np.int32]:
-    given = Given("offsets", offsets).shaped(8, 216, 3).on_host()
-    call.read(given, INT64)  # refuses what is not integers
-    wide = np.asarray(given.array)
+def _narrow_offsets(offsets: Array) -> Given:
+    wide = np.asarray(Given("offsets", offsets).fit((8, 216, 3), Form(INT64, HOST)).array)
     narrow = np.ascontiguousarray(wide, np.int32)
     if not np.array_equal(narrow, wide):
         raise invalid(f"offsets holds {wide[narrow != wide][0]}, which is out of range")
-    return narrow
+    return Given("offsets", narrow).fit(narrow.shape, Form(INT32))

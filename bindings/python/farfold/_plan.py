@@ -1,53 +1,72 @@
 """What `M2L`, `Stages` and `Fmm` have in common."""
 
-from typing import NoReturn
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NoReturn
 
 from farfold import _core
-from farfold._arguments import HOST, DType, name_of_place, place_of_device, stream_handle
-from farfold._errors import unsupported
-from farfold._libraries import library_of
-from farfold._spares import Spares
+from farfold._arguments import HOST, DType, name_of_place, place_of_device
+from farfold._call import Form, Given, run
+from farfold._errors import invalid, unsupported
+from farfold._libraries import Shape
 
 
-def plan_place(device: object, host_arrays: bool, inputs: int) -> int:
-    """Where a plan runs, if its inputs are in the place `inputs`."""
-    if device is not None:
-        return place_of_device(device)
-    return 0 if host_arrays and inputs == HOST else inputs
+def settle(dtype: DType, device: object, options: dict[str, Any], inputs: int) -> tuple[int, Form]:
+    """Where a plan runs if its inputs are in the place `inputs`, and the form of its values."""
+    host_arrays = options["host_arrays"]
+    default = max(inputs, 0) if host_arrays else inputs
+    place = default if device is None else place_of_device(device)
+    hint = ", or make the plan with host_arrays=True"
+    return place, Form(dtype, HOST if host_arrays else place, hint)
 
 
 class Plan:
     # Without a `__dict__`, assigning to an option or a misspelt name is an error.
-    __slots__ = ("__weakref__", "_array_place", "_dtype", "_lock", "_place", "_spares")
+    __slots__ = ("__weakref__", "_ends", "_form", "_lock", "_native", "_place")
+    _native: Any
 
-    def __init__(self) -> None:
-        self._lock = _core.Lock()
-        self._spares = Spares()
-
-    def _settle(self, dtype: DType, place: int, host_arrays: bool = False) -> None:
-        """Sets the type of the plan's values, and where it runs."""
-        self._dtype, self._place = dtype, place
-        self._array_place = HOST if host_arrays else place
-
-    def _terms(self, dtype: DType | None = None, place: int | None = None) -> _core.Terms:
-        """For the extension's `try_` methods, which decline until the terms have `shapes`."""
-        return _core.Terms(
-            self._lock,
-            self._dtype if dtype is None else dtype,
-            self._array_place if place is None else place,
-            self._spares,
-            library_of,
-            stream_handle,
-        )
+    def __init__(self, place: int, form: Form) -> None:
+        self._place, self._form, self._lock = place, form, _core.Lock()
+        # The shapes at the sources and at the targets: a new tuple for each set of points or lists.
+        self._ends: tuple[Shape, Shape] | None = None
 
     @property
     def dtype(self) -> DType:
         """Of charges, expansions and results: complex for a complex kernel."""
-        return self._dtype
+        return self._form.dtype
 
     @property
     def device(self) -> str:
         return name_of_place(self._place)
+
+    def _shapes(self) -> tuple[Shape, Shape]:
+        if self._ends is None:
+            raise invalid("there are no points yet: call set_points")
+        return self._ends
+
+    def _run(
+        self, work: Any, stream: object, arrays: Sequence[Given | None], *others: object
+    ) -> Any:
+        return run(work, self._place, stream, arrays, *others, plan=self)
+
+    def _pause(self, has_results: bool, traced: bool) -> Callable[[], Any]:
+        """Gives up the caller's turn. Returns what makes a later turn for the same call."""
+        ends, form = self._ends, self._form
+        self._lock.release()
+
+        @contextlib.contextmanager
+        def turn() -> Iterator[None]:
+            with self._lock:
+                # JAX may run a compiled function late, twice or out of order.
+                same = self._ends is ends if traced else (self._ends, self._form) == (ends, form)
+                if has_results and not same:
+                    raise invalid(
+                        "the plan has other points or lists than when JAX took this call: trace "
+                        "it again, or use evaluate for points that move"
+                    )
+                yield
+
+        return turn
 
     def __reduce__(self) -> NoReturn:
         # A shallow copy would share the extension's plan, but not the shapes that go with it.

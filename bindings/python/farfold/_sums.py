@@ -1,32 +1,30 @@
 """Sums in one call."""
 
-import dataclasses
 import math
-import threading
 from collections.abc import Sequence
 from typing import Any
 
 from farfold import _core
-from farfold._arguments import FLOAT64, instance, periods
-from farfold._call import Call, given_points, real_type
+from farfold._arguments import FLOAT32, FLOAT64, TRACED, instance, precision
+from farfold._call import Form, Given, given_points, run
 from farfold._errors import Error
-from farfold._fields import Inputs, prepare_outputs
-from farfold._fmm import Fmm
+from farfold._fields import Inputs, given_outputs
+from farfold._fmm import APPLY, FMM
 from farfold._kernels import Kernel
 from farfold._libraries import Array
-from farfold._spares import Spares
+from farfold._options import Options
+from farfold._plan import settle
+
+DIRECT_SUM = Options(_core.DirectSumOptions)
 
 
-class _OfThread(threading.local):
-    """`direct_sum` has no plan to keep its spares."""
-
-    def __init__(self) -> None:
-        self.spares = Spares(large=False)
+def _place(given: Given, arrays: Sequence[Given | None]) -> int:
+    """That of `given`, unless JAX will choose one for the whole call."""
+    return TRACED if any(each and each.place == TRACED for each in arrays) else given.place
 
 
-_THREAD = _OfThread()
-
-
+@APPLY
+@FMM
 def evaluate(
     kernel: Kernel,
     sources: Array,
@@ -36,43 +34,56 @@ def evaluate(
     dipoles: Array | None = None,
     gradient: bool = False,
     hessian: bool = False,
-    far_field_only: bool = False,
-    check: bool = True,
     out: Array | None = None,
     stream: object = None,
+    dtype: Any = None,
+    device: object = None,
     **options: Any,
 ) -> Array:
-    """Makes an `Fmm` with these `options`, such as `tolerance`, and applies it once.
+    """Makes an `Fmm` and applies it once. It takes the options of both, such as `tolerance`.
 
-    Results that are beyond the range of float32 come in float64, unless `dtype` or `out` is given.
+    Results that are beyond the range of float32 come in float64, unless `dtype` or `out` is given,
+    or JAX traces the call.
     """
-    inputs = Inputs(charges, dipoles)
-    shape = inputs.first.shape if inputs.charges else inputs.first.shape[:-1]
-    if len(shape) > len(instance("kernel", kernel, Kernel)._ends(0, 0)[0]):
-        options.setdefault("right_hand_sides", max(shape[0], 1))
-    while True:
-        fmm = Fmm(kernel, **options)
-        fmm.set_points(sources, targets, stream=stream)
-        try:
-            return fmm.apply(
-                charges,
-                dipoles=dipoles,
-                gradient=gradient,
-                hessian=hessian,
-                far_field_only=far_field_only,
-                check=check,
-                out=out,
-                stream=stream,
-            )
-        except Error:
-            error, wide = fmm.measured_error, kernel._value_type(FLOAT64)
-            overflows = error is not None and math.inf in dataclasses.astuple(error)
-            is_free = options.get("dtype") is None and out is None
-            if not (overflows and is_free and fmm.dtype != wide):
-                raise
-            options["dtype"] = wide
+    instance("kernel", kernel, Kernel)
+    applying = APPLY.read({name: options.pop(name) for name in APPLY.checks if name in options})
+    overflows = False
+
+    def attempt(dtype: Any) -> Array:
+        first, second = given_points(True, sources=sources, targets=targets)
+        inputs = Inputs(charges, dipoles)
+        real_dtype = first.form.dtype if dtype is None else precision(dtype, kernel.is_complex)
+        settings, single = FMM.read(options), real_dtype is FLOAT32
+        home = _place(first, [first, second, *inputs.arrays])
+        place, form = settle(kernel._value_type(real_dtype), device, settings, home)
+        ends = kernel._ends(first.shape[0], (second or first).shape[0])
+        leading = inputs.fit(ends[0], form)
+        if leading and "right_hand_sides" not in options:
+            settings["right_hand_sides"] = leading[0]
+
+        def work(queue: Any, *memories: Any) -> None:
+            nonlocal overflows
+            plan = _core.Fmm(queue, single, kernel._native, settings)
+            plan.set_points(queue, *memories[:2])
+            try:
+                plan.apply(queue, *memories[2:], False, applying)
+            finally:
+                overflows = single and math.inf in (plan.measured_error() or ())
+
+        outputs = given_outputs(
+            inputs.first.library, gradient, hessian, out, leading + ends[1], form
+        )
+        return run(work, place, stream, [first, second, *inputs.arrays, *outputs])
+
+    try:
+        return attempt(dtype)
+    except Error:
+        if not overflows or dtype is not None or out is not None:
+            raise
+    return attempt(FLOAT64)
 
 
+@DIRECT_SUM
 def direct_sum(
     kernel: Kernel,
     sources: Array,
@@ -82,29 +93,26 @@ def direct_sum(
     dipoles: Array | None = None,
     gradient: bool = False,
     hessian: bool = False,
-    exclude_self: bool = False,
-    period: Sequence[float] | Array | None = None,
-    neutralise: bool = False,
     out: Array | None = None,
     stream: object = None,
+    **options: Any,
 ) -> Array:
     """The sums over all pairs, computed in double where the charges are.
 
-    The results are shaped as those of `Fmm.apply`, and have the points' precision. `period` and
-    `neutralise` are as in `Fmm`, and give the sums over all images.
+    The results are shaped as those of `Fmm.apply`, and have the points' precision. The options are
+    as in `Fmm`: a `period` gives the sums over all images.
     """
-    native = instance("kernel", kernel, Kernel)._native
-    options = bool(exclude_self), periods(period), bool(neutralise)
-    first = given_points("sources", sources)
-    second = None if targets is None else given_points("targets", targets)
+    instance("kernel", kernel, Kernel)
+    settings = DIRECT_SUM.read(options)
+    first, second = given_points(True, sources=sources, targets=targets)
     inputs = Inputs(charges, dipoles)
-    given, detail = inputs.first, real_type(first, second)
-    dtype, place = kernel._value_type(detail), given.place
-    at_sources, at_targets = kernel._ends(first.shape[0], (second or first).shape[0])
-    with Call(place, stream, given, _THREAD.spares) as call:
-        leading, read = inputs.read(call, at_sources, dtype, place)
-        shape, wanted = leading + at_targets, (True, bool(gradient), bool(hessian))
-        results, lent = prepare_outputs(call, given.library, wanted, out, shape, dtype, place)
-        here, there = call.read(first, detail), call.read_optional(second, detail)
-        _core.direct_sum(place, native, here, there, read, lent, *options, call.stream)
-    return results
+    place = _place(inputs.first, [first, second, *inputs.arrays])
+    form = Form(kernel._value_type(first.form.dtype), place)
+    ends = kernel._ends(first.shape[0], (second or first).shape[0])
+    shape = inputs.fit(ends[0], form) + ends[1]
+    outputs = given_outputs(inputs.first.library, gradient, hessian, out, shape, form)
+
+    def work(*arguments: Any) -> None:  # which keeps `kernel`, and so its function
+        _core.direct_sum(*arguments, kernel._native, settings)
+
+    return run(work, place, stream, [*inputs.arrays, *outputs, first, second])

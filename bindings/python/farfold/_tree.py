@@ -11,16 +11,18 @@ from farfold._arguments import (
     INT32,
     INT64,
     index_base,
-    integer,
     name_of_place,
-    periods,
     place_of_device,
     point,
     real,
 )
-from farfold._call import Call, Given, given_cells, real_type
+from farfold._call import Form, Given, given_cells, given_indices, real_type, run
 from farfold._errors import invalid
 from farfold._libraries import Array
+from farfold._options import Options
+
+STANDARD, LISTED = Options(_core.InteractionOptions), Options(_core.InteractionOptions, "period")
+OCTREE = Options(_core.OctreeOptions)
 
 _NODE = np.dtype(
     [
@@ -40,20 +42,13 @@ def cells_from_centres(
 
     `origin` is the root's lowest corner.
     """
-    middles = Given("centres", centres).shaped("n", 3).on_host()
-    sizes = Given("widths", widths).shaped(middles.shape[0]).on_host()
-    # Rounded centres need the slack of their own precision.
-    dtype = real_type(middles)
-    cells = np.empty((middles.shape[0], 4), INT64)
-    with Call(HOST, None) as call:
-        _core.cells_from_centres(
-            call.read(middles, dtype),
-            call.read(sizes, dtype),
-            point("origin", origin),
-            real("root_width", root_width),
-            cells,
-        )
-    return middles.library.from_numpy(cells, HOST)
+    middles = Given("centres", centres)
+    form = Form(real_type(middles), HOST)  # rounded centres need the slack of their own precision
+    count = middles.fit(("n", 3), form).shape[0]
+    sizes = Given("widths", widths).fit((count,), form)
+    cells = Given.new("cells", middles.library, (count, 4), Form(INT64))
+    root = point("origin", origin), real("root_width", root_width)
+    return run(_core.cells_from_centres, HOST, None, (middles, sizes, cells), *root)
 
 
 class Interactions:
@@ -71,14 +66,15 @@ class Interactions:
         raise invalid("Interactions are made by from_cells, from_slots or from_pairs")
 
     @classmethod
+    @STANDARD
     def from_cells(
         cls,
         cells: Array,
         target_cells: Array | None = None,
         *,
-        period: Sequence[float] | Array | None = None,
         device: object = None,
         stream: object = None,
+        **options: Any,
     ) -> Self:
         """The standard lists: the children of the parent's neighbours that are not adjacent.
 
@@ -86,9 +82,10 @@ class Interactions:
         axis. Each is at most 1, and a whole number of the coarsest cells.
         """
         make = _core.Interactions.from_cells
-        return cls._make(make, cells, target_cells, device, stream, periods(period))
+        return cls._make(make, cells, target_cells, device, stream, (), STANDARD.read(options))
 
     @classmethod
+    @LISTED
     def from_slots(
         cls,
         cells: Array,
@@ -98,13 +95,15 @@ class Interactions:
         base: int = 0,
         device: object = None,
         stream: object = None,
+        **options: Any,
     ) -> Self:
         """From 216 source indices a target, in any order. Null is one less than `base`."""
-        slots = Given("table", table).shaped("targets", 216)
-        make = _core.Interactions.from_slots
-        return cls._make(make, cells, target_cells, device, stream, slots, index_base(base))
+        make, slots = _core.Interactions.from_slots, [given_indices("table", table, "targets", 216)]
+        others = index_base(base), LISTED.read(options)
+        return cls._make(make, cells, target_cells, device, stream, slots, *others)
 
     @classmethod
+    @LISTED
     def from_pairs(
         cls,
         cells: Array,
@@ -115,12 +114,13 @@ class Interactions:
         base: int = 0,
         device: object = None,
         stream: object = None,
+        **options: Any,
     ) -> Self:
         """From pairs of indices in any order (COO), which start at `base`."""
-        rows = Given("targets", targets).shaped("pairs")
-        columns = Given("sources", sources).shaped(*rows.shape)
-        make = _core.Interactions.from_pairs
-        return cls._make(make, cells, target_cells, device, stream, rows, columns, index_base(base))
+        make, rows = _core.Interactions.from_pairs, given_indices("targets", targets, "pairs")
+        pairs = rows, given_indices("sources", sources, *rows.shape)
+        others = index_base(base), LISTED.read(options)
+        return cls._make(make, cells, target_cells, device, stream, pairs, *others)
 
     @classmethod
     def _make(
@@ -130,21 +130,14 @@ class Interactions:
         target_cells: Array | None,
         device: object,
         stream: object,
-        *lists: object,
+        lists: Sequence[Given],
+        *others: object,
     ) -> Self:
         sources = given_cells("cells", cells)
         targets = None if target_cells is None else given_cells("target_cells", target_cells)
-        first = targets or sources
-        place = first.place if device is None else place_of_device(device)
+        place = (targets or sources).place if device is None else place_of_device(device)
         interactions = cls.__new__(cls)
-        with Call(place, stream, first) as call:
-            interactions._native = make(
-                call.read(sources, INT64),
-                call.read_optional(targets, INT64),
-                *(call.read(x, x.index_type()) if isinstance(x, Given) else x for x in lists),
-                place,
-                call.stream,
-            )
+        interactions._native = run(make, place, stream, (sources, targets, *lists), *others)
         return interactions
 
     @property
@@ -174,20 +167,16 @@ class Octree:
 
     __slots__ = ("__weakref__", "_arrays", "_home", "_library", "_native", "_place")
 
+    @OCTREE
     def __init__(
-        self, points: Array, *, leaf_size: int = 32, device: object = None, stream: object = None
+        self, points: Array, *, device: object = None, stream: object = None, **options: Any
     ) -> None:
-        given = Given("points", points).shaped("n", 3)
+        given = Given("points", points)
+        given.fit(("n", 3), Form(real_type(given)))
         self._arrays: dict[str, Array] = {}
         self._library, self._home = given.library, given.place
         self._place = given.place if device is None else place_of_device(device)
-        with Call(self._place, stream, given) as call:
-            self._native = _core.Octree(
-                call.read(given, real_type(given)),
-                integer("leaf_size", leaf_size, 64),
-                self._place,
-                call.stream,
-            )
+        self._native = run(_core.Octree, self._place, stream, (given,), OCTREE.read(options))
 
     @property
     def device(self) -> str:

@@ -4,23 +4,26 @@ import contextlib
 import dataclasses
 import signal
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from types import FrameType
-from typing import Any, get_args
+from typing import Any
 
 from mpi4py import MPI
 
 from farfold import _core
-from farfold._arguments import FLOAT32, INT64, choice, instance, periods, precision
-from farfold._call import Call, Given, PlanCall, given_cells
+from farfold._arguments import FLOAT32, instance, precision
+from farfold._call import given_cells, run
 from farfold._errors import Error, ErrorCode
 from farfold._libraries import Array
-from farfold._m2l import M2LPlan, Method
+from farfold._m2l import M2LPlan
 from farfold._operators import Operators
-from farfold._plan import plan_place
+from farfold._options import Options
+from farfold._plan import settle
 from farfold._ranks import duplicate
 
 __all__ = ["DistributedM2L", "Traffic"]
+
+_OPTIONS = Options(_core.DistributedM2LOptions)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,8 +76,9 @@ class DistributedM2L(M2LPlan):
     """
 
     __slots__ = ("_ranks",)
-    _native: _core.DistributedM2L
+    _TRACEABLE = False  # XLA may drop a call, or give the ranks' calls different orders
 
+    @_OPTIONS
     @_collective()
     def __init__(
         self,
@@ -83,52 +87,27 @@ class DistributedM2L(M2LPlan):
         cells: Array,
         *,
         dtype: Any = "float64",
-        method: Method = "automatic",
         device: object = None,
-        reduced_precision: bool = True,
-        host_arrays: bool = False,
-        period: Sequence[float] | Array | None = None,
-        cuda_aware: bool = True,
         stream: object = None,
+        **options: Any,
     ) -> None:
         self._ranks = duplicate(communicator)
-        super().__init__()
-        with contextlib.ExitStack() as stack:
-            with self._checking():
-                self._operators = instance("operators", operators, Operators)
-                real_dtype = precision(dtype, operators.kernel.is_complex)
-                given = given_cells("cells", cells)
-                place = plan_place(device, host_arrays, given.place)
-                self._settle(operators.kernel._value_type(real_dtype), place, host_arrays)
-                options = (
-                    choice("method", method, get_args(Method)),
-                    bool(reduced_precision),
-                    bool(host_arrays),
-                    periods(period),
-                    bool(cuda_aware),
-                )
-                call = stack.enter_context(Call(self._place, stream, given))
-                lent = call.read(given, INT64)
-            self._native = _core.DistributedM2L(
-                self._ranks,
-                real_dtype is FLOAT32,
-                self._place,
-                operators._native,
-                lent,
-                *options,
-                call.stream,
-            )
+        with self._together(_core.DistributedM2L) as work:
+            self._operators = instance("operators", operators, Operators)
+            real_dtype = precision(dtype, operators.kernel.is_complex)
+            given, settings = given_cells("cells", cells), _OPTIONS.read(options)
+            dtype = operators.kernel._value_type(real_dtype)
+            super().__init__(*settle(dtype, device, settings, given.place))
+            others = self._ranks, real_dtype is FLOAT32, operators._native, settings
+            self._native = run(work, self._place, stream, (given,), *others)
         self._take_counts(given.shape[0], given.shape[0])
 
     @_collective()
     def set_cells(self, cells: Array, *, stream: object = None) -> None:
         """Swaps in other cells or another partition, keeping the operators on the device."""
-        with self._lock, contextlib.ExitStack() as stack:
-            with self._checking():
-                given = given_cells("cells", cells)
-                call = stack.enter_context(Call(self._place, stream, given))
-                lent = call.read(given, INT64)
-            self._native.set_cells(lent, call.stream)
+        with self._lock, self._together(self._native.set_cells) as work:
+            given = given_cells("cells", cells)
+            self._run(work, stream, (given,))
             self._take_counts(given.shape[0], given.shape[0])
 
     @property
@@ -137,31 +116,28 @@ class DistributedM2L(M2LPlan):
             return Traffic(*self._native.traffic())
 
     @_collective()
-    def _product(
-        self,
-        name: str,
-        inputs: Array,
-        out: Array | None,
-        scale: float,
-        overwrite: bool,
-        check: bool,
-        stream: object,
-        transposed: bool,
-    ) -> Array:
-        with self._lock, contextlib.ExitStack() as stack:
-            with self._checking():
-                given = Given(name, inputs)
-                call = stack.enter_context(PlanCall(self._place, stream, given, self._spares))
-                out, lent = self._lend(call, given, out, scale, overwrite, check, transposed)
-            self._native.apply(*lent)
-        return out
+    def _product(self, *arguments: Any) -> Array:
+        with self._lock, self._together(self._native.apply) as work:
+            return self._apply(work, *arguments)
+
+    def _pause(self, has_results: bool, traced: bool) -> Any:
+        return contextlib.nullcontext  # no traced call needs a turn, and the ranks keep one order
 
     @contextlib.contextmanager
-    def _checking(self) -> Iterator[None]:
-        """For all that may raise before a collective call, which the other ranks have begun."""
+    def _together(self, collective: Any) -> Iterator[Any]:
+        """Gives `collective`. A failure before its call is told to the ranks that have begun it."""
+        begun = False
+
+        def begin(*arguments: Any) -> Any:
+            nonlocal begun
+            begun = True
+            return collective(*arguments)
+
         try:
-            yield
+            yield begin
         except Exception as error:
+            if begun:
+                raise
             code = ErrorCode.invalid_argument
             if isinstance(error, Error):
                 code = error.code

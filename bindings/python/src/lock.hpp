@@ -1,4 +1,4 @@
-// The lock of a plan, which the package and the extension share.
+// The lock of a plan.
 
 #pragma once
 
@@ -36,7 +36,9 @@ class Lock {
     forks_before_ = forks;
   }
 
+  /// Does nothing if this thread has given up its turn already.
   void unlock() {
+    if (holder_ != std::this_thread::get_id()) return;
     holder_ = {};
     held_ = !waiting_.empty();
     if (held_) waiting_.extract(waiting_.begin()).mapped().set_value();

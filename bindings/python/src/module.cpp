@@ -5,6 +5,7 @@
 #include <exception>
 
 #include "binding.hpp"
+#include "farfold/mpi_types.hpp"
 #include "lock.hpp"
 
 namespace farfold::python {
@@ -40,24 +41,48 @@ nb::list to_python(std::span<const LevelReport> levels) {
 }  // namespace farfold::python
 
 NB_MODULE(_core, module) {
+  using namespace farfold;
   using namespace farfold::python;
-  const nb::call_guard<WithoutGil> released;
   // Objects that a daemon thread or a traceback still holds at exit are no fault of the user's.
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);
   pthread_atfork(nullptr, nullptr, &Lock::count_fork);
 
   module.attr("version") = FARFOLD_PYTHON_VERSION;
-  module.def("cuda_count", &farfold::Device::cuda_count, released);
-  module.def("is_capturing", &is_capturing);
+  module.def("cuda_count", &Device::cuda_count, without_gil);
   module.def("is_polling", &WithoutGil::is_polling);
-  module.def("order_streams", &order_streams);
-  module.def("synchronize", &wait_for);
   module.def("library_seconds", &Stopwatch::seconds);
 
-  bind_capsules(module);
+  nb::class_<Memory>(module, "Memory")
+      .def(nb::init<std::uintptr_t, std::size_t, std::size_t, std::size_t>());
+  nb::class_<Queue>(module, "Queue")
+      .def(nb::init<int, std::uintptr_t>())
+      .def("is_capturing", &is_capturing)
+      .def("wait_for", &wait_for)
+      .def("synchronize", &synchronize, without_gil);
+  nb::class_<Lock>(module, "Lock")
+      .def(nb::init<>())
+      .def("release", &Lock::unlock)
+      .def("__enter__", &Lock::lock)
+      .def("__exit__", [](Lock& self, const nb::args&) { self.unlock(); });
+
+  nb::enum_<Method> methods(module, "Method");
+  for (int index = 0; index <= static_cast<int>(Method::folded); ++index)
+    methods.value(std::string(to_string(Method{index})).c_str(), Method{index});
+  module.attr("OperatorOptions") = describe_options<OperatorOptions>();
+  module.attr("InteractionOptions") = describe_options<InteractionOptions>();
+  module.attr("OctreeOptions") = describe_options<OctreeOptions>();
+  module.attr("M2LOptions") = describe_options<M2LOptions>();
+  module.attr("M2LApplyOptions") = describe_options<M2LApplyOptions>();
+  module.attr("DistributedM2LOptions") = describe_options<DistributedM2LOptions>();
+  module.attr("FmmOptions") = describe_options<FmmOptions>();
+  module.attr("FmmApplyOptions") = describe_options<FmmApplyOptions>();
+  module.attr("DirectSumOptions") = describe_options<DirectSumOptions>();
+
+#ifdef FARFOLD_WITH_XLA
+  bind_ffi(module);
+#endif
   bind_kernels(module);
-  bind_loan(module);
   bind_operators(module);
   bind_tree(module);
   bind_m2l(module);

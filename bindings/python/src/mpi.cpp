@@ -122,33 +122,28 @@ struct Distributed {
 
 using DistributedPlan = Plan<Distributed>;
 
-void make_plan(DistributedPlan* self, const nb::object& collectives, bool single, int index,
-               const Operators& operators, const Input& cells, int method, bool reduced_precision,
-               bool host_arrays, std::array<double, 3> period, bool cuda_aware,
-               StreamHandle stream) {
+void make_plan(DistributedPlan* self, Queue queue, Memory cells, const nb::object& collectives,
+               bool single, const Operators& operators, const DistributedM2LOptions& options) {
   const auto ranks = std::make_shared<PythonRanks>(collectives);
   const WithoutGil released;
-  const Device device = detail::or_refuse_together(*ranks, [&] { return to_device(index); });
+  const Device device = detail::or_refuse_together(*ranks, [&] { return queue.device(); });
   const auto make = [&]<class Real>(Real) {
     Distributed<Real> plan{detail::make_distributed_plan<Real>(
-        ranks, device, operators, cell_view(cells),
-        {Method{method}, reduced_precision, host_arrays, period, cuda_aware}, to_stream(stream))};
-    new (self) DistributedPlan(std::move(plan), index);
+        ranks, device, operators, cell_view(cells), options, queue.stream())};
+    new (self) DistributedPlan(std::move(plan), queue.index);
   };
   single ? make(float{}) : make(double{});
 }
 
-void apply(DistributedPlan& self, const Input& in, const Output& out, StreamHandle handle,
-           bool transposed, double scale, bool overwrite, bool check) {
-  self.run(handle, [&]<class Real>(Distributed<Real>& plan, Stream stream) {
-    plan.shared->apply(transposed, view<const Real>(in), view<Real>(out), stream,
-                       {scale, overwrite, check});
+void apply(DistributedPlan& self, Queue queue, Memory in, Memory out, bool transposed,
+           const M2LApplyOptions& options) {
+  self.run(queue, [&]<class Real>(Distributed<Real>& plan, Stream stream) {
+    plan.shared->apply(transposed, view<const Real>(in), view<Real>(out), stream, options);
   });
 }
 
-void set_cells(DistributedPlan& self, const Input& cells, StreamHandle handle) {
-  self.run(handle,
-           [&](auto& plan, Stream stream) { plan.shared->set_cells(cell_view(cells), stream); });
+void set_cells(DistributedPlan& self, Queue queue, Memory cells) {
+  self.run(queue, [&](auto& plan, Stream on) { plan.shared->set_cells(cell_view(cells), on); });
 }
 
 /// Meets the other ranks in the call that they have begun, and raises what they raise.

@@ -9,17 +9,16 @@
 namespace farfold::python {
 namespace {
 
-Operators from_matrices(const Input& matrices, const Input& offsets, const Input& factors,
-                        int order, double tolerance) {
-  const WithoutGil released;
+Operators from_matrices(Queue /*host*/, Memory matrices, Memory offsets, Memory factors,
+                        const OperatorOptions& options) {
   return with_real(matrices, [&]<class Real>(Real) {
     return Operators::from_matrices(view<const Real>(matrices), view<const Offset>(offsets),
-                                    view<const double>(factors), {order, tolerance});
+                                    view<const double>(factors), options);
   });
 }
 
-void matrix(const Operators& operators, int level, std::array<int, 3> offset, const Output& out) {
-  const WithoutGil released;
+void matrix(const Operators& operators, Queue /*host*/, Memory out, int level,
+            std::array<int, 3> offset) {
   std::ranges::copy(operators.matrix(level, {offset[0], offset[1], offset[2]}),
                     view<double>(out).data());
 }
@@ -28,13 +27,9 @@ void matrix(const Operators& operators, int level, std::array<int, 3> offset, co
 
 void bind_operators(nb::module_& module) {
   nb::class_<Operators>(module, "Operators")
-      .def("__init__",
-           [](Operators* self, const Kernel& kernel, double width, int order, double tolerance) {
-             const WithoutGil released;
-             new (self) Operators(kernel, width, {order, tolerance});
-           })
-      .def_static("from_matrices", &from_matrices)
-      .def("matrix", &matrix)
+      .def(nb::init<const Kernel&, double, OperatorOptions>(), without_gil)
+      .def_static("from_matrices", &from_matrices, without_gil)
+      .def("matrix", &matrix, without_gil)
       .def_prop_ro("kernel", [](const Operators& operators) { return operators.kernel(); })
       .def_prop_ro("root_width", &Operators::root_width)
       .def_prop_ro("order", &Operators::order)

@@ -1,4 +1,4 @@
-// What the bindings need of CUDA beside farfold. A stream is its handle as an integer.
+// What the bindings need of CUDA beside farfold.
 
 #pragma once
 
@@ -11,17 +11,22 @@ struct CUevent_st;  // cudaEvent_t points to this
 
 namespace farfold::python {
 
-using StreamHandle = std::uintptr_t;
+/// Where a call runs: a CUDA ordinal or -1 for the host, and a stream's handle.
+struct Queue {
+  int index;
+  std::uintptr_t handle;
 
-inline Stream to_stream(StreamHandle handle) {
-  return reinterpret_cast<CUstream_st*>(handle);  // NOLINT(performance-no-int-to-ptr)
-}
+  [[nodiscard]] Device device() const { return index < 0 ? Device::cpu() : Device::cuda(index); }
+  [[nodiscard]] Stream stream() const {
+    return reinterpret_cast<CUstream_st*>(handle);  // NOLINT(performance-no-int-to-ptr)
+  }
+};
 
 /// Whether a graph is capturing the stream's work.
-bool is_capturing(int device, StreamHandle stream);
+bool is_capturing(Queue queue);
 /// Makes later work on `waiter` wait for the work now on `producer`.
-void order_streams(int device, StreamHandle waiter, StreamHandle producer);
-void synchronize(int device, StreamHandle stream);
+void wait_for(Queue waiter, Queue producer);
+void synchronize(Queue queue);
 /// Copies finished data from a device, or from the host if `device` is -1.
 void copy_to_host(int device, void* to, const void* from, std::size_t bytes);
 
@@ -35,20 +40,12 @@ class Turns {
   /// Waits for the last call.
   ~Turns();  // NOLINT(performance-trivially-destructible): not so with CUDA
 
-  /// Makes `stream` wait for the last call. Returns whether `end` is due.
-  bool begin(StreamHandle stream);
-  void end(StreamHandle stream);
-  /// As `order_streams`, without making an event.
-  void order(StreamHandle waiter, StreamHandle producer);
-
-  [[nodiscard]] int device() const noexcept { return device_; }
+  /// Makes the stream wait for the last call. Returns whether `end` is due.
+  bool begin(Queue queue);
+  void end(Queue queue);
 
  private:
-  int device_;
   CUevent_st* last_call_ = nullptr;
-  [[maybe_unused]] CUevent_st* ordering_ = nullptr;
-  /// The last call ran on stream 0, which is never destroyed. So its event can be recorded later.
-  [[maybe_unused]] bool unrecorded_ = false;
 };
 
 }  // namespace farfold::python

@@ -42,32 +42,28 @@ cudaEvent_t make_event() {
   return event;
 }
 
-cudaError_t order_through(cudaEvent_t event, StreamHandle waiter, StreamHandle producer) {
-  const cudaError_t status = cudaEventRecord(event, to_stream(producer).handle());
-  return status == cudaSuccess ? cudaStreamWaitEvent(to_stream(waiter).handle(), event, 0) : status;
-}
-
 }  // namespace
 
-bool is_capturing(int device, StreamHandle stream) {
-  if (stream == 0) return false;
-  const DeviceScope scope(device);
+bool is_capturing(Queue queue) {
+  if (queue.handle == 0) return false;
+  const DeviceScope scope(queue.index);
   cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
-  check(cudaStreamIsCapturing(to_stream(stream).handle(), &status), "querying a stream");
+  check(cudaStreamIsCapturing(queue.stream().handle(), &status), "querying a stream");
   return status != cudaStreamCaptureStatusNone;
 }
 
-void order_streams(int device, StreamHandle waiter, StreamHandle producer) {
-  const DeviceScope scope(device);
+void wait_for(Queue waiter, Queue producer) {
+  const DeviceScope scope(waiter.index);
   cudaEvent_t event = make_event();
-  const cudaError_t status = order_through(event, waiter, producer);
+  cudaError_t status = cudaEventRecord(event, producer.stream().handle());
+  if (status == cudaSuccess) status = cudaStreamWaitEvent(waiter.stream().handle(), event, 0);
   cudaEventDestroy(event);
   check(status, "ordering two streams");
 }
 
-void synchronize(int device, StreamHandle stream) {
-  const DeviceScope scope(device);
-  check(cudaStreamSynchronize(to_stream(stream).handle()), "waiting for a stream");
+void synchronize(Queue queue) {
+  const DeviceScope scope(queue.index);
+  check(cudaStreamSynchronize(queue.stream().handle()), "waiting for a stream");
 }
 
 void copy_to_host(int device, void* to, const void* from, std::size_t bytes) {
@@ -80,7 +76,7 @@ void copy_to_host(int device, void* to, const void* from, std::size_t bytes) {
   check(cudaMemcpy(to, from, bytes, cudaMemcpyDefault), "copying to the host");
 }
 
-Turns::Turns(int device) : device_(device) {
+Turns::Turns(int device) {
   if (device < 0) return;
   const DeviceScope scope(device);
   last_call_ = make_event();
@@ -89,36 +85,20 @@ Turns::Turns(int device) : device_(device) {
 Turns::~Turns() {
   // The child of a fork has lost its devices.
   if (last_call_ == nullptr || Device::cuda_count() == 0) return;
-  int previous = 0;
-  if (unrecorded_ && cudaGetDevice(&previous) == cudaSuccess) {
-    cudaSetDevice(device_);
-    cudaEventRecord(last_call_, nullptr);
-    cudaSetDevice(previous);
-  }
   cudaEventSynchronize(last_call_);
   cudaEventDestroy(last_call_);
-  if (ordering_ != nullptr) cudaEventDestroy(ordering_);
 }
 
-bool Turns::begin(StreamHandle stream) {
-  if (last_call_ == nullptr || (stream == 0 && unrecorded_)) return false;
-  if (is_capturing(device_, stream)) return false;
-  if (unrecorded_) end(0);
-  const DeviceScope scope(device_);
-  check(cudaStreamWaitEvent(to_stream(stream).handle(), last_call_, 0), "awaiting the last call");
-  unrecorded_ = stream == 0;
-  return !unrecorded_;
+bool Turns::begin(Queue queue) {
+  if (last_call_ == nullptr || is_capturing(queue)) return false;
+  const DeviceScope scope(queue.index);
+  check(cudaStreamWaitEvent(queue.stream().handle(), last_call_, 0), "awaiting the last call");
+  return true;
 }
 
-void Turns::end(StreamHandle stream) {
-  const DeviceScope scope(device_);
-  check(cudaEventRecord(last_call_, to_stream(stream).handle()), "recording a call");
-}
-
-void Turns::order(StreamHandle waiter, StreamHandle producer) {
-  const DeviceScope scope(device_);
-  if (ordering_ == nullptr) ordering_ = make_event();
-  check(order_through(ordering_, waiter, producer), "ordering two streams");
+void Turns::end(Queue queue) {
+  const DeviceScope scope(queue.index);
+  check(cudaEventRecord(last_call_, queue.stream().handle()), "recording a call");
 }
 
 }  // namespace farfold::python

@@ -1,5 +1,6 @@
-"""The extension's short way for arrays that fit, against the package's general one."""
+"""Every call of a plan, on arrays that fit, that need converting, and that are wrong."""
 
+import dataclasses
 import gc
 import sys
 import weakref
@@ -14,6 +15,7 @@ from support import Backend, coulomb, error, full_level, load_backend, refused, 
 SOURCES, TARGETS = uniform(1, 30, 3) / 2 + 0.5, uniform(2, 3, 3)
 CELLS = np.concatenate([full_level(1), full_level(2)])
 KERNELS = {"real": ff.laplace(), "complex": ff.helmholtz(2.0), "vector": ff.stokeslet()}
+IN_PLACE = ("m2m", "l2l")
 
 Case = tuple[Any, Callable[..., Any], dict[str, tuple[int, ...]], tuple[str, ...]]
 """A plan, a method, the shapes of its array arguments, and its switches."""
@@ -47,20 +49,6 @@ def cases(backend: Backend, kernel: ff.Kernel, dtype: str) -> list[Case]:
     ]
 
 
-@pytest.fixture
-def general_calls(monkeypatch: pytest.MonkeyPatch) -> list[object]:
-    """Grows with each array that goes the general way."""
-    calls: list[object] = []
-    admit = ff._call.Given.__init__
-
-    def counted(self: Any, name: str, value: Any) -> None:
-        calls.append(name)
-        admit(self, name, value)
-
-    monkeypatch.setattr(ff._call.Given, "__init__", counted)
-    return calls
-
-
 def spoil(random: Any, array: Any) -> Any:
     """Mostly the array itself, or else one that needs converting or is wrong."""
     forms: list[Callable[[Any], Any]] = [
@@ -83,10 +71,13 @@ def outcome(backend: Backend, method: Any, arrays: dict[str, Any], switches: Any
         name: tuple(map(backend.put, value)) if type(value) is tuple else backend.put(value)
         for name, value in arrays.items()
     }
+    if method.__name__ not in IN_PLACE and backend.library == "strided":
+        for name in given.keys() - {"out"}:
+            given[name] = given[name].repeat(2, axis=-1)[..., ::2]
     try:
         results = method(**given, **switches)
     except ff.Error as failure:
-        return failure.code, str(failure)
+        return failure.code, str(failure).replace("torch.", "")
     results = results if type(results) is tuple else (results,)
     assert all(map(backend.holds, results))
     if "out" in given:
@@ -97,12 +88,14 @@ def outcome(backend: Backend, method: Any, arrays: dict[str, Any], switches: Any
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("kernel", KERNELS)
-def test_both_ways_agree(
-    backend: Backend, kernel: str, dtype: str, general_calls: list[object]
+def test_arrays_of_each_library_act_as_strided_ones_of_numpy_or_cupy(
+    backend: Backend, kernel: str, dtype: str
 ) -> None:
     random = np.random.default_rng(7)
+    plain = load_backend("numpy-cpu" if backend.device == "cpu" else "cupy-cuda")
+    strided = dataclasses.replace(plain, library="strided")
     for plan, method, shapes, names in cases(backend, KERNELS[kernel], dtype):
-        short = 0
+        in_place, accepted = method.__name__ in IN_PLACE, 0
         for _ in range(16):
             leading = [(), (), (1,), (3,)][random.integers(4)]
             chosen = [name for name in shapes if len(shapes) == 1 or random.random() < 0.7]
@@ -110,27 +103,33 @@ def test_both_ways_agree(
             arrays = {name: spoil(random, a.astype(plan.dtype)) for name, a in values.items()}
             switches = {name: [False, True, 0, np.True_][random.integers(4)] for name in names}
 
-            terms = plan._native.terms
-            kept, terms.shapes = terms.shapes, ()
-            expected = outcome(backend, method, arrays, switches)
-            in_place = method.__name__ in ("m2m", "l2l")
+            expected = outcome(strided, method, arrays, switches)
             if type(expected) is list and not in_place and random.random() < 0.4:
                 outs = [spoil(random, 1 + result) for result in expected]
                 arrays["out"] = outs[0] if random.random() < 1 / len(outs) ** 2 else tuple(outs)
-                expected = outcome(backend, method, arrays, switches)
-            terms.shapes = kept
+                expected = outcome(strided, method, arrays, switches)
+            if backend.library == "jax" and "out" in arrays:
+                assert (
+                    outcome(backend, method, arrays, switches)[0] == ff.ErrorCode.invalid_argument
+                )
+                continue
+            if backend.library == "jax" and in_place:  # it works on a copy, so it converts
+                ((name, array),) = arrays.items()
+                if np.can_cast(array.dtype, plan.dtype, "same_kind"):
+                    expected = outcome(strided, method, {name: array.astype(plan.dtype)}, {})
+                else:
+                    assert "must hold real" in outcome(backend, method, arrays, {})[1]
+                    continue
 
-            general_calls.clear()
             found = outcome(backend, method, arrays, switches)
-            short += not general_calls
             if type(expected) is tuple:
                 assert found == expected
                 continue
             for result, exact in zip(found, expected, strict=True):
                 assert (result.shape, result.dtype) == (exact.shape, exact.dtype)
                 assert np.linalg.norm(result - exact) <= 1e-5 * np.linalg.norm(exact)
-        # JAX's transfers work on a copy.
-        assert short > 0 or (backend.library == "jax" and in_place)
+            accepted += 1
+        assert accepted > 0
 
 
 def test_new_results_are_ordinary_arrays(mutable: Backend) -> None:
@@ -153,8 +152,7 @@ def test_calls_keep_no_references(backend: Backend) -> None:
             fmm.apply(charges, dipoles=wrong)
         results = list(map(weakref.ref, fmm.apply(charges, gradient=True)))
         if backend.library == "jax":
-            fmm.apply(charges)  # on a GPU, a plan holds small results until then
-            gc.collect()  # only then does JAX let go of an array that it has exported
+            gc.collect()  # only then does JAX let go of a call's operands
         assert [result() for result in results] == [None, None]
         return [sys.getrefcount(array) for array in (points, charges, wrong)]
 
@@ -162,29 +160,25 @@ def test_calls_keep_no_references(backend: Backend) -> None:
     assert counts() == counts()
 
 
-def test_points_like_the_last_go_the_short_way(
-    backend: Backend, general_calls: list[object]
-) -> None:
+def test_points_may_be_like_the_last_or_not(backend: Backend) -> None:
     fmm, charges = ff.Fmm(ff.laplace()), uniform(3, 30)
 
-    def step(sources: Any, targets: Any = None) -> bool:
-        general_calls.clear()
+    def step(sources: Any, targets: Any = None) -> None:
         fmm.set_points(backend.put(sources), None if targets is None else backend.put(targets))
-        short = not general_calls
         ends = [sources, sources if targets is None else targets]
         matrix = coulomb(*(np.pad(end, [(0, 0), (0, 3 - end.shape[1])]) for end in ends))
         potential = backend.get(fmm.apply(backend.put(charges)))
         assert potential.dtype == np.result_type(*ends)
         assert error(potential, matrix @ charges) < 1e-5
-        return short
 
     flat, single = SOURCES[:, :2].copy(), SOURCES.astype(np.float32)
-    assert [step(SOURCES), step(2 * SOURCES)] == [False, True]
-    assert [step(SOURCES, TARGETS), step(SOURCES, 2 * TARGETS)] == [False, True]
+    for ends in ([SOURCES], [2 * SOURCES], [SOURCES, TARGETS], [SOURCES, 2 * TARGETS]):
+        step(*ends)
     fmm.set_targets(backend.put(SOURCES[:7] + 1))
-    assert [step(SOURCES, TARGETS), step(SOURCES, TARGETS[:2]), step(SOURCES)] == [False] * 3
-    assert [step(flat, TARGETS), step(3 * flat, TARGETS)] == [False, True]
-    assert [step(single), step(3 * single), step(SOURCES)] == [False, True, False]
+    for ends in ([SOURCES, TARGETS], [SOURCES, TARGETS[:2]], [SOURCES], [flat, TARGETS]):
+        step(*ends)
+    for ends in ([3 * flat, TARGETS], [single], [3 * single], [SOURCES]):
+        step(*ends)
     with refused("invalid_argument", r"sources has shape \(1, 30, 3\)"):
         fmm.set_points(backend.put(SOURCES[None]))
     with refused("not_finite", "finite"):
@@ -192,7 +186,8 @@ def test_points_like_the_last_go_the_short_way(
 
     step(SOURCES)
     first, fmm = fmm, fmm.linear()
-    assert [step(2 * SOURCES), step(3 * SOURCES)] == [False, True]
+    step(2 * SOURCES)
+    step(3 * SOURCES)
     potential = backend.get(first.apply(backend.put(charges)))
     assert error(potential, coulomb(SOURCES, SOURCES) @ charges) < 1e-13
 
