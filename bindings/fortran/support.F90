@@ -42,7 +42,7 @@ module farfold_support
     integer(c_int) :: precision = 0
     logical :: is_complex = .false.
     integer(int64) :: nodes = any_extent
-    type(items) :: sources, targets
+    type(items) :: sources = items(), targets = items()
   end type
 
   abstract interface

@@ -112,11 +112,13 @@ TEST(Options, CHasEachWithItsDefault) {
 // No other language would hear of a member that is written into the struct.
 TEST(Options, AllMembersAreInTheTables) {
 #define EMPTY(kind, name, value) {},
+// NOLINTBEGIN(bugprone-macro-parentheses): a type
 #define COUNT(Options, Struct, TABLE)                            \
   []<class T>(const T&) {                                        \
     EXPECT_TRUE((requires { T{TABLE(EMPTY)}; })) << #Options;    \
     EXPECT_FALSE((requires { T{TABLE(EMPTY){}}; })) << #Options; \
   }(Options{});
+  // NOLINTEND(bugprone-macro-parentheses)
   FARFOLD_EACH_STRUCT(COUNT)
 }
 
