@@ -12,6 +12,7 @@ option(FARFOLD_BUILD_BENCH "Build farfold-bench" ${farfold_alone})
 option(FARFOLD_BUILD_EXAMPLES "Build the examples" ${farfold_alone})
 option(FARFOLD_INSTALL "Install the library and its headers" ${farfold_alone})
 option(FARFOLD_PYTHON "Build the Python package" OFF)
+option(FARFOLD_PRECOMPILE_HEADERS "Precompile the standard headers" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
   if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -37,6 +38,10 @@ add_library(farfold_core STATIC)
 target_compile_features(farfold_core PUBLIC cxx_std_20)
 target_include_directories(farfold_core PUBLIC include kernels/include)
 target_compile_options(farfold_core PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
+if(FARFOLD_PRECOMPILE_HEADERS)
+  set(farfold_precompiled $<$<COMPILE_LANGUAGE:CXX>:${PROJECT_SOURCE_DIR}/cmake/precompiled.hpp>)
+  target_precompile_headers(farfold_core PRIVATE ${farfold_precompiled})
+endif()
 
 # What the library's own sources see, and the tests of its internals.
 add_library(farfold_internals INTERFACE)

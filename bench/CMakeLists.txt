@@ -16,7 +16,10 @@ if(FARFOLD_CUDA)
 endif()
 # Optimising the header-only libraries would triple these files' build time, for nothing.
 set_source_files_properties(cli/run.cpp fmm/report.cpp m2l/report.cpp
-  PROPERTIES COMPILE_OPTIONS -O0)
+  PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
+if(FARFOLD_PRECOMPILE_HEADERS)
+  target_precompile_headers(farfold_bench PRIVATE ${farfold_precompiled})
+endif()
 
 add_executable(farfold-bench main.cpp)
 target_link_libraries(farfold-bench PRIVATE farfold_bench farfold)

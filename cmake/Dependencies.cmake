@@ -24,7 +24,7 @@ endfunction()
 set(farfold_eigen_dir "${Eigen3_DIR}")
 find_package(Eigen3 5 CONFIG QUIET)
 if(NOT Eigen3_FOUND)
-  set_property(CACHE Eigen3_DIR PROPERTY VALUE "${farfold_eigen_dir}")
+  set(Eigen3_DIR "${farfold_eigen_dir}" CACHE PATH "The folder of Eigen3Config.cmake" FORCE)
   # Eigen's own CMakeLists.txt would add its tests and change our flags. SOURCE_SUBDIR avoids it.
   farfold_need(Eigen3 3.4 https://gitlab.com/libeigen/eigen.git 3.4.0 SOURCE_SUBDIR Eigen)
 endif()

@@ -32,6 +32,18 @@ want_python_headers() {
   [[ -e $folder/Python.h ]] || missing+=(python3-dev)
 }
 
+want_build_tools() {
+  want_program "${CXX:-c++}" g++
+  want_program cmake cmake
+  want_program ninja ninja-build
+  want_header eigen3/Eigen/Core libeigen3-dev
+  want_header hwy/highway.h libhwy-dev
+  want_header CLI/CLI.hpp libcli11-dev
+  want_header csv.h libcsv-dev
+  want_header nlohmann/json.hpp nlohmann-json3-dev
+  want_header gmock/gmock.h libgmock-dev
+}
+
 install_missing() {
   ((${#missing[@]} > 0)) || return 0
   if ! have apt-get; then
@@ -56,15 +68,7 @@ use_ccache() {
 # configure cpu|cuda|sanitize [NAME CMAKE-ARGS...]: prepares that build, or a variant of it under
 # another name, and sets $build to its directory.
 configure() {
-  want_program "${CXX:-c++}" g++
-  want_program cmake cmake
-  want_program ninja ninja-build
-  want_header eigen3/Eigen/Core libeigen3-dev
-  want_header hwy/highway.h libhwy-dev
-  want_header CLI/CLI.hpp libcli11-dev
-  want_header csv.h libcsv-dev
-  want_header nlohmann/json.hpp nlohmann-json3-dev
-  want_header gmock/gmock.h libgmock-dev
+  want_build_tools
   install_missing
 
   build=$root/build-${2:-$1}
@@ -75,7 +79,7 @@ configure() {
     sanitize)
       # Checking scopes would keep every temporary of the vector loops in memory.
       local checks="-fsanitize=address,undefined -fno-sanitize-address-use-after-scope"
-      options+=("-DCMAKE_CXX_FLAGS_RELEASE=-O1 -g1 -D_GLIBCXX_ASSERTIONS"
+      options+=(-DFARFOLD_PRECOMPILE_HEADERS=ON "-DCMAKE_CXX_FLAGS_RELEASE=-O1 -g1 -D_GLIBCXX_ASSERTIONS"
         "-DCMAKE_CXX_FLAGS=$checks -fno-sanitize-recover=all"
         "-DCMAKE_C_FLAGS=$checks -fno-sanitize-recover=all" "-DCMAKE_EXE_LINKER_FLAGS=$checks")
       ;;
@@ -83,8 +87,8 @@ configure() {
   cmake -S "$root" -B "$build" -G Ninja --log-level=WARNING "${options[@]}" "${@:3}"
 } >&2
 
-# compile TARGET
-compile() { cmake --build "$build" --parallel "$jobs" --target "$1" >&2; }
+# compile TARGETS...
+compile() { cmake --build "$build" --parallel "$jobs" --target "$@" >&2; }
 
 # pick_build TEST...: prints cuda if there is nvcc and TEST succeeds, and cpu if not.
 # FARFOLD_CUDA=ON or OFF overrides that.

@@ -1,6 +1,7 @@
 """Parses a build's C++ sources with conda-forge's GCC 15, whose headers include fewer others.
 
-Usage: newer_gcc.py BUILD. It needs micromamba, which installs the compiler under BUILD.
+Usage: newer_gcc.py BUILD. It leaves out the tests, which users need not compile.
+It needs micromamba, which installs the compiler under BUILD.
 """
 
 import json
@@ -25,11 +26,14 @@ def main() -> int:
         arguments = [compiler, *shlex.split(command)[1:], *libraries, "-fsyntax-only"]
         return subprocess.run(arguments, cwd=build, check=False).returncode
 
+    tests = Path(__file__).resolve().parents[1] / "tests"
     entries = json.loads((build / "compile_commands.json").read_text())
     commands = {
         entry["file"]: entry["command"]
         for entry in entries
-        if entry["file"].endswith(".cpp") and "-x cu" not in entry["command"]
+        if entry["file"].endswith(".cpp")
+        and "-x cu" not in entry["command"]
+        and not Path(entry["file"]).is_relative_to(tests)
     }
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         failures = sum(code != 0 for code in pool.map(parse, commands.values()))

@@ -210,7 +210,7 @@ std::optional<Picks> find_columns(const Fields& names, const Columns& columns) {
     picks[i] = find_column(names, wanted[i]);
     if (!picks[i] && columns.names.empty()) {  // pos_x and x_mm are x, but not velocity_x
       const std::string form =
-          "((" + coordinate_words + ") +)*" + wanted[i] + "( +(" + coordinate_words + "))*";
+          joined("((", coordinate_words, ") +)*", wanted[i], "( +(", coordinate_words, "))*");
       picks[i] = only(names, [&](auto& name) { return matches(plain(name), form); });
     }
     if (!picks[i]) return std::nullopt;
