@@ -123,10 +123,13 @@ def real_type(*arrays: Given) -> DType:
     return FLOAT32
 
 
-def given_points(traceable: bool = False, **values: Array | None) -> tuple[Given, Given | None]:
-    """One or two sets of points, in their common precision. The second may be None."""
-    names = [name for i, (name, value) in enumerate(values.items()) if i == 0 or value is not None]
-    sets = [Given(name, values[name], traceable) for name in names]
+def given_points(
+    name: str, points: Array, targets: Array | None = None, traceable: bool = False
+) -> tuple[Given, Given | None]:
+    """One or two sets of points, in their common precision."""
+    sets = [Given(name, points, traceable)]
+    if targets is not None:
+        sets.append(Given("targets", targets, traceable))
     form = Form(real_type(*sets))
     for given in sets:
         if given.shape[1:] not in ((3,), (2,)):

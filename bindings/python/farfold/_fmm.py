@@ -80,7 +80,7 @@ class Fmm(Plan):
         Points of shape (n, 2) lie at z = 0. Without targets, the sources are their own. Later calls
         reuse memory and operators.
         """
-        first, second = given_points(sources=sources, targets=targets)
+        first, second = given_points("sources", sources, targets)
         real_dtype = first.form.dtype if self._fixed_precision is None else self._fixed_precision
         dtype = self._kernel._value_type(real_dtype)
         place, form = settle(dtype, self._fixed_device, self._options, first.place)
@@ -101,7 +101,7 @@ class Fmm(Plan):
 
     def set_targets(self, targets: Array, *, stream: object = None) -> None:
         """Replaces the targets. The sources' tree stays, unless a target lies outside its root."""
-        given, _ = given_points(targets=targets)
+        given, _ = given_points("targets", targets)
 
         def work(queue: Any, points: Any) -> None:
             sources = self._shapes()[0][0]

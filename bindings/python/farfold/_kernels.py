@@ -11,7 +11,6 @@ from farfold._arguments import (
     COMPLEX64,
     COMPLEX128,
     FLOAT32,
-    FLOAT64,
     HOST,
     DType,
     choice,
@@ -101,7 +100,7 @@ class Kernel:
     def with_anisotropy(self, matrix: Array) -> Self:
         """The kernel K(matrix @ r), for an invertible matrix. A (2, 2) one leaves z alone."""
         given = Given("matrix", matrix)
-        given.fit(given.shape, Form(FLOAT64, HOST))
+        given.fit(given.shape, Form(given.dtype, HOST))
         if given.shape not in ((3, 3), (2, 2)):
             raise invalid(f"matrix has shape {given.shape}, but must have shape (3, 3) or (2, 2)")
         rows = np.eye(3)

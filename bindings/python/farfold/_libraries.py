@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from farfold import _core
 from farfold._arguments import FLOAT64, HOST, DType
 from farfold._errors import Error, ErrorCode, invalid, unsupported
 
@@ -43,7 +44,7 @@ class Library:
         return isinstance(value, np.ndarray) and value.flags.writeable
 
     def address(self, array: Array) -> int:
-        return array.ctypes.data
+        return _core.address(array)
 
     def copy(self, array: Array, dtype: DType) -> Array:
         return np.array(array, dtype, order="C")
@@ -63,7 +64,7 @@ class Library:
 
 class CuPy(Library):
     def __init__(self, cupy: Any) -> None:
-        self.cupy = cupy
+        self.cupy, self.device = cupy, cupy.cuda.Device
 
     def admit(self, name: str, value: Any) -> tuple[Array, DType, int]:
         return value, value.dtype, value.data.device_id
@@ -82,11 +83,11 @@ class CuPy(Library):
             return array.astype(dtype, order="C")
 
     def empty(self, shape: Shape, dtype: DType, place: int) -> Array:
-        with self.cupy.cuda.Device(place):
+        with self.device(place):
             return self.cupy.ndarray(shape, dtype)
 
     def from_numpy(self, array: Array, place: int) -> Array:
-        with self.cupy.cuda.Device(place):
+        with self.device(place):
             return self.cupy.asarray(array, blocking=True)
 
     def current_stream(self, place: int) -> int:
@@ -137,7 +138,7 @@ class PyTorch(Library):
         return array.new_empty(array.shape, dtype=self.types[dtype]).copy_(array)
 
     def empty(self, shape: Shape, dtype: DType, place: int) -> Array:
-        return self.torch.empty(shape, dtype=self.types[dtype], device=self.device(place))
+        return self.torch.empty(*shape, dtype=self.types[dtype], device=self.device(place))
 
     def from_numpy(self, array: Array, place: int) -> Array:
         return self.torch.from_numpy(array).to(self.device(place))
@@ -155,15 +156,13 @@ def _load_jax(jax: Any) -> Library:
 
 NUMPY = Library()
 _FOREIGN = {"cupy": (CuPy, "ndarray"), "torch": (PyTorch, "Tensor"), "jax": (_load_jax, "Array")}
+_by_type: dict[type, Library] = {}
 
 
 @functools.cache
 def library_named(name: str) -> Library:
     """For a library that has been imported."""
     return _FOREIGN[name][0](sys.modules[name])
-
-
-_by_type: dict[type, Library] = {}
 
 
 def library_of(value: object) -> Library:

@@ -45,7 +45,7 @@ class Stages(Plan):
         self, points: Array, cells: Array, *, base: int = 0, stream: object = None
     ) -> None:
         """Copies points, and for each the index of a cell that holds it."""
-        given, _ = given_points(points=points)
+        given, _ = given_points("points", points)
         count = given.shape[0]
 
         def work(*arguments: Any) -> None:

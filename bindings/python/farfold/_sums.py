@@ -50,7 +50,7 @@ def evaluate(
     overflows = False
 
     def attempt(dtype: Any) -> Array:
-        first, second = given_points(True, sources=sources, targets=targets)
+        first, second = given_points("sources", sources, targets, traceable=True)
         inputs = Inputs(charges, dipoles)
         real_dtype = first.form.dtype if dtype is None else precision(dtype, kernel.is_complex)
         settings, single = FMM.read(options), real_dtype is FLOAT32
@@ -104,7 +104,7 @@ def direct_sum(
     """
     instance("kernel", kernel, Kernel)
     settings = DIRECT_SUM.read(options)
-    first, second = given_points(True, sources=sources, targets=targets)
+    first, second = given_points("sources", sources, targets, traceable=True)
     inputs = Inputs(charges, dipoles)
     place = _place(inputs.first, [first, second, *inputs.arrays])
     form = Form(kernel._value_type(first.form.dtype), place)

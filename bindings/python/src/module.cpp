@@ -27,6 +27,15 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   }
 }
 
+/// Of a dense buffer. NumPy's own `ctypes.data` takes ten times as long.
+std::uintptr_t address(nb::handle array) {
+  Py_buffer buffer;
+  if (PyObject_GetBuffer(array.ptr(), &buffer, PyBUF_SIMPLE) != 0) throw nb::python_error();
+  const auto start = reinterpret_cast<std::uintptr_t>(buffer.buf);
+  PyBuffer_Release(&buffer);
+  return start;
+}
+
 }  // namespace
 
 nb::list to_python(std::span<const LevelReport> levels) {
@@ -50,6 +59,7 @@ NB_MODULE(_core, module) {
 
   module.attr("version") = FARFOLD_PYTHON_VERSION;
   module.def("cuda_count", &Device::cuda_count, without_gil);
+  module.def("address", &address);
   module.def("is_polling", &WithoutGil::is_polling);
   module.def("library_seconds", &Stopwatch::seconds);
 

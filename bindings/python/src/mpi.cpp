@@ -17,6 +17,21 @@ namespace {
 
 using detail::Messages;
 
+/// Memory is an address and a size in bytes.
+template <class T>
+nb::tuple to_argument(std::span<T> values) {
+  return nb::make_tuple(reinterpret_cast<std::uintptr_t>(values.data()), values.size_bytes());
+}
+
+std::vector<int> to_vector(std::span<const int> values) { return {values.begin(), values.end()}; }
+
+nb::tuple to_argument(const Messages& messages) {
+  return nb::make_tuple(reinterpret_cast<std::uintptr_t>(messages.data), to_vector(messages.counts),
+                        to_vector(messages.starts));
+}
+
+int to_argument(int value) { return value; }
+
 /// Calls the methods of a Python object, from code that runs without the GIL.
 class Delegate {
  public:
@@ -25,94 +40,57 @@ class Delegate {
   Delegate& operator=(const Delegate&) = delete;
   ~Delegate() { drop(std::move(object_)); }
 
-  /// `body` takes the object.
-  template <class Body>
-  auto with(const Body& body) const {
+ protected:
+  void call(const char* method, const auto&... arguments) const {
     const WithGil held;
-    return body(object_);
+    call_python(object_.attr(method), to_argument(arguments)...);
   }
 
- private:
   nb::object object_;
 };
 
-nb::object to_list(std::span<const int> values) {
-  return nb::cast(std::vector<int>(values.begin(), values.end()));
-}
-
-/// An address and a size in bytes.
-template <class T>
-nb::tuple to_memory(std::span<T> values) {
-  return nb::make_tuple(reinterpret_cast<std::uintptr_t>(values.data()), values.size_bytes());
-}
-
-nb::tuple to_tuple(const Messages& messages) {
-  return nb::make_tuple(reinterpret_cast<std::uintptr_t>(messages.data), to_list(messages.counts),
-                        to_list(messages.starts));
-}
-
-class PythonNeighbourhood final : public detail::Neighbourhood {
+class PythonNeighbourhood final : public detail::Neighbourhood, Delegate {
  public:
-  explicit PythonNeighbourhood(nb::object object) : delegate_(std::move(object)) {}
+  explicit PythonNeighbourhood(nb::object object) : Delegate(std::move(object)) {}
 
   void start(const Messages& sent, const Messages& received) override {
-    delegate_.with(
-        [&](nb::handle it) { call_python(it.attr("start"), to_tuple(sent), to_tuple(received)); });
+    call("start", sent, received);
   }
-  void progress() override {
-    delegate_.with([](nb::handle it) { call_python(it.attr("progress")); });
-  }
-  void wait() override {
-    delegate_.with([](nb::handle it) { call_python(it.attr("wait")); });
-  }
-
- private:
-  Delegate delegate_;
+  void progress() override { call("progress"); }
+  void wait() override { call("wait"); }
 };
 
-class PythonRanks final : public detail::Ranks {
+class PythonRanks final : public detail::Ranks, Delegate {
  public:
   explicit PythonRanks(const nb::object& object)
-      : rank_(nb::cast<int>(object.attr("rank"))),
+      : Delegate(object),
+        rank_(nb::cast<int>(object.attr("rank"))),
         size_(nb::cast<int>(object.attr("size"))),
-        takes_device_memory_(nb::cast<bool>(object.attr("takes_device_memory"))),
-        delegate_(object) {}
+        takes_device_memory_(nb::cast<bool>(object.attr("takes_device_memory"))) {}
 
   [[nodiscard]] int rank() const override { return rank_; }
   [[nodiscard]] int size() const override { return size_; }
   [[nodiscard]] bool takes_device_memory() const override { return takes_device_memory_; }
 
-  void minimum(std::span<double> values) override {
-    delegate_.with([&](nb::handle it) { call_python(it.attr("minimum"), to_memory(values)); });
-  }
-  void sum(std::span<double> values) override {
-    delegate_.with([&](nb::handle it) { call_python(it.attr("sum"), to_memory(values)); });
-  }
-  void broadcast(std::span<std::byte> bytes, int root) override {
-    delegate_.with(
-        [&](nb::handle it) { call_python(it.attr("broadcast"), to_memory(bytes), root); });
-  }
+  void minimum(std::span<double> values) override { call("minimum", values); }
+  void sum(std::span<double> values) override { call("sum", values); }
+  void broadcast(std::span<std::byte> bytes, int root) override { call("broadcast", bytes, root); }
   void trade_counts(std::span<const int> sent, std::span<int> received) override {
-    delegate_.with([&](nb::handle it) {
-      call_python(it.attr("trade_counts"), to_memory(sent), to_memory(received));
-    });
+    call("trade_counts", sent, received);
   }
   void trade(const Messages& sent, const Messages& received) override {
-    delegate_.with(
-        [&](nb::handle it) { call_python(it.attr("trade"), to_tuple(sent), to_tuple(received)); });
+    call("trade", sent, received);
   }
   std::unique_ptr<detail::Neighbourhood> neighbourhood(std::span<const int> sources,
                                                        std::span<const int> destinations) override {
-    return delegate_.with([&](nb::handle it) {
-      return std::make_unique<PythonNeighbourhood>(
-          call_python(it.attr("neighbourhood"), to_list(sources), to_list(destinations)));
-    });
+    const WithGil held;
+    return std::make_unique<PythonNeighbourhood>(
+        call_python(object_.attr("neighbourhood"), to_vector(sources), to_vector(destinations)));
   }
 
  private:
   int rank_, size_;
   bool takes_device_memory_;
-  Delegate delegate_;
 };
 
 template <class Real>
