@@ -176,17 +176,11 @@ TEST(HeapsOn_cuda, AreSummedInAGraph) {
   const Fields expected = solver.expect_accurate(charges);
   Arrays<double> arrays(solver.device, charges, {}, {Values(charges.size()), {}});
   const OwnStream stream;
-  cudaGraph_t graph = nullptr;
-  check(cudaStreamBeginCapture(stream.get(), cudaStreamCaptureModeGlobal));
-  EXPECT_NO_THROW(solver.fmm.apply(arrays.inputs(), arrays.outputs(), stream.get()));
-  check(cudaStreamEndCapture(stream.get(), &graph));
-  cudaGraphExec_t executable = nullptr;
-  check(cudaGraphInstantiate(&executable, graph, 0));
-  for (int launch = 0; launch < 2; ++launch) check(cudaGraphLaunch(executable, stream.get()));
+  const Graph graph(stream,
+                    [&] { solver.fmm.apply(arrays.inputs(), arrays.outputs(), stream.get()); });
+  for (int launch = 0; launch < 2; ++launch) graph.launch();
   check(cudaStreamSynchronize(stream.get()));
   EXPECT_EQ(arrays.fields(), expected);
-  check(cudaGraphExecDestroy(executable));
-  check(cudaGraphDestroy(graph));
 }
 #endif
 

@@ -36,20 +36,13 @@ struct Scene {
     EXPECT_NEAR(potential.to_host(stream.get())[0] / corner_potential, times, 1e-3 * times);
   }
 
-  /// Records `work` in a mode that fails if any thread allocates or waits, fills, and runs it.
+  /// Captures `work`, fills, and runs it.
   template <class Work>
   void capture_and_launch(Work work) {
-    cudaGraph_t graph = nullptr;
-    check(cudaStreamBeginCapture(stream.get(), cudaStreamCaptureModeGlobal));
-    EXPECT_NO_THROW(work());
-    check(cudaStreamEndCapture(stream.get(), &graph));
-    cudaGraphExec_t executable = nullptr;
-    check(cudaGraphInstantiate(&executable, graph, 0));
+    const Graph graph(stream, work);
     fill();
-    for (int launch = 0; launch < 2; ++launch) check(cudaGraphLaunch(executable, stream.get()));
+    for (int launch = 0; launch < 2; ++launch) graph.launch();
     check(cudaStreamSynchronize(stream.get()));
-    check(cudaGraphExecDestroy(executable));
-    check(cudaGraphDestroy(graph));
   }
 
   Device device = Device::cuda();
@@ -122,16 +115,11 @@ TEST(Streams, CaptureAFirstApplyInA_cuda_Graph) {
 TEST(Streams, KeepA_cuda_GraphValidWhileThePlanRefines) {
   FARFOLD_NEED_GPU();
   Scene scene(20);
-  cudaGraph_t graph = nullptr;
-  check(cudaStreamBeginCapture(scene.stream.get(), cudaStreamCaptureModeGlobal));
-  scene.apply();
-  check(cudaStreamEndCapture(scene.stream.get(), &graph));
-  cudaGraphExec_t executable = nullptr;
-  check(cudaGraphInstantiate(&executable, graph, 0));
+  const Graph graph(scene.stream, [&] { scene.apply(); });
   EXPECT_FALSE(scene.fmm.measured_error());
   const auto replay = [&] {
     scene.fill();
-    check(cudaGraphLaunch(executable, scene.stream.get()));
+    graph.launch();
     return scene.potential.to_host(scene.stream.get());
   };
   const Values before = replay();
@@ -144,8 +132,6 @@ TEST(Streams, KeepA_cuda_GraphValidWhileThePlanRefines) {
   EXPECT_GT(scene.fmm.levels()[0].order, guess);
   EXPECT_EQ(replay(), before);
   scene.expect_corner(1);
-  check(cudaGraphExecDestroy(executable));
-  check(cudaGraphDestroy(graph));
 }
 
 TEST(Streams, CaptureTheStagesInA_cuda_Graph) {

@@ -72,21 +72,13 @@ TEST_P(Streams, OrderTheWorkAfterTheCallersOwn) {
 
 TEST_P(Streams, CaptureAFirstApplyInAGraph) {
   in_scene([](auto&& scene) {
-    // In this mode a capture fails if any thread allocates or waits.
-    cudaGraph_t graph = nullptr;
-    check(cudaStreamBeginCapture(scene.stream.get(), cudaStreamCaptureModeGlobal));
-    EXPECT_NO_THROW(scene.apply());
-    check(cudaStreamEndCapture(scene.stream.get(), &graph));
-    cudaGraphExec_t executable = nullptr;
-    check(cudaGraphInstantiate(&executable, graph, 0));
+    const Graph graph(scene.stream, [&] { scene.apply(); });
 
     scene.fill();
     for (const int launches : {1, 2}) {
-      check(cudaGraphLaunch(executable, scene.stream.get()));
+      graph.launch();
       scene.expect_field(launches);
     }
-    check(cudaGraphExecDestroy(executable));
-    check(cudaGraphDestroy(graph));
   });
 }
 
@@ -99,22 +91,15 @@ TEST(Graphs, On_cuda_OutliveARefinement) {
   auto locals = copy_to(Device::cuda(), Values(problem.local_count()));
   const OwnStream stream;
   const auto apply = [&] { m2l.apply(multipoles, locals, stream.get(), {.overwrite = true}); };
-  cudaGraph_t graph = nullptr;
-  check(cudaStreamBeginCapture(stream.get(), cudaStreamCaptureModeGlobal));
-  EXPECT_NO_THROW(apply());
-  check(cudaStreamEndCapture(stream.get(), &graph));
-  cudaGraphExec_t executable = nullptr;
-  check(cudaGraphInstantiate(&executable, graph, 0));
+  const Graph graph(stream, apply);
 
-  check(cudaGraphLaunch(executable, stream.get()));
+  graph.launch();
   const Values guess = locals.to_host(stream.get());
   EXPECT_GT(relative_error(guess, reference_locals(problem)), 1e-3);
   apply();
   EXPECT_LT(relative_error(locals.to_host(stream.get()), reference_locals(problem)), 1e-3);
-  check(cudaGraphLaunch(executable, stream.get()));
+  graph.launch();
   EXPECT_EQ(locals.to_host(stream.get()), guess);
-  check(cudaGraphExecDestroy(executable));
-  check(cudaGraphDestroy(graph));
 }
 
 std::vector<Variant> cuda_variants() {

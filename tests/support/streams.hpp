@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cuda_runtime_api.h>
+#include <gtest/gtest.h>
 
 #include <chrono>
 #include <thread>
@@ -29,6 +30,32 @@ class OwnStream {
 
  private:
   cudaStream_t stream_ = nullptr;
+};
+
+/// What `work` enqueues on a stream, captured in a mode that fails if any thread allocates or
+/// waits.
+class Graph {
+ public:
+  template <class Work>
+  Graph(const OwnStream& stream, const Work& work) : stream_(stream.get()) {
+    check(cudaStreamBeginCapture(stream_, cudaStreamCaptureModeGlobal));
+    EXPECT_NO_THROW(work());
+    check(cudaStreamEndCapture(stream_, &graph_));
+    check(cudaGraphInstantiate(&executable_, graph_, 0));
+  }
+  Graph(const Graph&) = delete;
+  Graph& operator=(const Graph&) = delete;
+  ~Graph() {
+    EXPECT_EQ(cudaGraphExecDestroy(executable_), cudaSuccess);
+    EXPECT_EQ(cudaGraphDestroy(graph_), cudaSuccess);
+  }
+
+  void launch() const { check(cudaGraphLaunch(executable_, stream_)); }
+
+ private:
+  cudaStream_t stream_;
+  cudaGraph_t graph_ = nullptr;
+  cudaGraphExec_t executable_ = nullptr;
 };
 
 }  // namespace farfold::test
