@@ -91,10 +91,12 @@ FARFOLD_STAGE void stage_factor(const PointsToMultipoles<Real>& job, const Leaf&
   const bool dipoles = job.values.dipoles.first != nullptr;
   const auto point = static_cast<std::int32_t>(leaf.first_point + (dipoles ? term / 3 : term));
   const std::int64_t item = item_of(job.values.order, point);
+  const ValueArray& charges = job.values.charges;
   const N x = place_in_leaf(job.sources.points, leaf, point, axis);
   if (dipoles && term % 3 == axis) {
-    const N charge = axis == 0 ? read_charge(job.values, item, component) : 0;
-    const N dipole = read_dipole(job.values, item, component, axis) * leaf.inverse_half_width[axis];
+    const N charge = axis == 0 ? charges.read<Real>(item, component) : 0;
+    const N dipole =
+        read_dipole<Real>(job.values, item, component, axis) * leaf.inverse_half_width[axis];
     Taylor<N, 1> values[width];
     evaluate_polynomials(job.basis, x, values);
     FARFOLD_UNROLL
@@ -103,7 +105,7 @@ FARFOLD_STAGE void stage_factor(const PointsToMultipoles<Real>& job, const Leaf&
     }
     return;
   }
-  const Real charge = axis == 0 && !dipoles ? read_charge(job.values, item, component) : 1;
+  const Real charge = axis == 0 && !dipoles ? charges.read<Real>(item, component) : 1;
   Taylor<N, 0> values[width];
   evaluate_polynomials(job.basis, x, values);
   FARFOLD_UNROLL

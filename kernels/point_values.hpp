@@ -17,20 +17,29 @@ FARFOLD_STAGE std::int64_t item_of(const std::int32_t* order, std::int64_t point
   return order != nullptr ? order[point] : point;
 }
 
-template <class Real>
-FARFOLD_STAGE Real read_charge(const SourceValues<Real>& from, std::int64_t item, int component,
-                               int rhs = 0) {
-  return from.charges.first != nullptr ? *from.charges.at(item, component, rhs) : 0;
+/// A dipole moves with the points.
+template <class Real = double>
+FARFOLD_STAGE double read_dipole(const SourceValues& from, std::int64_t item, int component,
+                                 int axis, int rhs = 0) {
+  const auto dipole = [&](int along) {
+    return from.dipoles.read<Real>(item, component, along, rhs);
+  };
+  if (!from.map.is_set) return dipole(axis);
+  const double* row = from.map.matrix[axis];
+  return row[0] * dipole(0) + row[1] * dipole(1) + row[2] * dipole(2);
 }
 
-/// A dipole moves with the points.
+/// Packs what a point carries on one right-hand side.
 template <class Real>
-FARFOLD_STAGE double read_dipole(const SourceValues<Real>& from, std::int64_t item, int component,
-                                 int axis, int rhs = 0) {
-  const Line<const Real> dipole{from.dipoles.at(item, component, rhs), from.dipoles.value_step};
-  if (!from.map.is_set) return dipole[axis];
-  const double* row = from.map.matrix[axis];
-  return row[0] * dipole[0] + row[1] * dipole[1] + row[2] * dipole[2];
+FARFOLD_STAGE void gather_point(const SourceValues& from, std::int64_t point, int rhs, Real* to) {
+  const std::int64_t item = item_of(from.order, point);
+  FARFOLD_KEEP_LOOP
+  for (int component = 0; component < from.components; ++component) {
+    *to++ = from.charges.read<Real>(item, component, 0, rhs);
+    for (int axis = 0; from.dipoles.first != nullptr && axis < 3; ++axis) {
+      *to++ = static_cast<Real>(read_dipole<Real>(from, item, component, axis, rhs));
+    }
+  }
 }
 
 /// The place of a second derivative among the 10 values of a field.
@@ -62,50 +71,44 @@ FARFOLD_STAGE void pull_back(const PointMap& map, Real (&field)[count]) {
   }
 }
 
-template <int count, class Given, class Real>
-FARFOLD_STAGE void write_values(const Strided<Given>& array, bool add, std::int64_t item,
-                                int component, int rhs, const Real* values) {
-  if (array.first == nullptr) return;
-  const Line<Given> line{array.at(item, component, rhs), array.value_step};
-  auto sums = Nodes<Given, count>::read(line, add ? count : 0);
-  FARFOLD_UNROLL_INNERMOST
-  for (int i = 0; i < count; ++i) sums.values[i] += static_cast<Given>(values[i]);
-  sums.write(line, count);
+template <int count, class Real>
+FARFOLD_STAGE void write_values(const ValueArray& to, bool add, std::int64_t item, int component,
+                                int rhs, const Real* values) {
+  if (to.first == nullptr) return;
+  to.typed<Real>([&](auto array) {
+    using Given = std::remove_pointer_t<decltype(array.first)>;
+    const Line<Given> line{array.at(item, component, rhs), array.value_step};
+    auto sums = Nodes<Given, count>::read(line, add ? count : 0);
+    FARFOLD_UNROLL_INNERMOST
+    for (int i = 0; i < count; ++i) sums.values[i] += static_cast<Given>(values[i]);
+    sums.write(line, count);
+  });
 }
 
-template <class Given, class Real, int count>
-FARFOLD_STAGE void write_field(const FieldValues<Given>& to, std::int64_t item, int component,
-                               int rhs, Real (&field)[count]) {
-  write_values<1>(to.potential, to.add, item, component, rhs, field);
+template <class Real, int count>
+FARFOLD_STAGE void write_field(const FieldValues& to, std::int64_t item, int component, int rhs,
+                               Real (&field)[count]) {
+  write_values<1>(to.arrays[0], to.add, item, component, rhs, field);
   if constexpr (count >= field_values(1)) {
     if (to.map.is_set) pull_back(to.map, field);
-    write_values<3>(to.gradient, to.add, item, component, rhs, field + 1);
+    write_values<3>(to.arrays[1], to.add, item, component, rhs, field + 1);
   }
   if constexpr (count == field_values(2)) {
-    write_values<6>(to.hessian, to.add, item, component, rhs, field + 4);
+    write_values<6>(to.arrays[2], to.add, item, component, rhs, field + 4);
   }
 }
 
 /// One point's share of a gather, for one right-hand side.
-template <class Given, class Real>
-FARFOLD_STAGE void move_point(const GatherSources<Given, Real>& job, std::int64_t point, int rhs) {
-  const SourceValues<Given>& from = job.given;
-  const bool dipoles = from.dipoles.first != nullptr;
-  const std::int64_t item = item_of(from.order, point);
-  Real* to = job.packed + (point * job.nrhs + rhs) * from.components * (dipoles ? 4 : 1);
-  FARFOLD_KEEP_LOOP
-  for (int component = 0; component < from.components; ++component) {
-    *to++ = read_charge(from, item, component, rhs);
-    for (int axis = 0; dipoles && axis < 3; ++axis) {
-      *to++ = static_cast<Real>(read_dipole(from, item, component, axis, rhs));
-    }
-  }
+template <class Real>
+FARFOLD_STAGE void move_point(const GatherSources<Real>& job, std::int64_t point, int rhs) {
+  const SourceValues& from = job.given;
+  const int inputs = from.components * (from.dipoles.first != nullptr ? 4 : 1);
+  gather_point(from, point, rhs, job.packed + (point * job.nrhs + rhs) * inputs);
 }
 
-template <int count, class Real, class Given>
-FARFOLD_STAGE void scatter_point(const ScatterFields<Real, Given>& job, std::int64_t point,
-                                 int rhs) {
-  const FieldValues<Given>& to = job.given;
+template <int count, class Real>
+FARFOLD_STAGE void scatter_point(const ScatterFields<Real>& job, std::int64_t point, int rhs) {
+  const FieldValues& to = job.given;
   const std::int64_t item = item_of(to.order, point);
   std::int64_t next = (point * job.nrhs + rhs) * to.components * count;
   FARFOLD_KEEP_LOOP
@@ -118,8 +121,8 @@ FARFOLD_STAGE void scatter_point(const ScatterFields<Real, Given>& job, std::int
 }
 
 /// The same for a scatter.
-template <class Real, class Given>
-FARFOLD_STAGE void move_point(const ScatterFields<Real, Given>& job, std::int64_t point, int rhs) {
+template <class Real>
+FARFOLD_STAGE void move_point(const ScatterFields<Real>& job, std::int64_t point, int rhs) {
   switch (job.given.derivatives()) {
     case 0:
       return scatter_point<field_values(0)>(job, point, rhs);

@@ -42,21 +42,21 @@ struct LeafPoints {
 };
 
 /// Packs the caller's charges and dipoles as `DirectJob::charges` has them.
-template <class Given, class Real>
+template <class Real>
 struct GatherSources {
   std::int64_t points;
   int nrhs;  ///< a power of 2
-  SourceValues<Given> given;
+  SourceValues given;
   Real* packed;
 };
 
 /// Writes `DirectJob::fields` to the caller's arrays. Without `packed` it writes zeros.
-template <class Real, class Given>
+template <class Real>
 struct ScatterFields {
   std::int64_t points;
   int nrhs;  ///< a power of 2
   const Real* packed;
-  FieldValues<Given> given;
+  FieldValues given;
 };
 
 /// Overwrites the leaves' multipoles.
@@ -64,7 +64,7 @@ template <class Real>
 struct PointsToMultipoles {
   Lagrange<Real> basis;
   LeafPoints sources;
-  SourceValues<Real> values;
+  SourceValues values;
   Strided<Real> multipoles;
 };
 
@@ -91,22 +91,20 @@ struct LocalsToPoints {
   Strided<const Real> locals;
   /// Null, or the `DirectJob::fields` of one right-hand side, which are added to the result.
   const Real* near;
-  FieldValues<Real> fields;
+  FieldValues fields;
 };
 
 /// Calls `X(job type)` for each job that the two back ends define.
-#define FARFOLD_STAGE_JOBS(X)      \
-  X(GatherSources<float, float>)   \
-  X(GatherSources<float, double>)  \
-  X(GatherSources<double, double>) \
-  X(ScatterFields<float, float>)   \
-  X(ScatterFields<double, float>)  \
-  X(ScatterFields<double, double>) \
-  X(PointsToMultipoles<float>)     \
-  X(PointsToMultipoles<double>)    \
-  X(Transfer<float>)               \
-  X(Transfer<double>)              \
-  X(LocalsToPoints<float>)         \
+#define FARFOLD_STAGE_JOBS(X)   \
+  X(GatherSources<float>)       \
+  X(GatherSources<double>)      \
+  X(ScatterFields<float>)       \
+  X(ScatterFields<double>)      \
+  X(PointsToMultipoles<float>)  \
+  X(PointsToMultipoles<double>) \
+  X(Transfer<float>)            \
+  X(Transfer<double>)           \
+  X(LocalsToPoints<float>)      \
   X(LocalsToPoints<double>)
 
 namespace cpu {

@@ -2,8 +2,10 @@
 
 // The layouts of what points and cells carry, the caller's and the library's alike.
 
+#include <cfloat>
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
 
 #include "farfold/cell.hpp"
 
@@ -12,39 +14,84 @@ namespace farfold::detail {
 /// A kernel's real components on one right-hand side.
 struct Components {
   int count = 1;
-  /// They are the parts of a complex number, and lie innermost.
+  /// Each two are the parts of a complex number, and lie innermost.
   bool interleaved = false;
 };
 
-/// Values as [right-hand side][item][component][value], in any order in memory. Items are points or
-/// cells. Without `first` the array is left out.
+/// Values as [right-hand side][item][component][value], where items are points or cells. Without
+/// `first` the array is left out.
 template <class T>
 struct Strided {
   T* first = nullptr;
   std::int64_t rhs_step = 0;
   int item_step = 0;
-  int component_step = 0;
-  int value_step = 0;
+  int values = 0;      ///< of a component
+  int value_step = 1;  ///< 2 between interleaved parts
 
-  /// Items without gaps, with `values` for each component.
+  /// Items without gaps.
   static Strided dense(T* start, Components components, int values, std::int64_t rhs_step = 0) {
-    return {start, rhs_step, components.count * values, components.interleaved ? 1 : values,
-            components.interleaved ? components.count : 1};
+    return {start, rhs_step, components.count * values, values, components.interleaved ? 2 : 1};
   }
 
   /// The first value of a component.
   [[nodiscard]] FARFOLD_HOST_DEVICE T* at(std::int64_t item, int component, int rhs = 0) const {
-    return first + (rhs * rhs_step + item * item_step + std::int64_t{component} * component_step);
+    const int part = component & (value_step - 1);
+    return first + (rhs * rhs_step + item * item_step + ((component - part) * values + part));
   }
 
-  [[nodiscard]] Strided<const T> read_only() const {
-    return {first, rhs_step, item_step, component_step, value_step};
+  template <class Other>
+  [[nodiscard]] FARFOLD_HOST_DEVICE Strided<Other> as() const {
+    return {static_cast<Other*>(first), rhs_step, item_step, values, value_step};
   }
 
   [[nodiscard]] Strided from_rhs(std::int64_t rhs) const {
     Strided later = *this;
     if (first != nullptr) later.first += rhs * rhs_step;
     return later;
+  }
+};
+
+/// A `Strided` of floats or of doubles, as the caller has them. Arithmetic in double takes either.
+struct ValueArray : Strided<void> {
+  bool is_float = false;
+
+  ValueArray() = default;
+  ValueArray(const Strided<void>& array, bool floats) : Strided(array), is_float(floats) {}
+  /// Inputs stay unwritten, though they lose their `const`.
+  template <class Real>
+  ValueArray(const Strided<Real>& array)
+      : Strided{const_cast<std::remove_const_t<Real>*>(array.first),  // NOLINT(*-const-cast)
+                array.rhs_step, array.item_step, array.values, array.value_step},
+        is_float(sizeof(Real) == sizeof(float)) {}
+
+  /// Calls `visit` with the array in its own type, for arithmetic in `Real`.
+  template <class Real = double, class Visit>
+  FARFOLD_HOST_DEVICE auto typed(const Visit& visit) const {
+    if constexpr (sizeof(Real) != sizeof(float)) {
+      if (!is_float) return visit(as<double>());
+    }
+    return visit(as<float>());
+  }
+
+  /// 0 if the array is left out.
+  template <class Real = double>
+  [[nodiscard]] FARFOLD_HOST_DEVICE Real read(std::int64_t item, int component, int value = 0,
+                                              int rhs = 0) const {
+    if (first == nullptr) return 0;
+    const int offset = value * value_step;
+    return typed<Real>([&](auto array) -> Real { return array.at(item, component, rhs)[offset]; });
+  }
+
+  /// The reals of one right-hand side, and their bytes.
+  [[nodiscard]] std::int64_t size(std::int64_t items) const {
+    return first == nullptr ? 0 : items * item_step;
+  }
+  [[nodiscard]] std::int64_t bytes(std::int64_t items) const {
+    return size(items) * (is_float ? 4 : 8);
+  }
+
+  [[nodiscard]] ValueArray from_rhs(std::int64_t rhs) const {
+    return is_float ? ValueArray(as<float>().from_rhs(rhs)) : as<double>().from_rhs(rhs);
   }
 };
 
@@ -55,13 +102,21 @@ struct PointMap {
 };
 
 /// Charges and dipoles. Either may be left out.
-template <class Real>
 struct SourceValues {
   int components = 1;
-  Strided<const Real> charges, dipoles;
+  ValueArray charges, dipoles;
   /// [point]: its item. Null if that is the point's own index.
   const std::int32_t* order = nullptr;
   PointMap map = {};
+
+  /// One right-hand side as `DirectJob::charges` has it.
+  template <class Real>
+  static SourceValues packed(const Real* first, int components, bool dipoles) {
+    const auto from = [&](const Real* start) {
+      return Strided<const Real>::dense(start, {components}, dipoles ? 4 : 1);
+    };
+    return {components, from(first), from(dipoles ? first + 1 : nullptr)};
+  }
 
   [[nodiscard]] SourceValues from_rhs(std::int64_t rhs) const {
     return {components, charges.from_rhs(rhs), dipoles.from_rhs(rhs), order, map};
@@ -72,6 +127,12 @@ struct SourceValues {
 FARFOLD_HOST_DEVICE constexpr int field_values(int derivatives) {
   return (derivatives + 1) * (derivatives + 2) * (derivatives + 3) / 6;
 }
+
+/// The potential, the gradient and the Hessian.
+inline constexpr int field_count = 3;
+
+/// Where a field's values begin among those of a component.
+FARFOLD_HOST_DEVICE constexpr int field_begin(int field) { return field_values(field - 1); }
 
 /// A double that is not negative, cut to its exponent and five more bits.
 class RoughSize {
@@ -97,10 +158,9 @@ class RoughSize {
 };
 
 /// Potentials, gradients and Hessians. Any may be left out.
-template <class Real>
 struct FieldValues {
   int components = 1;
-  Strided<Real> potential, gradient, hessian;
+  ValueArray arrays[field_count];
   /// As in `SourceValues`.
   const std::int32_t* order = nullptr;
   PointMap map = {};
@@ -111,18 +171,17 @@ struct FieldValues {
   Strided<RoughSize> far_sizes = {};
 
   [[nodiscard]] FARFOLD_HOST_DEVICE int derivatives() const {
-    return hessian.first != nullptr ? 2 : gradient.first != nullptr ? 1 : 0;
+    return arrays[2].first != nullptr ? 2 : arrays[1].first != nullptr ? 1 : 0;
   }
 
+  [[nodiscard]] bool is_float() const { return arrays[derivatives()].is_float; }
+  [[nodiscard]] double least_normal() const { return is_float() ? FLT_MIN : DBL_MIN; }
+
   [[nodiscard]] FieldValues from_rhs(std::int64_t rhs) const {
-    return {components,
-            potential.from_rhs(rhs),
-            gradient.from_rhs(rhs),
-            hessian.from_rhs(rhs),
-            order,
-            map,
-            add,
-            far_sizes.from_rhs(rhs)};
+    FieldValues later = *this;
+    for (ValueArray& array : later.arrays) array = array.from_rhs(rhs);
+    later.far_sizes = far_sizes.from_rhs(rhs);
+    return later;
   }
 };
 

@@ -16,7 +16,7 @@ LAYERS: dict[str, str] = {
     "src/operators": "operators",
     "src/tree": "centres interactions octree views",
     "src/lattice": "",
-    "src/m2l": "m2l",
+    "src/m2l": "error_floor m2l",
     "src/fmm/arrays": "fmm",
     "src/fmm/near": "",
     "src/fmm/geometry": "",

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <functional>
 
+#include "farfold/detail/error_floor.hpp"
 #include "farfold/direct_sum.hpp"
 #include "fmm/ewald.hpp"
 #include "random.hpp"
@@ -153,9 +154,8 @@ Errors DirectSums<Coordinate>::check(const Positions<Coordinate>& targets,
       double allowed = tolerance;
       if (error > allowed) {
         if (terms.empty()) terms = term_rows(*this, sample);
-        const double floor = sizeof(Real) == sizeof(float)
-                                 ? 1e-6
-                                 : std::clamp(tolerance, gradient ? 1e-10 : 1e-12, 1e-9);
+        const double floor =
+            detail::error_floor(sizeof(Real) == sizeof(float), gradient ? 1 : 0, tolerance);
         allowed = std::max(allowed, floor * norm_of(terms, shape, rhs, gradient) / norm);
       }
       const auto field = gradient ? &ErrorEstimate::gradient : &ErrorEstimate::potential;

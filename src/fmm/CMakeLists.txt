@@ -5,10 +5,10 @@ target_sources(farfold_core PRIVATE
   geometry/geometry.cpp geometry/near_pairs.cpp geometry/periodic_box.cpp geometry/placing.cpp
   geometry/wrapping.cpp geometry/portable/copies.cpp geometry/portable/growth.cpp
   geometry/portable/leaves.cpp geometry/portable/points.cpp
-  sums/all_pairs.cpp sums/direct_sum.cpp sums/estimate_error.cpp sums/ewald_sum.cpp
-  sums/ewald_vectors.cpp sums/image_sum.cpp sums/net_charge.cpp sums/summation.cpp
+  sums/all_pairs.cpp sums/direct_sum.cpp sums/ewald_sum.cpp
+  sums/image_sum.cpp sums/net_charge.cpp sums/summation.cpp
   far/accuracy.cpp far/basis.cpp far/far_field.cpp far/probe.cpp far/stages.cpp
-  product/evaluator.cpp product/product.cpp
+  product/evaluator.cpp
   check/check.cpp check/direct.cpp check/pruning.cpp check/sampling.cpp
   refiner.cpp solver.cpp fmm.cpp)
 if(FARFOLD_CUDA)

@@ -5,7 +5,6 @@
 #include "core/fail.hpp"
 #include "fmm/geometry/near_pairs.hpp"
 #include "fmm/solver.hpp"
-#include "fmm/sums/estimate_error.hpp"
 #include "tree/inputs.hpp"
 
 namespace farfold {
@@ -19,9 +18,9 @@ using detail::guarded;
 }  // namespace
 
 template <std::floating_point Real>
-class Fmm<Real>::Solver : public detail::Solver<Real> {
+class Fmm<Real>::Solver : public detail::Solver {
  public:
-  using detail::Solver<Real>::Solver;
+  using detail::Solver::Solver;
 };
 
 template <std::floating_point Real>
@@ -29,8 +28,10 @@ Fmm<Real>::Fmm(std::unique_ptr<Solver> solver) : solver_(std::move(solver)) {}
 
 template <std::floating_point Real>
 Fmm<Real>::Fmm(Device device, Kernel kernel, FmmOptions options) {
-  guarded("the plan",
-          [&] { solver_ = std::make_unique<Solver>(std::move(device), kernel, options); });
+  guarded("the plan", [&] {
+    solver_ =
+        std::make_unique<Solver>(std::move(device), kernel, options, std::same_as<Real, float>);
+  });
 }
 
 template <std::floating_point Real>
@@ -65,15 +66,20 @@ void Fmm<Real>::set_targets(AnyPoints targets, Stream stream) {
 template <std::floating_point Real>
 void Fmm<Real>::apply(Inputs<Real> inputs, Outputs<Real> outputs, Stream stream,
                       FmmApplyOptions options) {
-  guarded("a message",
-          [&] { existing(solver_).apply(Direction::forward, inputs, outputs, stream, options); });
+  guarded("a message", [&] {
+    Solver& solver = existing(solver_);
+    solver.apply(Direction::forward, solver.check(Direction::forward, inputs, outputs), stream,
+                 options);
+  });
 }
 
 template <std::floating_point Real>
 void Fmm<Real>::apply_transposed(Inputs<Real> inputs, Outputs<Real> outputs, Stream stream,
                                  FmmApplyOptions options) {
   guarded("the transposed plan", [&] {
-    existing(solver_).apply(Direction::transposed, inputs, outputs, stream, options);
+    Solver& solver = existing(solver_);
+    solver.apply(Direction::transposed, solver.check(Direction::transposed, inputs, outputs),
+                 stream, options);
   });
 }
 
@@ -92,9 +98,9 @@ template <std::floating_point Real>
 ErrorEstimate Fmm<Real>::estimate_error(Inputs<Real> inputs, Outputs<Real> results,
                                         std::int64_t samples, Stream stream) const {
   return guarded("the estimate", [&] {
-    const Solver& solver = existing(solver_);
-    return detail::estimate_error(solver.problem(), solver.kernel(), solver.summation(), inputs,
-                                  results, samples, stream);
+    Solver& solver = existing(solver_);
+    return solver.estimate_error(solver.check(Direction::forward, inputs, results), samples,
+                                 stream);
   });
 }
 

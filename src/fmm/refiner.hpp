@@ -7,26 +7,12 @@
 #include "fmm/arrays/host_copies.hpp"
 #include "fmm/arrays/shared_pool.hpp"
 #include "fmm/check/check.hpp"
+#include "fmm/product/evaluator.hpp"
 
 namespace farfold::detail {
 
-/// The caller's arrays, checked.
-template <class Real>
-struct CallArrays {
-  SourceValues<Real> sources;
-  FieldValues<Real> fields;
-  std::int64_t nrhs;
-  /// They pass through the device one right-hand side at a time.
-  bool on_host;
-
-  [[nodiscard]] CallArrays rhs(std::int64_t index) const {
-    return {sources.from_rhs(index), fields.from_rhs(index), 1, on_host};
-  }
-};
-
 /// Runs products, checks them, and refines its `Evaluator` until the tolerance holds
 /// (docs/accuracy.md).
-template <class Real>
 class Refiner {
  public:
   /// `pool` outlives it.
@@ -45,35 +31,25 @@ class Refiner {
   void bind(const Geometry& geometry, Stream stream);
   /// Whether it's a fixed map that has not been checked since `bind`.
   [[nodiscard]] bool awaits_certifying() const noexcept { return map_ == Map::fixed_unchecked; }
-  /// Checks that map on random charges, and refines it.
+  /// Checks that map on random charges, and refines it. It ignores the call's arrays.
   void certify(const Call& forward);
-  void apply(const Call& call, const CallArrays<Real>& arrays, FmmApplyOptions options);
+  void apply(const Call& call, const FmmApplyOptions& options);
 
   /// Whether a call with these options would check itself.
   [[nodiscard]] bool checks(const FmmApplyOptions& options, Stream stream) const;
 
  private:
-  /// What a check says of one right-hand side.
-  struct Finding {
-    Verdict verdict;
-    /// Of direct sums, unless the verdict is ample.
-    double direct_cost = 0;
-    double direct_share = 1;
-  };
-
   template <class Body>
-  void on_device(const Call& call, const CallArrays<Real>& arrays, const Body& body);
-  void run(const Call& call, const CallArrays<Real>& arrays, const FmmApplyOptions& options);
-  [[nodiscard]] std::vector<Finding> converge(const Call& call, const CallArrays<Real>& arrays,
-                                              const FmmApplyOptions& options);
-  void measure(const Call& call, const SourceValues<Real>& sources, FieldValues<Real> fields,
-               std::int64_t nrhs, const FmmApplyOptions& options, std::vector<Finding>& findings);
+  void on_device(const Call& call, const Body& body);
+  void run(const Call& call, const FmmApplyOptions& options);
+  [[nodiscard]] std::vector<Finding> converge(const Call& call, const FmmApplyOptions& options);
+  void measure(Call call, const FmmApplyOptions& options, std::vector<Finding>& findings);
   [[nodiscard]] std::optional<Accuracy> finer(const Call& call, const Finding& found, bool again,
                                               bool stalled) const;
   [[nodiscard]] bool adopt(Accuracy accuracy, const Call& call);
   void require_direct(std::span<const Finding> findings) const;
-  [[nodiscard]] Verdict sum_directly(const Sum<Real>& sum, const Verdict& miss);
-  void subtract_near(const Call& call, const SourceValues<Real>& sources, FieldValues<Real> fields);
+  [[nodiscard]] Finding sum_directly(const Call& call, Finding miss);
+  void subtract_near(Call call);
   void note(std::span<const Finding> findings);
   [[nodiscard]] bool has_promise() const noexcept { return !options_.order && !options_.rank; }
   [[nodiscard]] bool was_easy() const noexcept;
@@ -82,13 +58,13 @@ class Refiner {
   FmmOptions options_;
   Accuracy first_guess_;
   Check check_;
-  std::unique_ptr<Evaluator<Real>> evaluator_;
-  HostCopies<Real> copies_;
+  std::unique_ptr<Evaluator> evaluator_;
+  HostCopies copies_;
   std::optional<ErrorEstimate> measured_;
 
   /// A graph holds the evaluator's addresses, so refining retires it until the next `bind`.
   bool captured_ = false;
-  std::vector<std::unique_ptr<Evaluator<Real>>> retired_;
+  std::vector<std::unique_ptr<Evaluator>> retired_;
 
   /// A check found float too short.
   bool needs_double_ = false;

@@ -1,12 +1,11 @@
 #include "fmm/solver.hpp"
 
 #include <cmath>
-#include <concepts>
 #include <limits>
 #include <utility>
 
 #include "core/fail.hpp"
-#include "fmm/arrays/arguments.hpp"
+#include "core/nvtx_range.hpp"
 #include "fmm/check/direct.hpp"
 #include "fmm/far/probe.hpp"
 #include "fmm/near/balance.hpp"
@@ -19,20 +18,19 @@ constexpr std::int64_t tiny_sources = 1024;
 
 }  // namespace
 
-template <class Real>
-Solver<Real>::Solver(Device device, const Kernel& kernel, const FmmOptions& options)
+Solver::Solver(Device device, const Kernel& kernel, const FmmOptions& options, bool is_float)
     : device_(std::move(device)),
       arrays_device_(options.host_arrays ? Device::cpu() : device_),
       options_(options),
       kernel_(kernel),
-      box_(kernel_, options, std::same_as<Real, float>),
+      box_(kernel_, options, is_float),
       near_(device_, kernel_.base),
       summation_(device_, kernel_.base, near_, box_.period()),
-      rhs_(device_),
+      side_stream_(device_),
       pool_(device_),
-      first_guess_(box_.on_cubes(kernel_.base), options, std::same_as<Real, float>),
+      first_guess_(box_.on_cubes(kernel_.base), options, is_float),
       builder_{.device = pool_.device(),
-               .is_float = std::same_as<Real, float>,
+               .is_float = is_float,
                .homogeneous = kernel_.base.traits().homogeneity.has_value(),
                .leaf_size = leaf_size(first_guess_),
                .balances = !options.leaf_size,
@@ -43,8 +41,7 @@ Solver<Real>::Solver(Device device, const Kernel& kernel, const FmmOptions& opti
   if (box_.refuses_net_charge()) net_charge_.emplace(arrays_device_);
 }
 
-template <class Real>
-Solver<Real>::Solver(const Solver& other, Stream stream)
+Solver::Solver(const Solver& other, Stream stream)
     : device_(other.device_),
       arrays_device_(other.arrays_device_),
       options_(other.options_),
@@ -52,7 +49,7 @@ Solver<Real>::Solver(const Solver& other, Stream stream)
       box_(other.box_),
       near_(other.near_),
       summation_(other.summation_),
-      rhs_(device_),
+      side_stream_(device_),
       pool_(device_),
       first_guess_(other.first_guess_),
       builder_(other.builder_),
@@ -63,17 +60,15 @@ Solver<Real>::Solver(const Solver& other, Stream stream)
   synchronize(device_, stream);
   if (!other.geometry_) return;
   adopt(*other.geometry_, stream);
-  if (refiner_.checks({}, stream)) refiner_.certify(call(Direction::forward, stream));
+  if (refiner_.checks({}, stream)) refiner_.certify(call(Direction::forward, {}, stream));
 }
 
-template <class Real>
-std::int64_t Solver<Real>::leaf_size(Accuracy& accuracy) const {
+std::int64_t Solver::leaf_size(Accuracy& accuracy) const {
   return balanced_leaf_size(accuracy.leaf_size(device_.is_cuda()), kernel_.base, near_, options_);
 }
 
-template <class Real>
-void Solver<Real>::set_points(PointArray sources, std::optional<PointArray> targets,
-                              Stream stream) {
+void Solver::set_points(PointArray sources, std::optional<PointArray> targets, Stream stream) {
+  const NvtxRange range("fmm: set_points");
   check_exclude_self(options_.exclude_self, targets.has_value());
   const DeviceScope scope(device_);
   Workspace placed(pool_.device(), stream, 0);
@@ -86,8 +81,8 @@ void Solver<Real>::set_points(PointArray sources, std::optional<PointArray> targ
           });
 }
 
-template <class Real>
-void Solver<Real>::set_targets(PointArray targets, Stream stream) {
+void Solver::set_targets(PointArray targets, Stream stream) {
+  const NvtxRange range("fmm: set_targets");
   check_exclude_self(options_.exclude_self, true);
   const DeviceScope scope(device_);
   const std::int64_t sources = geometry().sources->points.size;
@@ -99,10 +94,9 @@ void Solver<Real>::set_targets(PointArray targets, Stream stream) {
 }
 
 /// Where no order resolves the kernel in the tree's cells, all pairs become near.
-template <class Real>
 template <class Build>
-void Solver<Real>::rebuild(std::int64_t sources, std::int64_t targets, Stream stream,
-                           const Build& build) {
+void Solver::rebuild(std::int64_t sources, std::int64_t targets, Stream stream,
+                     const Build& build) {
   GeometryBuilder builder = builder_;
   // A plan that is refined by an order or two keeps its tree, since other leaves would gain little.
   if (refiner_.next_accuracy().aim() != first_guess_.aim()) {
@@ -126,39 +120,36 @@ void Solver<Real>::rebuild(std::int64_t sources, std::int64_t targets, Stream st
   adopt(build(builder), stream);
 }
 
-template <class Real>
-void Solver<Real>::apply(Direction direction, Inputs<Real> inputs, Outputs<Real> outputs,
-                         Stream stream, FmmApplyOptions options) {
-  End from = source_end(kernel_.base, geometry().sources->points.size);
-  End to = target_end(kernel_.base, geometry().targets->points.size);
-  if (direction == Direction::transposed) std::swap(from, to);
-  CheckedInputs<Real> in(arrays_device_, inputs, from);
-  CheckedOutputs<Real> out(arrays_device_, in, outputs, to);
-  in.values.map = out.values.map = kernel_.map;
-
+void Solver::apply(Direction direction, const CallArrays& arrays, Stream stream,
+                   const FmmApplyOptions& options) {
+  const NvtxRange range("fmm: apply");
   const DeviceScope scope(device_);
-  if (net_charge_) net_charge_->run(in.values.charges, from.points, out.nrhs, stream);
-  if (refiner_.awaits_certifying() && refiner_.checks(options, stream)) {
-    refiner_.certify(call(Direction::forward, stream));
+  if (net_charge_) {
+    net_charge_->run(arrays.sources.charges, geometry().from(direction).points.size, arrays.nrhs,
+                     stream);
   }
-  refiner_.apply(call(direction, stream),
-                 {in.values, out.values, out.nrhs, arrays_device_.index() != device_.index()},
-                 options);
+  if (refiner_.awaits_certifying() && refiner_.checks(options, stream)) {
+    refiner_.certify(call(Direction::forward, {}, stream));
+  }
+  refiner_.apply(call(direction, arrays, stream), options);
 }
 
-template <class Real>
-PointProblem Solver<Real>::problem() const {
+ErrorEstimate Solver::estimate_error(const CallArrays& arrays, std::int64_t samples,
+                                     Stream stream) {
+  const DeviceScope scope(device_);
+  return detail::estimate_error(call(Direction::forward, arrays, stream), summation_, samples);
+}
+
+PointProblem Solver::problem() const {
   return {device_, arrays_device_, geometry(), options_.exclude_self};
 }
 
-template <class Real>
-const Geometry& Solver<Real>::geometry() const {
+const Geometry& Solver::geometry() const {
   if (!geometry_) fail(ErrorCode::invalid_argument, "there are no points yet: call set_points");
   return *geometry_;
 }
 
-template <class Real>
-void Solver<Real>::adopt(Geometry next, Stream stream) {
+void Solver::adopt(Geometry next, Stream stream) {
   const bool apart = next.source_box.low != next.source_box.high || next.sources != next.targets;
   if (!kernel_.base.traits().homogeneity && apart && next.sources->points.size != 0) {
     check_near_values(kernel_.base, std::ldexp(next.rules.root.width(), -next.sources->depth()));
@@ -169,19 +160,18 @@ void Solver<Real>::adopt(Geometry next, Stream stream) {
   pool_.end_round();
 }
 
-template <class Real>
-Call Solver<Real>::call(Direction direction, Stream stream) {
+Call Solver::call(Direction direction, const CallArrays& arrays, Stream stream) {
   const NearLists* lists = &geometry().targets->near;
   // Within one tree, nearness is mutual.
   if (direction == Direction::transposed && geometry().sources != geometry().targets) {
     if (!reversed_) reversed_ = builder_.reverse(geometry(), stream);
     lists = &*reversed_;
   }
-  return {device_, geometry(), direction, *lists, near_, rhs_, box_.period(), options_.exclude_self,
-          stream};
+  const Call blank{{},           device_,       geometry(),
+                   direction,    *lists,        near_,
+                   side_stream_, box_.period(), options_.exclude_self,
+                   stream};
+  return blank.with(arrays);
 }
-
-template class Solver<float>;
-template class Solver<double>;
 
 }  // namespace farfold::detail

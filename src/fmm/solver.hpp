@@ -1,7 +1,7 @@
 #pragma once
 
 #include <optional>
-#include <span>
+#include <utility>
 
 #include "core/side_stream.hpp"
 #include "farfold/fmm.hpp"
@@ -12,25 +12,37 @@
 namespace farfold::detail {
 
 /// The state of an `Fmm`.
-template <class Real>
 class Solver {
  public:
-  Solver(Device device, const Kernel& kernel, const FmmOptions& options);
+  Solver(Device device, const Kernel& kernel, const FmmOptions& options, bool is_float);
   /// `Fmm::linear`.
   Solver(const Solver& other, Stream stream);
 
   void set_points(PointArray sources, std::optional<PointArray> targets, Stream stream);
   void set_targets(PointArray targets, Stream stream);
-  void apply(Direction direction, Inputs<Real> inputs, Outputs<Real> outputs, Stream stream,
-             FmmApplyOptions options);
+
+  /// Checks the caller's arrays.
+  template <class Real>
+  [[nodiscard]] CallArrays check(Direction direction, Inputs<Real> inputs,
+                                 Outputs<Real> outputs) const {
+    End from = source_end(kernel_.base, geometry().sources->points.size);
+    End to = target_end(kernel_.base, geometry().targets->points.size);
+    if (direction == Direction::transposed) std::swap(from, to);
+    auto arrays = CallArrays::check(arrays_device_, inputs, from, outputs, to, kernel_.map);
+    arrays.on_host = arrays_device_.index() != device_.index();
+    return arrays;
+  }
+  void apply(Direction direction, const CallArrays& arrays, Stream stream,
+             const FmmApplyOptions& options);
+  [[nodiscard]] ErrorEstimate estimate_error(const CallArrays& arrays, std::int64_t samples,
+                                             Stream stream);
 
   /// @throws Error `invalid_argument` if there are no points yet.
   [[nodiscard]] PointProblem problem() const;
   /// The first for the transpose may allocate and wait.
-  [[nodiscard]] Call call(Direction direction, Stream stream);
-  [[nodiscard]] const MappedKernel& kernel() const noexcept { return kernel_; }
+  [[nodiscard]] Call call(Direction direction, const CallArrays& arrays, Stream stream);
   [[nodiscard]] const Summation& summation() const noexcept { return summation_; }
-  [[nodiscard]] const Refiner<Real>& refiner() const noexcept { return refiner_; }
+  [[nodiscard]] const Refiner& refiner() const noexcept { return refiner_; }
 
  private:
   [[nodiscard]] const Geometry& geometry() const;
@@ -46,11 +58,11 @@ class Solver {
   PeriodicBox box_;
   NearField near_;
   Summation summation_;
-  SideStream rhs_;
+  SideStream side_stream_;
   SharedPool pool_;
   Accuracy first_guess_;
   GeometryBuilder builder_;  ///< for the first guess
-  Refiner<Real> refiner_;
+  Refiner refiner_;
   std::optional<Geometry> geometry_;
   /// The near targets of each leaf of the sources, from the first transposed product on.
   std::optional<NearLists> reversed_;

@@ -11,27 +11,20 @@
 
 namespace farfold::detail {
 
-template void launch_rows(std::int64_t, const PrepareChunk&, Stream);
+template void launch_rows(std::int64_t, const PrepareSlices&, Stream);
 template void launch_rows(std::int64_t, const CombineSlices&, Stream);
 template void launch_rows(std::int64_t, const CombineManySlices&, Stream);
 template void launch_rows(std::int64_t, const BoundBlocks&, Stream);
 template void launch_rows(std::int64_t, const FindNearest&, Stream);
-template void launch_rows(std::int64_t, const WeighBlocks<float>&, Stream);
-template void launch_rows(std::int64_t, const WeighBlocks<double>&, Stream);
-template void launch_rows(std::int64_t, const DrawTargets<float>&, Stream);
-template void launch_rows(std::int64_t, const DrawTargets<double>&, Stream);
-template void launch_rows(std::int64_t, const Locate<float>&, Stream);
-template void launch_rows(std::int64_t, const Locate<double>&, Stream);
-template void launch_rows(std::int64_t, const FindNotFinite<float>&, Stream);
-template void launch_rows(std::int64_t, const FindNotFinite<double>&, Stream);
-template void launch_rows(std::int64_t, const Negate<float>&, Stream);
-template void launch_rows(std::int64_t, const Negate<double>&, Stream);
-template void launch_rows(std::int64_t, const FillRandomly<float>&, Stream);
-template void launch_rows(std::int64_t, const FillRandomly<double>&, Stream);
+template void launch_rows(std::int64_t, const WeighBlocks&, Stream);
+template void launch_rows(std::int64_t, const DrawTargets&, Stream);
+template void launch_rows(std::int64_t, const Locate&, Stream);
+template void launch_rows(std::int64_t, const FindNotFinite&, Stream);
+template void launch_rows(std::int64_t, const Negate&, Stream);
+template void launch_rows(std::int64_t, const FillRandomly&, Stream);
 template void launch_rows(std::int64_t, const SumHeaps<float>&, Stream);
 template void launch_rows(std::int64_t, const SumHeaps<double>&, Stream);
-template void launch_rows(std::int64_t, const CopyFields<float>&, Stream);
-template void launch_rows(std::int64_t, const CopyFields<double>&, Stream);
+template void launch_rows(std::int64_t, const CopyFields&, Stream);
 template void launch_rows(std::int64_t, const AddOwnHeap<float>&, Stream);
 template void launch_rows(std::int64_t, const AddOwnHeap<double>&, Stream);
 

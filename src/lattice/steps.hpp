@@ -17,8 +17,14 @@ struct LatticeSide {
   const TopCell* cells;
   int cell_count;
   int components;
-  /// Between the values of an expansion, and between the table's entries.
-  int component_stride, node_stride, entry_stride;
+  int node_stride;   ///< 2 between the interleaved parts of complex numbers
+  int entry_stride;  ///< between the table's entries
+
+  /// Of a component's first node in its expansion.
+  [[nodiscard]] FARFOLD_HOST_DEVICE int offset(int component, int nodes) const {
+    const int part = component & (node_stride - 1);
+    return (component - part) * nodes + part;
+  }
 };
 
 /// A row is [slice][output cell][component][node], and sums the inputs' nodes with one x. So even
@@ -65,7 +71,7 @@ struct ApplyLattice {
           const std::int32_t y = ys[j * step];
           const double* const kernel = values + (plane + (y >> 1)) * samples[2];
           const Real* const weights =
-              input + part * from.component_stride + (slice * p + j) * p * from.node_stride;
+              input + from.offset(part, p * p * p) + (slice * p + j) * p * from.node_stride;
           double line_sum = 0;
           for (int k = 0; k < p; ++k) {
             const std::int32_t z = zs[k * step];
@@ -98,8 +104,8 @@ struct AddSlices {
     const std::int64_t rows = std::int64_t{to.cell_count} * to.components * nodes;
     double sum = 0;
     for (int slice = 0; slice < order; ++slice) sum += slices[slice * rows + row];
-    Real& value =
-        output[row / nodes % to.components * to.component_stride + row % nodes * to.node_stride];
+    const auto component = static_cast<int>(row / nodes % to.components);
+    Real& value = output[to.offset(component, nodes) + row % nodes * to.node_stride];
     value = static_cast<Real>(value + scale * sum);
   }
 };
@@ -110,41 +116,5 @@ FARFOLD_HOST_DEVICE inline bool has_float_digits(double x, int digits = 24) {
   std::memcpy(&bits, &x, sizeof x);
   return bits << (11 + digits) == 0;
 }
-
-struct ChargeSum {
-  double net, absolute;
-  /// The sum of |q| over the charges that look rounded, as 1 or 0.75 do not.
-  double rounded;
-  bool needs_double;
-
-  FARFOLD_HOST_DEVICE ChargeSum operator+(ChargeSum other) const {
-    return {net + other.net, absolute + other.absolute, rounded + other.rounded,
-            needs_double || other.needs_double};
-  }
-};
-
-/// Sums charges, or such sums, a row a chunk.
-template <class Value>
-struct SumCharges {
-  static constexpr int lanes = 128;
-
-  const Value* values;
-  std::int64_t count;
-  std::int64_t chunk;
-  ChargeSum* sums;  ///< [row][lane]
-
-  FARFOLD_HOST_DEVICE static ChargeSum as_sum(double charge) {
-    const double size = std::fabs(charge);
-    return {charge, size, has_float_digits(charge, 14) ? 0 : size, !has_float_digits(charge)};
-  }
-  FARFOLD_HOST_DEVICE static ChargeSum as_sum(ChargeSum sum) { return sum; }
-
-  FARFOLD_HOST_DEVICE void operator()(std::int64_t row, int lane, int width) const {
-    const std::int64_t end = (row + 1) * chunk < count ? (row + 1) * chunk : count;
-    ChargeSum sum = {};
-    for (std::int64_t i = row * chunk + lane; i < end; i += width) sum = sum + as_sum(values[i]);
-    sums[row * width + lane] = sum;
-  }
-};
 
 }  // namespace farfold::detail

@@ -40,7 +40,7 @@ struct SampledLevel {
 };
 
 struct Draw {
-  std::vector<Sample> samples;
+  std::vector<ProbeSample> samples;
   std::vector<Wide> factors;  ///< [sample]: undoes what `SampleSums` leave out
   std::vector<Wide> weights;  ///< [sample]: the families that it stands for
 };
@@ -88,7 +88,7 @@ void estimate(const Interactions& interactions, const Operands<Real>& operands, 
               Stream stream, ProductNorms& norms) {
   constexpr int parts = SumSamples<Real>::parts;
   const Device& device = interactions.device();
-  const Buffer<Sample> samples(device, draw.samples, what, stream);
+  const Buffer<ProbeSample> samples(device, draw.samples, what, stream);
   Buffer<SampleSums> on_device(device, samples.size() * parts, what);
   for_each_row(device, std::ssize(on_device),
                SumSamples<Real>{interactions.arrays(), operands.multipoles, operands.locals,

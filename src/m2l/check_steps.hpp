@@ -38,20 +38,11 @@ struct BoxNorms {
   FARFOLD_HOST_DEVICE void operator()(std::int64_t box, int lane, int width) const {
     const Real* const values = expansions[cells[box]];
     const int length = values == nullptr ? 0 : expansions.length;
-    double square = 0;
-#ifndef __CUDACC__
-#pragma omp simd reduction(+ : square)
-#endif
-    for (int i = lane; i < length; i += width) square += double{values[i]} * values[i];
-    double found = std::sqrt(row_sum(square));
-    if (!(found > 0x1p-400 && found < 0x1p400)) {  // alike on all lanes
-      Norm norm;
+    double found = row_norm(0, length, lane, width, [&](std::int64_t i) { return values[i]; });
+    if (!(found < DBL_MAX)) {  // alike on all lanes
       double zero = 0;
-      for (int i = lane; i < length; i += width) {
-        norm.add(values[i]);
-        zero += 0 * values[i];
-      }
-      found = std::fmin(norm.of_row(), DBL_MAX) + row_sum(zero);
+      for (int i = lane; i < length; i += width) zero += 0 * values[i];
+      found = DBL_MAX + row_sum(zero);
     }
     if (lane == 0) norms[box] = found;
   }
@@ -99,7 +90,7 @@ struct SurveyFamilies {
 };
 
 /// One probe of one local.
-struct Sample {
+struct ProbeSample {
   std::int32_t family;
   std::int32_t turn;  ///< chooses among its wanted cells
   int probe;
@@ -125,11 +116,11 @@ struct SumSamples {
   InteractionArrays lists;
   Expansions<const Real> multipoles;
   Expansions<Real> locals;
-  const Sample* samples;
+  const ProbeSample* samples;
   SampleSums* sums;  ///< [sample][part]
 
   FARFOLD_HOST_DEVICE void operator()(std::int64_t row, int lane, int width) const {
-    const Sample sample = samples[row / parts];
+    const ProbeSample sample = samples[row / parts];
     const auto part = static_cast<int>(row % parts);
     std::int32_t boxes[8] = {};
     int cells = 0;

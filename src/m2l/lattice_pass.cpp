@@ -65,7 +65,6 @@ class LatticePass final : public Pass<Real> {
       return LatticeSide{.cells = cells.data(),
                          .cell_count = static_cast<int>(cells.size()),
                          .components = of_targets ? shape.targets : shape.sources,
-                         .component_stride = interleaved ? 1 : operators.nodes(),
                          .node_stride = interleaved ? 2 : 1,
                          .entry_stride = of_targets ? shape.sources : 1};
     };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <cstdint>
 
 #include "m2l/for_each_row.hpp"
 
@@ -42,5 +43,25 @@ class Norm {
 
   double small_ = 0, middle_ = 0, large_ = 0;
 };
+
+/// The norm of `value(i)` for `begin` <= i < `end`, which the lanes of a row share out. Plain
+/// squares are quicker, and mostly in range.
+template <class Value>
+FARFOLD_HOST_DEVICE double row_norm(std::int64_t begin, std::int64_t end, int lane, int width,
+                                    const Value& value) {
+  double square = 0;
+#ifndef __CUDACC__
+#pragma omp simd reduction(+ : square)
+#endif
+  for (std::int64_t i = begin + lane; i < end; i += width) {
+    const double x = value(i);
+    square += x * x;
+  }
+  square = row_sum(square, width);
+  if (square > 0x1p-800 && square < 0x1p800) return std::sqrt(square);  // alike on all lanes
+  Norm norm;
+  for (std::int64_t i = begin + lane; i < end; i += width) norm.add(value(i));
+  return norm.of_row(width);
+}
 
 }  // namespace farfold::detail

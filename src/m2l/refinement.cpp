@@ -8,6 +8,7 @@
 
 #include "core/arithmetic.hpp"
 #include "core/fail.hpp"
+#include "farfold/detail/error_floor.hpp"
 
 namespace farfold::detail {
 namespace {
@@ -65,7 +66,7 @@ void Verdict::include(const Verdict& other) {
 
 template <class Real>
 Verdict judge(double tolerance, const std::function<ProductNorms(int samples)>& measure) {
-  const double floor = std::same_as<Real, float> ? 1e-6 : std::clamp(tolerance, 1e-12, 1e-9);
+  const double floor = error_floor(std::same_as<Real, float>, 0, tolerance);
   Verdict verdict;
   for (const auto [samples, limit] : rounds) {
     const ProductNorms norms = measure(samples);

@@ -22,13 +22,13 @@ class Plantation {
  public:
   Plantation(const Device& device, const Points& sources, const Points& targets)
       : device_(device),
-        solver_(device, Kernel::laplace(), {.tolerance = tolerance / 1000}),
+        solver_(device, Kernel::laplace(), {.tolerance = tolerance / 1000}, false),
         charges_(copy_to(device, signed_charges(sources.size()))),
         potential_(copy_to(device, Values(targets.size()))),
         check_(solver_.summation(), tolerance, detail::Check::Against::result) {
     solver_.set_points({sources.data(), false, std::ssize(sources)},
                        detail::PointArray{targets.data(), false, std::ssize(targets)}, {});
-    solver_.apply(detail::Direction::forward, {charges_}, {potential_}, {}, {});
+    solver_.apply(detail::Direction::forward, arrays(), {}, {});
     good_ = potential_.to_host();
   }
 
@@ -41,11 +41,7 @@ class Plantation {
       values[i] += excess * tolerance * norm / std::sqrt(static_cast<double>(victims.size()));
     }
     potential_ = copy_to(device_, values);
-    const detail::Call call = solver_.call(detail::Direction::forward, {});
-    const detail::Sum<double> sum(
-        call, {1, detail::Strided<const double>::dense(charges_.data(), {1}, 1), {}},
-        {1, detail::Strided<double>::dense(potential_.data(), {1}, 1), {}, {}});
-    return check_.run(device_, sum).holds;
+    return check_.run(device_, solver_.call(detail::Direction::forward, arrays(), {})).holds;
   }
 
   /// The share of the trials that pass, with so many victims drawn at random.
@@ -61,8 +57,12 @@ class Plantation {
   }
 
  private:
+  detail::CallArrays arrays() {
+    return solver_.check<double>(detail::Direction::forward, {charges_}, {potential_});
+  }
+
   Device device_;
-  detail::Solver<double> solver_;
+  detail::Solver solver_;
   detail::Buffer<double> charges_, potential_;
   detail::Check check_;
   Values good_;

@@ -64,13 +64,13 @@ Values summed(const Device& device, const Kernel& kernel, const Point& period, c
   Buffer<double> fields(device, targets, "the sums");
   Workspace workspace(device, {}, 0);
   const DirectProblem problem{{on_device.data(), false, std::ssize(points)},
+                              SourceValues::packed(values.data(), 1, false),
                               on_device.data(),
                               targets,
                               {.transposed = transposed},
                               1};
-  const SourceValues<double> sources{1, Strided<const double>::dense(values.data(), {}, 1), {}};
   Summation(device, kernel, NearField(device, kernel), period)
-      .run(workspace, problem, sources, accuracy, fields.data());
+      .run(workspace, problem, accuracy, fields.data());
   return fields.to_host();
 }
 

@@ -2,11 +2,13 @@
 
 // The caller's `Inputs` and `Outputs`: checked, and described for the stages.
 
+#include <array>
 #include <cstdint>
-#include <initializer_list>
+#include <optional>
 
 #include "farfold/fields.hpp"
 #include "farfold/kernel.hpp"
+#include "farfold/p2p/job.hpp"
 #include "m2l/arguments.hpp"
 #include "strided.hpp"
 
@@ -19,32 +21,79 @@ struct End {
   std::int64_t points;
   Components components;
   const char* name;
+
+  template <class T>
+  [[nodiscard]] ExpansionArray expect(std::string_view argument, ArrayView<T> view) const {
+    ExpansionArray array(argument, view, points * components.count, 1);
+    array.per_point = components.count;
+    return array;
+  }
 };
 
 End source_end(const Kernel& kernel, std::int64_t points);
 End target_end(const Kernel& kernel, std::int64_t points);
 
-template <class Real>
-struct CheckedInputs {
-  CheckedInputs(const Device& device, Inputs<Real> inputs, const End& end);
+/// Checks the arrays of one call, inputs first. Each output must suit all arrays before it.
+class ArrayChecker {
+ public:
+  explicit ArrayChecker(const Device& device) : device_(device) {}
 
-  /// Returns the right-hand sides of `output`, which must suit these inputs.
-  [[nodiscard]] std::int64_t check_against(const Device& device,
-                                           const ExpansionArray& output) const;
+  void input(const ExpansionArray& array);
+  void output(const ExpansionArray& array);
 
-  ExpansionArray charges, dipoles;
-  SourceValues<Real> values;
+  template <class Real>
+  SourceValues inputs(Inputs<Real> given, const End& end) {
+    return inputs(end.expect("charges", given.charges), end.expect("dipoles", given.dipoles), end);
+  }
+
+  template <class Real>
+  FieldValues outputs(Outputs<Real> given, const End& end) {
+    return outputs(
+        std::array{end.expect("potential", given.potential), end.expect("gradient", given.gradient),
+                   end.expect("hessian", given.hessian)},
+        end);
+  }
+
+  /// Of the outputs.
+  [[nodiscard]] std::int64_t nrhs() const noexcept { return nrhs_; }
+
+ private:
+  SourceValues inputs(const ExpansionArray& charges, const ExpansionArray& dipoles, const End& end);
+  FieldValues outputs(const std::array<ExpansionArray, field_count>& arrays, const End& end);
+
+  const Device& device_;
+  std::array<std::optional<ExpansionArray>, 2 + field_count> checked_;
+  int count_ = 0;
+  std::int64_t nrhs_ = 0;
 };
 
-template <class Real>
-struct CheckedOutputs {
-  CheckedOutputs(const Device& device, const CheckedInputs<Real>& inputs, Outputs<Real> outputs,
-                 const End& end);
-  CheckedOutputs(const Device& device, std::initializer_list<ExpansionArray> inputs,
-                 Outputs<Real> outputs, const End& end);
+/// The arrays of a product, checked.
+struct CallArrays {
+  SourceValues sources;
+  FieldValues fields;
+  std::int64_t nrhs = 1;
+  /// They are in host memory, and pass through a GPU one right-hand side at a time.
+  bool on_host = false;
 
-  std::int64_t nrhs = 0;
-  FieldValues<Real> values;
+  template <class Real>
+  static CallArrays check(const Device& device, Inputs<Real> inputs, const End& from,
+                          Outputs<Real> outputs, const End& to, const PointMap& map) {
+    ArrayChecker checker(device);
+    CallArrays arrays{checker.inputs(inputs, from), checker.outputs(outputs, to), checker.nrhs()};
+    arrays.sources.map = arrays.fields.map = map;
+    return arrays;
+  }
+
+  [[nodiscard]] CallArrays rhs(std::int64_t first, std::int64_t count = 1) const {
+    return {sources.from_rhs(first), fields.from_rhs(first), count, on_host};
+  }
+
+  /// What a direct interaction needs of its kernel for one right-hand side.
+  [[nodiscard]] DirectShape shape(bool transposed) const {
+    return {.derivatives = fields.derivatives(),
+            .dipoles = sources.dipoles.first != nullptr,
+            .transposed = transposed};
+  }
 };
 
 }  // namespace farfold::detail

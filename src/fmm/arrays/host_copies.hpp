@@ -1,60 +1,42 @@
 #pragma once
 
-// `FmmOptions::host_arrays`: the device's copies of one right-hand side.
-
 #include <array>
 #include <cstdint>
 
+#include "fmm/arrays/arguments.hpp"
 #include "fmm/arrays/scratch.hpp"
-#include "strided.hpp"
 
 namespace farfold::detail {
 
-/// All copies wait for their stream.
-template <class Real>
+/// `FmmOptions::host_arrays`: the device's copies of one right-hand side. Copying waits.
 class HostCopies {
  public:
-  SourceValues<Real> upload(const Device& device, SourceValues<Real> given, std::int64_t points,
-                            Stream stream) {
-    for (int i = 0; Strided<const Real>* array : {&given.charges, &given.dipoles}) {
-      Real* const copy = room(device, inputs_[i++], *array, points);
-      copy_bytes(device, copy, array->first, bytes(*array, points), stream);
-      array->first = copy;
-    }
-    return given;
+  /// Copies the inputs of `sources` points, and makes room for the fields of `targets`.
+  CallArrays upload(const Device& device, CallArrays arrays, std::int64_t sources,
+                    std::int64_t targets, Stream stream) {
+    auto next = copies_.begin();
+    const auto replace = [&](ValueArray& array, std::int64_t points, bool copied) {
+      reserve(*next, device, array.bytes(points), "the copies of host arrays");
+      if (copied) copy_bytes(device, next->data(), array.first, array.bytes(points), stream);
+      if (array.first != nullptr) array.first = next->data();
+      ++next;
+    };
+    for (ValueArray& array : arrays.fields.arrays) replace(array, targets, false);
+    replace(arrays.sources.charges, sources, true);
+    replace(arrays.sources.dipoles, sources, true);
+    arrays.on_host = false;
+    return arrays;
   }
 
-  /// Where to write what `download` then brings to `given`.
-  FieldValues<Real> make_room(const Device& device, FieldValues<Real> given, std::int64_t points) {
-    for (int i = 0; Strided<Real>* array : {&given.potential, &given.gradient, &given.hessian}) {
-      array->first = room(device, outputs_[i++], *array, points);
-    }
-    return given;
-  }
-
-  void download(const Device& device, const FieldValues<Real>& given, std::int64_t points,
+  void download(const Device& device, const FieldValues& given, std::int64_t targets,
                 Stream stream) const {
-    for (int i = 0; const Strided<Real>& array : {given.potential, given.gradient, given.hessian}) {
-      copy_bytes(device, array.first, outputs_[i++].data(), bytes(array, points), stream);
+    for (auto next = copies_.begin(); const ValueArray& array : given.arrays) {
+      copy_bytes(device, array.first, (next++)->data(), array.bytes(targets), stream);
     }
   }
 
  private:
-  template <class T>
-  static std::size_t bytes(const Strided<T>& array, std::int64_t points) {
-    return array.first == nullptr ? 0 : points * array.item_step * sizeof(Real);
-  }
-
-  template <class T>
-  static Real* room(const Device& device, Buffer<Real>& copy, const Strided<T>& array,
-                    std::int64_t points) {
-    if (array.first == nullptr) return nullptr;
-    reserve(copy, device, points * array.item_step, "the copies of host arrays");
-    return copy.data();
-  }
-
-  std::array<Buffer<Real>, 2> inputs_;
-  std::array<Buffer<Real>, 3> outputs_;
+  std::array<Buffer<std::byte>, field_count + 2> copies_;
 };
 
 }  // namespace farfold::detail

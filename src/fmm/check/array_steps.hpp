@@ -1,47 +1,49 @@
 #pragma once
 
-// Steps over whole arrays, for `for_each_row`. A row is a value.
+// Steps over whole arrays, for `for_each_row`. A row is a value, unless it says otherwise.
 
-#include <cmath>
 #include <cstdint>
 
 #include "fmm/arrays/scramble.hpp"
-#include "m2l/norm.hpp"
+#include "strided.hpp"
 
 namespace farfold::detail {
 
-template <class Real>
+/// A row is a source.
 struct FindNotFinite {
   static constexpr int lanes = 1;
 
-  const Real* values;
+  SourceValues inputs;
   int* found;
 
   FARFOLD_HOST_DEVICE void operator()(std::int64_t row, int /*lane*/, int /*width*/) const {
-    if (!std::isfinite(values[row])) *found = 1;
+    for (int i = 0; i < inputs.components; ++i) {
+      double zero = 0 * inputs.charges.read(row, i);
+      for (int axis = 0; axis < 3; ++axis) zero += 0 * inputs.dipoles.read(row, i, axis);
+      if (zero != 0) *found = 1;
+    }
   }
 };
 
-template <class Real>
 struct Negate {
   static constexpr int lanes = 1;
 
-  Real* values;
+  ValueArray values;
 
   FARFOLD_HOST_DEVICE void operator()(std::int64_t row, int /*lane*/, int /*width*/) const {
-    values[row] = -values[row];
+    values.typed([&](auto array) { array.first[row] = -array.first[row]; });
   }
 };
 
 /// Uniform in [-1, 1].
-template <class Real>
 struct FillRandomly {
   static constexpr int lanes = 1;
 
-  Real* values;
+  ValueArray values;
 
   FARFOLD_HOST_DEVICE void operator()(std::int64_t row, int /*lane*/, int /*width*/) const {
-    values[row] = static_cast<Real>(static_cast<double>(scramble(~row) >> 40) * 0x1p-23 - 1);
+    const float value = static_cast<float>(scramble(~row) >> 40) * 0x1p-23F - 1;
+    values.typed([&](auto array) { array.first[row] = value; });
   }
 };
 

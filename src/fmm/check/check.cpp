@@ -4,6 +4,8 @@
 #include <cmath>
 #include <limits>
 
+#include "core/nvtx_range.hpp"
+#include "farfold/detail/error_floor.hpp"
 #include "fmm/arrays/scratch.hpp"
 #include "fmm/check/array_steps.hpp"
 #include "physics/evaluate.hpp"
@@ -35,45 +37,19 @@ struct Budget {
 constexpr Budget on_a_cpu = {1e6, 2e7};
 constexpr Budget on_a_gpu = {2e7, 1e8};
 
-/// The share of the terms that is always allowed.
-template <class Real>
-double floor_of(int derivatives, double tolerance) {
-  if (sizeof(Real) == sizeof(float)) return derivatives < 2 ? 1e-6 : 1e-5;
-  if (derivatives < 2) return std::clamp(tolerance, derivatives == 0 ? 1e-12 : 1e-10, 1e-9);
-  return derivatives == 2 ? 1e-8 : 1e-7;
-}
-
-/// The estimated norm of one field over all targets, from `value(index)` of the sample's values.
-template <class Value>
-double norm_of(const Sample& sample, int field, const Value& value) {
-  const int outputs = sample.problem.shape.outputs();
-  const std::size_t values = sample.problem.values;
-  Norm norm;
-  for (std::size_t first = 0; first < sample.exact.size(); first += outputs) {
-    for (int i = field_begin(field); i < field_begin(field + 1); ++i) {
-      norm.add(sample.factors[first / values] * value(first + i));
-    }
-  }
-  return norm.value();
-}
-
-template <class Real>
-std::vector<double> terms_of(Workspace& workspace, const Sum<Real>& sum, const Sample& sample) {
+std::vector<double> terms_of(Workspace& workspace, const Call& call, const Sample& sample) {
   std::vector<double> terms(sample.exact.size());
   auto* const on_device = workspace.take<double>(std::ssize(terms), "the check");
-  combine_all_pairs(workspace, sum.call.near, sample.problem, sum.sources, sum.call.period,
-                    Combination::root_sum_square, on_device);
-  copy_bytes(workspace.device(), terms.data(), on_device, terms.size() * sizeof(double),
-             workspace.stream());
+  combine_all_pairs(workspace, call.near, sample.problem, call.period, Combination::root_sum_square,
+                    on_device);
+  copy_bytes(call.device, terms.data(), on_device, terms.size() * sizeof(double), call.stream);
   return terms;
 }
 
-template <class Real>
-bool is_finite(Workspace& workspace, const Strided<const Real>& array, std::int64_t points) {
-  if (array.first == nullptr) return true;
+bool has_finite_inputs(Workspace& workspace, const Call& call) {
   auto* const found = workspace.take_filled<int>(1, 0, "the check");
-  for_each_row(workspace.device(), points * array.item_step,
-               FindNotFinite<Real>{array.first, found}, workspace.stream());
+  for_each_row(call.device, call.from().points.size, FindNotFinite{call.sources, found},
+               call.stream);
   return workspace.read(found) == 0;
 }
 
@@ -112,78 +88,74 @@ void Check::reserve(const Device& device, const Kernel& kernel, const Geometry& 
   samplers_[0].reserve(device, targets);
 }
 
-Strided<RoughSize> Check::far_sizes(const Device& device, const Call& call, int components,
-                                    std::int64_t nrhs) {
+Strided<RoughSize> Check::far_sizes(const Device& device, const Call& call) {
   if (!call.geometry.has_far_pairs()) return {};
-  const std::int64_t length = call.to().points.size * components;
-  detail::reserve(far_sizes_, device, nrhs * length, "the check");
-  return Strided<RoughSize>::dense(far_sizes_.data(), {components}, 1, length);
+  const std::int64_t length = call.to().points.size * call.fields.components;
+  detail::reserve(far_sizes_, device, call.nrhs * length, "the check");
+  return Strided<RoughSize>::dense(far_sizes_.data(), {call.fields.components}, 1, length);
 }
 
-template <class Real>
-Verdict Check::judge(Workspace& workspace, const Sum<Real>& sum, int count, int round,
-                     double share) {
+Finding Check::judge(Workspace& workspace, const Call& call, int count, int round, double share) {
   const Workspace::Frame frame(workspace);
-  const Call& call = sum.call;
   Sampler& sampler = samplers_[static_cast<int>(call.direction)];
-  const Sample sample = sampler.draw(workspace, summation_, sum, count, round, accuracy_);
-  Verdict verdict;
+  const Sample sample = sampler.draw(workspace, summation_, call, count, round, accuracy_);
+  Finding found;
   std::vector<double> terms;
+  const double least = call.fields.least_normal();
   for (int field = 0; field < field_count; ++field) {
-    if (sum.field(field).first == nullptr) continue;
+    if (call.fields.arrays[field].first == nullptr) continue;
     const double computed = sample.norms[field];
-    const double exact = norm_of(sample, field, [&](std::size_t i) { return sample.exact[i]; });
-    double error = norm_of(sample, field, [&](std::size_t i) {
+    const double exact = sample.norm_of(field, [&](std::size_t i) { return sample.exact[i]; });
+    double error = sample.norm_of(field, [&](std::size_t i) {
       const double difference = sample.computed[i] - sample.exact[i];
-      return std::abs(difference) < std::numeric_limits<Real>::min() ? 0 : difference;
+      return std::abs(difference) < least ? 0 : difference;
     });
     if (!std::isfinite(computed) || !std::isfinite(error)) error = infinity;
     // The result's norm is known to within the error, which says little once that is as large.
     const double result = error < computed / 2 ? computed - error : exact;
     double allowed = against_ == Against::result ? tolerance_ * result : 0;
     if (std::isfinite(exact) && error > share * allowed) {
-      if (terms.empty()) terms = terms_of(workspace, sum, sample);
-      const double size = norm_of(sample, field, [&](std::size_t i) { return terms[i]; }) *
-                          std::pow(least_stretch(sum.fields.map), field);
-      const int derivatives = field + (sum.shape.dipoles ? 1 : 0);
-      const double floor = floor_of<Real>(derivatives, tolerance_);
+      if (terms.empty()) terms = terms_of(workspace, call, sample);
+      const double size = sample.norm_of(field, [&](std::size_t i) { return terms[i]; }) *
+                          std::pow(least_stretch(call.fields.map), field);
+      const int derivatives = field + (call.shape().dipoles ? 1 : 0);
+      const double floor = error_floor(call.fields.is_float(), derivatives, tolerance_);
       allowed =
           std::max({allowed, floor * size, against_ == Against::terms ? tolerance_ * size : 0});
       // The images that a periodic sum leaves out must not pass for the result's error.
       if (call.period != Point{} && 20 * accuracy_ * size > allowed) {
         accuracy_ = allowed / size / 100;
-        return judge(workspace, sum, count, round, share);
+        return judge(workspace, call, count, round, share);
       }
     }
-    verdict.errors[field] = error;
-    verdict.results[field] = result;
-    verdict.allowed[field] = allowed;
-    verdict.exists = verdict.exists && std::isfinite(exact);
+    found.errors[field] = error;
+    found.results[field] = result;
+    found.allowed[field] = allowed;
+    found.exists = found.exists && std::isfinite(exact);
     if (error != 0)
-      verdict.excess = std::max(verdict.excess, verdict.exists ? error / allowed : infinity);
+      found.excess = std::max(found.excess, found.exists ? error / allowed : infinity);
   }
-  verdict.holds = verdict.excess <= share;
-  return verdict;
+  found.holds = found.excess <= share;
+  return found;
 }
 
-template <class Real>
-Verdict Check::run(const Device& device, const Sum<Real>& sum) {
-  const Call& call = sum.call;
+Finding Check::run(const Device& device, const Call& call) {
   const std::int64_t sources = call.from().points.size;
   const std::int64_t targets = call.to().points.size;
   if (sources == 0 || targets == 0) return {};
+  const NvtxRange range("fmm: check");
   Workspace workspace(device, call.stream, std::span(scratch_.data(), scratch_.size()));
   const Budget budget = device.is_cuda() ? on_a_gpu : on_a_cpu;
   const auto cost = [&](const Round& round) {
-    return summation_.cost(sum.at(nullptr, std::min<std::int64_t>(round.targets, targets)),
-                           accuracy_);
+    return summation_.cost(
+        problem_of(call, nullptr, std::min<std::int64_t>(round.targets, targets)), accuracy_);
   };
   int first = wary_checks_ > 0 ? 1 : 0;
   while (call.geometry.has_far_pairs() && first + 1 < std::ssize(rounds) &&
          cost(rounds[first + 1]) <= budget.free) {
     ++first;
   }
-  Verdict verdict;
+  Finding found;
   double ample = infinity;
   for (int index = first; index < std::ssize(rounds);
        index = std::max(index + 1, first_later_round)) {
@@ -195,24 +167,18 @@ Verdict Check::run(const Device& device, const Sum<Real>& sum) {
       ample = cost(round) <= budget.dear ? share : first == 0 ? rounds[0].share : safe_share;
       wary_checks_ = most_wary_checks;
     }
-    verdict = judge(workspace, sum, round.targets, index - first, share);
-    if (verdict.holds || exhaustive || verdict.excess > 1.5) break;
+    found = judge(workspace, call, round.targets, index - first, share);
+    if (found.holds || exhaustive || found.excess > 1.5) break;
   }
-  verdict.ample = verdict.holds && verdict.excess <= ample;
-  if (verdict.excess <= safe_share && wary_checks_ > 0) --wary_checks_;
-  if (!verdict.ample) wary_checks_ = 0;
-  if (std::isfinite(verdict.excess) || (is_finite(workspace, sum.sources.charges, sources) &&
-                                        is_finite(workspace, sum.sources.dipoles, sources))) {
-    return verdict;
-  }
-  Verdict passed;
+  found.ample = found.holds && found.excess <= ample;
+  if (found.excess <= safe_share && wary_checks_ > 0) --wary_checks_;
+  if (!found.ample) wary_checks_ = 0;
+  if (std::isfinite(found.excess) || has_finite_inputs(workspace, call)) return found;
+  Finding passed;
   for (int field = 0; field < field_count; ++field) {
-    if (sum.field(field).first != nullptr) passed.errors[field] = NAN;
+    if (call.fields.arrays[field].first != nullptr) passed.errors[field] = NAN;
   }
   return passed;
 }
-
-template Verdict Check::run(const Device&, const Sum<float>&);
-template Verdict Check::run(const Device&, const Sum<double>&);
 
 }  // namespace farfold::detail

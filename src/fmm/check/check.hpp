@@ -9,7 +9,8 @@
 
 namespace farfold::detail {
 
-struct Verdict {
+/// What a check says of one right-hand side.
+struct Finding {
   /// [field]: estimated norms over all targets.
   std::array<double, field_count> errors{}, results{}, allowed{};
   /// The worst field's error over what it is allowed. Infinite for a result that is not finite.
@@ -20,6 +21,9 @@ struct Verdict {
   bool ample = true;
   /// False if exact sums are not finite either, though the inputs are.
   bool exists = true;
+  /// Of direct sums in its place, as `DirectSum` has them. The refiner adds these unless it's
+  /// ample.
+  double direct_cost = 0, direct_share = 1;
 
   [[nodiscard]] double relative_error(int field) const {
     return errors[field] == 0 ? 0 : errors[field] / results[field];
@@ -41,9 +45,9 @@ class Check {
         against_(against),
         accuracy_(tolerance / 100) {}
 
-  /// Waits. `device` has the memory. Inputs that are not finite pass, with errors of NaN.
-  template <class Real>
-  Verdict run(const Device& device, const Sum<Real>& sum);
+  /// For one right-hand side. Waits. `device` has the memory. Inputs that are not finite pass, with
+  /// errors of NaN.
+  Finding run(const Device& device, const Call& call);
 
   [[nodiscard]] const Summation& summation() const noexcept { return summation_; }
   /// As in `Summation`: what the exact sums of results like the last ones need.
@@ -54,16 +58,14 @@ class Check {
   void reserve(const Device& device, const Kernel& kernel, const Geometry& geometry,
                std::int64_t nrhs);
   /// Room for `FieldValues::far_sizes`, which show the check where errors can be.
-  Strided<RoughSize> far_sizes(const Device& device, const Call& call, int components,
-                               std::int64_t nrhs);
+  Strided<RoughSize> far_sizes(const Device& device, const Call& call);
   /// For new points.
   void forget() noexcept {
     for (Sampler& sampler : samplers_) sampler.forget();
   }
 
  private:
-  template <class Real>
-  Verdict judge(Workspace& workspace, const Sum<Real>& sum, int count, int round, double share);
+  Finding judge(Workspace& workspace, const Call& call, int count, int round, double share);
 
   Summation summation_;
   double tolerance_;
@@ -71,7 +73,7 @@ class Check {
   double accuracy_;
   /// After a first round that could not tell, the smallest waits for so many safe results.
   int wary_checks_ = 0;
-  std::array<Sampler, 2> samplers_;  ///< [direction]
+  Sampler samplers_[2];  ///< [direction]
   Buffer<std::byte> scratch_;
   Buffer<RoughSize> far_sizes_;
 };

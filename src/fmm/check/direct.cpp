@@ -2,6 +2,8 @@
 
 #include <omp.h>
 
+#include "core/nvtx_range.hpp"
+
 namespace farfold::detail {
 namespace {
 
@@ -22,38 +24,33 @@ double core_seconds(const Device& device, double pairs) {
   return pairs / (device.is_cuda() ? pairs_a_gpu_second / cores_a_gpu : pairs_a_core_second);
 }
 
-template <class Real>
-DirectSum<Real>::DirectSum(const Device& device, const Check& check, const Sum<Real>& sum,
-                           const Verdict* verdict, double slack)
+DirectSum::DirectSum(const Device& device, const Check& check, const Call& call,
+                     const Finding* found, double slack)
     : check_(check),
-      sum_(sum),
-      workspace_(device, sum.call.stream, 0),
-      targets_(in_double(workspace_, sum.call.to().points)),
-      all_pairs_(
-          check.summation().cost(sum.at(nullptr, sum.call.to().points.size), check.accuracy())) {
-  if (verdict == nullptr || sum.call.period != Point{} || all_pairs_ < least_pruned) return;
-  std::array<double, field_count> allowed = verdict->allowed;
+      call_(call),
+      workspace_(device, call.stream, 0),
+      targets_(in_double(workspace_, call.to().points)),
+      all_pairs_(check.summation().cost(problem_of(call, nullptr, call.to().points.size),
+                                        check.accuracy())) {
+  if (found == nullptr || call.period != Point{} || all_pairs_ < least_pruned) return;
+  std::array<double, field_count> allowed = found->allowed;
   for (double& norm : allowed) norm *= slack;
-  pruned_.emplace(workspace_, sum, targets_, allowed);
+  pruned_.emplace(workspace_, call, targets_, allowed);
   if (pruned_->cost() > 0.8 * all_pairs_) pruned_.reset();
 }
 
-template <class Real>
-void DirectSum<Real>::run() {
-  const Call& call = sum_.call;
-  const std::int64_t targets = call.to().points.size;
-  auto* const sums = workspace_.take<double>(targets * sum_.values(), "the direct sum");
+void DirectSum::run() {
+  const NvtxRange range("fmm: direct sums");
+  const std::int64_t targets = call_.to().points.size;
+  auto* const sums = workspace_.take<double>(targets * call_.values(), "the direct sum");
   if (pruned_) {
-    pruned_->run(workspace_, call.near, sums);
+    pruned_->run(workspace_, call_.near, sums);
   } else {
-    check_.summation().run(workspace_, sum_.at(targets_, targets), sum_.sources, check_.accuracy(),
+    check_.summation().run(workspace_, problem_of(call_, targets_, targets), check_.accuracy(),
                            sums);
   }
-  run_stage(call.device, ScatterFields<double, Real>{targets, 1, sums, sum_.fields}, call.stream);
+  run_stage(call_.device, ScatterFields<double>{targets, 1, sums, call_.fields}, call_.stream);
   workspace_.wait();
 }
-
-template class DirectSum<float>;
-template class DirectSum<double>;
 
 }  // namespace farfold::detail

@@ -21,12 +21,11 @@ double core_seconds(const Device& device, double pairs);
 inline constexpr double first_slack = 100;
 
 /// One right-hand side.
-template <class Real>
 class DirectSum {
  public:
-  /// `device` has the memory. With the `verdict` on an earlier result, it may leave out pairs whose
-  /// bound is within `slack` times what is allowed.
-  DirectSum(const Device& device, const Check& check, const Sum<Real>& sum, const Verdict* verdict,
+  /// `device` has the memory. With what was `found` of an earlier result, it may leave out pairs
+  /// whose bound is within `slack` times what is allowed.
+  DirectSum(const Device& device, const Check& check, const Call& call, const Finding* found,
             double slack = first_slack);
 
   /// As `Summation::cost`.
@@ -38,7 +37,7 @@ class DirectSum {
 
  private:
   const Check& check_;
-  const Sum<Real>& sum_;
+  const Call& call_;
   Workspace workspace_;
   const Point* targets_;
   double all_pairs_;

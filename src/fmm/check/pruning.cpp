@@ -35,9 +35,9 @@ Point gap_between(const PointBlock& a, const PointBlock& b) {
 /// may lose. It's sampled through the direct interaction, along rays in many directions.
 class Envelope {
  public:
-  /// `pair` has the shape. `allowances` are a target's, for each field.
-  Envelope(Workspace& workspace, const NearField& near, DirectProblem pair, int components,
-           double root_width, const std::array<double, field_count>& allowances)
+  /// `allowances` are a target's, for each field.
+  Envelope(Workspace& workspace, const Call& call, double root_width,
+           const std::array<double, field_count>& allowances)
       : farthest_(2 * root_width) {
     const Workspace::Frame frame(workspace);
     const Device& device = workspace.device();
@@ -46,25 +46,19 @@ class Envelope {
       for (int ray = 0; ray < rays; ++ray) points.push_back(on_ray(ray, distance(step)));
     }
     const Buffer<Point> places(device, points, what, workspace.stream());
-    pair = {{places.data(), false, 1},
-            places.data() + 1,
-            std::int64_t{steps} * rays,
-            pair.shape,
-            pair.values};
+    DirectProblem pair{{places.data(), false, 1},  {},           places.data() + 1,
+                       std::int64_t{steps} * rays, call.shape(), call.values()};
+    const int components = call.sources.components;
     std::vector<double> fields(pair.target_count * pair.values);
     auto* const on_device = workspace.take<double>(std::ssize(fields), what);
     const int values = pair.shape.inputs();
     const int outputs = pair.shape.outputs();
     for (int input = 0; input < components * values; ++input) {
-      std::vector<double> unit(static_cast<std::size_t>(components) * values + 1);
+      std::vector<double> unit(static_cast<std::size_t>(components) * values);
       unit[input] = 1;
       const Buffer<double> inputs(device, unit, what, workspace.stream());
-      const auto from = [&](int first) {
-        return Strided<const double>::dense(first < values ? inputs.data() + first : nullptr,
-                                            {components}, values);
-      };
-      combine_all_pairs(workspace, near, pair, SourceValues<double>{components, from(0), from(1)},
-                        {}, Combination::sum, on_device);
+      pair.inputs = SourceValues::packed(inputs.data(), components, pair.shape.dipoles);
+      combine_all_pairs(workspace, call.near, pair, {}, Combination::sum, on_device);
       copy_bytes(device, fields.data(), on_device, fields.size() * sizeof(double),
                  workspace.stream());
       for (std::size_t i = 0; i < fields.size(); ++i) {
@@ -174,18 +168,16 @@ std::vector<SourceRun> keep_blocks(std::span<const PointBlock> sources, const Po
 
 }  // namespace
 
-template <class Real>
-PrunedSum::PrunedSum(Workspace& workspace, const Sum<Real>& sum, const Point* targets,
+PrunedSum::PrunedSum(Workspace& workspace, const Call& call, const Point* targets,
                      const std::array<double, field_count>& allowed) {
-  const Call& call = sum.call;
+  const DirectShape shape = call.shape();
   const PointArray from = call.from().points;
   const PointArray to = call.to().points;
-  const int components = sum.sources.components;
-  auto* const inputs = workspace.take<double>(from.size * components * sum.shape.inputs(), what);
-  run_stage(call.device, GatherSources<Real, double>{from.size, 1, sum.sources, inputs},
-            call.stream);
+  const int components = call.sources.components;
+  auto* const inputs = workspace.take<double>(from.size * components * shape.inputs(), what);
+  run_stage(call.device, GatherSources<double>{from.size, 1, call.sources, inputs}, call.stream);
   job_ = {.precision = Precision::full,
-          .shape = sum.shape,
+          .shape = shape,
           .sources = in_double(workspace, from),
           .charges = inputs,
           .targets = targets,
@@ -197,24 +189,22 @@ PrunedSum::PrunedSum(Workspace& workspace, const Sum<Real>& sum, const Point* ta
           .own_sources = nullptr};
 
   Norm stretch;
-  for (int i = 0; i < 9; ++i) stretch.add(sum.fields.map.matrix[i / 3][i % 3]);
+  for (int i = 0; i < 9; ++i) stretch.add(call.fields.map.matrix[i / 3][i % 3]);
   std::array<double, field_count> allowances{};
   for (int field = 0; field < field_count; ++field) {
-    const double values = std::sqrt(static_cast<double>(to.size) * sum.values());
-    allowances[field] =
-        sum.field(field).first == nullptr
-            ? std::numeric_limits<double>::infinity()
-            : std::max<double>(allowed[field] / values, std::numeric_limits<Real>::min()) /
-                  std::pow(sum.fields.map.is_set ? stretch.value() : 1, field);
+    const double values = std::sqrt(static_cast<double>(to.size) * call.values());
+    allowances[field] = call.fields.arrays[field].first == nullptr
+                            ? std::numeric_limits<double>::infinity()
+                            : std::max(allowed[field] / values, call.fields.least_normal()) /
+                                  std::pow(call.fields.map.is_set ? stretch.value() : 1, field);
   }
   const RootCube& root = call.geometry.rules.root;
-  const Envelope envelope(workspace, call.near, sum.at(nullptr, 0), components, root.width(),
-                          allowances);
+  const Envelope envelope(workspace, call, root.width(), allowances);
 
   const std::int64_t source_block = std::max<std::int64_t>(ceil_div(from.size, most_blocks), 32);
   const std::int64_t target_block = round_up(ceil_div(to.size, most_blocks), max_group_targets / 2);
-  const std::vector<PointBlock> senders = bound_blocks(
-      workspace, {from, source_block, inputs, components, sum.shape.inputs(), nullptr});
+  const std::vector<PointBlock> senders =
+      bound_blocks(workspace, {from, source_block, inputs, components, shape.inputs(), nullptr});
   const std::vector<PointBlock> receivers =
       bound_blocks(workspace, {to, target_block, nullptr, 0, 1, nullptr});
   const bool sorted = call.from().copies() + call.to().copies() == 0;
@@ -225,7 +215,7 @@ PrunedSum::PrunedSum(Workspace& workspace, const Sum<Real>& sum, const Point* ta
   });
 
   const auto narrow = [](std::int64_t value) { return static_cast<std::int32_t>(value); };
-  const double pair_cost = call.near.pair_cost(sum.shape);
+  const double pair_cost = call.near.pair_cost(shape);
   for (std::int64_t block = 0; block < std::ssize(kept); ++block) {
     const std::int32_t first_run = narrow(std::ssize(runs_));
     double sources = 0;
@@ -266,10 +256,5 @@ void PrunedSum::run(Workspace& workspace, const NearField& near, double* fields)
     workspace.wait();
   }
 }
-
-template PrunedSum::PrunedSum(Workspace&, const Sum<float>&, const Point*,
-                              const std::array<double, field_count>&);
-template PrunedSum::PrunedSum(Workspace&, const Sum<double>&, const Point*,
-                              const std::array<double, field_count>&);
 
 }  // namespace farfold::detail

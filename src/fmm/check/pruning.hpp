@@ -6,7 +6,7 @@
 #include <array>
 #include <vector>
 
-#include "fmm/check/sum.hpp"
+#include "fmm/check/sampling.hpp"
 
 namespace farfold::detail {
 
@@ -14,8 +14,7 @@ class PrunedSum {
  public:
   /// What is left out adds at most `allowed` to the norm of each field. `targets`
   /// are all of them, in double. The arrays stay in the workspace. Waits.
-  template <class Real>
-  PrunedSum(Workspace& workspace, const Sum<Real>& sum, const Point* targets,
+  PrunedSum(Workspace& workspace, const Call& call, const Point* targets,
             const std::array<double, field_count>& allowed);
 
   /// As `Summation::cost`.

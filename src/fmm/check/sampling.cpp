@@ -8,9 +8,11 @@
 #include <numeric>
 
 #include "core/arithmetic.hpp"
+#include "core/fail.hpp"
 #include "fmm/arrays/scratch.hpp"
 #include "fmm/check/sampling_steps.hpp"
 #include "point_values.hpp"
+#include "tree/inputs.hpp"
 
 namespace farfold::detail {
 namespace {
@@ -55,14 +57,15 @@ std::vector<std::int32_t> find_nearest_targets(Workspace& workspace, const Call&
   return places;
 }
 
-template <class Real>
-Allotment allot(const WeighedTargets<Real>& all, int count, std::span<const std::int32_t> nearest) {
+Allotment allot(const WeighedTargets& all, int count, bool even,
+                std::span<const std::int32_t> nearest) {
   Allotment allotment;
   if (const std::int64_t size = all.targets.points.size; size <= count) {
     allotment.certain = static_cast<int>(size);
     std::iota(std::begin(allotment.places), std::end(allotment.places), 0);
     return allotment;
   }
+  if (even) return {.even = count};
   allotment.certain = static_cast<int>(nearest.size());
   std::ranges::copy(nearest, allotment.places);
   allotment.weighted[by_far_part] = all.has(by_far_part) ? 3 * count / 16 : 0;
@@ -101,7 +104,7 @@ std::vector<double> factors_of(const Allotment& allotment, std::int64_t targets,
 
 template <int outputs>
 void pull_back_each(const PointMap& map, std::vector<double>& fields) {
-  for (auto first = fields.begin(); first != fields.end(); first += outputs) {
+  for (auto first = fields.begin(); map.is_set && first != fields.end(); first += outputs) {
     double field[outputs];
     std::copy_n(first, outputs, field);
     pull_back(map, field);
@@ -111,9 +114,12 @@ void pull_back_each(const PointMap& map, std::vector<double>& fields) {
 
 }  // namespace
 
-void pull_back_all(const PointMap& map, int outputs, std::vector<double>& fields) {
-  if (map.is_set && outputs == field_values(1)) pull_back_each<field_values(1)>(map, fields);
-  if (map.is_set && outputs == field_values(2)) pull_back_each<field_values(2)>(map, fields);
+DirectProblem problem_of(const Call& call, const Point* targets, std::int64_t count,
+                         const std::int32_t* places) {
+  DirectProblem problem{call.from().points, call.sources,  targets,           count,
+                        call.shape(),       call.values(), call.exclude_self, places};
+  problem.is_dense = &call.from() == &call.to() && problem.sources.size > 1000;
+  return problem;
 }
 
 int Sampler::most_picks(std::int64_t targets, int count) {
@@ -121,7 +127,7 @@ int Sampler::most_picks(std::int64_t targets, int count) {
 }
 
 std::size_t Sampler::bytes(int picks, int values) {
-  return sizeof(double) * picks * (Picks<double>::first_value + 3 * values + 4);
+  return sizeof(double) * picks * (Picks::first_value + 3 * values + 4);
 }
 
 void Sampler::reserve(const Device& device, std::int64_t targets) {
@@ -129,75 +135,107 @@ void Sampler::reserve(const Device& device, std::int64_t targets) {
   detail::reserve(block_norms_, device, weighting_count * block_size_for(targets), what);
 }
 
-template <class Real>
-Sample Sampler::draw(Workspace& workspace, const Summation& summation, const Sum<Real>& sum,
-                     int count, int round, double accuracy) {
-  const Call& call = sum.call;
+Sample Sampler::draw(Workspace& workspace, const Summation& summation, const Call& call, int count,
+                     int round, double accuracy) {
   const std::int64_t targets = call.to().points.size;
   const std::int64_t block_size = block_size_for(targets);
   const std::int64_t blocks = ceil_div(targets, block_size);
   if (!prepared_) {
     reserve(workspace.device(), targets);
     nearest_.clear();
-    if (call.near_lists.detached != 0) nearest_ = find_nearest_targets(workspace, call);
+    if (call.near_lists.detached != 0 && !even_) nearest_ = find_nearest_targets(workspace, call);
   }
-  const WeighedTargets<Real> all{call.to().leaf_points(call.near_lists),
-                                 call.geometry.rules.root.width(),
-                                 {sum.field(0), sum.field(1), sum.field(2)},
-                                 sum.fields.far_sizes,
-                                 call.to().points_in_cells(),
-                                 blocks,
-                                 block_size,
-                                 block_norms_.data()};
+  const WeighedTargets all{call.to().leaf_points(call.near_lists),
+                           call.geometry.rules.root.width(),
+                           call.fields,
+                           call.to().points_in_cells(),
+                           blocks,
+                           block_size,
+                           block_norms_.data()};
   if (round == 0) {
     const int first = prepared_ ? by_far_part : 0;
-    for_each_row(call.device, (by_potential + sum.shape.derivatives + 1 - first) * blocks,
-                 WeighBlocks<Real>{all, first}, call.stream);
+    for_each_row(call.device, (by_potential + call.fields.derivatives() + 1 - first) * blocks,
+                 WeighBlocks{all, first}, call.stream);
     prepared_ = true;
   }
 
-  const Allotment allotment = allot(all, count, nearest_);
+  const Allotment allotment = allot(all, count, even_, nearest_);
   const int drawn = targets <= count ? 0 : count;
   const int size = allotment.certain + drawn;
-  const int values = sum.values();
-  const int record_size = Picks<Real>::first_value + values;
+  const int values = call.values();
+  const int record_size = Picks::first_value + values;
   // One array, so that one copy brings all to the host: totals, records and exact sums.
   std::vector<double> found(weighting_count +
                             static_cast<std::size_t>(size) * (record_size + values));
   const std::int64_t first_exact = weighting_count + std::int64_t{size} * record_size;
   auto* const on_device = workspace.take<double>(std::ssize(found), what);
-  const Picks<Real> picks{all,
-                          sum.fields.components,
-                          sum.shape.outputs(),
-                          size,
-                          workspace.take<std::int32_t>(size, what),
-                          workspace.take<std::int32_t>(size, what),
-                          workspace.take<Point>(size, what),
-                          on_device,
-                          on_device + weighting_count};
-  for_each_row(call.device, size + weighting_count, DrawTargets<Real>{picks, allotment, round},
+  const Picks picks{all,
+                    values,
+                    size,
+                    workspace.take<std::int32_t>(size, what),
+                    workspace.take<std::int32_t>(size, what),
+                    workspace.take<Point>(size, what),
+                    on_device,
+                    on_device + weighting_count};
+  for_each_row(call.device, size + weighting_count, DrawTargets{picks, allotment, round},
                call.stream);
-  if (drawn != 0)
-    for_each_row(call.device, blocks, Locate<Real>{picks, size - drawn / 4}, call.stream);
+  if (drawn != 0 && !even_) {
+    for_each_row(call.device, blocks, Locate{picks, size - drawn / 4}, call.stream);
+  }
   Sample sample;
-  sample.problem = sum.at(picks.points, size, picks.places);
-  summation.run(workspace, sample.problem, sum.gathered.value_or(sum.sources), accuracy,
-                on_device + first_exact);
+  sample.problem = problem_of(call, picks.points, size, picks.places);
+  summation.run(workspace, sample.problem, accuracy, on_device + first_exact);
   copy_bytes(call.device, found.data(), on_device, found.size() * sizeof(double), call.stream);
 
   const double* const records = found.data() + weighting_count;
   sample.factors = factors_of(allotment, targets, found.data(), records, record_size);
   std::copy_n(found.begin() + by_potential, field_count, sample.norms.begin());
   for (std::ptrdiff_t pick = 0; pick < size; ++pick) {
-    const double* const computed = records + pick * record_size + Picks<Real>::first_value;
+    const double* const computed = records + pick * record_size + Picks::first_value;
     sample.computed.insert(sample.computed.end(), computed, computed + values);
   }
   sample.exact.assign(found.begin() + first_exact, found.end());
-  pull_back_all(sum.fields.map, sum.shape.outputs(), sample.exact);
+  if (call.fields.derivatives() == 1)
+    pull_back_each<field_values(1)>(call.fields.map, sample.exact);
+  if (call.fields.derivatives() == 2)
+    pull_back_each<field_values(2)>(call.fields.map, sample.exact);
   return sample;
 }
 
-template Sample Sampler::draw(Workspace&, const Summation&, const Sum<float>&, int, int, double);
-template Sample Sampler::draw(Workspace&, const Summation&, const Sum<double>&, int, int, double);
+ErrorEstimate estimate_error(const Call& call, const Summation& summation, std::int64_t samples) {
+  if (samples < 1) {
+    fail(ErrorCode::invalid_argument, "samples is ", samples, ", but must be at least 1");
+  }
+  const std::int64_t targets = call.to().points.size;
+  Sampler sampler(true);
+  Workspace workspace(call.device, call.stream, 0);
+  const auto bring = [&](ValueArray& array, std::int64_t points) {
+    if (array.first == nullptr) return;
+    const void* copy =
+        stage(workspace, array.first, array.bytes(points), "the copies of host arrays");
+    array.first = const_cast<void*>(copy);  // NOLINT(*-const-cast): it's only read
+  };
+  std::array<double, field_count> errors{}, norms{};
+  for (std::int64_t rhs = 0; rhs < call.nrhs; ++rhs) {
+    const Workspace::Frame frame(workspace);
+    Call one = call.part(rhs);
+    bring(one.sources.charges, call.from().points.size);
+    bring(one.sources.dipoles, call.from().points.size);
+    for (ValueArray& array : one.fields.arrays) bring(array, targets);
+    const Sample sample =
+        sampler.draw(workspace, summation, one, static_cast<int>(std::min(samples, targets)), 0, 0);
+    const auto exact = [&](std::size_t i) { return sample.exact[i]; };
+    const auto error = [&](std::size_t i) { return sample.computed[i] - sample.exact[i]; };
+    for (int field = 0; field < field_count; ++field) {
+      if (one.fields.arrays[field].first == nullptr) continue;
+      errors[field] = std::hypot(errors[field], sample.norm_of(field, error));
+      norms[field] = std::hypot(norms[field], sample.norm_of(field, exact));
+    }
+  }
+  const auto relative = [&](int field) {
+    return errors[field] == 0 ? 0 : errors[field] / norms[field];
+  };
+  return {relative(0), relative(1), relative(2)};
+}
 
 }  // namespace farfold::detail

@@ -3,12 +3,19 @@
 // The targets at which a check compares a result with exact sums (docs/accuracy.md).
 
 #include <array>
-#include <optional>
 #include <vector>
 
-#include "fmm/check/sum.hpp"
+#include "farfold/fmm.hpp"
+#include "fmm/product/call.hpp"
+#include "fmm/sums/summation.hpp"
+#include "m2l/norm.hpp"
 
 namespace farfold::detail {
+
+/// The exact sums of a call with one right-hand side, at `count` targets. `places` has theirs along
+/// the curve, unless they are all.
+DirectProblem problem_of(const Call& call, const Point* targets, std::int64_t count,
+                         const std::int32_t* places = nullptr);
 
 /// Values at sampled targets, as [target][component][value] in the caller's coordinates.
 struct Sample {
@@ -19,11 +26,26 @@ struct Sample {
   std::array<double, field_count> norms{};
   /// The exact sums' problem. Its arrays are in the workspace.
   DirectProblem problem{};
+
+  /// The estimated norm of one field over all targets, from `value(index)` of the values here.
+  template <class Value>
+  [[nodiscard]] double norm_of(int field, const Value& value) const {
+    Norm norm;
+    for (std::size_t first = 0; first < exact.size(); first += problem.shape.outputs()) {
+      for (int i = field_begin(field); i < field_begin(field + 1); ++i) {
+        norm.add(factors[first / problem.values] * value(first + i));
+      }
+    }
+    return norm.value();
+  }
 };
 
 /// Draws the targets of the products in one direction.
 class Sampler {
  public:
+  /// An `even` one draws along the curve alone, and takes any count.
+  explicit Sampler(bool even = false) : even_(even) {}
+
   /// How many targets `draw` may take for a `count`.
   static int most_picks(std::int64_t targets, int count);
   /// About the most of a workspace that so many take, apart from the exact sums' own.
@@ -34,8 +56,7 @@ class Sampler {
   void forget() noexcept { prepared_ = false; }
 
   /// Some `count` targets, or all if there are no more. Each `round` has others. Waits.
-  template <class Real>
-  Sample draw(Workspace& workspace, const Summation& summation, const Sum<Real>& sum, int count,
+  Sample draw(Workspace& workspace, const Summation& summation, const Call& call, int count,
               int round, double accuracy);
 
  private:
@@ -44,9 +65,10 @@ class Sampler {
   /// The places along the curve of the targets that are nearest to the sources.
   std::vector<std::int32_t> nearest_;
   bool prepared_ = false;
+  bool even_;
 };
 
-/// Takes fields as in `DirectJob` to the caller's coordinates.
-void pull_back_all(const PointMap& map, int outputs, std::vector<double>& fields);
+/// `Fmm::estimate_error`. The arrays may be on the host.
+ErrorEstimate estimate_error(const Call& call, const Summation& summation, std::int64_t samples);
 
 }  // namespace farfold::detail

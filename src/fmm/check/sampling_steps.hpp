@@ -10,8 +10,8 @@
 #include <cstring>
 
 #include "fmm/arrays/scramble.hpp"
-#include "fmm/check/sum.hpp"
 #include "m2l/norm.hpp"
+#include "stages.hpp"
 
 namespace farfold::detail {
 
@@ -26,19 +26,17 @@ enum Weighting {
 };
 
 /// The targets of one sum, and their amplitudes: the roots of their weights.
-template <class Real>
 struct WeighedTargets {
   LeafPoints targets;
   double root_width;
-  Strided<Real> fields[field_count];
-  Strided<RoughSize> far_sizes;
+  FieldValues fields;
   std::int64_t in_cells;  ///< the targets before the copies in heaps, which have no `far_sizes`
   std::int64_t blocks, block_size;
   double* block_norms;  ///< [weighting][block]
 
   [[nodiscard]] FARFOLD_HOST_DEVICE bool has(int weighting) const {
-    if (weighting == by_far_part) return far_sizes.first != nullptr;
-    return weighting < by_potential || fields[weighting - by_potential].first != nullptr;
+    if (weighting == by_far_part) return fields.far_sizes.first != nullptr;
+    return weighting < by_potential || fields.arrays[weighting - by_potential].first != nullptr;
   }
 
   [[nodiscard]] FARFOLD_HOST_DEVICE std::int64_t block_end(std::int64_t block) const {
@@ -46,20 +44,34 @@ struct WeighedTargets {
     return end < targets.points.size ? end : targets.points.size;
   }
 
-  [[nodiscard]] FARFOLD_HOST_DEVICE double amplitude(int weighting, std::int64_t item) const {
-    if (weighting >= by_potential) {
-      const Strided<Real>& field = fields[weighting - by_potential];
-      Norm norm;
-      for (int i = 0; i < field.item_step; ++i) norm.add(field.at(item, 0)[i]);
-      return norm.value();
+  /// The norm of the amplitudes of consecutive targets, which `norm(first, last, value)` takes.
+  template <class Take>
+  [[nodiscard]] FARFOLD_HOST_DEVICE double norm_of(int weighting, std::int64_t begin,
+                                                   std::int64_t end, const Take& norm) const {
+    if (weighting < by_far_part) {
+      return norm(begin, end, [&](std::int64_t i) { return from_tree(weighting, i); });
     }
     if (weighting == by_far_part) {
-      double size = 0;
-      for (int i = 0; item < in_cells && i < far_sizes.item_step; ++i) {
-        size += far_sizes.at(item, 0)[i].value();
-      }
-      return size;
+      const Strided<RoughSize>& sizes = fields.far_sizes;
+      return norm(begin * sizes.item_step, (end < in_cells ? end : in_cells) * sizes.item_step,
+                  [&](std::int64_t i) { return sizes.first[i].value(); });
     }
+    return fields.arrays[weighting - by_potential].typed([&](auto field) {
+      return norm(begin * field.item_step, end * field.item_step,
+                  [&](std::int64_t i) { return field.first[i]; });
+    });
+  }
+
+  [[nodiscard]] FARFOLD_HOST_DEVICE double amplitude(int weighting, std::int64_t item) const {
+    return norm_of(weighting, item, item + 1, [](std::int64_t i, std::int64_t end, auto value) {
+      if (end - i == 1) return std::fabs(static_cast<double>(value(i)));
+      Norm norm;
+      for (; i < end; ++i) norm.add(value(i));
+      return norm.value();
+    });
+  }
+
+  [[nodiscard]] FARFOLD_HOST_DEVICE double from_tree(int weighting, std::int64_t item) const {
     const Leaf& leaf = targets.leaves[targets.leaf_of[item]];
     if (weighting == by_sparsity) {
       const auto width = static_cast<float>(1 / (leaf.inverse_half_width[0] * root_width));
@@ -79,29 +91,20 @@ struct WeighedTargets {
 };
 
 /// A row is [weighting][block], from `first_weighting` on.
-template <class Real>
 struct WeighBlocks {
   static constexpr int lanes = row_block_threads;
 
-  WeighedTargets<Real> all;
+  WeighedTargets all;
   int first_weighting;
 
   FARFOLD_HOST_DEVICE void operator()(std::int64_t row, int lane, int width) const {
     const int weighting = first_weighting + static_cast<int>(row / all.blocks);
     if (!all.has(weighting)) return;
-    const std::int64_t begin = row % all.blocks * all.block_size;
-    const std::int64_t end = all.block_end(row % all.blocks);
-    Norm norm;
-    if (weighting < by_potential) {
-      for (std::int64_t i = begin + lane; i < end; i += width)
-        norm.add(all.amplitude(weighting, i));
-    } else {
-      const Strided<Real>& field = all.fields[weighting - by_potential];
-      for (std::int64_t i = begin * field.item_step + lane; i < end * field.item_step; i += width) {
-        norm.add(field.first[i]);
-      }
-    }
-    const double whole = norm.of_row(width);
+    const std::int64_t block = row % all.blocks;
+    const double whole = all.norm_of(weighting, block * all.block_size, all.block_end(block),
+                                     [&](std::int64_t begin, std::int64_t end, auto value) {
+                                       return row_norm(begin, end, lane, width, value);
+                                     });
     if (lane == 0) all.block_norms[first_weighting * all.blocks + row] = whole;
   }
 };
@@ -119,13 +122,12 @@ struct Allotment {
 };
 
 /// The picks, and what the host needs to know of them.
-template <class Real>
 struct Picks {
   /// A record has the place along the curve, each amplitude, and the values of `DirectJob::fields`.
   static constexpr int first_value = 1 + weighting_count;
 
-  WeighedTargets<Real> all;
-  int components, outputs;
+  WeighedTargets all;
+  int values;  ///< that a target receives
   int count;
   std::int32_t* places;  ///< along the curve
   std::int32_t* items;   ///< the caller's indices, for the picks that `Locate` completes
@@ -137,17 +139,16 @@ struct Picks {
     const std::int32_t item = all.targets.order[place];
     places[pick] = place;
     points[pick] = all.targets.points[place];
-    double* to = records + std::int64_t{pick} * (first_value + components * outputs);
+    double* to = records + std::int64_t{pick} * (first_value + values);
     *to++ = place;
     for (int weighting = 0; weighting < weighting_count; ++weighting) {
       const std::int32_t index = weighting < by_potential ? place : item;
       *to++ = all.has(weighting) ? all.amplitude(weighting, index) : 0;
     }
-    for (int component = 0; component < components; ++component) {
-      for (int index = 0; index < field_count && field_begin(index) < outputs; ++index) {
-        const Strided<Real>& field = all.fields[index];
-        for (int i = 0; i < field_begin(index + 1) - field_begin(index); ++i) {
-          *to++ = field.first != nullptr ? field.at(item, component)[i * field.value_step] : 0;
+    for (int component = 0; component < all.fields.components; ++component) {
+      for (int field = 0; field <= all.fields.derivatives(); ++field) {
+        for (int i = 0; i < field_begin(field + 1) - field_begin(field); ++i) {
+          *to++ = all.fields.arrays[field].read(item, component, i);
         }
       }
     }
@@ -174,16 +175,15 @@ FARFOLD_HOST_DEVICE std::int64_t race(std::uint64_t seed, std::int64_t count, in
 }
 
 /// A row is a pick, and after those a weighting, whose total it takes.
-template <class Real>
 struct DrawTargets {
   static constexpr int lanes = row_block_threads;
 
-  Picks<Real> picks;
+  Picks picks;
   Allotment allotment;
   int round;
 
   FARFOLD_HOST_DEVICE void operator()(std::int64_t row, int lane, int width) const {
-    const WeighedTargets<Real>& all = picks.all;
+    const WeighedTargets& all = picks.all;
     const auto pick = static_cast<int>(row);
     if (pick >= picks.count) return add_up(pick - picks.count, lane, width);
     const std::uint64_t seed = scramble(seed_of_result() + (std::uint64_t{1} << 20) * round + pick);
@@ -213,8 +213,10 @@ struct DrawTargets {
   }
 
  private:
-  /// Other charges get other targets, and a power of 2 times the same charges the same.
+  /// Other charges get other targets, and a power of 2 times the same charges the same. Even
+  /// draws alone are always the same.
   [[nodiscard]] FARFOLD_HOST_DEVICE std::uint64_t seed_of_result() const {
+    if (allotment.weighted[by_faces] == 0) return 0;
     int weighting = by_potential;
     while (!picks.all.has(weighting)) ++weighting;
     std::uint64_t bits = 0;
@@ -223,23 +225,20 @@ struct DrawTargets {
   }
 
   FARFOLD_HOST_DEVICE void add_up(int weighting, int lane, int width) const {
-    const WeighedTargets<Real>& all = picks.all;
-    Norm norm;
-    for (std::int64_t i = lane; i < all.blocks && all.has(weighting); i += width) {
-      norm.add(all.block_norms[weighting * all.blocks + i]);
-    }
-    const double total = norm.of_row(width);
+    const WeighedTargets& all = picks.all;
+    const double* const norms = all.block_norms + weighting * all.blocks;
+    const double total = row_norm(0, all.has(weighting) ? all.blocks : 0, lane, width,
+                                  [&](std::int64_t i) { return norms[i]; });
     if (lane == 0) picks.totals[weighting] = total;
   }
 };
 
 /// Finds the places of the picks from `first_pick` on, which were drawn in the caller's order. A
 /// row is a block.
-template <class Real>
 struct Locate {
   static constexpr int lanes = row_block_threads;
 
-  Picks<Real> picks;
+  Picks picks;
   int first_pick;
 
   FARFOLD_HOST_DEVICE void operator()(std::int64_t row, int lane, int width) const {

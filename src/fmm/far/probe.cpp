@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <span>
 #include <vector>
 
 #include "farfold/operators.hpp"
+#include "m2l/norm.hpp"
 #include "operators/chebyshev.hpp"
 #include "operators/parallel.hpp"
 #include "physics/evaluate.hpp"
@@ -22,12 +24,12 @@ int samples_at(Offset d) {
 }
 
 /// A target's place in its cell, and then a source's, from -1 to 1.
-using Sample = std::array<double, 6>;
+using Places = std::array<double, 6>;
 
 /// The multiples of the roots of primes fill the cube evenly.
-Sample make_sample(int index) {
+Places make_sample(int index) {
   constexpr std::array<double, 6> primes = {2, 3, 5, 7, 11, 13};
-  Sample sample{};
+  Places sample{};
   for (std::size_t axis = 0; axis < sample.size(); ++axis) {
     const double multiple = (index + 1) * std::sqrt(primes[axis]);
     sample[axis] = 2 * (multiple - std::floor(multiple)) - 1;
@@ -35,48 +37,40 @@ Sample make_sample(int index) {
   return sample;
 }
 
-/// All entries of a kernel's matrix, or of a sum of them.
-class Entries {
+/// The kernel between two cells that are `d` apart, for a batch of samples.
+class SampledKernel {
  public:
-  explicit Entries(const Kernel& kernel) : count_(KernelAccess::shape(kernel).entries()) {}
+  SampledKernel(const Kernel& kernel, double width, Offset d)
+      : kernel_(kernel), width_(width), cells_{d.x, d.y, d.z} {}
 
-  double* data() { return values_.data(); }
-
-  /// Adds `weight` times `a` - `b`.
-  Entries& add(double weight, const Entries& a, const Entries& b) {
-    for (int i = 0; i < count_; ++i) values_[i] += weight * (a.values_[i] - b.values_[i]);
-    return *this;
-  }
-
-  [[nodiscard]] double norm() const {
-    double norm = std::abs(values_[0]);
-    for (int i = 1; i < count_; ++i) norm = std::hypot(norm, values_[i]);
-    return norm;
+  /// The norm of all entries of K at the first sample or, with `weights`, of the weighted sum of
+  /// what they differ from those at the later ones.
+  double norm(std::span<const Places> samples, std::span<const double> weights = {}) {
+    const std::size_t count = samples.size();
+    const std::size_t entries = KernelAccess::shape(kernel_).entries();
+    work_.resize((3 + entries) * count);
+    double* const r = work_.data();
+    for (std::size_t i = 0; i < 3 * count; ++i) {
+      const std::size_t axis = i / count;
+      const Places& at = samples[i % count];
+      r[i] = width_ * ((at[axis] - at[3 + axis]) / 2 - cells_[axis]);
+    }
+    KernelAccess::evaluate(kernel_, r, r + count, r + 2 * count, count, r + 3 * count);
+    Norm norm;
+    for (std::size_t entry = 0; entry < entries; ++entry) {
+      const double* const values = r + (3 + entry) * count;
+      double sum = weights.empty() ? values[0] : 0;
+      for (std::size_t i = 1; i < count; ++i) sum += weights[i - 1] * (values[i] - values[0]);
+      norm.add(sum);
+    }
+    return norm.value();
   }
 
  private:
-  int count_;
-  std::array<double, std::size_t{3} * max_components> values_{};
-};
-
-struct SampledKernel {
-  const Kernel& kernel;
-  double width;
-  Offset d;
-
-  Entries operator()(const Sample& at) const {
-    const double x = width * ((at[0] - at[3]) / 2 - d.x);
-    const double y = width * ((at[1] - at[4]) / 2 - d.y);
-    const double z = width * ((at[2] - at[5]) / 2 - d.z);
-    Entries entries(kernel);
-    KernelAccess::evaluate(kernel, &x, &y, &z, 1, entries.data());
-    return entries;
-  }
-
-  Entries operator()(Sample at, int axis, double place) const {
-    at[axis] = place;
-    return (*this)(at);
-  }
+  const Kernel& kernel_;
+  double width_;
+  std::array<int, 3> cells_;
+  std::vector<double> work_;  ///< x, y and z, and then [entry], each for all samples
 };
 
 /// The share of the targets that have a source at an offset.
@@ -90,9 +84,10 @@ template <class Measure>
 double root_mean_square(const Kernel& kernel, double width, Measure measure) {
   std::array<double, offset_count> norms{};
   parallel_for(offset_count, [&](int offset) {
-    const SampledKernel sampled{kernel, width, offset_at(offset)};
-    const int samples = samples_at(sampled.d);
-    const double weight = std::sqrt(frequency(sampled.d) / (189.0 * samples));
+    const Offset d = offset_at(offset);
+    SampledKernel sampled(kernel, width, d);
+    const int samples = samples_at(d);
+    const double weight = std::sqrt(frequency(d) / (189.0 * samples));
     for (int i = 0; i < samples; ++i) {
       const double value = measure(sampled, make_sample(offset * most_samples + i));
       norms[offset] = std::hypot(norms[offset], value * weight);
@@ -107,14 +102,16 @@ double root_mean_square(const Kernel& kernel, double width, Measure measure) {
 
 double probe_size(const Kernel& kernel, double width) {
   return root_mean_square(kernel, width,
-                          [](const SampledKernel& k, const Sample& at) { return k(at).norm(); });
+                          [](SampledKernel& k, const Places& at) { return k.norm({&at, 1}); });
 }
 
 double probe_nearest(const Kernel& kernel, double width) {
   double largest = 0;
   for (int axis = 0; axis < 3; ++axis) {
     for (const double place : {-2, 2}) {
-      largest = std::max(largest, SampledKernel{kernel, width, {}}({}, axis, place).norm());
+      Places at{};
+      at[axis] = place;
+      largest = std::max(largest, SampledKernel(kernel, width, {}).norm({&at, 1}));
     }
   }
   return largest;
@@ -122,14 +119,14 @@ double probe_nearest(const Kernel& kernel, double width) {
 
 double probe_error(const Kernel& kernel, double width, int order) {
   const std::vector<double> nodes = chebyshev_nodes(order);
-  return root_mean_square(kernel, width, [&](const SampledKernel& k, const Sample& at) {
-    const Entries exact = k(at);
-    Entries error(kernel);
+  return root_mean_square(kernel, width, [&](SampledKernel& k, const Places& at) {
+    std::vector<Places> samples(1 + at.size() * order, at);
+    std::vector<double> weights;
     for (int axis = 0; axis < std::ssize(at); ++axis) {
-      const std::vector<double> weights = lagrange_polynomials(nodes, at[axis]);
-      for (int i = 0; i < order; ++i) error.add(weights[i], k(at, axis, nodes[i]), exact);
+      for (int i = 0; i < order; ++i) samples[1 + axis * order + i][axis] = nodes[i];
+      std::ranges::copy(lagrange_polynomials(nodes, at[axis]), std::back_inserter(weights));
     }
-    return error.norm();
+    return k.norm(samples, weights);
   });
 }
 

@@ -178,17 +178,18 @@ class Stages<Real>::Plan {
 
   void p2m(Inputs<Real> inputs, ArrayView<Real> multipoles, Stream stream) const {
     const detail::End end = sources();
-    detail::CheckedInputs<Real> in(device_, inputs, end);
+    detail::ArrayChecker checker(device_);
+    detail::SourceValues values = checker.inputs(inputs, end);
+    values.order = points_.order.data();
     const detail::ExpansionArray out = expansions("multipoles", multipoles, end);
-    const std::int64_t nrhs = in.check_against(device_, out);
-    in.values.order = points_.order.data();
+    checker.output(out);
     const detail::DeviceScope scope(device_);
-    for (std::int64_t rhs = 0; rhs < nrhs; ++rhs) {
+    for (std::int64_t rhs = 0; rhs < checker.nrhs(); ++rhs) {
       Real* const result = multipoles.data() + rhs * out.step();
       detail::fill_bytes(device_, result, 0, out.length() * sizeof(Real), stream);
       run_stage(device_,
-                detail::PointsToMultipoles<Real>{basis_.lagrange(), points_.view(),
-                                                 in.values.from_rhs(rhs), strided(result, end)},
+                detail::PointsToMultipoles<Real>{basis_.lagrange, points_.view(),
+                                                 values.from_rhs(rhs), strided(result, end)},
                 stream);
     }
   }
@@ -199,24 +200,24 @@ class Stages<Real>::Plan {
     const std::int64_t nrhs = check_array(device_, array);
     const detail::DeviceScope scope(device_);
     for (std::int64_t rhs = 0; rhs < nrhs; ++rhs) {
-      run_transfers(device_, upward ? basis_.up() : basis_.down(),
-                    {families_->level_begin.data(), parents_.data(), families_->cells.data()}, 1,
-                    end.components.count, strided(values.data() + rhs * array.step(), end), stream);
+      run_transfers(device_, upward ? basis_.up : basis_.down, *families_, parents_.data(), 1,
+                    strided(values.data() + rhs * array.step(), end), stream);
     }
   }
 
   void l2p(ArrayView<const Real> locals, Outputs<Real> outputs, Stream stream) const {
     const detail::End end = targets();
     const detail::ExpansionArray in = expansions("locals", locals, end);
-    check_array(device_, in);
-    detail::CheckedOutputs<Real> out(device_, {in}, outputs, end);
-    out.values.order = points_.order.data();
+    detail::ArrayChecker checker(device_);
+    checker.input(in);
+    detail::FieldValues fields = checker.outputs(outputs, end);
+    fields.order = points_.order.data();
     const detail::DeviceScope scope(device_);
-    for (std::int64_t rhs = 0; rhs < out.nrhs; ++rhs) {
+    for (std::int64_t rhs = 0; rhs < checker.nrhs(); ++rhs) {
       run_stage(device_,
-                detail::LocalsToPoints<Real>{basis_.lagrange(), points_.view(),
+                detail::LocalsToPoints<Real>{basis_.lagrange, points_.view(),
                                              strided(locals.data() + rhs * in.step(), end), nullptr,
-                                             out.values.from_rhs(rhs)},
+                                             fields.from_rhs(rhs)},
                 stream);
     }
   }

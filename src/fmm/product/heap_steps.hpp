@@ -58,30 +58,25 @@ struct SumHeaps {
 };
 
 /// Gives each copy the fields of its heap's first point, in the caller's arrays. A row is a copy.
-template <class Real>
 struct CopyFields {
   static constexpr int lanes = 1;
 
   HeapView heaps;
-  FieldValues<Real> fields;
+  FieldValues fields;
   std::int64_t nrhs;
 
   FARFOLD_STAGE void operator()(std::int64_t row, int /*lane*/, int /*width*/) const {
     const auto copy = static_cast<std::int32_t>(heaps.copies.begin + row);
     const std::int64_t from = fields.order[heaps.heap_of(copy).first];
     const std::int64_t to = fields.order[copy];
-    const auto repeat = [&](const Strided<Real>& array, int values) {
-      for (int rhs = 0; array.first != nullptr && rhs < nrhs; ++rhs) {
-        for (int component = 0; component < fields.components; ++component) {
-          for (int i = 0; i < values * array.value_step; i += array.value_step) {
-            array.at(to, component, rhs)[i] = array.at(from, component, rhs)[i];
-          }
+    for (const ValueArray& field : fields.arrays) {
+      field.typed([&](auto array) {
+        for (int rhs = 0; array.first != nullptr && rhs < nrhs; ++rhs) {
+          for (int i = 0; i < array.item_step; ++i)
+            array.at(to, 0, rhs)[i] = array.at(from, 0, rhs)[i];
         }
-      }
-    };
-    repeat(fields.potential, 1);
-    repeat(fields.gradient, 3);
-    repeat(fields.hessian, 6);
+      });
+    }
   }
 };
 
@@ -90,15 +85,16 @@ struct CopyFields {
 template <class Real>
 struct AddOwnHeap {
   static constexpr int lanes = 1;
-  static constexpr int most_limits = 64;
+  /// They travel as a kernel's arguments, so more of them take several passes.
+  static constexpr int limits_a_pass = 64;
 
   HeapView heaps;
-  SourceValues<Real> sources;
-  const Real* packed;        ///< after `SumHeaps`
-  FieldValues<Real> fields;  ///< with `add`
+  SourceValues sources;
+  const Real* packed;  ///< after `SumHeaps`
+  FieldValues fields;  ///< with `add`
   DirectShape shape;
   int limit_count = 0;
-  Limit limits[most_limits] = {};  ///< of one right-hand side
+  Limit limits[limits_a_pass] = {};  ///< of one right-hand side
 
   FARFOLD_STAGE void operator()(std::int64_t row, int /*lane*/, int /*width*/) const {
     const std::int32_t point =
@@ -126,7 +122,7 @@ struct AddOwnHeap {
   [[nodiscard]] FARFOLD_STAGE double input(std::int64_t item, int index, int rhs) const {
     const int component = index / shape.inputs();
     const int axis = index % shape.inputs() - 1;
-    return axis < 0 ? read_charge(sources, item, component, rhs)
+    return axis < 0 ? sources.charges.read(item, component, 0, rhs)
                     : read_dipole(sources, item, component, axis, rhs);
   }
 };

@@ -1,66 +1,176 @@
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <cstdint>
 
-#include "core/side_stream.hpp"
-#include "farfold/fmm.hpp"
 #include "fmm/far/far_field.hpp"
-#include "fmm/near/near_field.hpp"
+#include "fmm/far/stopwatch.hpp"
+#include "fmm/product/call.hpp"
+#include "fmm/product/heap_steps.hpp"
 
 namespace farfold::detail {
 
-/// One right-hand side as `GatherSources` leaves it.
-template <class Real>
-SourceValues<Real> packed_values(const Real* first, int components, bool dipoles) {
-  const int inputs = DirectShape{.dipoles = dipoles}.inputs();
-  SourceValues<Real> values{
-      components, Strided<const Real>::dense(first, {components}, inputs), {}};
-  if (dipoles) {
-    values.dipoles = values.charges;
-    ++values.dipoles.first;
-  }
-  return values;
-}
-
-/// One `apply`, on arrays that are on the device: the order in which near and far fields run. It
-/// borrows from the solver.
+/// One product, on arrays that are on the device: the order in which near and far fields run.
 template <class Real>
 struct Product {
-  /// Has the near field prepare all that `run` needs for so many right-hand sides.
-  void require(std::int64_t nrhs) const;
-  /// The arrays are the caller's.
-  void run(SourceValues<Real> sources, FieldValues<Real> fields, std::int64_t nrhs) const;
-
-  const Device& device;
-  const Geometry& geometry;
-  Direction direction;
-  const NearLists& near_lists;  ///< of the receiving tree
-  const NearField& near;
+  const Call& call;
   FarField<Real>& far;
-  const SideStream& rhs;
   /// The near field of one right-hand side, whose arrays are the solver's own scratch.
   DirectJob near_job;
-  Real* packed_sources;  ///< `near_job.charges`
-  Stream stream;
-  FmmApplyOptions options;
+  Real* packed;  ///< `near_job.charges`
+  bool batches;  ///< the near field may take several right-hand sides at once
+  Stopwatch watch;
+
+  void run_far_field() const {
+    run_far(call);
+    write_copies(call);
+  }
+
+  void run() const {
+    // A kernel that cannot serve the call must say so before anything is written.
+    DirectShape shape = near_job.shape;
+    for (std::int64_t left = call.nrhs; left > 0; left %= shape.nrhs) {
+      shape.nrhs = batch(left);
+      call.near.require(shape, near_job.precision);
+    }
+    for (std::int64_t first = 0; first < call.nrhs;) {
+      const Call part = call.part(first, batch(call.nrhs - first));
+      if (part.nrhs == 1) {
+        run_one(part);
+      } else {
+        run_far(part);
+        add_near(part);
+      }
+      first += part.nrhs;
+    }
+  }
 
  private:
-  [[nodiscard]] int batch(std::int64_t nrhs) const;
-  [[nodiscard]] SourceValues<Real> packed(const SourceValues<Real>& sources) const {
-    return packed_values(packed_sources, sources.components, near_job.shape.dipoles);
+  /// How many of `nrhs` the next near field takes. Several must fit where the expansions are.
+  [[nodiscard]] int batch(std::int64_t nrhs) const {
+    if (nrhs == 1 || !batches || !far.has_pairs()) return 1;
+    const auto fitting = [](const auto& side, int values) {
+      return side.room / std::max<std::int64_t>(side.tree->points.size * values, 1);
+    };
+    const std::int64_t most = std::min(
+        {nrhs, std::int64_t{call.near.most_rhs(near_job.shape)},
+         fitting(far.multipoles(call.direction), call.sources.components * near_job.shape.inputs()),
+         fitting(far.locals(call.direction), call.values())});
+    return static_cast<int>(std::bit_floor<std::uint64_t>(std::max<std::int64_t>(most, 1)));
   }
-  void run_one(const SourceValues<Real>& sources, const FieldValues<Real>& fields,
-               Stopwatch& watch) const;
-  void run_far(const SourceValues<Real>& sources, const FieldValues<Real>& fields,
-               std::int64_t nrhs, Stopwatch& watch) const;
-  void add_near(const SourceValues<Real>& sources, FieldValues<Real> fields, int nrhs,
-                Stopwatch& watch) const;
-  void gather(const SourceValues<Real>& sources, int nrhs, Real* to, Stream on,
-              Stopwatch& watch) const;
-  void write_copies(const FieldValues<Real>& fields, std::int64_t nrhs, Stopwatch& watch) const;
-  void add_own_heaps(const SourceValues<Real>& sources, FieldValues<Real> fields,
-                     const DirectJob& job, Stopwatch& watch) const;
-  void write(const FieldValues<Real>& fields, const Real* near_fields, Stopwatch& watch) const;
+
+  void run_one(const CallArrays& arrays) const {
+    gather(arrays, packed, call.stream);
+    // The far field's upper levels leave most of a GPU idle, so the near field runs beside it. Not
+    // while M2L builds its transposed plan: if that fails, no work may be left on the side stream.
+    const bool overlap = watch.seconds == nullptr && far.is_prepared(call.direction);
+    const Stream far_stream = overlap ? call.side_stream.fork(call.stream) : call.stream;
+    watch.run(stages::p2p, [&] { call.near.run(near_job, call.stream); });
+    if (far.has_pairs()) {
+      ascend(far_stream);
+      watch.run(stages::m2l, [&] { far.m2l(call.direction, far_stream); });
+      watch.run(stages::l2l, [&] { far.l2l(call.direction, far_stream); });
+    }
+    if (overlap) call.side_stream.join(call.stream);
+    write(arrays.fields, static_cast<const Real*>(near_job.fields));
+    write_copies(arrays);
+    add_own_heaps(arrays, near_job);
+  }
+
+  /// Overwrites the fields. After M2L the multipoles are free, so the next right-hand side ascends
+  /// while this one descends.
+  void run_far(const CallArrays& arrays) const {
+    const auto start = [&](std::int64_t rhs, Stream stream) {
+      gather(arrays.rhs(rhs), packed, stream);
+      ascend(stream);
+    };
+    for (std::int64_t rhs = 0; rhs < arrays.nrhs; ++rhs) {
+      const bool more = far.has_pairs() && rhs + 1 < arrays.nrhs;
+      const bool overlap = more && watch.seconds == nullptr;
+      if (far.has_pairs()) {
+        if (rhs == 0) start(0, call.stream);
+        watch.run(stages::m2l, [&] { far.m2l(call.direction, call.stream); });
+        if (more) start(rhs + 1, overlap ? call.side_stream.fork(call.stream) : call.stream);
+        watch.run(stages::l2l, [&] { far.l2l(call.direction, call.stream); });
+      }
+      write(arrays.fields.from_rhs(rhs), nullptr);
+      if (overlap) call.side_stream.join(call.stream);
+    }
+  }
+
+  /// Evaluates the kernel once a pair for all right-hand sides, in the arrays of the expansions.
+  void add_near(CallArrays arrays) const {
+    Real* const inputs = far.multipoles(call.direction).array.first;
+    Real* const outputs = far.locals(call.direction).array.first;
+    gather(arrays, inputs, call.stream);
+    DirectJob job = near_job;
+    job.shape.nrhs = static_cast<int>(arrays.nrhs);
+    job.charges = inputs;
+    job.fields = outputs;
+    watch.run(stages::p2p, [&] { call.near.run(job, call.stream); });
+    arrays.fields.add = true;
+    watch.run(stages::l2p, [&] { scatter(outputs, job.shape.nrhs, arrays.fields); });
+    write_copies(arrays);
+    add_own_heaps(arrays, job);
+  }
+
+  void gather(const CallArrays& arrays, Real* to, Stream stream) const {
+    watch.run(stages::gather, [&] {
+      const auto nrhs = static_cast<int>(arrays.nrhs);
+      run_stage(call.device, GatherSources<Real>{call.from().points.size, nrhs, arrays.sources, to},
+                stream);
+      if (call.from().copies() == 0) return;
+      const int values = nrhs * arrays.sources.components * near_job.shape.inputs();
+      for (const bool first_pass : {true, false}) {
+        const SumHeaps<Real> sum{call.from().near.heaps.view(), to, values, first_pass};
+        for_each_row(call.device, sum.rows(), sum, stream);
+      }
+    });
+  }
+
+  void ascend(Stream stream) const {
+    const auto values =
+        SourceValues::packed(packed, call.sources.components, near_job.shape.dipoles);
+    watch.run(stages::p2m, [&] { far.p2m(call.direction, values, stream); });
+    watch.run(stages::m2m, [&] { far.m2m(call.direction, stream); });
+  }
+
+  void scatter(const Real* from, int nrhs, const FieldValues& fields) const {
+    run_stage(call.device, ScatterFields<Real>{call.to().points_in_cells(), nrhs, from, fields},
+              call.stream);
+  }
+
+  /// Overwrites one right-hand side with the locals, interpolated, plus any `near_fields`.
+  void write(const FieldValues& fields, const Real* near_fields) const {
+    watch.run(stages::l2p, [&] {
+      if (!far.has_pairs()) return scatter(near_fields, 1, fields);
+      far.l2p(call.direction, call.near_lists, near_fields, fields, call.stream);
+    });
+  }
+
+  void write_copies(const CallArrays& arrays) const {
+    if (call.to().copies() == 0) return;
+    const CopyFields step{call.to().near.heaps.view(), arrays.fields, arrays.nrhs};
+    watch.run(stages::l2p,
+              [&] { for_each_row(call.device, call.to().copies(), step, call.stream); });
+  }
+
+  /// Completes the fields of a `job` that has run.
+  void add_own_heaps(const CallArrays& arrays, const DirectJob& job) const {
+    if (!job.exclude_self || call.to().copies() == 0) return;
+    AddOwnHeap<Real> step{call.to().near.heaps.view(), arrays.sources,
+                          static_cast<const Real*>(job.charges), arrays.fields, job.shape};
+    step.fields.add = true;
+    watch.run(stages::p2p, [&] {
+      for (Limits rest = call.near.limits(job.shape, job.precision); !rest.empty();
+           rest = rest.subspan(step.limit_count)) {
+        step.limit_count = std::min(static_cast<int>(rest.size()), AddOwnHeap<Real>::limits_a_pass);
+        std::copy_n(rest.begin(), step.limit_count, step.limits);
+        for_each_row(call.device, step.heaps.count + call.to().copies(), step, call.stream);
+      }
+    });
+  }
 };
 
 }  // namespace farfold::detail

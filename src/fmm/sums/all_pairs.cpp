@@ -25,20 +25,8 @@ struct Tuning {
     return std::min(ceil_div(busy_groups, blocks), std::max(ceil_div(sources, least_slice), least));
   }
 };
-constexpr Tuning on_a_cpu = {1 << 16, 1024, 4096, 5e8};
+constexpr Tuning on_a_cpu = {1 << 17, 1024, 4096, 5e8};
 constexpr Tuning on_a_gpu = {1 << 20, 512, 4096, long_work};
-
-template <class Real>
-SourceValues<Real> from_source(SourceValues<Real> values, std::int64_t first) {
-  if (values.order != nullptr) {
-    values.order += first;
-    return values;
-  }
-  for (Strided<const Real>* array : {&values.charges, &values.dipoles}) {
-    if (array->first != nullptr) array->first = array->at(first, 0);
-  }
-  return values;
-}
 
 }  // namespace
 
@@ -49,13 +37,11 @@ std::size_t all_pairs_bytes(const Device& device, PointArray sources, int inputs
   const std::int64_t sums = std::min(tuning.slices(chunk, 1, true) * targets,
                                      tuning.busy_groups * max_group_targets + targets);
   return sizeof(double) * (chunk * (inputs + (sources.is_float ? 3 : 0)) + sums * values) +
-         (sizeof(TargetGroup) + sizeof(SourceRun)) * sums / max_group_targets;
+         (sizeof(TargetGroup) + 2 * sizeof(SourceRun)) * sums / max_group_targets;
 }
 
-template <class Real>
 void combine_all_pairs(Workspace& workspace, const NearField& near, const DirectProblem& problem,
-                       const SourceValues<Real>& sources, const Point& period,
-                       Combination combination, double* fields) {
+                       const Point& period, Combination combination, double* fields) {
   const Device& device = workspace.device();
   const Stream stream = workspace.stream();
   const std::int64_t total = problem.sources.size;
@@ -74,43 +60,39 @@ void combine_all_pairs(Workspace& workspace, const NearField& near, const Direct
   const std::int64_t blocks = ceil_div(targets, block_size);
   const bool squares = combination == Combination::root_sum_square;
   const auto slices_of = [&](std::int64_t count) { return tuning.slices(count, blocks, squares); };
-  const int inputs = sources.components * problem.shape.inputs();
+  const int inputs = problem.inputs.components * problem.shape.inputs();
 
   const Workspace::Frame frame(workspace);
-  auto* const charges = workspace.take<double>(chunk * inputs, what);
-  auto* const partial = workspace.take<double>(slices_of(chunk) * length, what);
-  PrepareChunk step{
+  const std::int64_t most_slices = slices_of(chunk);
+  auto* const partial = workspace.take<double>(most_slices * length, what);
+  PrepareSlices step{
       .sources = problem.sources,
-      .first = 0,
-      .count = 0,
-      .widened = workspace.take<Point>(problem.sources.is_float ? chunk : 0, what),
-      .signed_inputs = squares ? charges : nullptr,
+      .values = problem.inputs,
       .inputs = inputs,
-      .targets = targets,
+      .random_signs = squares,
+      .targets = problem.targets,
+      .target_count = targets,
       .blocks = blocks,
       .block_size = block_size,
-      .slices = 0,
-      .runs = workspace.take<SourceRun>(slices_of(chunk), what),
-      .groups = workspace.take<TargetGroup>(slices_of(chunk) * blocks, what),
+      .periodic = period != Point{},
       .own_sources = problem.own_sources,
+      .widened = workspace.take<Point>(problem.sources.is_float ? chunk : 0, what),
+      .charges = workspace.take<double>(chunk * inputs, what),
+      .runs = workspace.take<SourceRun>(2 * most_slices, what),
+      .groups = workspace.take<TargetGroup>(most_slices * blocks, what),
       .own_in_chunk = workspace.take<std::int32_t>(problem.exclude_self ? targets : 0, what)};
   for (; step.first < total; step.first += chunk) {
     if (step.first != 0 && affordable < 8 * chunk) workspace.wait();
     check_interrupt();
     step.count = std::min(chunk, total - step.first);
     step.slices = slices_of(step.count);
-    run_stage(device,
-              GatherSources<Real, double>{step.count, 1, from_source(sources, step.first), charges},
-              stream);
-    const std::int64_t rows = std::max({step.widened != nullptr || squares ? step.count : 0,
-                                        problem.exclude_self ? targets : 0, step.slices * blocks});
-    for_each_row(device, rows, step, stream);
+    for_each_row(device, step.slices, step, stream);
     near.run({.precision = Precision::full,
               .shape = problem.shape,
               .sources = step.widened != nullptr
                              ? step.widened
                              : static_cast<const Point*>(problem.sources.first) + step.first,
-              .charges = charges,
+              .charges = step.charges,
               .targets = problem.targets,
               .runs = step.runs,
               .groups = step.groups,
@@ -128,10 +110,5 @@ void combine_all_pairs(Workspace& workspace, const NearField& near, const Direct
     }
   }
 }
-
-template void combine_all_pairs(Workspace&, const NearField&, const DirectProblem&,
-                                const SourceValues<float>&, const Point&, Combination, double*);
-template void combine_all_pairs(Workspace&, const NearField&, const DirectProblem&,
-                                const SourceValues<double>&, const Point&, Combination, double*);
 
 }  // namespace farfold::detail

@@ -20,6 +20,7 @@ struct Reach {
 /// All arrays are on the device that sums.
 struct DirectProblem {
   PointArray sources;
+  SourceValues inputs;  ///< of one right-hand side
   const Point* targets;
   std::int64_t target_count;
   DirectShape shape;
@@ -46,11 +47,9 @@ enum class Combination {
 std::size_t all_pairs_bytes(const Device& device, PointArray sources, int inputs,
                             std::int64_t targets, int values);
 
-/// Overwrites `fields`, which are as in `DirectJob`, for one right-hand side. With a `period`, each
-/// source acts through its nearest image. Waits only where that takes long.
-template <class Real>
+/// Overwrites `fields`, which are as in `DirectJob`. With a `period`, each source acts
+/// through its nearest image. Waits only where that takes long.
 void combine_all_pairs(Workspace& workspace, const NearField& near, const DirectProblem& problem,
-                       const SourceValues<Real>& sources, const Point& period,
-                       Combination combination, double* fields);
+                       const Point& period, Combination combination, double* fields);
 
 }  // namespace farfold::detail

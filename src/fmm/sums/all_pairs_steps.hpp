@@ -4,49 +4,94 @@
 
 #include <cstdint>
 
-#include "core/point_array.hpp"
-#include "farfold/p2p/job.hpp"
 #include "fmm/arrays/scramble.hpp"
 #include "m2l/norm.hpp"
+#include "point_values.hpp"
+#include "tree/root_cube.hpp"
 
 namespace farfold::detail {
 
-/// Makes a `DirectJob` of a chunk of the sources. A row is a source, a group and a target, as far
-/// as there are any.
-struct PrepareChunk {
-  static constexpr int lanes = 1;
+/// The box around the points from `begin` up to `end`. It calls `visit(index, point)` for this
+/// lane's share of them.
+template <class Visit>
+FARFOLD_STAGE Box row_box(const PointArray& points, std::int64_t begin, std::int64_t end, int lane,
+                          int width, const Visit& visit) {
+  Box box{points[begin], points[begin]};
+  for (std::int64_t i = begin + lane; i < end; i += width) {
+    const Point x = points[i];
+    FARFOLD_UNROLL_INNERMOST
+    for (int axis = 0; axis < 3; ++axis) {
+      box.low[axis] = box.low[axis] < x[axis] ? box.low[axis] : x[axis];
+      box.high[axis] = box.high[axis] > x[axis] ? box.high[axis] : x[axis];
+    }
+    visit(i, x);
+  }
+  FARFOLD_UNROLL_INNERMOST
+  for (int axis = 0; axis < 3; ++axis) {
+    box.low[axis] = -row_maximum(-box.low[axis], width);
+    box.high[axis] = row_maximum(box.high[axis], width);
+  }
+  return box;
+}
+
+/// Makes a `DirectJob` of a chunk of the sources. A row is a slice of the chunk.
+struct PrepareSlices {
+  static constexpr int lanes = row_block_threads;
 
   PointArray sources;
-  std::int64_t first, count;  ///< of the chunk
-  Point* widened;             ///< null if the sources are in double
-  double* signed_inputs;      ///< null, or inputs that take random signs
-  int inputs;
-
-  std::int64_t targets;
+  SourceValues values;
+  int inputs;  ///< of a source
+  bool random_signs;
+  const Point* targets;
+  std::int64_t target_count;
   std::int64_t blocks;  ///< of targets
   int block_size;
-  std::int64_t slices;  ///< of the chunk
-  SourceRun* runs;
-  TargetGroup* groups;
+  bool periodic;
   const std::int32_t* own_sources;
-  std::int32_t* own_in_chunk;  ///< null without `exclude_self`
 
-  FARFOLD_HOST_DEVICE void operator()(std::int64_t row, int /*lane*/, int /*width*/) const {
+  Point* widened;  ///< null if the sources are in double
+  double* charges;
+  SourceRun* runs;  ///< [slice][2]
+  TargetGroup* groups;
+  std::int32_t* own_in_chunk;  ///< null without `exclude_self`
+  std::int64_t first = 0, count = 0, slices = 0;
+
+  FARFOLD_STAGE void operator()(std::int64_t slice, int lane, int width) const {
     const auto narrow = [](std::int64_t value) { return static_cast<std::int32_t>(value); };
-    if (row < count && widened != nullptr) widened[row] = sources[first + row];
-    for (int i = 0; row < count && signed_inputs != nullptr && i < inputs; ++i) {
-      if ((scramble(first + row) & 1) != 0) signed_inputs[row * inputs + i] *= -1;
+    const std::int32_t begin = narrow(count * slice / slices);
+    const std::int32_t end = narrow(count * (slice + 1) / slices);
+    const auto copy = [&](std::int64_t source, const Point& x) {
+      if (widened != nullptr) widened[source - first] = x;
+      double* const to = charges + (source - first) * inputs;
+      gather_point(values, source, 0, to);
+      if (!random_signs || (scramble(source) & 1) == 0) return;
+      for (int i = 0; i < inputs; ++i) to[i] = -to[i];
+    };
+    const Box box = row_box(sources, first + begin, first + end, lane, width, copy);
+
+    // The first run is guarded against distance zero. Where no target is near, it has one source.
+    int guarded = periodic || end - begin == 1 ? 1 : 0;
+    for (std::int64_t i = lane; i < target_count && guarded == 0; i += width) {
+      const auto within = [&](int axis) {
+        return box.low[axis] <= targets[i][axis] && targets[i][axis] <= box.high[axis];
+      };
+      guarded = within(0) && within(1) && within(2) ? 1 : 0;
     }
-    if (row < targets && own_in_chunk != nullptr) {
-      own_in_chunk[row] = narrow((own_sources != nullptr ? own_sources[row] : row) - first);
+    guarded = row_maximum(guarded, width);
+    if (lane == 0) {
+      runs[2 * slice] = {begin, guarded != 0 ? end : begin + 1};
+      runs[2 * slice + 1] = {begin + 1, end};
     }
-    if (row >= slices * blocks) return;
-    const std::int64_t slice = row / blocks;
-    const std::int64_t begin = row % blocks * block_size;
-    const std::int64_t size = targets - begin < block_size ? targets - begin : block_size;
-    groups[row] = {narrow(begin), narrow(size), narrow(slice), 1, narrow(slice * targets + begin)};
-    if (begin != 0) return;
-    runs[slice] = {narrow(count * slice / slices), narrow(count * (slice + 1) / slices)};
+    for (std::int64_t block = lane; block < blocks; block += width) {
+      const std::int64_t start = block * block_size;
+      const std::int64_t size = block + 1 < blocks ? block_size : target_count - start;
+      groups[slice * blocks + block] = {narrow(start), narrow(size), narrow(2 * slice), 2 - guarded,
+                                        narrow(slice * target_count + start)};
+    }
+    if (own_in_chunk == nullptr) return;
+    for (std::int64_t i = slice * width + lane; i < target_count; i += slices * width) {
+      own_in_chunk[i] = narrow(item_of(own_sources, i) - first);
+    }
   }
 };
 

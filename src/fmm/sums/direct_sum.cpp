@@ -38,18 +38,18 @@ void check_and_sum(const Device& device, const Kernel& given_kernel, AnyPoints s
     check_exclude_self(options.exclude_self, target_view.has_value());
     const MappedKernel kernel(given_kernel);
     check_box(options, kernel);
-    CheckedInputs<Real> in(device, inputs, source_end(kernel.base, sources.size));
-    CheckedOutputs<Real> out(device, in, outputs, target_end(kernel.base, targets.size));
-    in.values.map = out.values.map = kernel.map;
+    const auto arrays =
+        CallArrays::check(device, inputs, source_end(kernel.base, sources.size), outputs,
+                          target_end(kernel.base, targets.size), kernel.map);
     const DeviceScope scope(device);
     const NearField near(device, kernel.base);
-    const DirectShape shape = shape_of(in.values, out.values);
+    const DirectShape shape = arrays.shape(false);
     near.require(shape, Precision::full);
     const Summation summation(device, kernel.base, near, options.period);
     const Point& period = options.period;
     const bool periodic = period != Point{};
     if (periodic && needs_neutral_charges(kernel.base) && !options.neutralise) {
-      NetChargeCheck(device).run(in.values.charges, sources.size, out.nrhs, options.stream);
+      NetChargeCheck(device).run(arrays.sources.charges, sources.size, arrays.nrhs, options.stream);
     }
 
     Workspace workspace(device, options.stream, 0);
@@ -68,17 +68,14 @@ void check_and_sum(const Device& device, const Kernel& given_kernel, AnyPoints s
       to = periodic ? wrapping.targets(workspace, others, given, [&] { return from; })
                     : others.points;
     }
-    const DirectProblem problem{from,
-                                in_double(workspace, to),
-                                targets.size,
-                                shape,
-                                out.values.components * shape.outputs(),
-                                options.exclude_self};
-    auto* const sums = workspace.take<double>(targets.size * problem.values, "the direct sum");
-    for (std::int64_t rhs = 0; rhs < out.nrhs; ++rhs) {
-      summation.run(workspace, problem, in.values.from_rhs(rhs), 0, sums);
-      run_stage(device,
-                ScatterFields<double, Real>{targets.size, 1, sums, out.values.from_rhs(rhs)},
+    const int values = arrays.fields.components * shape.outputs();
+    DirectProblem problem{from,  {},     in_double(workspace, to), to.size,
+                          shape, values, options.exclude_self};
+    auto* const sums = workspace.take<double>(to.size * values, "the direct sum");
+    for (std::int64_t rhs = 0; rhs < arrays.nrhs; ++rhs) {
+      problem.inputs = arrays.sources.from_rhs(rhs);
+      summation.run(workspace, problem, 0, sums);
+      run_stage(device, ScatterFields<double>{to.size, 1, sums, arrays.fields.from_rhs(rhs)},
                 options.stream);
     }
     workspace.wait();

@@ -11,7 +11,8 @@
 #include "core/fail.hpp"
 #include "core/interrupt.hpp"
 #include "fmm/sums/all_pairs_steps.hpp"
-#include "fmm/sums/ewald_vectors.hpp"
+#include "fmm/sums/ewald_modes.hpp"
+#include "fmm/sums/ewald_short_range.hpp"
 #include "lattice/sums.hpp"
 
 namespace farfold::detail {
@@ -46,6 +47,30 @@ double band_for(double accuracy, int orders, double farthest) {
   const double band =
       orders * (std::log(std::max(farthest, 3.0)) + 1) - std::log(std::min(accuracy, 0.01));
   return std::min(std::floor(2 * band) / 2, to_rounding);
+}
+
+/// `for_each_row`, with vectors on a CPU.
+template <class Step>
+void sweep([[maybe_unused]] const Device& device, std::int64_t rows, const Step& step,
+           [[maybe_unused]] Stream stream) {
+#if FARFOLD_WITH_CUDA
+  if (device.is_cuda()) return launch_rows(rows, step, stream);
+#endif
+  const int widest = widest_vectors();
+#pragma omp parallel for schedule(dynamic, 4)
+  for (std::int64_t row = 0; row < rows; ++row) {
+    with_vectors(widest, [&](auto bytes) {
+      step.template run<Number<double, decltype(bytes)::value>>(row, 0, 1);
+    });
+  }
+}
+
+template <int components>
+void sweep_pairs(const Device& device, const ShortRangeJob& job, int derivatives, Stream stream) {
+  const std::int64_t rows = job.slices * job.target_count;
+  if (derivatives == 0) return sweep(device, rows, SumShortRange<components, 0>{job}, stream);
+  if (derivatives == 1) return sweep(device, rows, SumShortRange<components, 1>{job}, stream);
+  sweep(device, rows, SumShortRange<components, 2>{job}, stream);
 }
 
 }  // namespace
@@ -150,9 +175,8 @@ SmoothPart EwaldSum::smooth(const Split& split, int orders) const {
   return smooth_parts_.at(key);
 }
 
-template <class Real>
-void EwaldSum::run(Workspace& workspace, const DirectProblem& problem,
-                   const SourceValues<Real>& sources, const Plan& plan, double* fields) const {
+void EwaldSum::run(Workspace& workspace, const DirectProblem& problem, const Plan& plan,
+                   double* fields) const {
   if (plan.cost == infinity) {
     fail(ErrorCode::unsupported, "the periods and the points' reach along the open axes differ ",
          "too much for an exact periodic sum");
@@ -210,12 +234,13 @@ void EwaldSum::run(Workspace& workspace, const DirectProblem& problem,
     chunk.granules = static_cast<int>(ceil_div(count, granule));
     chunk.is_first = first == 0;
     for_each_row(device, std::int64_t{chunk.granules} * granule,
-                 FillChunk<Real>{problem.sources, sources, first, count, shape.dipoles,
-                                 pairs.inverse_cutoff, grid, problem.targets, chunk},
+                 FillChunk{problem.sources, problem.inputs, first, count, pairs.inverse_cutoff,
+                           grid, problem.targets, chunk},
                  stream);
     pairs.chunk = chunk;
-    sum_short_range(device, pairs, components_, shape.derivatives, stream);
-    sum_modes(device, {chunk, slices, inputs, grid, factors}, stream);
+    (components_ == 1 ? sweep_pairs<1> : sweep_pairs<3>)(device, pairs, shape.derivatives, stream);
+    sweep(device, std::int64_t{slices} * inputs * grid.tile_count(),
+          SumModes{chunk, slices, inputs, grid, factors}, stream);
     pause();
   }
 
@@ -245,10 +270,5 @@ void EwaldSum::run(Workspace& workspace, const DirectProblem& problem,
         stream);
   }
 }
-
-template void EwaldSum::run(Workspace&, const DirectProblem&, const SourceValues<float>&,
-                            const Plan&, double*) const;
-template void EwaldSum::run(Workspace&, const DirectProblem&, const SourceValues<double>&,
-                            const Plan&, double*) const;
 
 }  // namespace farfold::detail

@@ -28,9 +28,8 @@ class EwaldSum {
   [[nodiscard]] Plan plan(const DirectProblem& problem, double accuracy) const;
 
   /// For at least one source and one target.
-  template <class Real>
-  void run(Workspace& workspace, const DirectProblem& problem, const SourceValues<Real>& sources,
-           const Plan& plan, double* fields) const;
+  void run(Workspace& workspace, const DirectProblem& problem, const Plan& plan,
+           double* fields) const;
 
  private:
   struct Layout;

@@ -123,16 +123,15 @@ ImageSum::Plan ImageSum::plan(const DirectProblem& problem, double accuracy, dou
               static_cast<double>(problem.target_count)};
 }
 
-template <class Real>
-void ImageSum::run(Workspace& workspace, const DirectProblem& problem,
-                   const SourceValues<Real>& sources, const Plan& plan, double* fields) const {
+void ImageSum::run(Workspace& workspace, const DirectProblem& problem, const Plan& plan,
+                   double* fields) const {
   if (plan.cost == infinity) {
     fail(ErrorCode::unsupported, "the images of kernel '", kernel_.traits().name,
          "' do not converge: a period needs laplace, stokeslet or a kernel that decays ",
          "exponentially");
   }
   if (plan.images == 1) {
-    return combine_all_pairs(workspace, near_, problem, sources, period_, Combination::sum, fields);
+    return combine_all_pairs(workspace, near_, problem, period_, Combination::sum, fields);
   }
   const std::int64_t targets = problem.target_count;
   const std::int64_t length = targets * problem.values;
@@ -157,7 +156,7 @@ void ImageSum::run(Workspace& workspace, const DirectProblem& problem,
   const auto flush = [&] {
     shifted.target_count = count * targets;
     for_each_row(workspace.device(), shifted.target_count, step, workspace.stream());
-    combine_all_pairs(workspace, near_, shifted, sources, {}, Combination::sum, partial);
+    combine_all_pairs(workspace, near_, shifted, {}, Combination::sum, partial);
     for_each_row(workspace.device(), length,
                  CombineSlices{partial, count, length, false, is_first, fields},
                  workspace.stream());
@@ -183,10 +182,5 @@ void ImageSum::run(Workspace& workspace, const DirectProblem& problem,
   }
   if (count != 0) flush();
 }
-
-template void ImageSum::run(Workspace&, const DirectProblem&, const SourceValues<float>&,
-                            const Plan&, double*) const;
-template void ImageSum::run(Workspace&, const DirectProblem&, const SourceValues<double>&,
-                            const Plan&, double*) const;
 
 }  // namespace farfold::detail

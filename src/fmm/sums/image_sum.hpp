@@ -26,9 +26,8 @@ class ImageSum {
   [[nodiscard]] Plan plan(const DirectProblem& problem, double accuracy, double distance,
                           double height) const;
 
-  template <class Real>
-  void run(Workspace& workspace, const DirectProblem& problem, const SourceValues<Real>& sources,
-           const Plan& plan, double* fields) const;
+  void run(Workspace& workspace, const DirectProblem& problem, const Plan& plan,
+           double* fields) const;
 
  private:
   /// The largest value that the kernel has been seen to take at each radius or beyond.

@@ -2,14 +2,16 @@
 
 #include <cstdint>
 
-#include "fmm/sums/ewald_steps.hpp"
+#include "fmm/sums/ewald_modes.hpp"
+#include "fmm/sums/ewald_short_range.hpp"
 #include "fmm/sums/image_steps.hpp"
+#include "fmm/sums/net_charge.hpp"
 #include "m2l/launch_rows.cuh"
 
 namespace farfold::detail {
 
-template void launch_rows(std::int64_t, const FillChunk<float>&, Stream);
-template void launch_rows(std::int64_t, const FillChunk<double>&, Stream);
+template void launch_rows(std::int64_t, const SumCharges&, Stream);
+template void launch_rows(std::int64_t, const FillChunk&, Stream);
 template void launch_rows(std::int64_t, const SumShortRange<1, 0>&, Stream);
 template void launch_rows(std::int64_t, const SumShortRange<1, 1>&, Stream);
 template void launch_rows(std::int64_t, const SumShortRange<1, 2>&, Stream);

@@ -36,15 +36,11 @@ Reach measure_reach(Workspace& workspace, const DirectProblem& problem) {
 
 }  // namespace
 
-const Point* in_double(Workspace& workspace, PointArray points, const std::int32_t* picks,
-                       std::int64_t count) {
-  if (picks == nullptr) {
-    if (!points.is_float) return static_cast<const Point*>(points.first);
-    count = points.size;
-  }
-  const auto* wide = workspace.take<Point>(count, "the points in double");
-  FARFOLD_FOR_DEVICE(workspace.device(), gather_points)(workspace, points, picks,
-                                                        {wide, false, count});
+const Point* in_double(Workspace& workspace, PointArray points) {
+  if (!points.is_float) return static_cast<const Point*>(points.first);
+  const auto* wide = workspace.take<Point>(points.size, "the points in double");
+  FARFOLD_FOR_DEVICE(workspace.device(), gather_points)(workspace, points, nullptr,
+                                                        {wide, false, points.size});
   return wide;
 }
 
@@ -57,17 +53,15 @@ class Summation::Periodic {
         ewald_(device, kernel_, period),
         images_(kernel, near, period) {}
 
-  template <class Real>
-  void run(Workspace& workspace, DirectProblem problem, const SourceValues<Real>& sources,
-           double accuracy, double* fields) const {
+  void run(Workspace& workspace, DirectProblem problem, double accuracy, double* fields) const {
     if (!problem.reach && (!problem.is_dense || std::ranges::count(period_, 0.0) != 0)) {
       problem.reach = measure_reach(workspace, problem);
     }
     const auto plan = choose(problem, accuracy);
     if (const auto* split = std::get_if<EwaldSum::Plan>(&plan)) {
-      return ewald_.run(workspace, problem, sources, *split, fields);
+      return ewald_.run(workspace, problem, *split, fields);
     }
-    images_.run(workspace, problem, sources, std::get<ImageSum::Plan>(plan), fields);
+    images_.run(workspace, problem, std::get<ImageSum::Plan>(plan), fields);
   }
 
   [[nodiscard]] double cost(DirectProblem problem, double accuracy) const {
@@ -113,13 +107,12 @@ Summation::Summation(const Device& device, const Kernel& kernel, NearField near,
   if (period != Point{}) periodic_ = std::make_shared<Periodic>(device, kernel, near_, period);
 }
 
-template <class Real>
-void Summation::run(Workspace& workspace, const DirectProblem& problem,
-                    const SourceValues<Real>& sources, double accuracy, double* fields) const {
+void Summation::run(Workspace& workspace, const DirectProblem& problem, double accuracy,
+                    double* fields) const {
   if (periodic_ && problem.sources.size != 0 && problem.target_count != 0) {
-    return periodic_->run(workspace, problem, sources, accuracy, fields);
+    return periodic_->run(workspace, problem, accuracy, fields);
   }
-  combine_all_pairs(workspace, near_, problem, sources, {}, Combination::sum, fields);
+  combine_all_pairs(workspace, near_, problem, {}, Combination::sum, fields);
 }
 
 double Summation::cost(const DirectProblem& problem, double accuracy) const {
@@ -129,10 +122,5 @@ double Summation::cost(const DirectProblem& problem, double accuracy) const {
   return near_.pair_cost(problem.shape) * static_cast<double>(problem.sources.size) *
          static_cast<double>(problem.target_count);
 }
-
-template void Summation::run(Workspace&, const DirectProblem&, const SourceValues<float>&, double,
-                             double*) const;
-template void Summation::run(Workspace&, const DirectProblem&, const SourceValues<double>&, double,
-                             double*) const;
 
 }  // namespace farfold::detail

@@ -8,15 +8,8 @@
 
 namespace farfold::detail {
 
-/// `points[picks[i]]`, or all the points without `picks`. They are on the workspace's device.
-const Point* in_double(Workspace& workspace, PointArray points, const std::int32_t* picks = nullptr,
-                       std::int64_t count = 0);
-
-/// What a direct sum needs of its kernel, for these arrays.
-template <class Real, class Result>
-DirectShape shape_of(const SourceValues<Real>& sources, const FieldValues<Result>& fields) {
-  return {.derivatives = fields.derivatives(), .dipoles = sources.dipoles.first != nullptr};
-}
+/// The points, or a copy in the workspace. They are on its device.
+const Point* in_double(Workspace& workspace, PointArray points);
 
 /// A kernel's exact sums on one device, in open space or over all images of a periodic box. Copies
 /// share what they have prepared.
@@ -29,12 +22,10 @@ class Summation {
   /// checks of `PeriodicBox`. This is cheap: all else is prepared on first use.
   Summation(const Device& device, const Kernel& kernel, NearField near, const Point& period);
 
-  /// Overwrites `fields`, which are as in `DirectJob`, for one right-hand side. Points in a box
-  /// must be wrapped into it. Waits only where that takes long, or to find a `reach` that is left
-  /// out.
-  template <class Real>
-  void run(Workspace& workspace, const DirectProblem& problem, const SourceValues<Real>& sources,
-           double accuracy, double* fields) const;
+  /// Overwrites `fields`, which are as in `DirectJob`. Points in a box must be wrapped into it.
+  /// Waits only where that takes long, or to find a `reach` that is left out.
+  void run(Workspace& workspace, const DirectProblem& problem, double accuracy,
+           double* fields) const;
 
   /// About how many potentials of 1 / r take as long as `run`. It reads no array, and takes a
   /// `reach` that is left out for one period.

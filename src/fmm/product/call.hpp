@@ -1,0 +1,44 @@
+#pragma once
+
+#include "core/side_stream.hpp"
+#include "fmm/arrays/arguments.hpp"
+#include "fmm/geometry/geometry.hpp"
+#include "fmm/near/near_field.hpp"
+
+namespace farfold::detail {
+
+/// All that one product works with. It borrows from the solver.
+struct Call : CallArrays {
+  const Device& device;
+  const Geometry& geometry;
+  Direction direction;
+  const NearLists& near_lists;  ///< of the receiving tree
+  const NearField& near;
+  const SideStream& side_stream;
+  Point period;
+  bool exclude_self;
+  Stream stream;
+
+  [[nodiscard]] const PointTree& from() const { return geometry.from(direction); }
+  [[nodiscard]] const PointTree& to() const { return geometry.to(direction); }
+
+  [[nodiscard]] DirectShape shape() const {
+    return CallArrays::shape(direction == Direction::transposed);
+  }
+  /// That a target receives on one right-hand side.
+  [[nodiscard]] int values() const { return fields.components * shape().outputs(); }
+
+  /// The same call for other arrays, which are in the caller's order.
+  [[nodiscard]] Call with(const CallArrays& arrays) const {
+    Call other = *this;
+    static_cast<CallArrays&>(other) = arrays;
+    other.sources.order = from().order.data();
+    other.fields.order = to().order.data();
+    return other;
+  }
+  [[nodiscard]] Call part(std::int64_t first, std::int64_t count = 1) const {
+    return with(rhs(first, count));
+  }
+};
+
+}  // namespace farfold::detail
