@@ -23,7 +23,11 @@ struct Number {
   FARFOLD_HOST_DEVICE Number(double value) : raw(static_cast<Real>(value) - Raw{}) {}
   /// Not trivial, so that numbers are passed in memory wherever a call is not inlined.
   FARFOLD_HOST_DEVICE Number(const Number& other) : raw(other.raw) {}  // NOLINT(*-equals-default)
-  Number& operator=(const Number&) = default;
+  /// Not trivial either: GCC 12 copies a whole struct in halves, and reading it back then stalls.
+  FARFOLD_HOST_DEVICE Number& operator=(const Number& other) {  // NOLINT(*-equals-default)
+    raw = other.raw;
+    return *this;
+  }
   ~Number() = default;
 
   FARFOLD_HOST_DEVICE static Number of(const Raw& raw) {
