@@ -3,7 +3,7 @@ target_sources(farfold_core PRIVATE
   arrays/arguments.cpp
   near/balance.cpp near/near_field.cpp
   geometry/geometry.cpp geometry/near_pairs.cpp geometry/periodic_box.cpp geometry/placing.cpp
-  geometry/wrapping.cpp geometry/portable/copies.cpp geometry/portable/growth.cpp
+  geometry/wrapping.cpp geometry/portable/copies.cpp
   geometry/portable/leaves.cpp geometry/portable/points.cpp
   sums/all_pairs.cpp sums/direct_sum.cpp sums/ewald_sum.cpp
   sums/image_sum.cpp sums/net_charge.cpp sums/summation.cpp

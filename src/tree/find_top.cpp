@@ -54,9 +54,8 @@ Periodicity find_periodicity(const std::array<double, 3>& period, const Families
   return periodicity;
 }
 
-void place_top_cells(const Periodicity& periodicity, std::span<const IndexedCell> source_boxes,
-                     std::span<const IndexedCell> target_boxes, Families& sources,
-                     Families& targets) {
+Cell top_corner(const Periodicity& periodicity, std::span<const IndexedCell> source_boxes,
+                std::span<const IndexedCell> target_boxes) {
   std::array<std::int64_t, 3> corner{};
   double block = 1;
   for (int axis = 0; axis < 3; ++axis) {
@@ -69,25 +68,24 @@ void place_top_cells(const Periodicity& periodicity, std::span<const IndexedCell
         high = std::max(high, place_of(cell)[axis]);
       }
     }
-    if (low > high) return;  // a part of a tree may have no top cell
+    if (low > high) return {};  // a part of a tree may have no top cell
     const bool open = periodicity.cells[axis] == 0;
     corner[axis] = open ? low : 0;
     block *= static_cast<double>(open ? high - low + 1 : periodicity.cells[axis]);
   }
   require_few(block, periodicity.level);
+  return {periodicity.level, corner[0], corner[1], corner[2]};
+}
 
-  const auto occupied = [&](std::span<const IndexedCell> boxes) {
-    std::vector<TopCell> cells;
-    for (const auto& [index, cell] : boxes) {
-      const auto place = [&cell, &corner](int axis) {
-        return static_cast<std::int32_t>(place_of(cell)[axis] - corner[axis]);
-      };
-      if (index >= 0) cells.push_back({index, {place(0), place(1), place(2)}});
-    }
-    return cells;
-  };
-  sources.top = occupied(source_boxes);
-  targets.top = occupied(target_boxes);
+std::vector<TopCell> top_cells(std::span<const IndexedCell> boxes, const Cell& corner) {
+  const auto narrow = [](std::int64_t value) { return static_cast<std::int32_t>(value); };
+  std::vector<TopCell> cells;
+  for (const auto& [index, cell] : boxes) {
+    if (index < 0) continue;
+    cells.push_back(
+        {index, {narrow(cell.x - corner.x), narrow(cell.y - corner.y), narrow(cell.z - corner.z)}});
+  }
+  return cells;
 }
 
 }  // namespace farfold::detail

@@ -5,7 +5,7 @@
 #include <array>
 #include <optional>
 #include <span>
-#include <string_view>
+#include <vector>
 
 #include "tree/lists.hpp"
 
@@ -22,10 +22,12 @@ struct IndexedCell {
   Cell cell;
 };
 
-/// Fills `top` of both sets, which may be one, from the boxes of their top level.
-/// @throws Error `unsupported` if the block around them is too large.
-void place_top_cells(const Periodicity& periodicity, std::span<const IndexedCell> source_boxes,
-                     std::span<const IndexedCell> target_boxes, Families& sources,
-                     Families& targets);
+/// The lowest corner of the block around the top cells of both sets, which may be one.
+/// @throws Error `unsupported` if the block is too large.
+Cell top_corner(const Periodicity& periodicity, std::span<const IndexedCell> source_boxes,
+                std::span<const IndexedCell> target_boxes);
+
+/// `Families::top`, from the boxes of the top level.
+std::vector<TopCell> top_cells(std::span<const IndexedCell> boxes, const Cell& corner);
 
 }  // namespace farfold::detail

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <numeric>
 #include <utility>
 #include <vector>
 
@@ -12,11 +13,21 @@
 
 namespace farfold::detail {
 
+/// [level]: its first family. The last entry is the number of families.
+using LevelBegin = std::array<std::int32_t, max_level + 2>;
+
+/// From the families of each level, which come first in `counts`.
+template <class Counts>
+LevelBegin begin_levels(const Counts& counts) {
+  LevelBegin begin{};
+  std::partial_sum(counts.begin(), counts.begin() + max_level + 1, begin.begin() + 1);
+  return begin;
+}
+
 /// One set of cells, grouped into families as `InteractionArrays` describes.
 struct Families {
   std::int64_t cell_count = 0;
-  /// [level]: its first family. The last entry is the number of families.
-  std::array<std::int32_t, max_level + 2> level_begin{};
+  LevelBegin level_begin{};
   Buffer<std::int32_t> cells;   ///< [box]
   Buffer<std::int32_t> boxes;   ///< [cell]
   Buffer<std::uint8_t> levels;  ///< [family]

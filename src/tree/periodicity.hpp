@@ -31,6 +31,14 @@ struct Periodicity {
     return place < 0 ? place + count : place == count ? 0 : place;
   }
 
+  /// The image of the cell one step from `cell`.
+  [[nodiscard]] FARFOLD_HOST_DEVICE constexpr Cell beside(const Cell& cell, Offset step) const {
+    if (!is_set()) return {cell.level, cell.x + step.x, cell.y + step.y, cell.z + step.z};
+    const auto finer = static_cast<int>(cell.level);
+    return {finer, wrap(cell.x + step.x, finer, 0), wrap(cell.y + step.y, finer, 1),
+            wrap(cell.z + step.z, finer, 2)};
+  }
+
   bool operator==(const Periodicity&) const = default;
 };
 

@@ -1,5 +1,5 @@
 set(unoptimised centres_test.cpp omitted_cells_test.cpp refusal_test.cpp)
-farfold_add_test(test_tree lists_test.cpp octree_test.cpp ${unoptimised})
+farfold_add_test(test_tree lists_test.cpp octree_test.cpp point_tree_test.cpp ${unoptimised})
 if(FARFOLD_CUDA)
   target_sources(test_tree PRIVATE cuda_test.cu)
 endif()

@@ -19,6 +19,10 @@ constexpr Box empty_box = {{infinity, infinity, infinity}, {-infinity, -infinity
 /// A kernel that is not homogeneous needs new operators for each width, so points that have left
 /// their first root get room to move. The first is tight, since a wider root needs a higher order.
 constexpr int coarse_width_bits = 3;
+/// Splitting the neighbours of cells with so many leaves' points bounds each point's near pairs.
+constexpr int heavy_leaves = 4;
+/// On a GPU one warp sums a cell's near pairs. With more than these it outlasts all other work.
+constexpr double pairs_a_warp = 2e5;
 
 Box join(Box a, const Box& b) {
   for (int axis = 0; axis < 3; ++axis) {
@@ -66,8 +70,8 @@ class Build {
     const TreeRules rules =
         choose_rules(join(source_box, target_box), sources.size, previous_width);
     const bool as_float = builder_.is_float && sources.is_float && (!targets || targets->is_float);
-    grow_and_finish(sources, as_float, rules, nullptr, targets ? nullptr : sources_.get(),
-                    *sources_);
+    FARFOLD_FOR_DEVICE(builder_.device, build_tree)(workspace_, sources, as_float, rules,
+                                                    targets ? nullptr : sources_.get(), *sources_);
     if (targets) {
       return with_targets({rules, source_box, sources_, nullptr, given_sources_}, *targets);
     }
@@ -77,7 +81,8 @@ class Build {
 
   Geometry with_targets(Geometry geometry, PointArray targets) {
     const PointTree* sources = geometry.sources.get();
-    grow_and_finish(targets, sources->points.is_float, geometry.rules, sources, sources, *targets_);
+    FARFOLD_FOR_DEVICE(builder_.device, build_tree)(workspace_, targets, sources->points.is_float,
+                                                    geometry.rules, sources, *targets_);
     workspace_.wait();
     geometry.targets = targets_;
     return geometry;
@@ -122,14 +127,12 @@ class Build {
            std::ldexp(rules.root.width(), -rules.deepest_level - 1) > builder_.near_radius) {
       ++rules.deepest_level;
     }
+    rules.heavy_leaves = heavy_leaves;
+    // M2L between two families costs about as much as the pairs of two full leaves.
+    rules.coarse_pairs = std::pow(static_cast<double>(rules.leaf_size), 2);
+    if (builder_.device.is_cuda())
+      rules.coarse_pairs = std::min(rules.coarse_pairs, pairs_a_warp / 27);
     return rules;
-  }
-
-  void grow_and_finish(PointArray points, bool as_float, const TreeRules& rules,
-                       const PointTree* followed, const PointTree* near_sources, PointTree& tree) {
-    [[maybe_unused]] const Device& device = builder_.device;
-    FARFOLD_FOR_DEVICE(device, grow_tree)(workspace_, points, as_float, rules, followed, tree);
-    FARFOLD_FOR_DEVICE(device, finish_tree)(workspace_, rules, near_sources, tree);
   }
 
   const GeometryBuilder& builder_;

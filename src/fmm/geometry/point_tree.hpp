@@ -9,10 +9,10 @@
 #include <memory>
 
 #include "core/buffer.hpp"
-#include "fmm/geometry/heaps.hpp"
 #include "stages.hpp"
+#include "tree/adaptive_tree.hpp"
+#include "tree/heaps.hpp"
 #include "tree/lists.hpp"
-#include "tree/root_cube.hpp"
 #include "tree/workspace.hpp"
 
 namespace farfold::detail {
@@ -35,15 +35,12 @@ struct PointTree {
   Buffer<std::int32_t> order;  ///< [point]: the caller's index
 
   std::shared_ptr<Families> families;
-  Buffer<std::int32_t> bounds;    ///< [family][9]: where each octant's points begin, and the end
-  Buffer<std::int32_t> children;  ///< [box]: a family, or -1
-  Buffer<std::int32_t> parent_boxes;  ///< [family]: -1 for the root's
-  Buffer<std::int32_t> parent_cells;  ///< [family]: likewise
-  /// [family]: a bit for each of the 27 source cells around its parent that is a leaf.
-  Buffer<std::uint32_t> leaves_beside;
+  Buffer<Parent> parents;
+  Buffer<Branch> branches;
+  Buffer<std::int32_t> parent_cells;  ///< [family]: -1 for the root's
   Buffer<Leaf> leaves;
 
-  // The tree as targets. `lists` has their 27 source families from the start, and the rest later.
+  // The tree as targets.
   std::shared_ptr<Lists> lists;
   NearLists near;
 
@@ -67,15 +64,6 @@ struct PointTree {
   }
 };
 
-struct TreeRules {
-  RootCube root;
-  std::int64_t leaf_size;
-  int deepest_level;
-  /// No leaf is coarser. With a period it's below the top cells.
-  int least_level = 0;
-  Periodicity periodicity = {};
-};
-
 /// Indices of 32 or 64 bits, to write to.
 struct ColumnArray {
   void* first;
@@ -93,14 +81,10 @@ struct CopySearch {
 
 // These work on arrays on the workspace's device, which is current, in the order of its stream.
 #define FARFOLD_PORTABLE_FMM                                                                      \
-  /* Sorts the points into `tree`, in double unless `as_float`, and splits its cells. A tree with \
-     other `sources` splits where they do. */                                                     \
-  void grow_tree(Workspace& workspace, PointArray points, bool as_float, const TreeRules& rules,  \
-                 const PointTree* sources, PointTree& tree);                                      \
-  /* Numbers the cells and leaves of a grown tree. With `sources`, which may be the tree itself,  \
-     it also makes its lists and its near field. */                                               \
-  void finish_tree(Workspace& workspace, const TreeRules& rules, const PointTree* sources,        \
-                   PointTree& tree);                                                              \
+  /* Sorts the points into `tree`, in double unless `as_float`. With `sources`, which may be the  \
+     tree itself, it also makes its lists and its near field. */                                  \
+  void build_tree(Workspace& workspace, PointArray points, bool as_float, const TreeRules& rules, \
+                  const PointTree* sources, PointTree& tree);                                     \
   /* The near lists of `sources` as the receivers of `targets`. `transposed` is the latter's      \
      lists, reversed. */                                                                          \
   void reverse_near_lists(Workspace& workspace, const PointTree& sources,                         \

@@ -1,13 +1,13 @@
 #pragma once
 
-// What a product does for heaps (fmm/geometry/heaps.hpp), as steps for `for_each_row`.
+// What a product does for heaps (tree/heaps.hpp), as steps for `for_each_row`.
 
 #include <cstdint>
 
 #include "farfold/p2p/direct.hpp"
-#include "fmm/geometry/heaps.hpp"
 #include "m2l/for_each_row.hpp"
 #include "point_values.hpp"
+#include "tree/heaps.hpp"
 
 namespace farfold::detail {
 

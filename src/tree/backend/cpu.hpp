@@ -44,11 +44,17 @@ Counts<N> tally(Workspace& /*workspace*/, std::int64_t count, Body body) {
   return result;
 }
 
-inline void atomic_min(std::uint64_t& place, std::uint64_t value) {
+inline Task task_of(std::int64_t call, int parts) {
+  return {call / parts, 0, call % parts == 0 ? parts : 0};
+}
+
+/// Returns the value as it was. It's quickest where that has all bits set.
+inline std::uint64_t atomic_min(std::uint64_t& place, std::uint64_t value) {
   const std::atomic_ref least(place);
-  std::uint64_t seen = least.load(std::memory_order_relaxed);
+  std::uint64_t seen = ~std::uint64_t{0};
   while (value < seen && !least.compare_exchange_weak(seen, value, std::memory_order_relaxed)) {
   }
+  return seen;
 }
 
 /// Returns the bits as they were.
@@ -62,14 +68,15 @@ inline bool atomic_claim(std::int32_t& place, std::int32_t value) {
   return std::atomic_ref(place).compare_exchange_strong(vacant, value, std::memory_order_relaxed);
 }
 
-/// For a byte. Baseline x86-64 has no instruction for this, and a table beats the library's call.
-inline int count_ones(std::uint8_t bits) {
+/// Baseline x86-64 has no instruction for this, and a table beats the library's call.
+inline int count_ones(std::uint32_t bits) {
   static constexpr auto table = [] {
     std::array<std::uint8_t, 256> ones{};
     for (unsigned i = 0; i < ones.size(); ++i) ones[i] = std::popcount(i);
     return ones;
   }();
-  return table[bits];
+  return table[bits & 0xff] + table[bits >> 8 & 0xff] + table[bits >> 16 & 0xff] +
+         table[bits >> 24];
 }
 
 inline int leading_zeros(std::uint64_t bits) { return std::countl_zero(bits); }

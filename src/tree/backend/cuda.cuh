@@ -124,8 +124,13 @@ Counts<N> tally(Workspace& workspace, std::int64_t count, Body body) {
   return reduce<N>(workspace, count, body, tally_kernel<N, Body>);
 }
 
-__device__ inline void atomic_min(std::uint64_t& place, std::uint64_t value) {
-  atomicMin(reinterpret_cast<unsigned long long*>(&place), static_cast<unsigned long long>(value));
+__device__ inline Task task_of(std::int64_t call, int parts) {
+  const auto part = static_cast<int>(call % parts);
+  return {call / parts, part, part + 1};
+}
+
+__device__ inline std::uint64_t atomic_min(std::uint64_t& place, std::uint64_t value) {
+  return atomicMin(reinterpret_cast<unsigned long long*>(&place), value);
 }
 
 __device__ inline std::uint32_t atomic_or(std::uint32_t& place, std::uint32_t bits) {
@@ -136,7 +141,7 @@ __device__ inline bool atomic_claim(std::int32_t& place, std::int32_t value) {
   return atomicCAS(&place, -1, value) == -1;
 }
 
-__device__ inline int count_ones(std::uint8_t bits) { return __popc(bits); }
+__device__ inline int count_ones(std::uint32_t bits) { return __popc(bits); }
 
 __device__ inline int leading_zeros(std::uint64_t bits) {
   return __clzll(static_cast<long long>(bits));

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/fail.hpp"
+#include "core/nvtx_range.hpp"
 #include "tree/backend/backend.hpp"
 #include "tree/build_octree.hpp"
 
@@ -38,6 +39,7 @@ Point read_point(Workspace& workspace, PointArray points, std::int64_t index) {
 }  // namespace
 
 Box bound_points(Workspace& workspace, PointArray points, std::string_view name) {
+  const NvtxRange range("tree: bounds");
   const Counts<7> least = minima<7>(workspace, points.size, [=] FARFOLD_WORKER(std::int64_t i) {
     const Point p = points[i];
     const bool finite = std::isfinite(p[0]) && std::isfinite(p[1]) && std::isfinite(p[2]);

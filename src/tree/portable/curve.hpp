@@ -1,13 +1,20 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "tree/backend/backend.hpp"
 #include "tree/morton.hpp"
-#include "tree/portable/sort.hpp"
-#include "tree/root_cube.hpp"
+#include "tree/search.hpp"
 
 namespace farfold::detail::FARFOLD_BACKEND {
+
+/// A word of the key of a cell's lowest corner, where word 0 is the least significant. The
+/// coordinates move up to 63 bits, so that the top word has a full 21 levels.
+FARFOLD_WORKER inline std::uint64_t corner_key(const Cell& cell, int word) {
+  const std::int64_t shift = max_level + 1 - cell.level;
+  return morton_word(cell.x << shift, cell.y << shift, cell.z << shift, word);
+}
 
 /// The keys of points sorted along the Morton curve, where the points of any cell are consecutive.
 struct Curve {
@@ -25,69 +32,57 @@ struct Curve {
     return max_level;
   }
 
-  /// The octant of the cell of `level` >= 1 that holds `place`.
+  /// The octant of the cell of `level` that holds `place`. The root's is a key's top bit, 0.
   [[nodiscard]] FARFOLD_WORKER int octant(std::int64_t place, int level) const {
-    const std::uint64_t word = keys[(level - 1) / levels_per_word * size + place];
-    return static_cast<int>(word >> 3 * (levels_per_word - 1 - (level - 1) % levels_per_word) & 7);
+    const int word = (level - 1) / levels_per_word;
+    return static_cast<int>(
+        keys[word * size + place] >> 3 * (levels_per_word * (word + 1) - level) & 7);
   }
 
-  /// One past the last point of the cell of `level` that holds `place`.
-  [[nodiscard]] FARFOLD_WORKER std::int64_t cell_end(std::int64_t place, int level) const {
-    std::int64_t reach = 1;
-    while (place + reach < size && common_level(place, place + reach) >= level) reach *= 2;
-    return last_inside(place + reach / 2, place + reach < size ? place + reach : size, level) + 1;
-  }
-
-  /// Whether that cell holds more than `limit` points. Looks no further than `limit` either way.
-  [[nodiscard]] FARFOLD_WORKER bool holds_more_than(std::int64_t limit, std::int64_t place,
-                                                    int level) const {
-    const std::int64_t first = last_inside(place, place > limit ? place - limit - 1 : -1, level);
-    return first + limit < size && common_level(place, first + limit) >= level;
-  }
-
-  /// The last point in the cell of `inside` on the way to `outside`, up or down, which is not read.
-  [[nodiscard]] FARFOLD_WORKER std::int64_t last_inside(std::int64_t inside, std::int64_t outside,
-                                                        int level) const {
-    while (outside - inside > 1 || inside - outside > 1) {
-      const std::int64_t middle = (inside + outside) / 2;
-      const bool shares = common_level(inside, middle) >= level;
-      inside = shares ? middle : inside;
-      outside = shares ? outside : middle;
+  [[nodiscard]] FARFOLD_WORKER Cell cell(std::int64_t place, int level) const {
+    Cell cell = {level, 0, 0, 0};
+    for (int above = 1; above <= level; ++above) {
+      const int bits = octant(place, above);
+      cell = {level, 2 * cell.x + (bits >> 2), 2 * cell.y + (bits >> 1 & 1),
+              2 * cell.z + (bits & 1)};
     }
-    return inside;
+    return cell;
+  }
+
+  /// The first point of the cell of `level` that holds `place`, or the one `reach` before `place`.
+  [[nodiscard]] FARFOLD_WORKER std::int64_t cell_begin(std::int64_t place, int level,
+                                                       std::int64_t reach) const {
+    return partition_point(std::max<std::int64_t>(place - reach, 0), place,
+                           [&](std::int64_t other) { return common_level(other, place) < level; });
+  }
+
+  /// Of the cells that begin at `place`, the deepest level of one that holds more than `limit`
+  /// points, not all of one key. If there is none, it's less than the level of any.
+  [[nodiscard]] FARFOLD_WORKER int last_above(std::int64_t limit, std::int64_t place) const {
+    std::int64_t excess = place + limit;
+    if (excess >= size) return -1;
+    // Most points are nearer to the one before, and so begin no cell that large.
+    if (place > 0 && (keys[place] ^ keys[excess]) > (keys[place] ^ keys[place - 1])) return -1;
+    if (place > 0 && common_level(place - 1, place) == max_level) return -1;
+    excess = partition_point_near(
+        excess, size, [&](std::int64_t other) { return common_level(place, other) == max_level; });
+    return excess < size ? common_level(place, excess) : -1;
+  }
+
+  /// The first point of any cell, or -1 unless it holds more than `limit`.
+  [[nodiscard]] FARFOLD_WORKER std::int64_t find(const Cell& cell, std::int64_t limit) const {
+    std::int64_t first = 0;
+    std::int64_t end = size;
+    for (int word = 0;; ++word) {
+      const std::uint64_t* const part = keys + word * size;
+      const std::uint64_t corner = corner_key(cell, key_words - 1 - word);
+      first = partition_point(first, end, [&](std::int64_t place) { return part[place] < corner; });
+      if (const std::int64_t finer = levels_per_word * (word + 1) - cell.level; finer >= 0) {
+        return first + limit < end && (part[first + limit] ^ corner) >> 3 * finer == 0 ? first : -1;
+      }
+      end = partition_point(first, end, [&](std::int64_t place) { return part[place] == corner; });
+    }
   }
 };
-
-inline constexpr int top_word = key_words - 1;
-
-struct PointKey {
-  PointArray points;
-  RootCube root;
-
-  /// The 62 bits of a coordinate move up by one, so that the top word has a full 21 levels.
-  FARFOLD_WORKER std::uint64_t operator()(std::int32_t i, int word) const {
-    const Cell cell = root.locate(points[i]);
-    return morton_word(cell.x << 1, cell.y << 1, cell.z << 1, word);
-  }
-
-  [[nodiscard]] FARFOLD_WORKER bool differ(std::int32_t i, std::int32_t j) const {
-    const Cell a = root.locate(points[i]);
-    const Cell b = root.locate(points[j]);
-    return a.x != b.x || a.y != b.y || a.z != b.z;
-  }
-};
-
-/// Sorts the points by the leading `words` of their keys.
-inline Curve sort_points(Workspace& workspace, PointKey key, int words, std::int32_t* order) {
-  const std::int64_t count = key.points.size;
-  auto* keys = workspace.take<std::uint64_t>(words * count, "the keys of the points");
-  sort_by_words(workspace, count, key, key_words - words, top_word, keys, order);
-  for (int word = 1; word < words; ++word) {
-    for_each(workspace, count, [=] FARFOLD_WORKER(std::int64_t place) {
-      keys[word * count + place] = key(order[place], top_word - word);
-    });
-  }
-  return {keys, words, count};
-}
 
 }  // namespace farfold::detail::FARFOLD_BACKEND

@@ -4,7 +4,6 @@
 
 #include "core/fail.hpp"
 #include "tree/morton.hpp"
-#include "tree/portable/sort.hpp"
 
 namespace farfold::detail::FARFOLD_BACKEND {
 namespace {
@@ -80,57 +79,27 @@ SortedCells sort_cells(Workspace& workspace, CellArray cells, const Survey& surv
   return {cells, order};
 }
 
-/// What the host must know of the sorted cells. It starts with all bits set.
-struct Census {
-  /// The first cell to repeat an earlier one in the high half, and that one in the low half.
-  std::uint64_t duplicate;
-  /// [level]: its first place and family, or -1 if it is empty. The last entries are the totals.
-  std::array<std::int32_t, max_level + 2> first_place, first_family;
-};
-
-/// Numbers the families from 1, into `family_numbers[place]`.
-Census number_families(Workspace& workspace, SortedCells sorted, std::int32_t* family_numbers) {
-  const std::int64_t count = sorted.cells.size;
-  auto* census = workspace.take_filled<Census>(1, 0xff, "counting families");
-  for_each(workspace, count, [=] FARFOLD_WORKER(std::int64_t place) {
-    const Cell cell = sorted[place];
-    const Cell previous = place == 0 ? Cell{-1, 0, 0, 0} : sorted[place - 1];
-    const bool siblings = are_siblings(previous, cell);
-    family_numbers[place] = siblings ? 0 : 1;
-    if (previous.level != cell.level) {
-      census->first_place[cell.level] = static_cast<std::int32_t>(place);
-    }
-    if (siblings && octant(previous) == octant(cell)) {
-      atomic_min(census->duplicate, static_cast<std::uint64_t>(sorted.index(place)) << 32 |
-                                        static_cast<std::uint64_t>(sorted.index(place - 1)));
-    }
-  });
-  running_sum(workspace, family_numbers, count);
-  for_each(workspace, max_level + 2, [=] FARFOLD_WORKER(std::int64_t level) {
-    if (level > max_level) {
-      census->first_place[level] = static_cast<std::int32_t>(count);
-      census->first_family[level] = family_numbers[count - 1];
-    } else if (census->first_place[level] >= 0) {
-      census->first_family[level] = family_numbers[census->first_place[level]] - 1;
-    }
-  });
-  return workspace.read(census);
+/// Numbers the families from 1, into `numbers[place]`, and returns how many each level has. The
+/// last entry counts the cells that repeat another.
+Counts<max_level + 2> number_families(Workspace& workspace, SortedCells sorted,
+                                      std::int32_t* numbers) {
+  const auto counts =
+      tally<max_level + 2>(workspace, sorted.cells.size, [=] FARFOLD_WORKER(std::int64_t place) {
+        const Cell cell = sorted[place];
+        numbers[place] = place == 0 || !are_siblings(sorted[place - 1], cell) ? 1 : 0;
+        if (numbers[place] == 1) return Vote{static_cast<int>(cell.level), 1};
+        return Vote{max_level + 1, octant(sorted[place - 1]) == octant(cell) ? 1 : 0};
+      });
+  running_sum(workspace, numbers, sorted.cells.size);
+  return counts;
 }
 
-void refuse_duplicates(const Workspace& workspace, CellArray cells, std::string_view name,
-                       const Census& census) {
-  if (census.duplicate == ~std::uint64_t{0}) return;
-  const auto later = static_cast<std::int64_t>(census.duplicate >> 32);
-  fail(ErrorCode::invalid_argument, name, "[", later,
-       "] = ", describe(workspace.read(&cells[later])), " is a duplicate of ", name, "[",
-       static_cast<std::uint32_t>(census.duplicate), "]");
-}
-
-/// Lets each empty level begin where the next one does.
-void close_gaps(std::array<std::int32_t, max_level + 2>& firsts) {
-  for (int level = max_level; level >= 0; --level) {
-    if (firsts[level] < 0) firsts[level] = firsts[level + 1];
-  }
+/// The first cell to repeat an earlier one in the high half, and that one in the low half.
+std::int64_t find_duplicate(Workspace& workspace, SortedCells sorted) {
+  return minima<1>(workspace, sorted.cells.size - 1, [=] FARFOLD_WORKER(std::int64_t place) {
+    if (precedes(sorted[place], sorted[place + 1])) return Counts<1>{no_index};
+    return Counts<1>{std::int64_t{sorted.index(place + 1)} << 32 | sorted.index(place)};
+  })[0];
 }
 
 void place_cells(Workspace& workspace, SortedCells sorted, const std::int32_t* family_numbers,
@@ -159,26 +128,22 @@ void place_cells(Workspace& workspace, SortedCells sorted, const std::int32_t* f
 
 }  // namespace
 
-Counts<max_level + 1> group_into_families(Workspace& workspace, CellArray cells,
-                                          std::string_view name, Families& families) {
-  if (cells.size == 0) return {};
+void group_into_families(Workspace& workspace, CellArray cells, std::string_view name,
+                         Families& families) {
+  if (cells.size == 0) return;
   const Workspace::Frame frame(workspace);
   const SortedCells sorted = sort_cells(workspace, cells, survey_cells(workspace, cells, name));
   auto* family_numbers = workspace.take<std::int32_t>(cells.size, "numbering families");
-  Census census = number_families(workspace, sorted, family_numbers);
-  refuse_duplicates(workspace, cells, name, census);
-  close_gaps(census.first_place);
-  close_gaps(census.first_family);
-
-  families.cell_count = cells.size;
-  families.level_begin = census.first_family;
-  place_cells(workspace, sorted, family_numbers, families);
-
-  Counts<max_level + 1> level_sizes{};
-  for (int level = 0; level <= max_level; ++level) {
-    level_sizes[level] = census.first_place[level + 1] - census.first_place[level];
+  const auto counts = number_families(workspace, sorted, family_numbers);
+  if (counts.back() != 0) {
+    const std::int64_t pair = find_duplicate(workspace, sorted);
+    fail(ErrorCode::invalid_argument, name, "[", pair >> 32,
+         "] = ", describe(workspace.read(&cells[pair >> 32])), " is a duplicate of ", name, "[",
+         static_cast<std::uint32_t>(pair), "]");
   }
-  return level_sizes;
+  families.cell_count = cells.size;
+  families.level_begin = begin_levels(counts);
+  place_cells(workspace, sorted, family_numbers, families);
 }
 
 }  // namespace farfold::detail::FARFOLD_BACKEND

@@ -36,8 +36,7 @@ Counts<max_level + 1> count_standard_pairs(Workspace& workspace, const Lists& li
   return tally<max_level + 1>(workspace, count, [=] FARFOLD_WORKER(std::int64_t i) {
     if (neighbours[i] < 0) return Vote{0, 0};
     return Vote{levels[i / 27],
-                count_pairs(static_cast<std::uint8_t>(occurring.targets[i / 27]),
-                            static_cast<std::uint8_t>(occurring.sources[neighbours[i]]),
+                count_pairs(occurring.targets[i / 27], occurring.sources[neighbours[i]],
                             neighbour_step(static_cast<int>(i % 27)))};
   });
 }

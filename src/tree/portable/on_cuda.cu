@@ -1,6 +1,7 @@
 // The sources of this folder once more, for CUDA.
 
 #include "tree/portable/bounds.cpp"
+#include "tree/portable/builder.cpp"
 #include "tree/portable/families.cpp"
 #include "tree/portable/given_lists.cpp"
 #include "tree/portable/nodes.cpp"

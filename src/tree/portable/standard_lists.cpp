@@ -5,32 +5,25 @@
 #include <vector>
 
 #include "core/fail.hpp"
+#include "core/nvtx_range.hpp"
 #include "tree/build_lists.hpp"
-#include "tree/find_top.hpp"
 #include "tree/portable/families.hpp"
 #include "tree/portable/pairs.hpp"
 
 namespace farfold::detail::FARFOLD_BACKEND {
 namespace {
 
-/// A family: the coordinates of its parent, the level of its cells, and a bit for each octant.
-struct alignas(32) Parent {
-  std::int64_t x, y, z;
-  std::int32_t level;
-  std::uint8_t children;
-};
-
 const Parent* find_parents(Workspace& workspace, CellArray cells, const Families& families) {
   const std::int64_t count = families.level_begin.back();
   const std::int32_t* placed = families.cells.data();
   auto* parents = workspace.take<Parent>(count, "the parents of the cells");
   for_each(workspace, count, [=] FARFOLD_WORKER(std::int64_t family) {
-    std::uint8_t children = 0;
+    std::uint32_t children = 0;
     std::int32_t any_child = 0;
     for (int child = 0; child < 8; ++child) {
       if (placed[8 * family + child] < 0) continue;
       any_child = placed[8 * family + child];
-      children |= 1 << child;
+      children |= 1U << child;
     }
     const Cell cell = cells[any_child];
     parents[family] = {cell.x >> 1, cell.y >> 1, cell.z >> 1, static_cast<std::int32_t>(cell.level),
@@ -99,15 +92,17 @@ void require_in_box(Workspace& workspace, CellArray cells, const char* name,
        "] = ", describe(workspace.read(&cells[outside])), " lies beyond the period");
 }
 
-std::vector<IndexedCell> read_top_boxes(Workspace& workspace, CellArray cells, const char* name,
-                                        const Families& families, Periodicity periodicity) {
-  require_in_box(workspace, cells, name, periodicity);
-  const std::int64_t count = std::int64_t{8} * families.level_begin[periodicity.level + 1];
-  const std::int32_t* placed = families.cells.data();
+}  // namespace
+
+std::vector<IndexedCell> read_boxes(Workspace& workspace, const Parent* parents,
+                                    const Families& families, int level) {
   const Workspace::Frame frame(workspace);
+  const std::int64_t first = std::int64_t{8} * families.level_begin[level];
+  const std::int64_t count = std::int64_t{8} * families.level_begin[level + 1] - first;
+  const std::int32_t* placed = families.cells.data();
   auto* boxes = workspace.take<IndexedCell>(count, "the coarsest cells");
-  for_each(workspace, count, [=] FARFOLD_WORKER(std::int64_t box) {
-    boxes[box] = {placed[box], placed[box] < 0 ? Cell{} : cells[placed[box]]};
+  for_each(workspace, count, [=] FARFOLD_WORKER(std::int64_t i) {
+    boxes[i] = {placed[first + i], parents[(first + i) / 8].child(static_cast<int>(i % 8))};
   });
   std::vector<IndexedCell> copy(count);
   copy_bytes(workspace.device(), copy.data(), boxes, count * sizeof(IndexedCell),
@@ -115,28 +110,39 @@ std::vector<IndexedCell> read_top_boxes(Workspace& workspace, CellArray cells, c
   return copy;
 }
 
-/// Fills `neighbours`, and returns the pairs of each level.
-Counts<max_level + 1> link_families(Workspace& workspace, const Parent* targets, std::int64_t count,
-                                    Directory sources, Periodicity periodicity,
-                                    std::int32_t* neighbours) {
-  return tally<max_level + 1>(workspace, 27 * count, [=] FARFOLD_WORKER(std::int64_t i) {
-    const Parent target = targets[i / 27];
-    const Offset d = neighbour_step(static_cast<int>(i % 27));
-    Parent place = {target.x + d.x, target.y + d.y, target.z + d.z, target.level, 0};
-    const bool top = periodicity.is_set() && target.level == periodicity.level;
-    if (periodicity.is_set() && !top) {
-      place.x = periodicity.wrap(place.x, target.level - 1, 0);
-      place.y = periodicity.wrap(place.y, target.level - 1, 1);
-      place.z = periodicity.wrap(place.z, target.level - 1, 2);
+void link_families(Workspace& workspace, const Parent* sources, const Parent* targets,
+                   Lists& lists) {
+  constexpr int levels = max_level + 1;
+  const NvtxRange range("tree: neighbours");
+  const Workspace::Frame frame(workspace);
+  const Directory directory = make_directory(workspace, sources, lists.sources->level_begin.back());
+  const std::int64_t count = lists.targets->level_begin.back();
+  lists.neighbours = Buffer<std::int32_t>(lists.device, 27 * count, "the families' neighbours");
+  std::int32_t* const neighbours = lists.neighbours.data();
+  const Periodicity periodicity = lists.periodicity;
+  // The last of a family's 28 items counts its cells, and the others its pairs.
+  const auto sums = tally<2 * levels>(workspace, 28 * count, [=] FARFOLD_WORKER(std::int64_t i) {
+    const Task task = task_of(i, 28);
+    const Parent& target = targets[task.item];
+    if (i % 28 == 27) return Vote{levels + target.level, count_ones(target.children)};
+    const bool has_lists = !periodicity.is_set() || target.level > periodicity.level;
+    int pairs = 0;
+    for (int neighbour = task.first; neighbour < task.end && neighbour < 27; ++neighbour) {
+      const Offset d = neighbour_step(neighbour);
+      std::int32_t family = -1;
+      if (has_lists) {
+        const Cell place = periodicity.beside({target.level - 1, target.x, target.y, target.z}, d);
+        family = directory.find({place.x, place.y, place.z, target.level, 0});
+      }
+      neighbours[27 * task.item + neighbour] = family;
+      if (family >= 0) pairs += count_pairs(target.children, sources[family].children, d);
     }
-    const std::int32_t family = top ? -1 : sources.find(place);
-    neighbours[i] = family;
-    return Vote{target.level,
-                family < 0 ? 0 : count_pairs(target.children, sources.parents[family].children, d)};
+    return Vote{target.level, pairs};
   });
+  for (int level = 0; level < levels; ++level) {
+    lists.levels[level] = {.targets = sums[levels + level], .pairs = sums[level], .standard = true};
+  }
 }
-
-}  // namespace
 
 void build_standard_lists(Workspace& workspace, const CellSets& cells, Lists& lists) {
   // `lists` owns the families from the start, so that an error frees nothing still in use.
@@ -145,36 +151,26 @@ void build_standard_lists(Workspace& workspace, const CellSets& cells, Lists& li
   lists.device = workspace.device();
   lists.sources = sources;
   lists.targets = targets;
-  auto level_sizes = group_into_families(workspace, cells.sources, cells.source_name, *sources);
-  if (!cells.shared) {
-    level_sizes = group_into_families(workspace, cells.targets, cells.target_name, *targets);
-  }
-
-  const Periodicity periodicity =
-      find_periodicity(cells.period, *sources, *targets, cells.coarsest_level);
-  lists.periodicity = periodicity;
-  if (periodicity.is_set()) {
-    const auto from =
-        read_top_boxes(workspace, cells.sources, cells.source_name, *sources, periodicity);
-    const auto to = cells.shared ? from
-                                 : read_top_boxes(workspace, cells.targets, cells.target_name,
-                                                  *targets, periodicity);
-    place_top_cells(periodicity, from, to, *sources, *targets);
-  }
+  group_into_families(workspace, cells.sources, cells.source_name, *sources);
+  if (!cells.shared) group_into_families(workspace, cells.targets, cells.target_name, *targets);
 
   const Workspace::Frame frame(workspace);
   const Parent* source_parents = find_parents(workspace, cells.sources, *sources);
   const Parent* target_parents =
       cells.shared ? source_parents : find_parents(workspace, cells.targets, *targets);
-  const Directory directory =
-      make_directory(workspace, source_parents, sources->level_begin.back());
-  const std::int64_t count = targets->level_begin.back();
-  lists.neighbours = Buffer<std::int32_t>(lists.device, 27 * count, "the families' neighbours");
-  const auto pairs = link_families(workspace, target_parents, count, directory, periodicity,
-                                   lists.neighbours.data());
-  for (int level = 0; level <= max_level; ++level) {
-    lists.levels[level] = {.targets = level_sizes[level], .pairs = pairs[level], .standard = true};
+  const Periodicity periodicity = lists.periodicity =
+      find_periodicity(cells.period, *sources, *targets, cells.coarsest_level);
+  if (periodicity.is_set()) {
+    require_in_box(workspace, cells.sources, cells.source_name, periodicity);
+    if (!cells.shared) require_in_box(workspace, cells.targets, cells.target_name, periodicity);
+    const auto from = read_boxes(workspace, source_parents, *sources, periodicity.level);
+    const auto to =
+        cells.shared ? from : read_boxes(workspace, target_parents, *targets, periodicity.level);
+    const auto corner = top_corner(periodicity, from, to);
+    sources->top = top_cells(from, corner);
+    targets->top = top_cells(to, corner);
   }
+  link_families(workspace, source_parents, target_parents, lists);
 }
 
 }  // namespace farfold::detail::FARFOLD_BACKEND

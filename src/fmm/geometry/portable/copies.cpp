@@ -19,19 +19,6 @@ namespace copies {
 constexpr std::uint64_t vacant = ~std::uint64_t{0};
 constexpr int most_probes = 64;
 
-/// Stores the lower of the two, and returns what was there.
-FARFOLD_WORKER inline std::uint64_t exchange_if_lower(std::uint64_t& place, std::uint64_t value) {
-#ifdef __CUDACC__
-  return atomicMin(reinterpret_cast<unsigned long long*>(&place), value);
-#else
-  const std::atomic_ref slot(place);
-  std::uint64_t seen = vacant;
-  while (value < seen && !slot.compare_exchange_weak(seen, value, std::memory_order_relaxed)) {
-  }
-  return seen;
-#endif
-}
-
 /// An entry is a cell's hash, and below it a source.
 struct Table {
   CopySearch search;
@@ -108,7 +95,7 @@ struct Table {
   FARFOLD_WORKER void insert(std::uint64_t key, std::int64_t source) const {
     std::uint64_t entry = key << 32 | source;
     for (std::uint64_t slot = home(key); slot < home(entry >> 32) + most_probes; ++slot) {
-      const std::uint64_t seen = exchange_if_lower(slots[slot], entry);
+      const std::uint64_t seen = atomic_min(slots[slot], entry);
       if (seen == vacant) return;
       if (seen > entry) entry = seen;
     }

@@ -1,11 +1,15 @@
-// Numbers the cells and leaves of a `PointTree`, and lists the near field of each leaf.
+// Builds a `PointTree`: numbers the cells and leaves of an adaptive tree, and lists the near field
+// of each leaf.
 
 #include <cmath>
 #include <limits>
-#include <vector>
 
 #include "core/fail.hpp"
-#include "fmm/geometry/portable/boxes.hpp"
+#include "core/nvtx_range.hpp"
+#include "fmm/geometry/point_tree.hpp"
+#include "tree/portable/builder.hpp"
+#include "tree/portable/families.hpp"
+#include "tree/portable/pairs.hpp"
 
 namespace farfold::detail::FARFOLD_BACKEND {
 namespace {
@@ -20,25 +24,62 @@ constexpr int group_size = max_group_targets;
 constexpr int group_slack = 0;
 #endif
 
+/// A tree's boxes, which may hold no points.
+struct Boxes {
+  const Branch* branches;
+
+  [[nodiscard]] FARFOLD_WORKER SourceRun points(std::int32_t box) const {
+    const std::int32_t* const bounds = branches[box >> 3].bounds + (box & 7);
+    return {bounds[0], bounds[1]};
+  }
+
+  [[nodiscard]] FARFOLD_WORKER std::int32_t count(std::int32_t box) const {
+    const SourceRun run = points(box);
+    return run.end - run.begin;
+  }
+
+  [[nodiscard]] FARFOLD_WORKER bool is_leaf(std::int32_t box) const {
+    return branches[box >> 3].children[box & 7] < 0 && count(box) > 0;
+  }
+
+  [[nodiscard]] FARFOLD_WORKER std::int32_t parent(std::int32_t box) const {
+    return branches[box >> 3].parent_box;
+  }
+};
+
 /// The sources that are near to a leaf: all 27 cells around it, and the leaves around its
 /// ancestors.
 struct NearCells {
   Boxes targets;
   Boxes sources;
-  HeapView heaps;  ///< of the targets
+  HeapView heaps;                            ///< of the targets
+  const std::int32_t* neighbours = nullptr;  ///< null if the targets receive nothing
+  /// [family]: a bit for each of the 27 source cells around its parent that is a leaf.
+  std::uint32_t* leaves_beside = nullptr;
+
+  /// The source box at one of the 27 places around a target box, or -1.
+  [[nodiscard]] FARFOLD_WORKER std::int32_t colleague(std::int32_t box, int neighbour) const {
+    const Offset d = neighbour_step(neighbour);
+    const int a = d.x + 2 + (box >> 2 & 1);
+    const int b = d.y + 2 + (box >> 1 & 1);
+    const int c = d.z + 2 + (box & 1);
+    const std::int32_t family =
+        neighbours[std::int64_t{box >> 3} * 27 + 9 * (a >> 1) + 3 * (b >> 1) + (c >> 1)];
+    return family < 0 ? -1 : 8 * family + 4 * (a & 1) + 2 * (b & 1) + (c & 1);
+  }
 
   /// The cell that overlaps the leaf comes first, as `TargetGroup` asks.
   template <class Visit>
   FARFOLD_WORKER void each(std::int32_t leaf, Visit visit) const {
-    constexpr std::uint32_t overlapping = 1U << centre;
+    constexpr std::uint32_t overlapping = 1U << 13;
     for (const std::uint32_t wanted : {overlapping, ~overlapping}) {
       std::uint32_t places = (1U << 27) - 1;
-      for (std::int32_t box = leaf; box >= 0; box = targets.parents[box / 8]) {
+      for (std::int32_t box = leaf; box >= 0; box = targets.parent(box)) {
         for (places &= wanted; places != 0; places &= places - 1) {
-          const std::int32_t other = targets.colleague(box, 63 - leading_zeros(places & -places));
+          const std::int32_t other = colleague(box, 63 - leading_zeros(places & -places));
           if (other >= 0 && sources.count(other) > 0) visit(sources.points(other));
         }
-        places = targets.leaves_beside[box / 8];
+        places = leaves_beside[box >> 3];
       }
     }
   }
@@ -59,6 +100,26 @@ struct NearCells {
   }
 };
 
+NearCells find_near_cells(Workspace& workspace, const PointTree& targets, const PointTree& sources,
+                          const Lists& lists) {
+  const std::int64_t families = targets.families->level_begin.back();
+  const NearCells near{{targets.branches.data()},
+                       {sources.branches.data()},
+                       targets.near.heaps.view(),
+                       lists.neighbours.data(),
+                       workspace.take<std::uint32_t>(families, "the near lists")};
+  for_each(workspace, families, [=] FARFOLD_WORKER(std::int64_t family) {
+    const std::int32_t parent = near.targets.branches[family].parent_box;
+    std::uint32_t leaves = 0;
+    for (int neighbour = 0; parent >= 0 && neighbour < 27; ++neighbour) {
+      const std::int32_t other = near.colleague(parent, neighbour);
+      if (other >= 0 && near.sources.is_leaf(other)) leaves |= 1U << neighbour;
+    }
+    near.leaves_beside[family] = leaves;
+  });
+  return near;
+}
+
 /// What each box has some of.
 enum Item { cell_item, leaf_item, group_item, run_item, item_kinds };
 
@@ -76,32 +137,29 @@ struct Numbering {
   }
 
   [[nodiscard]] FARFOLD_WORKER std::int32_t box_of(Item kind, std::int32_t item) const {
-    std::int32_t low = 0;
-    for (std::int32_t high = boxes; high - low > 1;) {
-      const std::int32_t middle = low + (high - low) / 2;
-      (before(kind, middle) <= item ? low : high) = middle;
-    }
-    return low;
+    return partition_point(1, boxes, [&](std::int32_t box) { return before(kind, box) <= item; }) -
+           1;
   }
 };
 
-FARFOLD_WORKER int count_items(const NearCells& near, bool receives, Item kind, std::int32_t box) {
+FARFOLD_WORKER int count_items(const NearCells& near, Item kind, std::int32_t box) {
   const std::int32_t points = near.targets.count(box);
   if (kind == cell_item) return points > 0 ? 1 : 0;
   if (!near.targets.is_leaf(box)) return 0;
   if (kind == leaf_item) return 1;
-  if (!receives) return 0;
+  if (near.neighbours == nullptr) return 0;
   if (kind == run_item) return near.list(box, nullptr);
   return points <= group_slack ? 1 : (points - group_slack - 1) / group_size + 1;
 }
 
-Numbering number_items(Workspace& workspace, NearCells near, bool receives, std::int32_t boxes) {
+Numbering number_items(Workspace& workspace, NearCells near, const PointTree& tree) {
+  const std::int32_t boxes = 8 * tree.families->level_begin.back();
   const std::int64_t count = std::int64_t{item_kinds} * boxes;
   auto* sums = workspace.take<std::int32_t>(count, "numbering the cells");
   const auto totals = tally<item_kinds + 1>(workspace, count, [=] FARFOLD_WORKER(std::int64_t i) {
     const auto kind = static_cast<Item>(i / boxes);
     const auto box = static_cast<std::int32_t>(i % boxes);
-    sums[i] = count_items(near, receives, kind, box);
+    sums[i] = count_items(near, kind, box);
     if (kind == run_item && sums[i] == 0 && near.targets.is_leaf(box)) {
       return Vote{item_kinds, near.heaps.with_copies(near.targets.points(box))};
     }
@@ -122,10 +180,13 @@ void write_cells(Workspace& workspace, const RootCube& root, Numbering numbers, 
   families.cell_count = numbers.totals[cell_item];
   families.cells = {device, static_cast<std::size_t>(numbers.boxes), "the cells"};
   families.boxes = {device, size(cell_item), "the cells"};
-  tree.parent_cells = {device, static_cast<std::size_t>(numbers.boxes / 8), "the cells"};
+  families.levels = {device, tree.parents.size(), "the cells"};
+  tree.parent_cells = {device, tree.parents.size(), "the cells"};
   tree.leaves = {device, size(leaf_item), "the leaves"};
 
-  const Boxes boxes(tree);
+  const Boxes boxes{tree.branches.data()};
+  const Parent* const parents = tree.parents.data();
+  std::uint8_t* const levels = families.levels.data();
   const PointArray points = tree.points;
   std::int32_t* const cells = families.cells.data();
   std::int32_t* const cell_boxes = families.boxes.data();
@@ -134,14 +195,15 @@ void write_cells(Workspace& workspace, const RootCube& root, Numbering numbers, 
   const Point inverse_halves = {2 / root.sides()[0], 2 / root.sides()[1], 2 / root.sides()[2]};
   for_each(workspace, numbers.boxes, [=] FARFOLD_WORKER(std::int64_t i) {
     const auto box = static_cast<std::int32_t>(i);
+    const int level = parents[box / 8].level;
     if (box % 8 == 0) {
-      parent_cells[box / 8] = box == 0 ? -1 : numbers.before(cell_item, boxes.parents[box / 8]);
+      levels[box / 8] = static_cast<std::uint8_t>(level);
+      parent_cells[box / 8] = box == 0 ? -1 : numbers.before(cell_item, boxes.parent(box));
     }
     const std::int32_t cell = boxes.count(box) == 0 ? -1 : numbers.before(cell_item, box);
     cells[box] = cell;
     if (cell >= 0) cell_boxes[cell] = box;
     if (!boxes.is_leaf(box)) return;
-    const int level = boxes.levels[box / 8];
     Leaf leaf{cell, boxes.points(box).begin, boxes.count(box), {}, {}};
     for (int axis = 0; axis < 3; ++axis) {
       leaf.place[axis] = root.place(points[leaf.first_point], level, axis);
@@ -149,24 +211,6 @@ void write_cells(Workspace& workspace, const RootCube& root, Numbering numbers, 
     }
     leaves[numbers.before(leaf_item, box)] = leaf;
   });
-}
-
-void read_top_cells(Workspace& workspace, int level, PointTree& tree) {
-  Families& families = *tree.families;
-  const std::int32_t first = 8 * families.level_begin[level];
-  const std::int32_t count = 8 * families.level_begin[level + 1] - first;
-  const Boxes boxes(tree);
-  const std::int32_t* const cells = families.cells.data();
-  auto* const top = workspace.take<TopCell>(count, "the top cells");
-  for_each(workspace, count, [=] FARFOLD_WORKER(std::int64_t i) {
-    const auto narrow = [](std::int64_t value) { return static_cast<std::int32_t>(value); };
-    const Cell cell = boxes.cell_in(narrow(first + i), level);
-    top[i] = {cells[first + i], {narrow(cell.x), narrow(cell.y), narrow(cell.z)}};
-  });
-  families.top.resize(count);
-  copy_bytes(workspace.device(), families.top.data(), top, count * sizeof(TopCell),
-             workspace.stream());
-  std::erase_if(families.top, [](const TopCell& cell) { return cell.index < 0; });
 }
 
 void write_near_field(Workspace& workspace, NearCells near, Numbering numbers, std::int64_t points,
@@ -201,44 +245,54 @@ void write_near_field(Workspace& workspace, NearCells near, Numbering numbers, s
   });
 }
 
-/// The last of a family's 28 items counts its cells, and the others its pairs.
-void count_levels(Workspace& workspace, NearCells trees, std::int32_t families, Lists& lists) {
-  constexpr int levels = max_level + 1;
-  const auto sums =
-      tally<2 * levels>(workspace, std::int64_t{28} * families, [=] FARFOLD_WORKER(std::int64_t i) {
-        const auto family = static_cast<std::int32_t>(i / 28);
-        const auto neighbour = static_cast<int>(i % 28);
-        const int level = trees.targets.levels[family];
-        const std::uint8_t targets = trees.targets.occupied(family);
-        if (neighbour == 27) return Vote{levels + level, count_ones(targets)};
-        const std::int32_t other = trees.targets.neighbours[std::int64_t{27} * family + neighbour];
-        return Vote{level, other < 0 ? 0
-                                     : count_pairs(targets, trees.sources.occupied(other),
-                                                   neighbour_step(neighbour))};
-      });
-  for (int level = 0; level < levels; ++level) {
-    lists.levels[level] = {.targets = sums[levels + level], .pairs = sums[level], .standard = true};
-  }
+/// Fills the tree's points, order, heaps and families.
+void grow_tree(Workspace& workspace, PointArray points, bool as_float, const TreeRules& rules,
+               const SourceTree* sources, PointTree& tree) {
+  const Workspace::Frame frame(workspace);
+  const Device& device = workspace.device();
+  tree.points = {nullptr, as_float, points.size};
+  tree.point_storage = {device, static_cast<std::size_t>(tree.points.bytes()), "the points"};
+  tree.points.first = tree.point_storage.data();
+  tree.order = {device, static_cast<std::size_t>(points.size), "the points' order"};
+  const Splits splits =
+      choose_splits(workspace, points, rules, sources, tree.order.data(), &tree.near.heaps);
+  gather_points(workspace, points, tree.order.data(), tree.points);
+  tree.families = std::make_shared<Families>();
+  tree.families->level_begin = splits.level_begin;
+  tree.parents = {device, static_cast<std::size_t>(splits.level_begin.back()), "the tree"};
+  tree.branches = {device, tree.parents.size(), "the tree"};
+  write_families(workspace, splits, tree.parents.data(), tree.branches.data());
 }
 
 }  // namespace
 
-void finish_tree(Workspace& workspace, const TreeRules& rules, const PointTree* sources,
-                 PointTree& tree) {
+void build_tree(Workspace& workspace, PointArray points, bool as_float, const TreeRules& rules,
+                const PointTree* sources, PointTree& tree) {
   const Workspace::Frame frame(workspace);
-  const NearCells near{Boxes(tree), Boxes(sources != nullptr ? *sources : tree),
-                       tree.near.heaps.view()};
-  const std::int32_t families = tree.families->level_begin.back();
-  const Numbering numbers = number_items(workspace, near, sources != nullptr, 8 * families);
+  const bool follows = sources != nullptr && sources != &tree;
+  const SourceTree followed =
+      follows ? SourceTree{sources->parents.data(), sources->branches.data(),
+                           sources->families->level_begin.back(), sources->depth()}
+              : SourceTree{};
+  grow_tree(workspace, points, as_float, rules, follows ? &followed : nullptr, tree);
+  NearCells near{{tree.branches.data()}, {}, {}};
+  if (sources != nullptr) {
+    tree.lists = std::make_shared<Lists>();
+    tree.lists->device = workspace.device();
+    tree.lists->sources = sources->families;
+    tree.lists->targets = tree.families;
+    tree.lists->periodicity = rules.periodicity;
+    link_families(workspace, sources->parents.data(), tree.parents.data(), *tree.lists);
+    near = find_near_cells(workspace, tree, *sources, *tree.lists);
+  }
+  const NvtxRange range("tree: cells");
+  const Numbering numbers = number_items(workspace, near, tree);
+  require_few_cells(numbers.totals[cell_item], rules);
   write_cells(workspace, rules.root, numbers, tree);
-  if (rules.periodicity.is_set()) read_top_cells(workspace, rules.periodicity.level, tree);
-  if (sources == nullptr) return;
-  write_near_field(workspace, near, numbers, tree.points.size, tree.near);
-  tree.lists->device = workspace.device();
-  tree.lists->sources = sources->families;
-  tree.lists->targets = tree.families;
-  tree.lists->periodicity = rules.periodicity;
-  count_levels(workspace, near, families, *tree.lists);
+  if (sources != nullptr) write_near_field(workspace, near, numbers, tree.points.size, tree.near);
+  if (!rules.periodicity.is_set()) return;
+  tree.families->top = top_cells(
+      read_boxes(workspace, tree.parents.data(), *tree.families, rules.periodicity.level), {});
 }
 
 // Two points are near if, on some level, their cells touch and one of these is a leaf. That does
@@ -246,22 +300,9 @@ void finish_tree(Workspace& workspace, const TreeRules& rules, const PointTree* 
 void reverse_near_lists(Workspace& workspace, const PointTree& sources, const PointTree& targets,
                         const Lists& transposed, NearLists& lists) {
   const Workspace::Frame frame(workspace);
-  const std::int32_t families = sources.families->level_begin.back();
-  auto* const leaves_beside = workspace.take<std::uint32_t>(families, "the near lists");
-  NearCells near{Boxes(sources), Boxes(targets), sources.near.heaps.view()};
-  near.targets.neighbours = transposed.neighbours.data();
-  near.targets.leaves_beside = leaves_beside;
-  for_each(workspace, families, [=] FARFOLD_WORKER(std::int64_t family) {
-    const std::int32_t parent = near.targets.parents[family];
-    std::uint32_t leaves = 0;
-    for (int neighbour = 0; parent >= 0 && neighbour < 27; ++neighbour) {
-      const std::int32_t other = near.targets.colleague(parent, neighbour);
-      if (other >= 0 && near.sources.is_leaf(other)) leaves |= 1U << neighbour;
-    }
-    leaves_beside[family] = leaves;
-  });
-  write_near_field(workspace, near, number_items(workspace, near, true, 8 * families),
-                   sources.points.size, lists);
+  const NearCells near = find_near_cells(workspace, sources, targets, transposed);
+  write_near_field(workspace, near, number_items(workspace, near, sources), sources.points.size,
+                   lists);
 }
 
 void write_near_columns(Workspace& workspace, const PointTree& sources, const PointTree& targets,
@@ -275,12 +316,9 @@ void write_near_columns(Workspace& workspace, const PointTree& sources, const Po
   const auto group_count = static_cast<std::int32_t>(targets.near.groups.size());
   for_each(workspace, targets.points.size, [=] FARFOLD_WORKER(std::int64_t target) {
     // The groups are in the order of their leaves, and those of one leaf share their runs.
-    std::int32_t low = 0;
-    for (std::int32_t high = group_count; high - low > 1;) {
-      const std::int32_t middle = low + (high - low) / 2;
-      (leaf_of[groups[middle].first_target] <= leaf_of[target] ? low : high) = middle;
-    }
-    const TargetGroup group = groups[low];
+    const TargetGroup group = groups[partition_point(0, group_count, [&](std::int32_t index) {
+      return leaf_of[groups[index].first_target] < leaf_of[target];
+    })];
     std::int64_t next = row_offsets[target_order[target]];
     const auto write = [&](SourceRun run) {
       for (std::int32_t source = run.begin; source < run.end; ++source) {

@@ -2,7 +2,8 @@
 
 #include <cstdint>
 
-#include "fmm/geometry/heaps.hpp"
+#include "core/point_array.hpp"
+#include "tree/heaps.hpp"
 #include "tree/portable/curve.hpp"
 
 namespace farfold::detail::FARFOLD_BACKEND {

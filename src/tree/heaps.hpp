@@ -7,6 +7,7 @@
 
 #include "core/buffer.hpp"
 #include "farfold/p2p/job.hpp"
+#include "tree/search.hpp"
 
 namespace farfold::detail {
 
@@ -26,12 +27,8 @@ struct HeapView {
 
   /// The heap of a copy.
   [[nodiscard]] FARFOLD_HOST_DEVICE const Heap& heap_of(std::int32_t copy) const {
-    std::int32_t low = 0;
-    for (std::int32_t high = count; high - low > 1;) {
-      const std::int32_t middle = low + (high - low) / 2;
-      (heaps[middle].copies.begin <= copy ? low : high) = middle;
-    }
-    return heaps[low];
+    return heaps[partition_point(0, count,
+                                 [&](int heap) { return heaps[heap].copies.end <= copy; })];
   }
 
   /// The point that stands for `point` in the cells.
@@ -52,14 +49,8 @@ struct HeapView {
 
  private:
   [[nodiscard]] FARFOLD_HOST_DEVICE std::int32_t copies_from(std::int32_t point) const {
-    std::int32_t low = 0;
-    for (std::int32_t high = count; low < high;) {
-      const std::int32_t middle = low + (high - low) / 2;
-      const bool before = heaps[middle].first < point;
-      low = before ? middle + 1 : low;
-      high = before ? high : middle;
-    }
-    return low == count ? copies.end : heaps[low].copies.begin;
+    const int next = partition_point(0, count, [&](int heap) { return heaps[heap].first < point; });
+    return next == count ? copies.end : heaps[next].copies.begin;
   }
 };
 
