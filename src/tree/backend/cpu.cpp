@@ -9,7 +9,8 @@
 namespace farfold::detail::on_cpu {
 namespace {
 
-constexpr int digit_bits = 11;
+/// Few enough that the cache lines being filled, two for each value, stay near the core.
+constexpr int digit_bits = 9;
 constexpr std::int64_t digit_values = 1 << digit_bits;
 
 struct Pairs {
@@ -63,6 +64,9 @@ void sort_by_digit(const Parts& parts, int shift, Pairs from, Pairs to, std::uin
     std::uint32_t* next = places + part * digit_values;
     for (std::int64_t i = begin; i < end; ++i) {
       const std::uint32_t place = next[digit(from.keys[i])]++;
+      const std::int64_t ahead = std::min<std::int64_t>(place + 8, parts.size - 1);
+      __builtin_prefetch(to.keys + ahead, 1);
+      __builtin_prefetch(to.values + ahead, 1);
       to.keys[place] = from.keys[i];
       to.values[place] = from.values[i];
     }
