@@ -8,6 +8,14 @@
 namespace farfold::detail::on_cuda {
 namespace {
 
+/// A radix sort makes eight passes however few the keys. Up to these, merging takes fewer launches.
+constexpr std::int64_t most_merged = 1 << 17;
+
+/// Thrust sorts by merging for any order but its own.
+struct Ascending {
+  __host__ __device__ bool operator()(std::uint64_t a, std::uint64_t b) const { return a < b; }
+};
+
 /// Serves Thrust from the workspace, which keeps the memory until the stream is done with it.
 struct Scratch {
   using value_type = char;
@@ -44,7 +52,11 @@ void run_thrust(Workspace& workspace, const char* doing, Algorithm algorithm) {
 void sort_by_key(Workspace& workspace, std::uint64_t* keys, std::int32_t* values,
                  std::int64_t count) {
   run_thrust(workspace, "sorting", [=](const auto& policy) {
-    thrust::stable_sort_by_key(policy, keys, keys + count, values);
+    if (count <= most_merged) {
+      thrust::stable_sort_by_key(policy, keys, keys + count, values, Ascending{});
+    } else {
+      thrust::stable_sort_by_key(policy, keys, keys + count, values);
+    }
   });
 }
 
