@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <tuple>
 #include <utility>
 
 #include "core/arithmetic.hpp"
@@ -134,9 +135,13 @@ void split_beside_heavy_cells(Workspace& workspace, Splits splits, std::int64_t 
   });
 }
 
-/// Few targets stay in a coarse cell, where their near pairs cost less than a family would.
+/// Few targets stay in a coarse cell, where their near pairs cost less than a family would. No cell
+/// of `sparse_level` holds more than `few`, which spares most of the sources' families the search.
 void split_beside_sources(Workspace& workspace, Splits splits, SourceTree sources,
-                          double coarse_pairs, int least_level, Periodicity periodicity) {
+                          const TreeRules& rules, std::int64_t few, int sparse_level) {
+  const double coarse_pairs = rules.coarse_pairs;
+  const int least_level = rules.least_level;
+  const Periodicity periodicity = rules.periodicity;
   for_each(workspace, 27 * sources.families, [=] FARFOLD_WORKER(std::int64_t i) {
     const Task task = task_of(i, 27);
     const Parent& parent = sources.parents[task.item];
@@ -144,7 +149,7 @@ void split_beside_sources(Workspace& workspace, Splits splits, SourceTree source
     const std::int32_t* const bounds = sources.branches[task.item].bounds;
     const double targets = coarse_pairs / (bounds[8] - bounds[0]);
     const double limit = targets < least_targets ? 0 : targets;
-    if (limit >= static_cast<double>(splits.curve.size)) return;
+    if (limit >= static_cast<double>(parent.level > sparse_level ? few : splits.curve.size)) return;
     split_around(splits, periodicity, {parent.level - 1, parent.x, parent.y, parent.z}, task,
                  static_cast<std::int64_t>(limit));
   });
@@ -179,29 +184,30 @@ Splits choose_splits(Workspace& workspace, PointArray points, const TreeRules& r
                      const SourceTree* sources, std::int32_t* order, Heaps* heaps) {
   Splits splits{};
   Counts<max_level + 1> families{};
-  const std::int64_t leaf_size =
-      sources != nullptr ? points.size : std::min(rules.leaf_size, points.size);
+  // The depth that this size gives is the tree's, or for separate targets where they become sparse.
+  const std::int64_t leaf_size = std::min(
+      points.size, sources == nullptr ? rules.leaf_size
+                                      : std::max<std::int64_t>(rules.leaf_size / 4, least_heap));
+  int depth = 0;
   if (points.size != 0) {
     const NvtxRange range("tree: sort");
     // Most trees end within the 21 levels of one word.
-    const int followed = sources != nullptr ? sources->depth : 0;
-    const auto [curve, depth] =
-        sort_points(workspace, {points, rules.root}, followed > levels_per_word ? key_words : 1,
-                    leaf_size, rules.deepest_level, order, heaps);
-    splits.curve = curve;
-    splits.depth = std::max({depth, followed, rules.least_level});
-    splits.row = ceil_div(curve.size, 32);
+    const int words = sources != nullptr && sources->depth > levels_per_word ? key_words : 1;
+    std::tie(splits.curve, depth) = sort_points(workspace, {points, rules.root}, words, leaf_size,
+                                                rules.deepest_level, order, heaps);
+    splits.depth = std::max(sources != nullptr ? sources->depth : depth, rules.least_level);
+    splits.row = ceil_div(splits.curve.size, 32);
   }
   if (const std::int64_t words = splits.depth * splits.row; words != 0) {
     const NvtxRange range("tree: split");
     splits.bits = workspace.take_filled<std::uint32_t>(words, 0, "splitting cells");
     splits.ranks = workspace.take<std::int32_t>(words, "splitting cells");
     if (sources == nullptr || rules.least_level != 0) {
-      split_large_cells(workspace, splits, leaf_size, rules.least_level);
+      split_large_cells(workspace, splits, sources == nullptr ? leaf_size : points.size,
+                        rules.least_level);
     }
     if (sources != nullptr) {
-      split_beside_sources(workspace, splits, *sources, rules.coarse_pairs, rules.least_level,
-                           rules.periodicity);
+      split_beside_sources(workspace, splits, *sources, rules, leaf_size, depth);
     } else if (rules.heavy_leaves != 0) {
       split_beside_heavy_cells(workspace, splits, rules.heavy_leaves * leaf_size, rules.least_level,
                                rules.periodicity);
