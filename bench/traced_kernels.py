@@ -1,8 +1,9 @@
-"""Times `Fmm.apply` with exp(-r) / r, traced from Python in two ways, beside the built-in kernel.
+"""Times `Fmm.apply` with kernels that are traced from Python, beside the built-in ones.
 
+The traced ones have a factor, so that none finds the code that was compiled for a built-in one.
 Points are random in the unit cube. The kernels take turns, and each figure is the least of its
 calls. `first s` is the set-up and the first call, which on a GPU compiles a traced kernel. The far
-field costs all three the same, so `x in pairs` compares `direct_sum`, on a tenth of the points.
+field costs them the same, so `x in pairs` compares `direct_sum`, on a tenth of the points.
 """
 
 import argparse
@@ -17,24 +18,37 @@ import farfold as ff
 import numpy as np
 
 
-def of_coordinates(x: Any, y: Any, z: Any) -> Any:
+def screened(x: Any, y: Any, z: Any) -> Any:
     r = np.sqrt(x * x + y * y + z * z)
-    return np.exp(-r) / r
+    return np.exp(-r) / (4 * np.pi * r)
+
+
+def oseen(x: Any, y: Any, z: Any) -> Any:
+    r, v = np.sqrt(x * x + y * y + z * z), (x, y, z)
+    return [[((i == j) / r + v[i] * v[j] / r**3) / (8 * np.pi) for j in range(3)] for i in range(3)]
+
+
+def wave(r: Any, k: Any) -> Any:
+    return np.exp(1j * k * r) / (4 * np.pi * r)
 
 
 KERNELS = {
-    "yukawa": ff.yukawa(1),
-    "radial_kernel": ff.radial_kernel(lambda r: np.exp(-r) / r),
-    "kernel": ff.kernel(of_coordinates),
+    "yukawa": (ff.yukawa(1), ff.kernel(screened)),
+    "stokeslet": (ff.stokeslet(), ff.kernel(oseen)),
+    "helmholtz": (ff.helmholtz(10), ff.radial_kernel(wave, parameters=[10])),
 }
 
 
-def rows(arguments: argparse.Namespace, dtype: str, tolerance: float) -> Iterator[dict[str, Any]]:
+def rows(
+    arguments: argparse.Namespace, name: str, dtype: str, tolerance: float
+) -> Iterator[dict[str, Any]]:
+    kernels = KERNELS[name]
     on_gpu = arguments.device == "cuda"
     xp = importlib.import_module("cupy" if on_gpu else "numpy")
     random, count = np.random.default_rng(0), arguments.n or (10**6 if on_gpu else 10**5)
     points = xp.asarray(random.random((count, 3)), dtype)
-    charges = xp.asarray(random.uniform(-1, 1, count), dtype)
+    shape = (count,) if kernels[0].source_components == 1 else (count, 3)
+    charges = xp.asarray(random.uniform(-1, 1, shape), dtype) * (1j if kernels[0].is_complex else 1)
     clock = time.process_time if arguments.cpu_time else time.perf_counter
 
     def timed(call: Callable[..., object], *inputs: Any, **options: Any) -> float:
@@ -44,28 +58,28 @@ def rows(arguments: argparse.Namespace, dtype: str, tolerance: float) -> Iterato
             xp.cuda.get_current_stream().synchronize()
         return clock() - start
 
-    plans = {name: ff.Fmm(kernel, tolerance=tolerance) for name, kernel in KERNELS.items()}
-    setup = {name: timed(fmm.set_points, points) for name, fmm in plans.items()}
+    plans = [ff.Fmm(kernel, tolerance=tolerance) for kernel in kernels]
+    setup = [timed(fmm.set_points, points) for fmm in plans]
     for gradient in (False, True):
-        times: dict[str, list[float]] = {name: [] for name in plans}
-        direct: dict[str, list[float]] = {name: [] for name in plans}
-        for _, name in itertools.product(range(1 + arguments.repeats), plans):
-            times[name].append(timed(plans[name].apply, charges, gradient=gradient))
-            direct[name].append(
-                timed(ff.direct_sum, KERNELS[name], points[::10], charges[::10], gradient=gradient)
+        times, direct = np.zeros((2, 2, 1 + arguments.repeats))
+        for turn, i in itertools.product(range(1 + arguments.repeats), range(2)):
+            times[i, turn] = timed(plans[i].apply, charges, gradient=gradient)
+            direct[i, turn] = timed(
+                ff.direct_sum, kernels[i], points[::10], charges[::10], gradient=gradient
             )
-        for name, fmm in plans.items():
-            yield {
-                "kernel": name,
-                "dtype": dtype,
-                "tolerance": tolerance,
-                "gradient": gradient,
-                "first_seconds": round(setup[name] + times[name][0], 3),
-                "ms": round(1e3 * min(times[name]), 3),
-                "times_built_in": round(min(times[name]) / min(times["yukawa"]), 2),
-                "times_in_pairs": round(min(direct[name]) / min(direct["yukawa"]), 2),
-                "error": fmm.estimate_error(charges, fmm.apply(charges), samples=200).potential,
-            }
+        yield {
+            "kernel": name,
+            "dtype": dtype,
+            "tolerance": tolerance,
+            "gradient": gradient,
+            "first_seconds": round(setup[1] + times[1, 0], 3),
+            "ms": round(1e3 * times[1].min(), 3),
+            "times_built_in": round(times[1].min() / times[0].min(), 2),
+            "times_in_pairs": round(direct[1].min() / direct[0].min(), 2),
+            "error": plans[1]
+            .estimate_error(charges, plans[1].apply(charges), samples=200)
+            .potential,
+        }
 
 
 def main() -> int:
@@ -73,6 +87,7 @@ def main() -> int:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu", help="cuda needs CuPy")
+    parser.add_argument("--kernel", choices=KERNELS, nargs="+", default=KERNELS)
     parser.add_argument("--n", type=int, help="points (default 100000, and 1000000 on cuda)")
     parser.add_argument("--repeats", type=int, default=5, help="for each figure")
     parser.add_argument("--cpu-time", action="store_true", help="the process's, on a busy machine")
@@ -86,8 +101,9 @@ def main() -> int:
         figures = "first s", "ms", "x built-in", "x in pairs", "error"
         print(line("kernel", "dtype", "tolerance", "gradient", *figures))
     accurate = True
-    for dtype, tolerance in (("float32", 1e-4), ("float64", 1e-6)):
-        for row in rows(arguments, dtype, tolerance):
+    cases = itertools.product(arguments.kernel, (("float32", 1e-4), ("float64", 1e-6)))
+    for name, (dtype, tolerance) in cases:
+        for row in rows(arguments, name, dtype, tolerance):
             *fields, error = row.values()
             print(json.dumps(row) if arguments.json else line(*fields, f"{error:.1e}"), flush=True)
             accurate &= error <= tolerance

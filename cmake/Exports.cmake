@@ -6,7 +6,7 @@ block(PROPAGATE farfold_exports)
   set(functions cells_from_centres chebyshev_nodes direct_sum to_string trace_kernel
                 trace_radial_kernel)
   # Those that public templates call.
-  set(detail_functions with_formula)
+  set(detail_functions with_code)
   # Those that the MPI library calls.
   list(APPEND detail_functions agree make_distributed_plan)
   set(c_functions checked_struct_size record_exception)

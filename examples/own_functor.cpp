@@ -1,5 +1,5 @@
 // A kernel of your own for the whole FMM, written once for the CPU and the GPU. It runs on a GPU if
-// nvcc compiles this file, and its gradient comes by automatic differentiation.
+// nvcc compiles this file, and its gradient is derived from its formula.
 
 #include <array>
 #include <cstdio>

@@ -17,7 +17,6 @@ namespace farfold {
 class Kernel;
 
 namespace detail {
-struct Direct;
 struct KernelAccess;
 struct KernelShape;
 }  // namespace detail
@@ -31,9 +30,11 @@ struct KernelTraits {
   std::string name = "custom";
   /// h in K(a r) = a^h K(r). With it, one set of operators serves every level.
   std::optional<double> homogeneity = std::nullopt;
-  /// Along x, y and z. `Method::folded` needs all three.
+  /// Along x, y and z. `Method::folded` needs all three. A matrix is even where the mirror changes
+  /// only the signs of some of its rows and columns.
   std::array<Parity, 3> parity = {Parity::none, Parity::none, Parity::none};
-  /// What a pair at distance zero adds. By default K(0) if that is finite, and else 0.
+  /// What a pair at distance zero adds, on a matrix's diagonal. By default K(0) if that is finite,
+  /// and else 0.
   std::optional<double> at_zero = std::nullopt;
 };
 
@@ -66,8 +67,8 @@ class Kernel {
   static Kernel polyharmonic(int k);
 
   /// Any callable `double(double x, double y, double z)`. It is copied, and is called on the host
-  /// from several threads at once. In `Fmm` it gives potentials on the CPU; `make_kernel` in
-  /// farfold/functor.hpp adds gradients and CUDA.
+  /// from several threads at once. In `Fmm` it gives potentials on the CPU; a formula
+  /// (farfold/formula.hpp) adds derivatives and CUDA.
   template <std::invocable<double, double, double> Function>
   explicit Kernel(Function function, KernelTraits traits = {})
       : traits_(std::move(traits)),
@@ -87,7 +88,7 @@ class Kernel {
   /// The kernel K(matrix * r), for an invertible matrix given by rows. Components are not mixed.
   [[nodiscard]] Kernel with_anisotropy(const std::array<std::array<double, 3>, 3>& matrix) const;
 
-  /// [target component][source component]
+  /// [target component][source component], and then for a complex kernel [part]
   [[nodiscard]] std::vector<double> values(double x, double y, double z) const;
   /// @throws Error `unsupported` unless the kernel is a real scalar.
   [[nodiscard]] double operator()(double x, double y, double z) const;
@@ -97,8 +98,7 @@ class Kernel {
 
   KernelTraits traits_;
   std::function<void(const double*, const double*, const double*, std::size_t, double*)> evaluate_;
-  std::shared_ptr<const detail::Direct> direct_;
-  /// Null for a real scalar.
+  /// Null for a plain callable.
   std::shared_ptr<const detail::KernelShape> shape_;
 };
 

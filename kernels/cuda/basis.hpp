@@ -17,7 +17,7 @@
 namespace farfold::detail::gpu {
 
 inline constexpr int image_count = 8;
-inline constexpr int most_components = 9;
+inline constexpr int most_components = 18;
 
 /// Calls `visit` with the `BasisTile` for cells of `nodes` nodes.
 template <class Real, class Visit>
@@ -41,9 +41,9 @@ constexpr std::size_t shared_bytes(int tiles = 0) {
 }
 
 /// One of a slice's 8 * width places: image * padded(width) + position. `node` is -1 if it's empty.
-struct alignas(4) NodePlace {
-  std::int16_t node;
-  std::int16_t place;
+struct NodePlace {
+  std::int32_t node : 17;
+  std::int32_t place : 15;
 };
 
 /// Where a mode stands among its panel's tiles, and the parity that its sibling transform has.

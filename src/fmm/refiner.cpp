@@ -149,7 +149,7 @@ void Refiner::certify(const Call& forward) {
   const End to = target_end(kernel, forward.to().points.size);
   // The transpose has the same entries, and so the same error on random charges.
   const int nrhs = from.points == 0 || to.points == 0 ? 0 : 2;
-  const bool gradient = options_.derivatives && KernelAccess::direct(kernel) != nullptr;
+  const bool gradient = options_.derivatives && KernelAccess::shape(kernel).formula != nullptr;
   Workspace workspace(pool_.device(), forward.stream, 0);
   const auto array = [&](const End& end, int values) -> ValueArray {
     const bool is_float = first_guess_.in_float();

@@ -1,8 +1,15 @@
-target_sources(farfold_core PRIVATE
-  core.cpp derive.cpp expansion.cpp formula.cpp graph.cpp interpreter.cpp limits.cpp metric.cpp
-  program.cpp series.cpp symbolic.cpp)
+# Apart from the library, since src/physics runs them while that is built.
+add_library(farfold_formulas OBJECT
+  complex.cpp core.cpp derive.cpp expansion.cpp formula.cpp graph.cpp interpreter.cpp limits.cpp
+  matrix.cpp metric.cpp program.cpp series.cpp source.cpp symbolic.cpp)
+target_include_directories(farfold_formulas PUBLIC
+  $<TARGET_PROPERTY:farfold_core,INTERFACE_INCLUDE_DIRECTORIES>)
+target_compile_options(farfold_formulas PUBLIC $<TARGET_PROPERTY:farfold_core,COMPILE_OPTIONS>)
+target_link_libraries(farfold_formulas PUBLIC farfold_internals)
+target_sources(farfold_core PRIVATE $<TARGET_OBJECTS:farfold_formulas>)
+
 if(FARFOLD_CUDA)
-  target_sources(farfold_core PRIVATE cuda_source.cpp nvrtc.cpp)
+  target_sources(farfold_core PRIVATE nvrtc.cpp)
   target_link_libraries(farfold_core PRIVATE farfold_nvrtc)
 
   # NVRTC compiles the same loops as nvcc, from a copy of their headers inside the library.

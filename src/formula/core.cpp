@@ -55,7 +55,7 @@ class Probe {
     const std::vector<double> values = graph_.evaluate(order_, variables);
     std::vector<double> errors(values.size());
     for (const Id id : order_) {
-      const auto [op, a, b, value, linear, axes] = graph_[id];
+      const auto [op, a, b, value, linear, uniform, axes] = graph_[id];
       const auto change = [&](double x, double y) {
         return std::abs(apply(op, x, y) - values[id]) / unit;
       };
@@ -83,8 +83,9 @@ class Probe {
 
 }  // namespace
 
-std::optional<Core> find_core(const PairFormula& kernel, int derivatives, bool narrow) {
-  if (kernel.as_written || is_singular(kernel)) return std::nullopt;
+std::optional<Core> find_core(const PairFormula& kernel, int derivatives, bool narrow,
+                              bool general) {
+  if (is_singular(kernel)) return std::nullopt;
   const Mapped own = in_own_metric(kernel);
   const std::optional<Expansion> expansion = Expansion::of(own.pair);
   if (!expansion) return std::nullopt;
@@ -112,7 +113,9 @@ std::optional<Core> find_core(const PairFormula& kernel, int derivatives, bool n
     if (loses(shrinking * radius, allowed_loss) && agrees(radius)) break;
   }
   if (!agrees(radius)) return std::nullopt;
-  return Core{radius, own.matrix, expansion->written(radius, derivatives, epsilon)};
+  // Few series need more than these powers of r.
+  const int degree = !general ? 0 : (narrow ? 14 : 22) + 2 * derivatives;
+  return Core{radius, own.matrix, expansion->written(radius, derivatives, epsilon, degree)};
 }
 
 }  // namespace farfold::detail

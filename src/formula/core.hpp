@@ -16,6 +16,8 @@ struct Core {
 
 /// Nothing for a kernel that is singular or has no series, or whose formula keeps the digits of
 /// that many `derivatives` all the way to r = 0. With `narrow` it is computed in floats.
-std::optional<Core> find_core(const PairFormula& kernel, int derivatives, bool narrow);
+/// With `general`, the core is to have one form for all values of the kernel's parameters.
+std::optional<Core> find_core(const PairFormula& kernel, int derivatives, bool narrow,
+                              bool general);
 
 }  // namespace farfold::detail

@@ -96,15 +96,7 @@ class Derivation {
 
   /// Gives the scale its value: 1, or if `narrow` the root of the distance in the steepest power.
   void fix_scale(bool narrow) {
-    Id base = graph_.constant(1);
-    double steepest = -1;
-    for (const Id id : narrow ? graph_.needed(pair_.outputs) : Ids{}) {
-      const Graph::Node node = graph_[id];
-      if (node.op != Op::power || graph_[node.b].value >= steepest || !is_distance(node.a))
-        continue;
-      base = node.a;
-      steepest = graph_[node.b].value;
-    }
+    const Id base = narrow ? graph_.steepest_distance(pair_.outputs) : graph_.constant(1);
     pair_.outputs =
         graph_.substitute(pair_.outputs, {{variable::scale, graph_.power(base, 0.5)},
                                           {variable::inverse_scale, graph_.power(base, -0.5)}});
@@ -150,7 +142,7 @@ class Derivation {
       return id == Graph::none ? id : raised(rest[id], powers[id] - power);
     };
     for (const Id id : graph_.needed(pair_.outputs)) {
-      const auto [op, a, b, value, linear, axes] = graph_[id];
+      const auto [op, a, b, value, linear, uniform, axes] = graph_[id];
       if (a == Graph::none) {
         const bool is_point = op == Op::variable && !linear;
         powers[id] = !is_point ? 0 : value == variable::square ? 2 : 1;
@@ -205,15 +197,6 @@ class Derivation {
     const Id inverse = kept(graph_.power(square, -0.5));
     for (Id& x : v) x = kept(graph_.product(x, inverse));
     return {v, kept(graph_.product(size, graph_.product(square, inverse)))};
-  }
-
-  /// Whether it is r^2, or that plus a positive constant.
-  bool is_distance(Id id) {
-    const Id square = graph_.variable(variable::square);
-    const Graph::Node node = graph_[id];
-    if (node.op != Op::add || (node.a != square && node.b != square)) return id == square;
-    const Graph::Node other = graph_[node.a == square ? node.b : node.a];
-    return other.op == Op::constant && other.value > 0;
   }
 
   Id dot(const Vector& a, const Vector& b) {
@@ -294,6 +277,18 @@ PairFormula derive_within(double radius, const PairFormula& kernel, Matrix3 matr
   }
   derivation.repeat(shape.nrhs);
   return pair;
+}
+
+PairFormula entries_of(PairFormula pair) {
+  Graph& graph = pair.graph;
+  Ids entries(pair.outputs.size() * pair.inputs);
+  for (int s = 0; s < pair.inputs; ++s) {
+    Assignment unit;
+    for (int i = 0; i < pair.inputs; ++i) unit[variable::first_input + i] = graph.constant(i == s);
+    const Ids column = graph.substitute(pair.outputs, unit);
+    for (std::size_t t = 0; t < column.size(); ++t) entries[t * pair.inputs + s] = column[t];
+  }
+  return {std::move(graph), 0, std::move(entries)};
 }
 
 PairFormula is_within(double radius, const Matrix3& matrix) {

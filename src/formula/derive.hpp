@@ -14,8 +14,6 @@ struct PairFormula {
   Graph graph;
   int inputs = 0;
   Ids outputs;
-  /// Whether it is known not to cancel near r = 0, and so takes no series there.
-  bool as_written = false;
 };
 
 /// The pair of a job of `shape`, for the kernel K(matrix * r) whose plain pair is `kernel`. With
@@ -28,6 +26,9 @@ PairFormula derive(const PairFormula& kernel, Matrix3 matrix, const DirectShape&
 /// also where the square underflows.
 PairFormula derive_within(double radius, const PairFormula& kernel, Matrix3 matrix,
                           const DirectShape& shape);
+
+/// With no input, and the matrix of `pair` as its outputs: [output][input].
+PairFormula entries_of(PairFormula pair);
 
 /// With no input, and one output: 1 where |matrix * r| < radius, and else 0.
 PairFormula is_within(double radius, const Matrix3& matrix);

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <iterator>
+#include <map>
 #include <ranges>
 #include <span>
 #include <utility>
@@ -34,36 +36,40 @@ Coefficient size_at(std::span<const Term> terms, double r) {
   return size;
 }
 
+/// Makes the node of a coefficient.
+using Leaf = std::function<Id(const Term&)>;
+
 /// The terms, whose powers ascend in steps of at least 2, by Horner's rule in r^2. Its derivatives
 /// are given in the same form, which is shorter than the rules of differentiation would make them.
-Id horner(Graph& graph, std::vector<Term> terms, int derivatives) {
+Id horner(Graph& graph, std::vector<Term> terms, int derivatives, const Leaf& leaf) {
   const Id square = graph.variable(variable::square);
   Id sum = graph.constant(0);
   double last = 0;
   for (auto& [power, coefficient] : std::views::reverse(terms)) {
     sum = graph.product(sum, graph.power(square, (last - power) / 2));
-    sum = graph.sum(graph.constant(static_cast<double>(coefficient)), sum);
+    sum = graph.sum(leaf({power, coefficient}), sum);
     last = power;
     coefficient *= power / 2;
     power -= 2;
   }
   sum = graph.product(sum, graph.power(square, last / 2));
   if (derivatives == 0 || terms.size() < 2) return sum;
-  std::erase_if(terms, [](const Term& term) { return term.coefficient == 0; });
-  return graph.insert({Op::with_slope, sum, horner(graph, std::move(terms), derivatives - 1)});
+  std::erase_if(terms, [](const Term& term) { return term.power == -2; });
+  return graph.insert(
+      {Op::with_slope, sum, horner(graph, std::move(terms), derivatives - 1, leaf)});
 }
 
 /// The terms as a function of r / length, times `length^degree`.
-Id polynomial(Graph& graph, std::span<const Term> terms, double length, int degree,
-              int derivatives) {
+Id polynomial(Graph& graph, std::span<const Term> terms, double length, int degree, int derivatives,
+              const Leaf& leaf) {
   std::vector<Term> even;
   std::vector<Term> odd;
   for (const auto& [power, coefficient] : terms) {
     const Coefficient scaled = coefficient * std::pow(Coefficient{length}, power + degree);
     (is_whole(power / 2) ? even : odd).push_back({power, scaled});
   }
-  const Id first = horner(graph, std::move(even), derivatives);
-  return graph.sum(first, horner(graph, std::move(odd), derivatives));
+  const Id first = horner(graph, std::move(even), derivatives, leaf);
+  return graph.sum(first, horner(graph, std::move(odd), derivatives, leaf));
 }
 
 /// Without the last terms, as far as they are negligible beside one that every derivative keeps.
@@ -78,6 +84,21 @@ std::span<const Term> shortened(std::span<const Term> terms, double r, int deriv
     if (terms[i].power >= derivatives) largest = std::max(largest, weight);
   }
   return terms.first(count);
+}
+
+/// The terms up to the first multiple of `degree` that reaches `last`. After the first even or odd
+/// power, none of its kind is left out.
+std::vector<Term> padded(const Series& series, double last, int degree) {
+  const double end = std::ceil(std::max(last, 1.0) / degree) * degree;
+  std::map<double, Coefficient> all;
+  for (const auto& [power, coefficient] : series.terms) {
+    if (power <= end) all[power] = coefficient;
+    for (int step = 2; power + step <= end; step += 2) all.try_emplace(power + step, 0);
+  }
+  std::vector<Term> terms;
+  terms.reserve(all.size());
+  for (const auto& [power, coefficient] : all) terms.push_back({power, coefficient});
+  return terms;
 }
 
 }  // namespace
@@ -129,7 +150,7 @@ Expansion::Sum Expansion::combined(Id id) const {
 /// Returns whether the node has an expansion.
 bool Expansion::expand(Id id) {
   const Graph& graph = pair_->graph;
-  const auto [op, first, second, value, linear, axes] = graph[id];
+  const auto [op, first, second, value, linear, uniform, axes] = graph[id];
   const Series* const a = first == Graph::none ? nullptr : radial(first);
   const Series* const b = second == Graph::none ? a : radial(second);
   if (op == Op::constant) {
@@ -182,26 +203,37 @@ double Expansion::radius(double epsilon) const {
   return r;
 }
 
-PairFormula Expansion::written(double length, int derivatives, double epsilon) const {
+PairFormula Expansion::written(double length, int derivatives, double epsilon, int degree) const {
   const Graph& from = pair_->graph;
   PairFormula pair;
   pair.inputs = pair_->inputs;
   Graph& graph = pair.graph;
   Ids factors(from.size());
+  std::map<std::pair<double, double>, Id> parameters;
+  const Leaf leaf = [&](const Term& term) {
+    const auto value = static_cast<double>(term.coefficient);
+    if (degree == 0) return graph.constant(value);
+    // Series that repeat share their nodes. Zeros are equal by chance.
+    const Id fresh = graph.parameter(value);
+    return value == 0 ? fresh : parameters.try_emplace({term.power, value}, fresh).first->second;
+  };
   const auto write = [&](Id id) {
     if (id == Graph::none) return id;
     Id sum = graph.constant(0);
     for (const auto& [list, series] : sums_[id]) {
       // A coordinate's length joins the coefficients, whose range it offsets.
-      int degree = 0;
+      int coordinates = 0;
       Id product = graph.constant(1);
       for (const Id factor : list) {
-        degree += from[factor].op == Op::variable && !from[factor].linear ? 1 : 0;
+        coordinates += from[factor].op == Op::variable && !from[factor].linear ? 1 : 0;
         product = graph.product(product, factors[factor]);
       }
-      const auto terms = shortened(series.terms, length, derivatives, epsilon);
-      sum = graph.sum(
-          sum, graph.product(polynomial(graph, terms, length, degree, derivatives), product));
+      const auto needed = shortened(series.terms, length, derivatives, epsilon);
+      const std::vector<Term> terms = degree != 0 && !needed.empty() && std::isfinite(series.order)
+                                          ? padded(series, needed.back().power, degree)
+                                          : std::vector(needed.begin(), needed.end());
+      const Id radial = polynomial(graph, terms, length, coordinates, derivatives, leaf);
+      sum = graph.sum(sum, graph.product(radial, product));
     }
     return sum;
   };

@@ -21,8 +21,11 @@ class Expansion {
   /// Up to here every series has no kink, and leaves out less than `epsilon` of its derivatives.
   [[nodiscard]] double radius(double epsilon) const;
 
-  /// The kernel K(length r) for |r| < 1, with the terms that matter to that many derivatives.
-  [[nodiscard]] PairFormula written(double length, int derivatives, double epsilon) const;
+  /// The kernel K(length r) for |r| < 1, with the terms that matter to that many derivatives. With
+  /// a `degree`, coefficients are parameters and an endless series has every term up to that power.
+  /// Its form then hardly depends on its values.
+  [[nodiscard]] PairFormula written(double length, int derivatives, double epsilon,
+                                    int degree = 0) const;
 
  private:
   /// From a sorted list of factors to their coefficient.

@@ -1,6 +1,7 @@
 #include "formula/graph.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numbers>
 #include <utility>
@@ -19,7 +20,8 @@ bool is_whole(double x) { return x == std::rint(x); }
 
 }  // namespace
 
-double apply(Op op, double a, double b) {
+template <class Real>
+Real apply(Op op, Real a, std::type_identity_t<Real> b) {
   // clang-format off
   switch (op) {
     case Op::add: return a + b;
@@ -49,17 +51,28 @@ double apply(Op op, double a, double b) {
   // clang-format on
 }
 
+template double apply(Op, double, double);
+template long double apply(Op, long double, long double);
+
 Id Graph::insert(Node node) {
+  if (node.a == none) {
+    node.uniform = node.op != Op::variable;
+    node.linear = !node.uniform && node.value >= variable::first_input;
+  } else {
+    const Node& a = nodes_[node.a];
+    const Node& b = node.b == none ? a : nodes_[node.b];
+    node.uniform = a.uniform && b.uniform;
+    node.linear = a.linear || b.linear;
+    node.value = node.uniform ? apply(node.op, a.value, b.value) : 0;
+  }
+  const auto identity = std::bit_cast<std::uint64_t>(node.value + 0.0);
   const auto [place, is_new] = known_.try_emplace(
-      {node.op, node.a, node.b, std::bit_cast<std::uint64_t>(node.value + 0.0)}, size());
+      {node.op, node.a, node.op == Op::parameter ? size() : node.b, identity}, size());
   if (!is_new) return place->second;
   if (size() == max_nodes) {
     fail(ErrorCode::unsupported, "a formula's derivatives take more than ", max_nodes,
          " operations");
   }
-  node.linear = node.op == Op::variable && node.value >= variable::first_input;
-  for (const Id operand : {node.a, node.b})
-    node.linear |= operand != none && nodes_[operand].linear;
   nodes_.push_back(node);
   return place->second;
 }
@@ -75,7 +88,7 @@ Id Graph::make(Op op, Id a, Id b) {
     case Op::multiply: return product(a, b);
     case Op::divide: return product(a, power(b, -1));
     case Op::negate: return times(-1, a);
-    case Op::power: return power(a, nodes_[b].value);
+    case Op::power: return power_of_node(a, b);
     case Op::sqrt: return power(a, 0.5);
     case Op::rsqrt: return power(a, -0.5);
     default: break;
@@ -96,6 +109,47 @@ Graph::Scaled Graph::split(Id id) {
     return {nodes_[node.a].value, node.b};
   }
   return {1, id};
+}
+
+/// Of a product of parameters and something else, those two. Of any other node, 1 and itself.
+std::pair<Id, Id> Graph::split_parameters(Id id) {
+  const Node node = nodes_[id];
+  if (node.op == Op::multiply && !node.uniform && !node.linear) {
+    for (const auto& [a, b] : {std::pair{node.a, node.b}, std::pair{node.b, node.a}}) {
+      if (nodes_[a].uniform && nodes_[a].op != Op::constant) return {a, b};
+    }
+  }
+  return {constant(1), id};
+}
+
+/// Whether its form shows that it's positive for all r != 0.
+bool Graph::is_positive(Id root) const {
+  enum { unknown, not_negative, positive };
+  std::vector<int> signs(size(), unknown);
+  for (const Id id : needed({root})) {
+    const auto [op, a, b, value, linear, uniform, axes] = nodes_[id];
+    if (uniform) {
+      signs[id] = value > 0 ? positive : unknown;
+    } else if (op == Op::exp || (op == Op::variable && value == variable::square)) {
+      signs[id] = positive;
+    } else if (op == Op::add || op == Op::multiply) {
+      const auto [least, most] = std::minmax(signs[a], signs[b]);
+      signs[id] = op == Op::add && least != unknown ? most : least;
+    } else if (op == Op::abs || op == Op::power) {
+      const bool is_even = op == Op::abs || is_whole(nodes_[b].value / 2);
+      signs[id] = std::max<int>(signs[a], is_even ? not_negative : unknown);
+    }
+  }
+  return signs[root] == positive;
+}
+
+/// Only a whole power of a negative base is real, so there the exponent's value is taken.
+Id Graph::power_of_node(Id base, Id exponent) {
+  const Node node = nodes_[exponent];
+  if (node.op == Op::constant || (node.uniform && !is_positive(base))) {
+    return power(base, node.value);
+  }
+  return make(Op::exp, product(exponent, make(Op::log, base)));
 }
 
 Graph::Power Graph::as_power(Id id) const {
@@ -131,6 +185,13 @@ Id Graph::sum(Id a, Id b) {
 Id Graph::merged_product(Id a, Id b) {
   if (is(a, 1)) return b;
   if (is(b, 1)) return a;
+  const auto [first, u] = split_parameters(a);
+  const auto [second, v] = split_parameters(b);
+  if ((u != a || v != b) && !nodes_[a].linear && !nodes_[b].linear) {
+    const Id front = product(nodes_[a].uniform ? a : first, nodes_[b].uniform ? b : second);
+    const Id rest = nodes_[a].uniform ? v : nodes_[b].uniform ? u : product(u, v);
+    return product(front, rest);
+  }
   const Power x = as_power(a);
   const Power y = as_power(b);
   if (x.base == y.base) return power(x.base, x.exponent + y.exponent);
@@ -171,6 +232,10 @@ Id Graph::power(Id base, double exponent) {
   if (const Scaled x = split(base); x.factor != 1 && is_moderate(std::pow(x.factor, exponent))) {
     return times(std::pow(x.factor, exponent), power(x.core, exponent));
   }
+  if (const auto [front, rest] = split_parameters(base); rest != base) {
+    const Id first = power(front, exponent);
+    return product(first, power(rest, exponent));
+  }
   const Power p = as_power(base);
   const bool not_negative = !is_whole(p.exponent) || p.base == variable(variable::square);
   if (p.exponent != 1 && (is_whole(exponent) || not_negative)) {
@@ -184,11 +249,11 @@ Id Graph::power(Id base, double exponent) {
        .axes = static_cast<std::uint8_t>(is_square ? 1 << static_cast<int>(node.value) : 0)});
 }
 
-Ids Graph::admit(std::span<const Formula> formulas) {
+Ids Graph::admit(std::span<const Formula> formulas, bool bind) {
   std::map<const FormulaNode*, Id> ids = {{nullptr, none}};
-  int operations = 0;
   Ids roots;
   for (const Formula& formula : formulas) {
+    int operations = 0;
     const FormulaNode* const root = &FormulaAccess::node(formula);
     for (std::vector<const FormulaNode*> path = {root}; !ids.contains(root);) {
       const FormulaNode& node = *path.back();
@@ -201,9 +266,10 @@ Ids Graph::admit(std::span<const Formula> formulas) {
         fail(ErrorCode::invalid_argument, "a formula takes more than ", Formula::max_size,
              " operations");
       }
-      const Id id = node.a ? make(node.op, ids[node.a.get()], ids[node.b.get()])
-                           : insert({.op = node.op, .value = node.value});
-      if (std::isnan(nodes_[id].value)) {
+      const Op op = bind && node.op == Op::parameter ? Op::constant : node.op;
+      const Id id = node.a ? make(op, ids[node.a.get()], ids[node.b.get()])
+                           : insert({.op = op, .value = node.value});
+      if (bind && std::isnan(nodes_[id].value)) {
         fail(ErrorCode::invalid_argument, "a formula has NaN among its constants");
       }
       ids[&node] = id;
@@ -229,6 +295,28 @@ Ids Graph::needed(const Ids& roots) const {
   return order;
 }
 
+bool Graph::reads(Id root, int number) const {
+  return std::ranges::any_of(needed({root}), [&](Id id) {
+    return nodes_[id].op == Op::variable && nodes_[id].value == number;
+  });
+}
+
+Id Graph::steepest_distance(const Ids& roots) {
+  const Id square = variable(variable::square);
+  const auto is_distance = [&](Id id) {
+    const Node& node = nodes_[id];
+    if (node.op != Op::add || (node.a != square && node.b != square)) return id == square;
+    const Node& softening = nodes_[node.a == square ? node.b : node.a];
+    return softening.uniform && softening.value >= 0;
+  };
+  Power steepest{constant(1), -1};
+  for (const Id id : needed(roots)) {
+    const Power p = as_power(id);
+    if (p.exponent < steepest.exponent && is_distance(p.base)) steepest = p;
+  }
+  return steepest.base;
+}
+
 Ids Graph::substitute(const Ids& roots, const Assignment& values) {
   Ids image(size());
   for (const Id id : needed(roots)) {
@@ -249,7 +337,7 @@ Ids Graph::substitute(const Ids& roots, const Assignment& values) {
 
 /// Given the derivatives of the node's operands. At a kink the derivative is 0.
 Id Graph::slope_of(Id id, Id da, Id db) {
-  const auto [op, a, b, value, linear, axes] = nodes_[id];
+  const auto [op, a, b, value, linear, uniform, axes] = nodes_[id];
   const auto choose = [&](Id test, Id if_positive, Id if_negative) {
     const Id first = make(Op::where_positive, test, if_positive);
     return sum(first, make(Op::where_positive, times(-1, test), if_negative));
@@ -293,7 +381,7 @@ Ids Graph::differentiate(const Ids& roots, const Assignment& slopes) {
       slope[id] = slope_of_variable(static_cast<int>(node.value));
     } else if (node.op == Op::with_slope) {
       slope[id] = product(node.b, slope_of_variable(variable::square));
-    } else if (node.op != Op::constant) {
+    } else if (!node.uniform) {
       const Id db = node.b == none ? zero : slope[node.b];
       if (slope[node.a] != zero || db != zero) slope[id] = slope_of(id, slope[node.a], db);
     }
@@ -310,7 +398,7 @@ std::vector<double> Graph::evaluate(const Ids& order, std::span<const double> va
     if (node.a != none) {
       values[id] = apply(node.op, values[node.a], node.b == none ? 0 : values[node.b]);
     } else {
-      values[id] = node.op == Op::constant ? node.value : variables[static_cast<int>(node.value)];
+      values[id] = node.uniform ? node.value : variables[static_cast<int>(node.value)];
     }
   }
   return values;

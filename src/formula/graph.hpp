@@ -1,10 +1,11 @@
 #pragma once
 
-#include <bit>
 #include <cstdint>
 #include <map>
 #include <span>
 #include <tuple>
+#include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "formula/formula.hpp"
@@ -17,11 +18,13 @@ using Ids = std::vector<Id>;
 /// From the numbers of some variables to expressions.
 using Assignment = std::map<int, Id>;
 
-/// An operation on plain numbers.
-double apply(Op op, double a, double b);
+/// An operation on plain numbers: doubles or long doubles.
+template <class Real>
+Real apply(Op op, Real a, std::type_identity_t<Real> b);
 
 /// Expressions, each held once. Those that `make` returns are simplified: differences, quotients,
-/// roots and negation become sums, products and powers, and a product's constant comes first.
+/// roots and negation become sums, products and powers, and a product's constant comes first,
+/// and then its parameters. No simplification depends on the values of those.
 class Graph {
  public:
   static constexpr Id none = -1;
@@ -29,8 +32,9 @@ class Graph {
   struct Node {
     Op op;
     Id a = none, b = none;
-    double value = 0;       ///< of a constant, or a variable's number
+    double value = 0;       ///< of a uniform node, or a variable's number
     bool linear = false;    ///< whether it depends on a source's inputs
+    bool uniform = false;   ///< whether it depends on constants and parameters alone
     std::uint8_t axes = 0;  ///< not 0 for a sum of the squares of these coordinates
   };
 
@@ -42,6 +46,8 @@ class Graph {
 
   Id constant(double value) { return insert({.op = Op::constant, .value = value}); }
   Id variable(int number) { return insert({.op = Op::variable, .value = 1.0 * number}); }
+  /// A new one at each call.
+  Id parameter(double value) { return insert({.op = Op::parameter, .value = value}); }
   Id make(Op op, Id a, Id b = none);
   Id sum(Id a, Id b);
   Id product(Id a, Id b);
@@ -51,11 +57,23 @@ class Graph {
   /// @throws Error `unsupported` if the graph grows beyond reason.
   Id insert(Node node);
 
-  /// @throws Error `invalid_argument` for more than `Formula::max_size` operations, or a NaN.
-  Ids admit(std::span<const Formula> formulas);
+  /// Of real formulas. With `bind`, their parameters become constants.
+  /// @throws Error `invalid_argument` for more than `Formula::max_size` operations in one, or a
+  /// NaN.
+  Ids admit(std::span<const Formula> formulas, bool bind);
+
+  struct Scaled {
+    double factor;
+    Id core;
+  };
+  Scaled split(Id id);
 
   /// The roots and all that they need, ascending.
   [[nodiscard]] Ids needed(const Ids& roots) const;
+  /// Whether a node reads a variable.
+  [[nodiscard]] bool reads(Id root, int number) const;
+  /// Of the powers below -1 of r^2, or of r^2 plus a softening, the base of the lowest. Else 1.
+  Id steepest_distance(const Ids& roots);
   Ids substitute(const Ids& roots, const Assignment& values);
   /// The derivatives along a direction, given by the `slopes` of the variables that it changes.
   Ids differentiate(const Ids& roots, const Assignment& slopes);
@@ -65,16 +83,14 @@ class Graph {
                                              std::span<const double> variables) const;
 
  private:
-  struct Scaled {
-    double factor;
-    Id core;
-  };
   struct Power {
     Id base;
     double exponent;
   };
 
-  Scaled split(Id id);
+  std::pair<Id, Id> split_parameters(Id id);
+  [[nodiscard]] bool is_positive(Id root) const;
+  Id power_of_node(Id base, Id exponent);
   [[nodiscard]] Power as_power(Id id) const;
   Id scaled(double factor, Id core);
   Id merged_product(Id a, Id b);

@@ -1,7 +1,10 @@
 #include "formula/interpreter.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
+#include <memory>
+#include <vector>
 
 #include "farfold/p2p/cpu.hpp"
 
@@ -12,45 +15,49 @@ using Kind = Program::Kind;
 using Step = Program::Step;
 
 constexpr int cache_bytes = 28 * 1024;
-/// Besides a program's slots: the sources' points, and which of its two lists of steps they take.
-constexpr int extra_columns = 8;
-/// Steps take vectors two at a time.
-constexpr int memory_bytes = (Program::max_slots + extra_columns) * 2 * 64;
+/// Between these squares, a double holds every power of the distance up to the sixth.
+constexpr double least_square = 1e-100;
+constexpr double most_square = 1e100;
 
 /// A program's slots, as columns of equal length. A constant has only a step's two vectors.
 template <class Real, int bytes>
 class Machine {
  public:
   using N = Number<Real, bytes>;
+  /// Steps take vectors two at a time.
   static constexpr int width = 2 * N::lanes;
 
   /// The first `parts` columns are for the sources' points, and their inputs follow.
-  Machine(const Program& program, int parts) : program_(program) {
+  Machine(const Program& program, int parts)
+      : program_(program),
+        constants_(static_cast<int>(program.constants.size())),
+        slots_(constants_ + program.first_register() + program.registers) {
     const int masks = program.core_test.empty() ? 1 : 2;
-    const int columns = parts + program.inputs + Program::first_input + masks + program.registers;
-    const int room = memory_bytes / (2 * bytes) - static_cast<int>(program.constants.size());
+    const int columns = parts + program.first_register() + masks + program.registers;
     // An odd length keeps the columns out of each other's cache sets.
     const int steps = std::clamp(cache_bytes / (2 * bytes) / columns, 5, 31) | 1;
-    capacity = width * std::min(steps, room / columns);
+    capacity = width * steps;
+    storage_ = std::make_unique_for_overwrite<Vectors[]>(columns * steps + constants_);
+    memory = storage_[0].values;
     Real* next = memory + parts * capacity;
     const auto place = [&](int first, int end, int length) {
       for (int slot = first; slot < end; ++slot, next += length) {
-        slots_[slot] = {static_cast<int>(next - memory), length == capacity ? width : 0};
+        slots_[constants_ + slot] = {next, length == capacity ? width : 0};
       }
     };
-    place(Program::first_input, program.first_constant(), capacity);
+    place(Program::first_input, program.first_register(), capacity);
     place(0, Program::first_input, capacity);
     place(program.first_register(), program.first_register() + program.registers, capacity);
     apart = next;
     in_core = next + capacity;
     next += masks * capacity;
-    for (std::size_t i = 0; i < program.constants.size(); ++i) {
-      std::fill_n(next + i * width, width, static_cast<Real>(program.constants[i]));
+    place(-constants_, 0, width);
+    for (int i = 0; i < constants_; ++i) {
+      std::fill_n(column(~i), width, static_cast<Real>(program.constants[i]));
     }
-    place(program.first_constant(), program.first_register(), width);
   }
 
-  [[nodiscard]] Real* column(int slot) { return memory + slots_[slot].start; }
+  [[nodiscard]] Real* column(int slot) { return slots_[constants_ + slot].start; }
 
   static void store(Real* to, const N& value) { std::memcpy(to, &value.raw, bytes); }
 
@@ -93,7 +100,20 @@ class Machine {
     return static_cast<int>(count.sum());
   }
 
-  /// Runs the steps on the first `size` places, with `output(step)` for those that add a term.
+  /// Runs the program on the first `size` places, of which the first `guarded` are marked in
+  /// `apart`. A step that adds a term goes to `output(step, mask, pairs in the core)`.
+  template <class Output>
+  void run_all(int guarded, int size, const Output& output) {
+    int inside = 0;
+    // One call of `run` for all three lists, since each call is compiled in place.
+    for (const auto* steps : {&program_.core_test, &program_.core_steps, &program_.steps}) {
+      const bool is_core = steps == &program_.core_steps;
+      if (steps->empty() || (is_core ? inside == 0 : inside == size)) continue;
+      run(*steps, size, [&](const Step& step) { output(step, is_core ? in_core : apart, inside); });
+      if (steps == &program_.core_test) inside = split(guarded, size);
+    }
+  }
+
   template <class Output>
   void run(const std::vector<Step>& steps, int size, const Output& output) {
     for (const Step& step : steps) {
@@ -112,12 +132,10 @@ class Machine {
   /// Calls `body(place, half, a, b, c)` for each vector from `first` up to `end`.
   template <class Body>
   void for_each(const Step& step, int first, int end, const Body& body) {
-    const Slot a = slots_[step.a];
-    const Slot b = slots_[step.b];
-    const Slot c = slots_[step.c];
-    const auto start = [&](Slot slot) {
-      return memory + slot.start + (slot.step == 0 ? 0 : first);
-    };
+    const Slot a = slots_[constants_ + step.a];
+    const Slot b = slots_[constants_ + step.b];
+    const Slot c = slots_[constants_ + step.c];
+    const auto start = [&](Slot slot) { return slot.start + (slot.step == 0 ? 0 : first); };
     const Real* x = start(a);
     const Real* y = start(b);
     const Real* z = start(c);
@@ -140,7 +158,7 @@ class Machine {
     return (sums[0] + sums[1]).sum();
   }
 
-  alignas(64) Real memory[memory_bytes / sizeof(Real)];
+  Real* memory;
   int capacity;
   /// Columns that are positive for the pairs that take the `steps`, and the `core_steps`.
   Real *apart, *in_core;
@@ -149,7 +167,11 @@ class Machine {
   using X = const N&;
 
   struct Slot {
-    int start, step;
+    Real* start;
+    int step;
+  };
+  struct alignas(bytes) Vectors {
+    Real values[width];
   };
 
   template <class Function>
@@ -185,11 +207,13 @@ class Machine {
     const Real* const operand = column(step.a);
     Real* const result = column(step.result);
     for (int i = 0; i < size; ++i)
-      result[i] = static_cast<Real>(detail::apply(step.op, operand[i], 0));
+      result[i] = static_cast<Real>(detail::apply<double>(step.op, operand[i], 0));
   }
 
   const Program& program_;
-  Slot slots_[Program::max_slots];
+  int constants_;
+  std::vector<Slot> slots_;
+  std::unique_ptr<Vectors[]> storage_;
 };
 
 template <class Mode, int bytes>
@@ -204,21 +228,55 @@ void sum_group(const Program& program, const DirectJob& job, const TargetGroup& 
     for (int index = 0; index < group.targets; ++index) {
       Real* const field = fields + index * program.outputs;
       const int coincident = machine.separate(SourceColumns<Mode>(columns), index);
-      int inside = 0;
-      // One call of `run` for all three lists, since each call is compiled in place.
-      for (const auto* steps : {&program.core_test, &program.core_steps, &program.steps}) {
-        const bool is_core = steps == &program.core_steps;
-        if (steps->empty() || (is_core ? inside == 0 : inside == columns.size)) continue;
-        const Real* const mask = is_core ? machine.in_core : machine.apart;
+      const auto add = [&](const Step& step, const Real* mask, int inside) {
         const int guarded = inside != 0 ? columns.size : coincident != 0 ? columns.guarded : 0;
-        machine.run(*steps, columns.size, [&](const Step& step) {
-          const Real sum = machine.dot(step, mask, guarded, columns.size);
-          field[step.result] += step.kind == Kind::add_output ? sum : -sum;
-        });
-        if (steps == &program.core_test) inside = machine.split(columns.guarded, columns.size);
-      }
+        const Real sum = machine.dot(step, mask, guarded, columns.size);
+        field[step.result] += step.kind == Kind::add_output ? sum : -sum;
+      };
+      machine.run_all(columns.guarded, columns.size, add);
       if (coincident != 0 && !limits.empty()) columns.add_limits(limits, index, coincident, field);
     }
+  }
+}
+
+/// One point, with the standard library's functions. Returns whether all values are finite.
+template <class Real>
+bool values_at(const Program& program, const double (&r)[3], std::size_t stride, double* values) {
+  const int constants = static_cast<int>(program.constants.size());
+  thread_local std::vector<Real> memory;
+  memory.assign(constants + program.first_register() + program.registers + program.outputs, 0);
+  Real* const slots = std::ranges::reverse_copy(program.constants, memory.data()).out;
+  Real* const sums = slots + program.first_register() + program.registers;
+  for (int axis = 0; axis < 3; ++axis) {
+    slots[axis] = r[axis];
+    slots[variable::square] += slots[axis] * slots[axis];
+  }
+  const auto run = [&](const std::vector<Step>& steps) {
+    for (const auto& [kind, op, result, a, b, c] : steps) {
+      const bool subtracts = kind == Kind::multiply_subtract || kind == Kind::subtract_output;
+      const Real product = (subtracts ? -slots[a] : slots[a]) * slots[b];
+      if (kind >= Kind::add_output) {
+        sums[result] += product;
+      } else {
+        slots[result] =
+            kind <= Kind::quick_sqrt ? apply(op, slots[a], slots[b]) : slots[c] + product;
+      }
+    }
+  };
+  run(program.core_test);
+  const bool in_core = !program.core_test.empty() && slots[variable::square] != 0;
+  run(in_core && slots[program.in_core] != 0 ? program.core_steps : program.steps);
+  for (int i = 0; i < program.outputs; ++i) values[i * stride] = static_cast<double>(sums[i]);
+  return std::all_of(sums, sums + program.outputs, [](Real sum) { return std::isfinite(sum); });
+}
+
+/// A long double holds what overflows in a double.
+[[gnu::noinline]] void values_with_care(const Program& program, const double (&r)[3],
+                                        std::size_t stride, double* values) {
+  const double square = r[0] * r[0] + r[1] * r[1] + r[2] * r[2];
+  const bool in_range = square > least_square && square < most_square;
+  if (!in_range || !values_at<double>(program, r, stride, values)) {
+    values_at<long double>(program, r, stride, values);
   }
 }
 
@@ -226,10 +284,12 @@ template <int bytes>
 void find_values(const Program& program, const double* const (&r)[3], std::size_t count,
                  double* values) {
   using N = Number<double, bytes>;
-  Machine<double, bytes> machine(program, 1);
-  double* const sums = machine.memory;
-  for (std::size_t first = 0; first < count; first += machine.capacity) {
-    const int size = static_cast<int>(std::min<std::size_t>(machine.capacity, count - first));
+  // The leading columns take the outputs, and then what is not 0 where a point needs care.
+  Machine<double, bytes> machine(program, program.outputs + 1);
+  const int capacity = machine.capacity;
+  double* const doubts = machine.memory + program.outputs * capacity;
+  for (std::size_t first = 0; first < count; first += capacity) {
+    const int size = static_cast<int>(std::min<std::size_t>(capacity, count - first));
     const int padded = (size + machine.width - 1) / machine.width * machine.width;
     for (int axis = 0; axis < 3; ++axis) {
       std::fill(std::copy_n(r[axis] + first, size, machine.column(axis)),
@@ -237,16 +297,34 @@ void find_values(const Program& program, const double* const (&r)[3], std::size_
     }
     for (int place = 0; place < padded; place += N::lanes) {
       const auto at = [&](int axis) { return N::load(machine.column(axis) + place); };
-      machine.store(machine.column(3) + place, at(0) * at(0) + at(1) * at(1) + at(2) * at(2));
-      machine.store(sums + place, 0);
+      const N square = at(0) * at(0) + at(1) * at(1) + at(2) * at(2);
+      machine.store(machine.column(variable::square) + place, square);
+      machine.store(doubts + place, max(max(least_square - square, square - most_square), 0));
+      machine.store(machine.apart + place, 1);
+      for (int i = 0; i < program.outputs; ++i)
+        machine.store(machine.memory + i * capacity + place, 0);
     }
-    machine.run(program.steps, padded, [&](const Step& step) {
+    machine.run_all(0, padded, [&](const Step& step, const double* mask, int) {
       const N sign = step.kind == Kind::add_output ? 1 : -1;
+      double* const sums = machine.memory + step.result * capacity;
       machine.for_each(step, 0, padded, [&](int place, int, const N& a, const N& b, const N&) {
-        machine.store(sums + place, N::load(sums + place) + sign * a * b);
+        const N term = where_positive(N::load(mask + place), sign * a * b);
+        machine.store(sums + place, N::load(sums + place) + term);
       });
     });
-    std::copy_n(sums, size, values + first);
+    for (int output = 0; output < program.outputs; ++output) {
+      const double* const sums = machine.memory + output * capacity;
+      std::copy_n(sums, size, values + output * count + first);
+      for (int place = 0; place < padded; place += N::lanes) {
+        machine.store(doubts + place, N::load(doubts + place) + 0 * N::load(sums + place));
+      }
+    }
+    N doubt = 0;
+    for (int place = 0; place < padded; place += N::lanes) doubt += N::load(doubts + place);
+    for (std::size_t i = first; i < first + size && doubt.sum() != 0; ++i) {
+      if (doubts[i - first] == 0) continue;
+      values_with_care(program, {r[0][i], r[1][i], r[2][i]}, count, values + i);
+    }
   }
 }
 
@@ -263,6 +341,7 @@ void interpret_group(const Program& program, const DirectJob& job, const TargetG
 
 void interpret_values(const Program& program, const double* x, const double* y, const double* z,
                       std::size_t count, double* values) {
+  if (count == 1) return values_with_care(program, {*x, *y, *z}, 1, values);
   with_vectors(widest_vectors(), [&](auto bytes) {
     find_values<decltype(bytes)::value>(program, {x, y, z}, count, values);
   });

@@ -13,7 +13,8 @@ namespace farfold::detail {
 void interpret_group(const Program& program, const DirectJob& job, const TargetGroup& group,
                      Limits limits, int vector_bytes);
 
-/// The values of a program with no input and one output.
+/// Sets values[output * count + i], for a program with no input. It holds for any distance that a
+/// double can have, also where the square of that does not.
 void interpret_values(const Program& program, const double* x, const double* y, const double* z,
                       std::size_t count, double* values);
 

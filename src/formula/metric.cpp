@@ -40,7 +40,7 @@ PairFormula transformed(PairFormula pair, Id form, const Matrix3& u) {
   }
   Ids image(graph.size());
   for (const Id id : graph.needed(pair.outputs)) {
-    const auto [op, a, b, value, linear, axes] = graph[id];
+    const auto [op, a, b, value, linear, uniform, axes] = graph[id];
     if (id == form) {
       image[id] = graph.variable(variable::square);
     } else if (a != Graph::none) {
@@ -66,7 +66,7 @@ Mapped in_own_metric(const PairFormula& kernel) {
   // Of the nodes that are homogeneous polynomials in r.
   std::vector<double> degrees(kernel.graph.size(), NAN);
   for (const Id id : kernel.graph.needed(kernel.outputs)) {
-    const auto [op, a, b, value, linear, axes] = kernel.graph[id];
+    const auto [op, a, b, value, linear, uniform, axes] = kernel.graph[id];
     if (op == Op::constant) degrees[id] = 0;
     if (op == Op::variable && !linear) degrees[id] = value == variable::square ? 2 : 1;
     if (op == Op::add && degrees[a] == degrees[b]) degrees[id] = degrees[a];

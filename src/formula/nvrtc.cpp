@@ -13,7 +13,7 @@
 #include "core/memory.hpp"
 #include "core/nvtx_range.hpp"
 #include "farfold/p2p/tile.hpp"
-#include "formula/cuda_source.hpp"
+#include "formula/source.hpp"
 
 namespace farfold::detail {
 namespace {

@@ -1,6 +1,7 @@
 #include "formula/program.hpp"
 
 #include <algorithm>
+#include <climits>
 #include <cmath>
 #include <ranges>
 #include <utility>
@@ -27,17 +28,29 @@ class Lowering {
     }
     for (const Id id : order) {
       const Graph::Node& node = from[id];
-      image[id] = node.a == Graph::none ? graph.insert(node)
-                                        : lower(node.op, image[node.a],
-                                                node.b == Graph::none ? node.b : image[node.b]);
+      if (node.uniform && node.op != Op::constant) {
+        image[id] = parameter(node.value);
+      } else if (node.a == Graph::none) {
+        image[id] = graph.insert(node);
+      } else {
+        image[id] = lower(node.op, image[node.a], node.b == Graph::none ? node.b : image[node.b]);
+      }
     }
     for (const Id output : pair.outputs) outputs.push_back(image[output]);
   }
 
   Graph graph;
   Ids outputs;
+  int parameter_range = 0;
 
  private:
+  /// What depends on parameters alone is computed here, once.
+  Id parameter(double value) {
+    const int exponent = std::isfinite(value) ? std::ilogb(value == 0 ? 1 : value) : INT_MAX;
+    parameter_range = std::max(parameter_range, std::abs(exponent));
+    return graph.parameter(value);
+  }
+
   Id put(Op op, Id a, Id b = Graph::none) {
     if ((op == Op::add || op == Op::multiply) && a > b) std::swap(a, b);
     return graph.insert({op, a, b});
@@ -46,6 +59,13 @@ class Lowering {
   Id lower(Op op, Id a, Id b) {
     if (op == Op::with_slope) return a;
     if (op == Op::power) return power(a, graph[b].value);
+    if (op == Op::multiply && graph[a].op == Op::constant && graph[b].op == Op::multiply) {
+      const Graph::Node inner = graph[b];
+      for (const auto& [front, rest] : {std::pair{inner.a, inner.b}, std::pair{inner.b, inner.a}}) {
+        if (graph[front].op != Op::parameter) continue;
+        return put(op, parameter(graph[a].value * graph[front].value), rest);
+      }
+    }
     if (op == Op::multiply && graph.is(a, -1)) return put(Op::negate, b);
     if (op == Op::add && graph[b].op == Op::negate) return put(Op::subtract, a, graph[b].a);
     if (op == Op::add && graph[a].op == Op::negate) return put(Op::subtract, b, graph[a].a);
@@ -157,26 +177,29 @@ class Selection {
   std::vector<bool> fused_;
 };
 
-/// Replaces the nodes in the program's steps by slots, and reuses a register after its last read.
-void assign_slots(const Graph& graph, Program& program) {
-  std::vector<int> slot(graph.size(), -1);
+/// Replaces the nodes in `steps` by the program's slots, and reuses a register after its last read.
+void assign_slots(const Graph& graph, std::vector<Step>& steps, Program& program) {
+  std::vector<int> slot(graph.size());
   std::vector<const Step*> last_read(graph.size());
-  for (const Step& step : program.steps) {
+  for (const Step& step : steps) {
     for (const Id id : {step.a, step.b, step.c}) {
-      last_read[id] = &step;
+      if (std::exchange(last_read[id], &step) != nullptr || graph[id].a != Graph::none) continue;
       if (graph[id].op == Op::variable) {
         const int number = static_cast<int>(graph[id].value);
         slot[id] =
             graph[id].linear ? number - variable::first_input + Program::first_input : number;
         program.directed |= number < variable::square;
-      } else if (graph[id].op == Op::constant && slot[id] < 0) {
-        slot[id] = program.first_register();
+      } else if (graph.is(id, 1)) {
+        slot[id] = ~0;
+      } else {
+        slot[id] = ~static_cast<int>(program.constants.size());
         program.constants.push_back(graph[id].value);
       }
     }
   }
+  int registers = 0;
   std::vector<int> spare;
-  for (Step& step : program.steps) {
+  for (Step& step : steps) {
     for (int* operand : {&step.a, &step.b, &step.c}) {
       const Id id = std::exchange(*operand, slot[*operand]);
       if (last_read[id] != &step || *operand < program.first_register()) continue;
@@ -184,20 +207,25 @@ void assign_slots(const Graph& graph, Program& program) {
       last_read[id] = nullptr;
     }
     if (step.kind >= Kind::add_output) continue;
-    if (spare.empty()) spare.push_back(program.first_register() + program.registers++);
+    if (spare.empty()) spare.push_back(program.first_register() + registers++);
     slot[step.result] = spare.back();
     step.result = spare.back();
     spare.pop_back();
   }
+  program.registers = std::max(program.registers, registers);
 }
 
-void check_size(const Program& program) {
-  const int slots = program.first_register() + program.registers;
-  if (program.steps.size() > Program::max_steps || slots > Program::max_slots) {
-    fail(ErrorCode::unsupported, "a formula's derivatives take ", program.steps.size(),
-         " steps on ", slots, " values, but the limits are ", Program::max_steps, " and ",
-         Program::max_slots);
+/// The steps of a pair, on the slots of `program`.
+std::vector<Step> steps_of(const PairFormula& pair, bool exact_roots, Program& program) {
+  Lowering lowered(pair, exact_roots);
+  std::vector<Step> steps = Selection(lowered.graph, lowered.outputs, exact_roots).steps;
+  if (steps.size() > Program::max_steps) {
+    fail(ErrorCode::unsupported, "a formula's derivatives take ", steps.size(),
+         " steps, but the limit is ", Program::max_steps);
   }
+  assign_slots(lowered.graph, steps, program);
+  program.parameter_range = std::max(program.parameter_range, lowered.parameter_range);
+  return steps;
 }
 
 }  // namespace
@@ -219,48 +247,19 @@ int Program::cost() const {
 }
 
 Program make_program(const PairFormula& pair, bool exact_roots) {
-  Lowering lowered(pair, exact_roots);
   Program program;
   program.inputs = pair.inputs;
   program.outputs = static_cast<int>(pair.outputs.size());
-  program.steps = Selection(lowered.graph, lowered.outputs, exact_roots).steps;
-  assign_slots(lowered.graph, program);
-  check_size(program);
+  program.steps = steps_of(pair, exact_roots, program);
   return program;
 }
 
-Program with_core(Program program, Program test, Program core) {
-  Program whole;
-  whole.inputs = program.inputs;
-  whole.outputs = program.outputs;
-  for (const Program* part : {&program, &test, &core}) {
-    whole.constants.insert(whole.constants.end(), part->constants.begin(), part->constants.end());
-    whole.registers = std::max(whole.registers, part->registers);
-    whole.directed |= part->directed;
-  }
-  // The parts have their own constants, and share the registers.
-  int first_constant = whole.first_constant();
-  for (Program* part : {&program, &test, &core}) {
-    const auto move = [&](int& slot) {
-      if (slot >= part->first_register()) {
-        slot += whole.first_register() - part->first_register();
-      } else if (slot >= part->first_constant()) {
-        slot += first_constant - part->first_constant();
-      }
-    };
-    for (Step& step : part->steps) {
-      for (int* operand : {&step.a, &step.b, &step.c}) move(*operand);
-      if (step.kind < Kind::add_output) move(step.result);
-    }
-    first_constant += static_cast<int>(part->constants.size());
-  }
-  whole.in_core = test.steps.back().a;
-  test.steps.pop_back();
-  whole.steps = std::move(program.steps);
-  whole.core_test = std::move(test.steps);
-  whole.core_steps = std::move(core.steps);
-  check_size(whole);
-  return whole;
+void add_core(Program& program, const PairFormula& test, const PairFormula& core,
+              bool exact_roots) {
+  program.core_test = steps_of(test, exact_roots, program);
+  program.in_core = program.core_test.back().a;
+  program.core_test.pop_back();
+  program.core_steps = steps_of(core, exact_roots, program);
 }
 
 }  // namespace farfold::detail

@@ -7,7 +7,8 @@
 
 namespace farfold::detail {
 
-/// A pair as steps on numbered slots: x, y, z, r^2, the inputs, the constants, and then registers.
+/// A pair as steps on numbered slots: x, y, z, r^2, the inputs, and then registers. Constant number
+/// i has the slot ~i.
 struct Program {
   enum class Kind : std::uint8_t {
     apply,              ///< result = op(a, b)
@@ -26,13 +27,14 @@ struct Program {
   };
 
   static constexpr int first_input = 4;
-  static constexpr int max_steps = 20'000;
-  static constexpr int max_slots = 2000;
+  static constexpr int max_steps = 50'000;
 
   int inputs = 0, outputs = 0, registers = 0;
   /// Whether it reads x, y or z.
   bool directed = false;
-  std::vector<double> constants;
+  std::vector<double> constants = {1};
+  /// The largest binary exponent, of either sign, among the constants made of parameters.
+  int parameter_range = 0;
   std::vector<Step> steps;
   /// If there is a `core_test`, it runs first and leaves 1 or 0 in slot `in_core`. At 1 the
   /// `core_steps` run in place of the `steps`.
@@ -42,18 +44,14 @@ struct Program {
   /// About how many multiply-adds the steps are worth.
   [[nodiscard]] int cost() const;
 
-  [[nodiscard]] int first_constant() const { return first_input + inputs; }
-  [[nodiscard]] int first_register() const {
-    return first_constant() + static_cast<int>(constants.size());
-  }
+  [[nodiscard]] int first_register() const { return first_input + inputs; }
 };
 
 /// With `exact_roots`, roots hold for 0 and for infinity too, and take longer.
-/// @throws Error `unsupported` beyond `Program::max_steps` or `Program::max_slots`.
+/// @throws Error `unsupported` beyond `Program::max_steps`.
 Program make_program(const PairFormula& pair, bool exact_roots = false);
 
-/// Runs `core` in place of `program` where the one output of `test`, a `where_positive`, is 1.
-/// @throws Error `unsupported` beyond `Program::max_slots`.
-Program with_core(Program program, Program test, Program core);
+/// Makes `core` run in place of the steps where the one output of `test`, a `where_positive`, is 1.
+void add_core(Program& program, const PairFormula& test, const PairFormula& core, bool exact_roots);
 
 }  // namespace farfold::detail

@@ -105,7 +105,7 @@ Series of_leading_term(Op op, const Series& x, double exponent, double log_t) {
 
 /// A function of an x that diverges.
 Series at_infinity(Op op, const Series& x) {
-  Series end = Series::monomial(apply(op, x.terms[0].coefficient > 0 ? infinity : -infinity, 0));
+  Series end = Series::monomial(apply(op, x.terms[0].coefficient > 0 ? infinity : -infinity, 0.0));
   if (op == Op::sin || op == Op::cos) return {{}, 0};
   if (op == Op::atan) return end + -smooth(op, of_leading_term(Op::power, x, -1, 0));
   // The others reach their ends faster than any power.

@@ -1,51 +1,61 @@
 #include "formula/symbolic.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "formula/limits.hpp"
 
 namespace farfold::detail {
 
-std::shared_ptr<const Symbolic> Symbolic::of(const Formula& value) {
-  PairFormula pair;
-  pair.inputs = 1;
-  const Id root = pair.graph.admit({&value, 1})[0];
-  pair.outputs = {pair.graph.product(root, pair.graph.variable(variable::first_input))};
-  return std::make_shared<const Symbolic>(std::move(pair));
+Program Symbolic::values() const {
+  Program program = make_program(entries_of(pair_), true);
+  if (const auto& near = core(0, Precision::full)) {
+    add_core(program, is_within(near->radius, near->matrix),
+             entries_of(derive_within(near->radius, near->pair, near->matrix, {})), true);
+  }
+  return program;
 }
 
-const Program& Symbolic::program(const DirectShape& shape, Precision precision) const {
+const Program& Symbolic::program(const DirectShape& shape, Precision precision,
+                                 bool unit_vectors) const {
   const bool narrow = precision != Precision::full;
-  const Key key{shape.derivatives, shape.dipoles, shape.nrhs, shape.transposed, narrow};
+  unit_vectors = unit_vectors && narrow;
+  const std::tuple key(shape, narrow, unit_vectors);
   const std::scoped_lock lock(mutex_);
-  if (!programs_.contains(key)) {
-    Program program = make_program(derive(pair_, matrix_, shape, narrow));
-    if (const auto& near = core(shape.derivatives + (shape.dipoles ? 1 : 0), precision)) {
-      const Matrix3 matrix = product(near->matrix, matrix_);
-      program = with_core(std::move(program), make_program(is_within(near->radius, matrix)),
-                          make_program(derive_within(near->radius, near->pair, matrix, shape)));
-    }
-    programs_.emplace(key, std::move(program));
+  if (programs_.contains(key)) return programs_.at(key);
+  Program program = make_program(derive(general_, matrix_, shape, unit_vectors));
+  // Parameters were merged without regard to their sizes, and constants only within the type's.
+  if (program.parameter_range > (narrow ? 100 : 500)) {
+    program = make_program(derive(pair_, matrix_, shape, unit_vectors));
   }
-  return programs_.at(key);
+  if (const auto& near = core(shape.derivatives + (shape.dipoles ? 1 : 0), precision)) {
+    const Matrix3 matrix = product(near->matrix, matrix_);
+    add_core(program, is_within(near->radius, matrix),
+             derive_within(near->radius, near->pair, matrix, shape), false);
+  }
+  return programs_[key] = std::move(program);
 }
 
 const std::optional<Core>& Symbolic::core(int derivatives, Precision precision) const {
   const std::pair key{derivatives, precision != Precision::full};
   const std::scoped_lock lock(mutex_);
-  if (!cores_.contains(key)) cores_.emplace(key, find_core(pair_, derivatives, key.second));
+  if (!cores_.contains(key)) {
+    const Graph& graph = general_.graph;
+    const bool general = std::ranges::any_of(graph.needed(general_.outputs),
+                                             [&](Id id) { return graph[id].op == Op::parameter; });
+    cores_[key] = as_written_ ? std::nullopt : find_core(pair_, derivatives, key.second, general);
+  }
   return cores_.at(key);
 }
 
 const std::vector<Limit>& Symbolic::limits(DirectShape shape) const {
   shape.nrhs = 1;
-  const Key key{shape.derivatives, shape.dipoles, shape.nrhs, shape.transposed, false};
   const std::scoped_lock lock(mutex_);
-  if (!limits_.contains(key)) {
-    limits_.emplace(key, is_singular(pair_) ? std::vector<Limit>{}
-                                            : find_limits(derive(pair_, matrix_, shape, false)));
+  if (!limits_.contains(shape)) {
+    limits_.emplace(shape, is_singular(pair_) ? std::vector<Limit>{}
+                                              : find_limits(derive(pair_, matrix_, shape, false)));
   }
-  return limits_.at(key);
+  return limits_.at(shape);
 }
 
 }  // namespace farfold::detail

@@ -10,6 +10,7 @@
 
 #include "farfold/p2p/direct.hpp"
 #include "formula/core.hpp"
+#include "formula/matrix.hpp"
 #include "formula/program.hpp"
 
 namespace farfold::detail {
@@ -17,32 +18,29 @@ namespace farfold::detail {
 /// A kernel as a formula, with all that has been derived from it. It is thread-safe.
 class Symbolic {
  public:
-  /// Traces a Pair (farfold/p2p/pairs.hpp) of one right-hand side of charges, without derivatives.
-  template <class Pair>
-  static std::shared_ptr<const Symbolic> of(const Pair& pair) {
-    const auto named = FormulaAccess::variable;
-    const Formula r[3] = {named(0), named(1), named(2)};
-    Formula in[Pair::inputs];
-    for (int i = 0; i < Pair::inputs; ++i) in[i] = named(variable::first_input + i);
-    Formula sums[Pair::outputs];
-    pair.add(r, named(variable::square), in, sums);
-    PairFormula formula;
-    formula.inputs = Pair::inputs;
-    formula.outputs = formula.graph.admit(sums);
-    return std::make_shared<const Symbolic>(std::move(formula));
-  }
+  /// With `as_written`, the kernel is known not to cancel near r = 0, and takes no series there.
+  Symbolic(const RealMatrix& kernel, bool as_written)
+      : pair_(kernel.pair(true)), general_(kernel.pair(false)), as_written_(as_written) {}
 
-  /// Of a real scalar in the variables x, y, z and r^2.
-  static std::shared_ptr<const Symbolic> of(const Formula& value);
+  /// The kernel base(matrix * r), for a base without a matrix.
+  Symbolic(const Symbolic& base, const Matrix3& matrix)
+      : pair_(base.pair_),
+        general_(base.general_),
+        matrix_(matrix),
+        as_written_(base.as_written_) {}
 
-  explicit Symbolic(PairFormula pair, const Matrix3& matrix = identity_matrix)
-      : pair_(std::move(pair)), matrix_(matrix) {}
+  [[nodiscard]] bool is_as_written() const { return as_written_; }
 
-  /// The kernel before any matrix.
+  /// The kernel before any matrix, with its parameters as constants.
   [[nodiscard]] const PairFormula& plain() const { return pair_; }
 
-  /// The result lives as long as this.
-  [[nodiscard]] const Program& program(const DirectShape& shape, Precision precision) const;
+  /// Gives the entries of `plain()`, with exact roots.
+  [[nodiscard]] Program values() const;
+
+  /// The result lives as long as this. Without `unit_vectors` it's shorter in float, where powers
+  /// of r may then overflow before the result does.
+  [[nodiscard]] const Program& program(const DirectShape& shape, Precision precision,
+                                       bool unit_vectors = true) const;
 
   /// For one right-hand side, whatever `shape` says. A singular kernel has none.
   [[nodiscard]] const std::vector<Limit>& limits(DirectShape shape) const;
@@ -51,14 +49,14 @@ class Symbolic {
   [[nodiscard]] const std::optional<Core>& core(int derivatives, Precision precision) const;
 
  private:
-  using Key = std::tuple<int, bool, int, bool, bool>;
-
   PairFormula pair_;
-  Matrix3 matrix_;
+  PairFormula general_;  ///< for all values of the parameters
+  Matrix3 matrix_ = identity_matrix;
+  bool as_written_;
   mutable std::recursive_mutex mutex_;
   mutable std::map<std::pair<int, bool>, std::optional<Core>> cores_;
-  mutable std::map<Key, Program> programs_;
-  mutable std::map<Key, std::vector<Limit>> limits_;
+  mutable std::map<std::tuple<DirectShape, bool, bool>, Program> programs_;
+  mutable std::map<DirectShape, std::vector<Limit>> limits_;
 };
 
 }  // namespace farfold::detail

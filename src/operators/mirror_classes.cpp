@@ -6,7 +6,10 @@
 namespace farfold::detail {
 
 MirrorClasses::MirrorClasses(const Space& space) {
-  for (int component = 0; component < space.components; ++component) {
+  // Within a class, all real parts come before the imaginary ones.
+  const int half = space.components / 2;
+  for (int i = 0; i < space.components; ++i) {
+    const int component = space.interleaved ? i % half * 2 + i / half : i;
     for (int position = 0; position < space.positions(); ++position) {
       Orbit orbit{space.mirror_images(position), {}, 0};
       for (int& node : orbit.nodes) node += component * space.nodes();

@@ -13,7 +13,7 @@ struct Space {
   int components = 1;
   /// [component]: the axes whose mirrors negate it. A kernel's own parity counts as its targets'.
   std::array<std::uint8_t, max_components> parity{};
-  /// [node][component], and not the reverse.
+  /// Each two components are the parts of a complex one, and lie innermost.
   bool interleaved = false;
   /// [axis]: the digit of a node's index that runs along it, as 4 for the slowest, 2 or 1.
   std::array<int, 3> digits = {4, 2, 1};
@@ -22,7 +22,8 @@ struct Space {
   [[nodiscard]] int size() const { return components * nodes(); }
 
   [[nodiscard]] int index(int component, int node) const {
-    return interleaved ? node * components + component : component * nodes() + node;
+    if (!interleaved) return component * nodes() + node;
+    return (component / 2 * nodes() + node) * 2 + component % 2;
   }
 
   /// The digits that run along `axes`.

@@ -1,6 +1,6 @@
-#include <algorithm>
 #include <array>
 #include <cmath>
+#include <vector>
 
 #include "core/fail.hpp"
 #include "formula/symbolic.hpp"
@@ -13,7 +13,6 @@ using Matrix = detail::Matrix3;
 
 /// Below this volume of the unit rows, the inverse has fewer than four right digits.
 constexpr double least_volume = 1e-12;
-constexpr std::size_t block = 64;
 
 void check_invertible(Matrix m) {
   for (int i = 0; i < 9; ++i) {
@@ -71,33 +70,20 @@ Kernel Kernel::with_anisotropy(const Matrix& matrix) const {
   shape.family = detail::Family::other;
   shape.kappa = 0;
   shape.anisotropy = whole;
-  const auto evaluate = [whole, entries = shape.entries()](const double* x, const double* y,
-                                                           const double* z, std::size_t count,
-                                                           double* values) {
-    for (std::size_t first = 0; first < count; first += block) {
-      const std::size_t size = std::min(block, count - first);
-      double r[3][block];
-      for (int axis = 0; axis < 3; ++axis) {
-        const auto [a, b, c] = whole->matrix[axis];
-        for (std::size_t i = 0; i < size; ++i) {
-          r[axis][i] = a * x[first + i] + b * y[first + i] + c * z[first + i];
-        }
-      }
-      double part[detail::max_components * detail::max_components * block];
-      whole->base.evaluate_(r[0], r[1], r[2], size, part);
-      for (int entry = 0; entry < entries; ++entry) {
-        std::copy_n(part + entry * size, size, values + entry * count + first);
-      }
-    }
-  };
-  Kernel kernel = KernelAccess::make(shape, traits_of(*whole), evaluate);
-  if (const auto& base = whole->base.direct_) {
-    auto direct = std::make_shared<detail::Direct>();
-    direct->formula =
-        std::make_shared<const detail::Symbolic>(base->formula->plain(), whole->matrix);
-    kernel.direct_ = std::move(direct);
+  shape.code = nullptr;
+  if (const auto& base = KernelAccess::shape(whole->base).formula) {
+    shape.formula = std::make_shared<const detail::Symbolic>(*base, whole->matrix);
   }
-  return kernel;
+  const auto evaluate = [whole](const double* x, const double* y, const double* z,
+                                std::size_t count, double* values) {
+    std::vector<double> r;
+    r.reserve(3 * count);
+    for (const auto& [a, b, c] : whole->matrix) {
+      for (std::size_t i = 0; i < count; ++i) r.push_back(a * x[i] + b * y[i] + c * z[i]);
+    }
+    whole->base.evaluate_(r.data(), r.data() + count, r.data() + 2 * count, count, values);
+  };
+  return KernelAccess::make(shape, traits_of(*whole), evaluate);
 }
 
 }  // namespace farfold

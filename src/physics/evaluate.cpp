@@ -9,11 +9,6 @@
 
 namespace farfold::detail {
 
-Kernel with_direct(Kernel kernel, std::shared_ptr<const Direct> direct) {
-  KernelAccess::direct(kernel) = std::move(direct);
-  return kernel;
-}
-
 const KernelShape& KernelAccess::shape(const Kernel& kernel) {
   static const KernelShape scalar;
   return kernel.shape_ ? *kernel.shape_ : scalar;
@@ -70,10 +65,17 @@ int Kernel::target_components() const noexcept {
 bool Kernel::is_complex() const noexcept { return detail::KernelAccess::shape(*this).is_complex; }
 
 std::vector<double> Kernel::values(double x, double y, double z) const {
-  std::vector<double> entries(detail::KernelAccess::shape(*this).entries());
+  const detail::KernelShape& shape = detail::KernelAccess::shape(*this);
+  std::vector<double> entries(shape.entries());
   evaluate_(&x, &y, &z, 1, entries.data());
-  if (is_complex()) return {entries[0], entries[2]};
-  return entries;
+  if (!is_complex()) return entries;
+  std::vector<double> parts;
+  for (int t = 0; t < shape.targets; t += 2) {
+    for (int e = t * shape.sources; e < (t + 1) * shape.sources; e += 2) {
+      parts.insert(parts.end(), {entries[e], entries[e + shape.sources]});
+    }
+  }
+  return parts;
 }
 
 double Kernel::operator()(double x, double y, double z) const {

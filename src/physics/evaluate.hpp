@@ -17,25 +17,20 @@ struct Anisotropy {
 };
 
 struct KernelAccess {
-  /// Null for a plain callable.
-  static const std::shared_ptr<const Direct>& direct(const Kernel& kernel) {
-    return kernel.direct_;
-  }
-  static std::shared_ptr<const Direct>& direct(Kernel& kernel) { return kernel.direct_; }
-
   static const KernelShape& shape(const Kernel& kernel);
   static std::optional<Anisotropy> anisotropy(const Kernel& kernel);
 
   /// Fills `values` as `evaluate` says.
   using Evaluate = decltype(Kernel::evaluate_);
   static Kernel make(const KernelShape& shape, KernelTraits traits, Evaluate function);
+  static Kernel with_shape(const Kernel& kernel, const KernelShape& shape) {
+    return make(shape, kernel.traits_, kernel.evaluate_);
+  }
 
   /// values[(t * shape.sources + s) * count + i] = K(x[i], y[i], z[i]) from s to t.
   /// @throws Error `not_finite` for NaN or Inf, and `invalid_argument` if the callable throws.
   static void evaluate(const Kernel& kernel, const double* x, const double* y, const double* z,
                        std::size_t count, double* values);
 };
-
-Kernel with_direct(Kernel kernel, std::shared_ptr<const Direct> direct);
 
 }  // namespace farfold::detail

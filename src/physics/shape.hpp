@@ -8,14 +8,17 @@
 namespace farfold::detail {
 
 struct Anisotropy;
+struct Direct;
+class Symbolic;
 
-inline constexpr int max_components = 9;
+/// Real ones, of which a complex component has two.
+inline constexpr int max_components = 18;
 
 /// The kernels whose lattice sums are known.
 enum class Family { other, laplace, stokeslet, yukawa };
 
-/// A kernel's values as a real matrix. A complex kernel a + ib is a scalar, and stands as the 2 x 2
-/// matrix [[a, -b], [b, a]].
+/// A kernel's values as a real matrix, and all else that is known of it. A complex entry a + ib
+/// stands as the block [[a, -b], [b, a]].
 struct KernelShape {
   int sources = 1;
   int targets = 1;
@@ -30,6 +33,10 @@ struct KernelShape {
   /// K(-r)^T is K(r), or for a complex kernel its conjugate.
   bool is_reciprocal = false;
   std::complex<double> wavenumber = 0;
+  /// Null for a plain callable.
+  std::shared_ptr<const Symbolic> formula = nullptr;
+  /// A functor's own code for the potentials of charges, if it has any.
+  std::shared_ptr<const Direct> code = nullptr;
 
   [[nodiscard]] int entries() const { return sources * targets; }
 };

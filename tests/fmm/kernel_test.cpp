@@ -115,11 +115,13 @@ std::vector<Example> examples_for(const Device& device) {
 }
 
 Kernel on_vectors_of(int bytes, const Kernel& kernel) {
-  auto direct = std::make_shared<detail::Direct>(*detail::KernelAccess::direct(kernel));
-  if (!direct->on_cpu) return kernel;  // it needs a series, and so runs from its formula
-  direct->on_cpu = [bytes, run = direct->on_cpu](const auto& job, const auto& group, auto limits,
-                                                 int) { run(job, group, limits, bytes); };
-  return detail::with_direct(kernel, direct);
+  detail::KernelShape shape = detail::KernelAccess::shape(kernel);
+  if (!shape.code) return kernel;  // it runs from its formula, whose tests try each width
+  const auto on_cpu = [bytes, run = shape.code->on_cpu](const auto& job, const auto& group,
+                                                        auto limits,
+                                                        int) { run(job, group, limits, bytes); };
+  shape.code = std::make_shared<const detail::Direct>(detail::Direct{on_cpu, {}});
+  return detail::KernelAccess::with_shape(kernel, shape);
 }
 
 /// So few points are all near, so this runs each precision of the inner loop, and nothing else.

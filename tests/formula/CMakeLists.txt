@@ -1,4 +1,4 @@
-set(bodies formula_test.cpp series_test.cpp shapes_test.cpp values_test.cpp zero_test.cpp)
+set(bodies formula_test.cpp matrix_test.cpp parameter_test.cpp series_test.cpp shapes_test.cpp values_test.cpp zero_test.cpp)
 if(FARFOLD_CUDA)
   list(APPEND bodies nvrtc_test.cpp)
 endif()

@@ -73,7 +73,7 @@ TEST(Tracing, TakesSharedPartsOnce) {
 
 TEST(Tracing, GivesAScreenedPotentialTheStepsOfTheBuiltInOne) {
   const auto steps = [](const Kernel& kernel) {
-    return detail::KernelAccess::direct(kernel)->formula->program({}, Precision::full).steps.size();
+    return detail::KernelAccess::shape(kernel).formula->program({}, Precision::full).steps.size();
   };
   // The inverse root, the root, its multiple, the exponential, their product, and the sum.
   EXPECT_EQ(steps(trace_radial_kernel([](F r) { return exp(-2 * r) / r; })), 6);

@@ -155,6 +155,16 @@ std::vector<Kernel> all_kernels() {
     return (x + 2 * y) * pow(s, -1.3) + log1p(s) * expm1(-z * z) + log(s + abs(x)) * rsqrt(s + 1) +
            min(x, y + 9) * max(z * z, -s) + where_positive(x, y / s) + pow(x - 5, 3) / 50;
   };
+  const auto ripples = [](const Formula& x, const Formula& y, const Formula& z) -> FormulaMatrix {
+    const Formula r = sqrt(x * x + y * y + z * z);
+    const Formula wave = exp(Formula::parameter({-0.3, 1.5}) * r) / r;
+    return {{wave, x * y * wave / (r * r), 0}, {(z + 1) * conj(wave), y / pow(r, 3), wave * wave}};
+  };
+  const auto blob = [](const Formula& x, const Formula& y, const Formula& z) -> FormulaMatrix {
+    const Formula r = sqrt(x * x + y * y + z * z);
+    const Formula smooth = erf(Formula::parameter(0.7) * r) / r;
+    return {{smooth + x * x * smooth, x * y * smooth}, {x * y * smooth, smooth - z}};
+  };
   return {Kernel::laplace(),
           Kernel::yukawa(0.7),
           Kernel::gaussian(1.3),
@@ -175,7 +185,9 @@ std::vector<Kernel> all_kernels() {
           Kernel::matern(2.5, 2).with_anisotropy(skew),
           Kernel::biot_savart(0.3).with_anisotropy(skew),
           trace_radial_kernel(waves, {.name = "waves"}),
-          trace_kernel(lopsided, {.name = "lopsided"})};
+          trace_kernel(lopsided, {.name = "lopsided"}),
+          trace_kernel(ripples, {.name = "ripples"}),
+          trace_kernel(blob, {.name = "blob"})};
 }
 
 std::string describe(const Kernel& kernel, const DirectShape& shape) {

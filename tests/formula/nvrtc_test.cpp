@@ -15,7 +15,7 @@ namespace {
 
 detail::CompiledPair compile(const Kernel& kernel, const DirectShape& shape,
                              Precision precision = Precision::full, int architecture = 90) {
-  const detail::Symbolic& formula = *detail::KernelAccess::direct(kernel)->formula;
+  const detail::Symbolic& formula = *detail::KernelAccess::shape(kernel).formula;
   return compile_pair(formula.program(shape, precision), formula.limits(shape), precision,
                       architecture);
 }

@@ -311,7 +311,7 @@ TEST(Series, ExpandEachFunctionAwayFromZero) {
   const auto expect_quotient = [](const auto& f) {
     const Kernel kernel =
         trace_radial_kernel([&](F r) { return (f(0.75 + r) - f(Formula(0.75))) / r; });
-    const auto& core = detail::KernelAccess::direct(kernel)->formula->core(3, Precision::full);
+    const auto& core = detail::KernelAccess::shape(kernel).formula->core(3, Precision::full);
     // A wrong term would shrink the series' radius until they agree with the formula.
     EXPECT_GT(core ? core->radius : 0, 0.1);
     const auto exact = static_cast<double>((f(0.75L + 0x1p-10L) - f(0.75L)) * 0x1p10L);
@@ -342,7 +342,7 @@ TEST(Series, EndBeforeAFeatureThatTheyCannotSee) {
 
 TEST(Series, AreLeftOutWhereNothingCancels) {
   const auto has_series = [](const Kernel& kernel) {
-    const detail::Symbolic& formula = *detail::KernelAccess::direct(kernel)->formula;
+    const detail::Symbolic& formula = *detail::KernelAccess::shape(kernel).formula;
     return formula.core(3, Precision::full) || formula.core(3, Precision::single);
   };
   const std::function<Formula(F)> formulas[] = {

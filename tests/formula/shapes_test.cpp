@@ -95,7 +95,7 @@ TEST_P(Shapes, ServeGroupsOfAnySize) {
 
 TEST(ShapesOnTheCpu, AgreeOnVectorsOfAnyWidth) {
   for (const Kernel& kernel : all_kernels()) {
-    for (const DirectShape& shape : {DirectShape{}, {.derivatives = 1, .dipoles = true}}) {
+    for (const DirectShape& shape : {DirectShape{}, {1}, {.derivatives = 1, .dipoles = true}}) {
       const Job job = crowded(kernel, shape, 2);
       const Values widest = job.run(Device::cpu());
       for (int bytes = 16; bytes <= detail::widest_vectors(); bytes *= 2) {

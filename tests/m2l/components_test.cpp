@@ -5,8 +5,10 @@
 #include <cmath>
 #include <complex>
 #include <numeric>
+#include <span>
 #include <utility>
 
+#include "farfold/formula.hpp"
 #include "m2l/variant.hpp"
 #include "support/devices.hpp"
 #include "support/errors.hpp"
@@ -18,11 +20,19 @@ constexpr int order = 3;
 constexpr int nodes = order * order * order;
 constexpr double tolerance = 1e-3;
 
+/// From three complex components to two, with parity.
+FormulaMatrix ripples(const Formula& x, const Formula& y, const Formula& z) {
+  const Formula r = sqrt(x * x + y * y + z * z);
+  const Formula wave = exp(std::complex(-0.5, 4.0) * r) / r;
+  return {{wave, x * y * wave, z / r}, {x * conj(wave), y / r, 0}};
+}
+
+/// The last two are complex.
 const std::vector<Operators>& all_operators() {
   static const std::vector<Operators> all = [] {
     std::vector<Operators> made;
     for (const Kernel& kernel : {Kernel::stokeslet(), Kernel::stresslet(), Kernel::biot_savart(0.1),
-                                 Kernel::helmholtz({5, 0.5})}) {
+                                 Kernel::helmholtz({5, 0.5}), trace_kernel(ripples)}) {
       made.emplace_back(kernel, 1.5, OperatorOptions{order, tolerance});
     }
     return made;
@@ -110,13 +120,15 @@ TEST_P(Components, CommuteWithTheImaginaryUnit) {
     return values;
   };
   const Variant& variant = GetParam();
-  Problem problem(all_operators().back(), some_cells());
-  Plan plan(variant, problem);
-  const Values expected = times_i(plan.far_field(problem));
-  problem.multipoles = times_i(problem.multipoles);
-  const bool exact = !variant.compresses() || !variant.options.reduced_precision;
-  EXPECT_LT(relative_error(plan.far_field(problem), expected),
-            exact ? 10 * variant.rounding() : tolerance);
+  for (const Operators& operators : std::span(all_operators()).last(2)) {
+    Problem problem(operators, some_cells());
+    Plan plan(variant, problem);
+    const Values expected = times_i(plan.far_field(problem));
+    problem.multipoles = times_i(problem.multipoles);
+    const bool exact = !variant.compresses() || !variant.options.reduced_precision;
+    EXPECT_LT(relative_error(plan.far_field(problem), expected),
+              exact ? 10 * variant.rounding() : tolerance);
+  }
 }
 
 FARFOLD_FOR_EACH_VARIANT(Components);

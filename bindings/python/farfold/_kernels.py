@@ -1,7 +1,7 @@
 """Functions K of r = target - source."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Literal, Self, TypeAlias, cast
 
 import numpy as np
@@ -20,12 +20,32 @@ from farfold._arguments import (
     triple,
 )
 from farfold._call import Form, Given
-from farfold._errors import invalid
+from farfold._errors import invalid, unsupported
 from farfold._libraries import Array, Shape
+from farfold._tape import replay
 from farfold._tracing import record
 
 Parity: TypeAlias = Literal["none", "even", "odd"]
 _PARITIES: tuple[Parity, ...] = ("none", "even", "odd")
+
+Recipe: TypeAlias = tuple[Any, ...]
+"""How a kernel was made, as `_make` reads it. A pickle holds this, after `_FORMAT`."""
+_FORMAT = 1
+
+
+def _make(recipe: Recipe) -> _core.Kernel:
+    match recipe:
+        case ("built_in", name, *parameters):
+            return cast(_core.Kernel, getattr(_core.Kernel, name)(*parameters))
+        case ("formula", tape, radial, name, at_zero):
+            return _core.Kernel.trace(functools.partial(replay, tape), radial, name, at_zero)
+        case ("function", function, name, homogeneity, parity, at_zero):
+            return _core.Kernel.from_function(function, name, homogeneity, parity, at_zero)
+        case ("anisotropic", base, matrix):
+            return _make(base).with_anisotropy(matrix)
+        case ("of_matrices", _core.Kernel() as native):
+            return native
+    raise invalid(f"the pickle of a kernel is damaged: it holds {recipe!r}")
 
 
 class Kernel:
@@ -38,10 +58,13 @@ class Kernel:
     `homogeneity` is h in K(a r) = a^h K(r). `parity` is "even", "odd" or "none", once for all axes
     or once for each. Both are checked. `at_zero` is what a pair at distance zero adds: by default
     K(0), or 0 if that raises or is not finite.
+
+    Kernels pickle. One from this constructor does if its function does.
     """
 
+    __module__ = "farfold"
     # The extension borrows the function: whatever holds a copy of `_native` must hold this object.
-    __slots__ = ("__weakref__", "_function", "_native")
+    __slots__ = ("__weakref__", "_native", "_recipe")
 
     def __init__(
         self,
@@ -54,21 +77,33 @@ class Kernel:
     ) -> None:
         _require_callable(function)
         axes = (parity,) * 3 if isinstance(parity, str) else triple("parity", parity)
-        self._function: object = function
-        self._native = _core.Kernel.from_function(
+        self._recipe: Recipe = (
+            "function",
             function,
             str(name),
             None if homogeneity is None else real("homogeneity", homogeneity),
             [choice("parity", axis, _PARITIES) for axis in axes],
             None if at_zero is None else real("at_zero", at_zero),
         )
+        self._native = _make(self._recipe)
 
     @classmethod
-    def _wrap(cls, native: _core.Kernel) -> Self:
+    def _of(cls, *recipe: Any) -> Self:
         kernel = cls.__new__(cls)
-        kernel._function = None
-        kernel._native = native
+        kernel.__setstate__((_FORMAT, recipe))
         return kernel
+
+    def __getstate__(self) -> tuple[int, Recipe]:
+        return _FORMAT, self._recipe
+
+    def __setstate__(self, state: tuple[int, Recipe]) -> None:
+        if state[0] != _FORMAT:
+            raise unsupported(
+                f"the kernel was pickled in format {state[0]!r}, but this version of farfold reads "
+                f"format {_FORMAT}: upgrade it"
+            )
+        self._recipe = state[1]
+        self._native = _make(self._recipe)
 
     @property
     def name(self) -> str:
@@ -106,16 +141,13 @@ class Kernel:
         rows = np.eye(3)
         for index, entry in np.ndenumerate(np.asarray(given.array)):
             rows[index] = real("an entry of matrix", entry)
-        mapped = self._wrap(self._native.with_anisotropy(rows.tolist()))
-        mapped._function = self._function
-        return mapped
+        return self._of("anisotropic", self._recipe, rows.tolist())
 
     def __call__(self, x: float, y: float, z: float) -> Any:
         """A float, a complex, or an array of shape (target components, source components)."""
-        values = self._native.values(real("x", x), real("y", y), real("z", z))
-        if self.is_complex:
-            return complex(*values)
-        return values[0] if len(values) == 1 else np.reshape(values, (self.target_components, -1))
+        parts = self._native.values(real("x", x), real("y", y), real("z", z))
+        values = np.array(parts).view(complex if self.is_complex else float)
+        return values.item() if values.size == 1 else values.reshape(self.target_components, -1)
 
     def _ends(self, sources: int, targets: int, *last: int) -> tuple[Shape, Shape]:
         """The shapes of one right-hand side, which lack the axis of a single component."""
@@ -136,84 +168,103 @@ class Kernel:
 
 def laplace() -> Kernel:
     """1 / |r|, with no 4 pi."""
-    return Kernel._wrap(_core.Kernel.laplace())
+    return Kernel._of("built_in", "laplace")
 
 
 def yukawa(kappa: float) -> Kernel:
     """exp(-kappa |r|) / |r|, for kappa >= 0."""
-    return Kernel._wrap(_core.Kernel.yukawa(real("kappa", kappa)))
+    return Kernel._of("built_in", "yukawa", real("kappa", kappa))
 
 
 def gaussian(sigma: float) -> Kernel:
     """exp(-|r|^2 / (2 sigma^2)), for sigma > 0."""
-    return Kernel._wrap(_core.Kernel.gaussian(real("sigma", sigma)))
+    return Kernel._of("built_in", "gaussian", real("sigma", sigma))
 
 
 def plummer(epsilon: float) -> Kernel:
     """1 / sqrt(|r|^2 + epsilon^2), for epsilon >= 0."""
-    return Kernel._wrap(_core.Kernel.plummer(real("epsilon", epsilon)))
+    return Kernel._of("built_in", "plummer", real("epsilon", epsilon))
 
 
 def helmholtz(k: complex) -> Kernel:
     """exp(i k |r|) / |r|, on complex arrays. The imaginary part of k must not be negative."""
-    return Kernel._wrap(_core.Kernel.helmholtz(complex_number("k", k)))
+    return Kernel._of("built_in", "helmholtz", complex_number("k", k))
 
 
 def stokeslet() -> Kernel:
     """I / |r| + r r^T / |r|^3, from forces to velocities, both (n, 3)."""
-    return Kernel._wrap(_core.Kernel.stokeslet())
+    return Kernel._of("built_in", "stokeslet")
 
 
 def stresslet() -> Kernel:
     """-6 r_i r_j r_k / |r|^5, from stresses, (n, 9) with index 3 j + k, to velocities, (n, 3)."""
-    return Kernel._wrap(_core.Kernel.stresslet())
+    return Kernel._of("built_in", "stresslet")
 
 
 def biot_savart(sigma: float) -> Kernel:
     """From vorticities w to velocities w x r / (|r|^2 + sigma^2)^(3/2), for sigma >= 0."""
-    return Kernel._wrap(_core.Kernel.biot_savart(real("sigma", sigma)))
+    return Kernel._of("built_in", "biot_savart", real("sigma", sigma))
 
 
 def matern(nu: float, length: float) -> Kernel:
     """The Matern covariance of variance 1 in s = sqrt(2 nu) |r| / length: nu is 0.5, 1.5 or 2.5."""
-    return Kernel._wrap(_core.Kernel.matern(real("nu", nu), real("length", length)))
+    return Kernel._of("built_in", "matern", real("nu", nu), real("length", length))
 
 
 def multiquadric(c: float) -> Kernel:
     """sqrt(|r|^2 + c^2), for c >= 0."""
-    return Kernel._wrap(_core.Kernel.multiquadric(real("c", c)))
+    return Kernel._of("built_in", "multiquadric", real("c", c))
 
 
 def polyharmonic(k: int) -> Kernel:
     """|r|, |r|^2 log |r| or |r|^3, for k = 1, 2 or 3."""
-    return Kernel._wrap(_core.Kernel.polyharmonic(integer("k", k)))
+    return Kernel._of("built_in", "polyharmonic", integer("k", k))
 
 
 def radial_kernel(
-    function: Callable[[Any], Any], *, at_zero: float | None = None, name: str = "custom"
+    function: Callable[..., Any],
+    *,
+    parameters: Iterable[complex] = (),
+    at_zero: float | None = None,
+    name: str = "custom",
 ) -> Kernel:
-    """A real scalar kernel from a function of the distance, such as `lambda r: np.exp(-r) / r`.
+    """A kernel from a function of the distance, such as `lambda r: np.exp(-r) / r`.
 
-    The function is called once, on a value that records arithmetic and NumPy's functions. The
-    kernel serves every device, with dipoles and derivatives. Its homogeneity is found by probing.
-    `at_zero` is what a pair at distance zero adds: by default 0.0 for a singular kernel, and K(0)
-    for a regular one.
+    The function is called once, on a value that records arithmetic and NumPy's functions. It
+    returns a real or complex number, or a matrix of up to 9 x 9 of them whose rows are the target's
+    components. The kernel serves every device, with dipoles and derivatives, and its symmetries are
+    found for it.
+
+    The function takes the `parameters` as further arguments. Kernels that differ only in their
+    values share compiled code. `at_zero` is what a pair at distance zero adds, on a matrix's
+    diagonal: by default 0.0 for a singular kernel, and K(0) for a regular one.
     """
-    return _trace(function, True, name, at_zero)
+    return _trace(function, 1, parameters, name, at_zero)
 
 
 def kernel(
-    function: Callable[[Any, Any, Any], Any], *, at_zero: float | None = None, name: str = "custom"
+    function: Callable[..., Any],
+    *,
+    parameters: Iterable[complex] = (),
+    at_zero: float | None = None,
+    name: str = "custom",
 ) -> Kernel:
-    """As `radial_kernel`, from a function of (x, y, z) = target - source. Parity is probed too."""
-    return _trace(function, False, name, at_zero)
+    """As `radial_kernel`, from a function of (x, y, z) = target - source."""
+    return _trace(function, 3, parameters, name, at_zero)
 
 
-def _trace(function: Callable[..., Any], radial: bool, name: str, at_zero: float | None) -> Kernel:
+def _trace(
+    function: Callable[..., Any], count: int, parameters: Any, name: str, at_zero: float | None
+) -> Kernel:
     _require_callable(function)
-    value = None if at_zero is None else real("at_zero", at_zero)
-    recorder = functools.partial(record, function)
-    return Kernel._wrap(_core.Kernel.trace(recorder, radial, str(name), value))
+    if not np.iterable(parameters):
+        raise invalid(f"parameters is {parameters!r}, but must be a sequence of numbers")
+    values = [
+        (complex_number if np.iscomplexobj(value) else real)(f"parameter {position}", value)
+        for position, value in enumerate(parameters)
+    ]
+    at_zero = None if at_zero is None else real("at_zero", at_zero)
+    return Kernel._of("formula", record(function, count, values), count == 1, str(name), at_zero)
 
 
 def _require_callable(function: object) -> None:

@@ -59,7 +59,7 @@ class Operators:
         settings = OF_MATRICES.read(options) | {"order": order}
         operators = cls.__new__(cls)
         operators._native = run(_core.Operators.from_matrices, HOST, None, arrays, settings)
-        operators._kernel = Kernel._wrap(operators._native.kernel)
+        operators._kernel = Kernel._of("of_matrices", operators._native.kernel)
         return operators
 
     @property

@@ -1,31 +1,29 @@
-"""Runs a kernel's function once, on values that record NumPy's operations as a `Formula`."""
+"""Runs a kernel's function once, on values that record NumPy's operations."""
 
 import functools
 import math
 import numbers
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from farfold._core import Formula
 from farfold._errors import Error, invalid, unsupported
-
-ONE = Formula(1.0)
+from farfold._tape import Step, Tape, tape_of
 
 
 class Traced(NDArrayOperatorsMixin):
-    """A real scalar, or a truth value that is 1 where its `test` is positive and 0 elsewhere.
+    """A scalar, or a truth value that is 1 where its `test` is positive and 0 elsewhere.
 
     NumPy may hold it in an array of objects, so `np.linalg.norm(matrix @ [x, y, z])` works too.
     """
 
-    __slots__ = ("formula", "test")
+    __slots__ = ("step", "test")
 
-    def __init__(self, formula: Formula, test: Formula | None = None) -> None:
-        self.formula, self.test = formula, test
+    def __init__(self, step: Step, test: "Traced | None" = None) -> None:
+        self.step, self.test = step, test
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         name = ufunc.__name__
@@ -44,6 +42,8 @@ class Traced(NDArrayOperatorsMixin):
         return FUNCTIONS[function](*inputs, **options)
 
     def __getattr__(self, name: str) -> Any:
+        if name in ("real", "imag"):
+            return _apply(name, self)
         # A ufunc on an array of objects calls each element's method of its own name.
         if name not in UFUNCS:
             raise AttributeError(f"a traced value has no attribute {name!r}")
@@ -66,19 +66,34 @@ for _name in ("add", "sub", "mul", "truediv", "pow", "and", "or"):
     setattr(Traced, f"__i{_name}__", getattr(Traced, f"__{_name}__"))
 
 
-def record(function: Callable[..., Any], *arguments: Formula) -> Formula:
-    """The formula that `function` makes of its arguments."""
+def record(function: Callable[..., Any], count: int, parameters: Sequence[complex]) -> Tape:
+    """What `function` makes of `count` arguments, and of the parameters that follow them."""
+    arguments = [Step("argument", position) for position in range(count)]
+    arguments += [Step("parameter", value) for value in parameters]
     try:
         result = function(*map(Traced, arguments))
     except Error:
         raise
     except Exception as error:
         raise invalid(f"tracing the function raised {error!r}. {_advice()}") from error
-    if isinstance(result, np.ndarray) and result.ndim == 0:
-        result = result[()]
-    if not isinstance(result, (Traced, numbers.Number, np.bool_)):
-        raise invalid(f"the function returned {result!r}, but must return one real number")
-    return _formula(result)
+    rows = _listed(result)
+    rows = [_listed(row) for row in rows] if isinstance(rows, list) else [[rows]]
+    if not all(isinstance(row, list) and all(map(_is_scalar, row)) for row in rows):
+        raise invalid(
+            f"the function returned {result!r}, but must return a number, or a matrix as a list of "
+            "rows: one for each target component, with a number for each source component"
+        )
+    return tape_of([[_step(_listed(entry)) for entry in row] for row in rows])
+
+
+def _listed(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return value.tolist()
+    return list(value) if isinstance(value, tuple) else value
+
+
+def _is_scalar(value: Any) -> bool:
+    return isinstance(_listed(value), (Traced, numbers.Number, np.bool_))
 
 
 def refuse(what: str) -> NoReturn:
@@ -90,7 +105,7 @@ def _advice() -> str:
     own = sorted(name for name in names if hasattr(np, name) and name not in _OPERATORS)
     special = [name for name in names if not hasattr(np, name)]
     return (
-        "A traced kernel may use real constants; + - * / **, abs, comparisons, & | ~; NumPy's "
+        "A traced kernel may use constants; + - * / **, abs, comparisons, & | ~; NumPy's "
         f"{', '.join(own)}; and scipy.special's {', '.join(special)}. For a branch, use np.where. "
         "farfold.Kernel takes any function, but calls it for each value"
     )
@@ -102,52 +117,52 @@ def _elementwise(rule: Callable[..., Any], *inputs: Any) -> Any:
     return np.frompyfunc(rule, len(inputs), 1)(*(np.array(value, object) for value in inputs))
 
 
-def _constant(value: Any) -> float:
-    if isinstance(value, (complex, np.complexfloating)):
-        refuse(f"the complex constant {value} (make a kernel of each part, or use helmholtz)")
-    if not isinstance(value, (numbers.Real, np.bool_)):
+def _step(value: Any) -> Step:
+    if isinstance(value, Traced):
+        return value.step
+    if not isinstance(value, (numbers.Complex, np.bool_)):
         refuse(f"the operand {value!r}")
-    return float(value)
+    return Step("constant", complex(value) if np.iscomplexobj(value) else float(value))
 
 
-def _formula(value: Any) -> Formula:
-    return value.formula if isinstance(value, Traced) else Formula(_constant(value))
+def _apply(name: str, *inputs: Any) -> Traced:
+    return Traced(Step(name, *map(_step, inputs)))
 
 
-def _rule(operation: Callable[..., Formula]) -> Callable[..., Traced]:
-    return lambda *inputs: Traced(operation(*map(_formula, inputs)))
+def _rule(name: str) -> Callable[..., Traced]:
+    return functools.partial(_apply, name)
 
 
 def _is_truth(value: Any) -> bool:
     return value.test is not None if isinstance(value, Traced) else type(value) in (bool, np.bool_)
 
 
-def _truth(test: Formula) -> Traced:
-    return Traced(test.where_positive(ONE), test)
+def _truth(test: Traced) -> Traced:
+    return Traced(_apply("where_positive", test, 1).step, test)
 
 
-def _test(value: Any) -> Formula:
+def _test(value: Any) -> Traced:
     """Positive where `value` is true."""
     if isinstance(value, Traced) and value.test is not None:
         return value.test
-    return _formula(value).abs()
+    return _apply("abs", value)
 
 
 def _greater(a: Any, b: Any) -> Traced:
-    return _truth(_formula(a) - _formula(b))
+    return _truth(_apply("subtract", a, b))
 
 
 def _not_equal(a: Any, b: Any) -> Traced:
-    return _truth((_formula(a) - _formula(b)).abs())
+    return _truth(_apply("abs", _apply("subtract", a, b)))
 
 
 def _not(a: Any) -> Traced:
-    opposite = ONE - _test(a).where_positive(ONE)
-    return Traced(opposite, opposite)
+    opposite = _apply("subtract", 1, _truth(_test(a)))
+    return Traced(opposite.step, opposite)
 
 
 def _and(a: Any, b: Any) -> Traced:
-    return _truth(_test(a).where_positive(_test(b)))
+    return _truth(_apply("where_positive", _test(a), _test(b)))
 
 
 def _or(a: Any, b: Any) -> Traced:
@@ -165,23 +180,17 @@ def _bitwise(rule: Callable[..., Traced]) -> Callable[..., Traced]:
 
 def _where(condition: Any, a: Any, b: Any) -> Traced:
     """The branch that is not taken may be NaN."""
-    taken = _test(condition).where_positive(_formula(a))
-    return Traced(taken + _test(_not(condition)).where_positive(_formula(b)))
+    taken = _apply("where_positive", _test(condition), a)
+    return _apply("add", taken, _apply("where_positive", _test(_not(condition)), b))
 
 
 def _add(a: Any, b: Any) -> Traced:
     # NumPy's sum of two truth values is their `or`.
-    return _or(a, b) if _is_truth(a) and _is_truth(b) else Traced(_formula(a) + _formula(b))
+    return _or(a, b) if _is_truth(a) and _is_truth(b) else _apply("add", a, b)
 
 
 def _multiply(a: Any, b: Any) -> Traced:
-    return _and(a, b) if _is_truth(a) and _is_truth(b) else Traced(_formula(a) * _formula(b))
-
-
-def _power(base: Any, exponent: Any) -> Traced:
-    if isinstance(exponent, Traced):
-        return Traced((exponent.formula * _formula(base).log()).exp())
-    return Traced(_formula(base).pow(_constant(exponent)))
+    return _and(a, b) if _is_truth(a) and _is_truth(b) else _apply("multiply", a, b)
 
 
 def _sinc(x: Any) -> Any:
@@ -196,12 +205,12 @@ def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max:
 
 _OPERATORS: dict[str, Callable[..., Any]] = {
     "add": _add,
-    "subtract": _rule(Formula.__sub__),
+    "subtract": _rule("subtract"),
     "multiply": _multiply,
-    "divide": _rule(Formula.__truediv__),
-    "negative": _rule(Formula.negate),
+    "divide": _rule("divide"),
+    "negative": _rule("negate"),
     "positive": lambda x: x,
-    "absolute": _rule(Formula.abs),
+    "absolute": _rule("abs"),
     "greater": _greater,
     "less": lambda a, b: _greater(b, a),
     "greater_equal": lambda a, b: _not(_greater(b, a)),
@@ -211,21 +220,21 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     "bitwise_and": _bitwise(_and),
     "bitwise_or": _bitwise(_or),
     "invert": _bitwise(_not),
-    "conjugate": lambda x: x,
+    "conjugate": _rule("conj"),
 }
 
 UFUNCS: dict[str, Callable[..., Any]] = {
     **_OPERATORS,
     **{
-        name: _rule(getattr(Formula, name))
+        name: _rule(name)
         for name in ("sqrt", "exp", "expm1", "log", "log1p", "sin", "cos", "tanh", "erf", "erfc")
     },
-    "arctan": _rule(Formula.atan),
-    "fabs": _rule(Formula.abs),
-    "minimum": _rule(Formula.min),
-    "maximum": _rule(Formula.max),
-    "power": _power,
-    "float_power": _power,
+    "arctan": _rule("atan"),
+    "fabs": _rule("abs"),
+    "minimum": _rule("min"),
+    "maximum": _rule("max"),
+    "power": _rule("power"),
+    "float_power": _rule("power"),
     "logical_and": _and,
     "logical_or": _or,
     "logical_not": _not,
@@ -246,6 +255,8 @@ UFUNCS: dict[str, Callable[..., Any]] = {
 
 FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.where: lambda condition, x, y: _elementwise(_where, condition, x, y),
+    np.real: _rule("real"),
+    np.imag: _rule("imag"),
     np.clip: _clip,
     np.sinc: _sinc,
     np.polyval: lambda p, x: functools.reduce(lambda total, c: total * x + c, p, 0.0),

@@ -51,7 +51,8 @@ Kernel trace(nb::handle function, bool radial, const std::string& name,
   const KernelTraits traits{.name = name, .at_zero = at_zero};
   // Python gets copies, which it may keep.
   const auto call = [&](auto... arguments) {
-    return nb::cast<Formula>(call_python(function, nb::cast(arguments, nb::rv_policy::copy)...));
+    return nb::cast<std::vector<std::vector<Formula>>>(
+        call_python(function, nb::cast(arguments, nb::rv_policy::copy)...));
   };
   return radial ? trace_radial_kernel(call, traits) : trace_kernel(call, traits);
 }
@@ -65,19 +66,25 @@ void bind_formula(nb::module_& module) {
       {"log1p", [](F x) { return log1p(x); }}, {"sin", [](F x) { return sin(x); }},
       {"cos", [](F x) { return cos(x); }},     {"tanh", [](F x) { return tanh(x); }},
       {"atan", [](F x) { return atan(x); }},   {"erf", [](F x) { return erf(x); }},
-      {"erfc", [](F x) { return erfc(x); }},
+      {"erfc", [](F x) { return erfc(x); }},   {"conj", [](F x) { return conj(x); }},
+      {"real", [](F x) { return x.real(); }},  {"imag", [](F x) { return x.imag(); }},
   };
   const std::pair<const char*, Formula (*)(F, F)> binary[] = {
-      {"__add__", [](F a, F b) { return a + b; }},
-      {"__sub__", [](F a, F b) { return a - b; }},
-      {"__mul__", [](F a, F b) { return a * b; }},
-      {"__truediv__", [](F a, F b) { return a / b; }},
+      {"add", [](F a, F b) { return a + b; }},
+      {"subtract", [](F a, F b) { return a - b; }},
+      {"multiply", [](F a, F b) { return a * b; }},
+      {"divide", [](F a, F b) { return a / b; }},
+      {"power", [](F a, F b) { return pow(a, b); }},
       {"min", [](F a, F b) { return min(a, b); }},
       {"max", [](F a, F b) { return max(a, b); }},
       {"where_positive", [](F a, F b) { return where_positive(a, b); }},
   };
   nb::class_<Formula> formula(module, "Formula");
-  formula.def(nb::init<double>()).def("pow", [](F x, double power) { return pow(x, power); });
+  formula.def(nb::init<double>())
+      .def(nb::init<std::complex<double>>())
+      .def_static("parameter", nb::overload_cast<double>(&Formula::parameter))
+      .def_static("parameter", nb::overload_cast<std::complex<double>>(&Formula::parameter))
+      .def_ro_static("max_depth", &Formula::max_depth);
   for (const auto& [name, function] : unary) formula.def(name, function);
   for (const auto& [name, function] : binary) formula.def(name, function);
 }

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <map>
 #include <mutex>
-#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -12,8 +11,10 @@
 #include "core/interrupt.hpp"
 #include "farfold/p2p/cpu.hpp"
 #include "formula/interpreter.hpp"
+#include "formula/source.hpp"
 #include "formula/symbolic.hpp"
 #include "operators/parallel.hpp"
+#include "physics/code.hpp"
 #include "physics/evaluate.hpp"
 
 #if FARFOLD_WITH_CUDA
@@ -51,16 +52,24 @@ struct Callback {
   }
 };
 
-/// A callable that refuses distance zero is singular.
-double call_at_zero(const Kernel& kernel) {
-  const double zero = 0;
-  double value = 0;
-  try {
-    KernelAccess::evaluate(kernel, &zero, &zero, &zero, 1, &value);
-  } catch (const Error&) {
-    return 0;
+/// What a charge at distance zero adds to a potential: [target component][source component]. A
+/// kernel that refuses that distance is singular.
+std::vector<double> values_at_zero(const Kernel& kernel) {
+  const KernelShape& shape = KernelAccess::shape(kernel);
+  std::vector<double> values(shape.entries());
+  if (const std::optional<double> given = kernel.traits().at_zero) {
+    for (int c = 0; c < std::min(shape.sources, shape.targets); ++c) {
+      values[c * shape.sources + c] = *given;
+    }
+    return values;
   }
-  return value;
+  const double zero = 0;
+  try {
+    KernelAccess::evaluate(kernel, &zero, &zero, &zero, 1, values.data());
+  } catch (const Error&) {
+    std::ranges::fill(values, 0);
+  }
+  return values;
 }
 
 /// Of one right-hand side.
@@ -77,8 +86,7 @@ Widths widths_of(const Kernel& kernel, const DirectShape& shape) {
 /// What runs the jobs of one shape and precision.
 struct Routine {
   std::vector<Limit> limits;
-  decltype(Direct::on_cpu) on_cpu;
-  decltype(Direct::on_cuda) on_cuda;
+  Direct code;
 };
 
 }  // namespace
@@ -86,55 +94,67 @@ struct Routine {
 class NearField::Routines {
  public:
   Routines(Device on, Kernel of)
-      : device(std::move(on)), kernel(std::move(of)), direct(KernelAccess::direct(kernel).get()) {}
+      : device(std::move(on)),
+        kernel(std::move(of)),
+        formula(KernelAccess::shape(kernel).formula.get()) {}
 
   const Routine& find(DirectShape shape, Precision precision) {
-    if (direct != nullptr && direct->symmetric) shape.transposed = false;
-    const std::tuple key(shape.derivatives, shape.dipoles, shape.nrhs, shape.transposed, precision);
+    const KernelShape& k = KernelAccess::shape(kernel);
+    if (k.is_reciprocal && !k.is_complex) shape.transposed = false;
     const std::scoped_lock lock(mutex_);
-    if (!known_.contains(key)) known_.emplace(key, make(shape, precision));
-    return known_.at(key);
+    if (!known_.contains({shape, precision})) known_[{shape, precision}] = make(shape, precision);
+    return known_.at({shape, precision});
+  }
+
+  /// The code that a compiler has made before this program ran, if any: for a callable, a functor,
+  /// or one of the library's own formulas.
+  [[nodiscard]] Direct compiled(const DirectShape& shape, Precision precision) const {
+    if (formula == nullptr) {
+      const FunctorPair<Callback> pair{{&kernel, shape.transposed ? -1.0 : 1.0}};
+      const auto call = [pair](const DirectJob& job, const TargetGroup& group, Limits limits, int) {
+        with_mode(job, [&]<class Mode>(Mode) { sum_group<Mode, 16>(pair, job, group, limits); });
+      };
+      return {call, {}};
+    }
+    const auto& own = KernelAccess::shape(kernel).code;
+    if (own && shape == DirectShape{}) return *own;
+    Direct code;
+    if (shape.nrhs > 1 || shape.dipoles || shape.derivatives > 1) return code;
+    const Program& program = formula->program(shape, precision, !formula->is_as_written());
+    const std::string source = pair_source(program);
+    find_cpu_code(source, program.constants, code);
+#if FARFOLD_WITH_CUDA
+    find_cuda_code(source, program.constants, code);
+#endif
+    return code;
   }
 
   const Device device;
   const Kernel kernel;
-  const Direct* const direct;  ///< null for a plain callable
+  const Symbolic* const formula;  ///< null for a plain callable
 
  private:
   [[nodiscard]] Routine make(const DirectShape& shape, Precision precision) const {
     check(shape);
-    Routine routine{limits(shape), {}, {}};
-    if (direct == nullptr) {
-      const FunctorPair<Callback, false> pair{{&kernel, shape.transposed ? -1.0 : 1.0}};
-      routine.on_cpu = [pair](const DirectJob& job, const TargetGroup& group, Limits at_zero, int) {
-        with_mode(job, [&]<class Mode>(Mode) { sum_group<Mode, 16>(pair, job, group, at_zero); });
-      };
-      return routine;
-    }
-    if (shape.nrhs == 1 && !shape.dipoles && !shape.transposed &&
-        shape.derivatives <= direct->compiled_derivatives) {
-      routine.on_cpu = direct->on_cpu;
-      routine.on_cuda = direct->on_cuda;
-    }
-    if (device.is_cuda() ? routine.on_cuda != nullptr : routine.on_cpu != nullptr) return routine;
-    const Program* const program = &direct->formula->program(shape, precision);
-    routine.on_cpu = [program](const auto&... arguments) {
-      interpret_group(*program, arguments...);
-    };
+    Routine routine{limits(shape), compiled(shape, precision)};
+    Direct& code = routine.code;
+    if (device.is_cuda() ? code.on_cuda != nullptr : code.on_cpu != nullptr) return routine;
+    const Program* const program = &formula->program(shape, precision);
+    code.on_cpu = [program](const auto&... arguments) { interpret_group(*program, arguments...); };
 #if FARFOLD_WITH_CUDA
-    if (device.is_cuda()) routine.on_cuda = load_pair(device, *program, routine.limits, precision);
+    if (device.is_cuda()) code.on_cuda = load_pair(device, *program, routine.limits, precision);
 #endif
     return routine;
   }
 
   void check(const DirectShape& shape) const {
     const std::string& name = kernel.traits().name;
-    if (direct == nullptr && (shape.derivatives != 0 || shape.dipoles)) {
+    if (formula == nullptr && (shape.derivatives != 0 || shape.dipoles)) {
       fail(ErrorCode::unsupported, "kernel '", name,
            "' is a plain callable, which has no gradient, Hessian or dipoles: make it with "
            "make_kernel, or trace it");
     }
-    const int most = direct == nullptr ? 1 : max_inputs / widths_of(kernel, shape).inputs;
+    const int most = formula == nullptr ? 1 : max_inputs / widths_of(kernel, shape).inputs;
     if (shape.nrhs > most) {
       fail(ErrorCode::unsupported, "kernel '", name, "' takes at most ", most,
            " right-hand sides in one direct interaction, not ", shape.nrhs);
@@ -143,17 +163,18 @@ class NearField::Routines {
 
   [[nodiscard]] std::vector<Limit> limits(const DirectShape& shape) const {
     std::vector<Limit> one;
-    if (direct != nullptr) one = direct->formula->limits(shape);
-    const Widths widths = widths_of(kernel, shape);
-    if (KernelAccess::shape(kernel).entries() == 1) {
-      const std::optional<double> given = kernel.traits().at_zero;
-      const double value = given ? *given : call_at_zero(kernel);
-      if (given || value != 0) {
-        std::erase_if(one,
-                      [](const Limit& limit) { return limit.output == 0 && limit.input == 0; });
-      }
-      if (value != 0) one.push_back({0, 0, value});
+    if (formula != nullptr) one = formula->limits(shape);
+    const std::vector<double> values = values_at_zero(kernel);
+    const int sources = KernelAccess::shape(kernel).sources;
+    for (int e = 0; e < std::ssize(values); ++e) {
+      if (values[e] == 0 && !kernel.traits().at_zero) continue;
+      const int output = (shape.transposed ? e % sources : e / sources) * shape.outputs();
+      const int input = (shape.transposed ? e / sources : e % sources) * shape.inputs();
+      std::erase_if(one,
+                    [&](Limit limit) { return limit.output == output && limit.input == input; });
+      if (values[e] != 0) one.push_back({output, input, values[e]});
     }
+    const Widths widths = widths_of(kernel, shape);
     std::vector<Limit> all;
     for (int rhs = 0; rhs < shape.nrhs; ++rhs) {
       for (const auto& [output, input, value] : one) {
@@ -164,13 +185,13 @@ class NearField::Routines {
   }
 
   std::mutex mutex_;
-  std::map<std::tuple<int, bool, int, bool, Precision>, Routine> known_;
+  std::map<std::pair<DirectShape, Precision>, Routine> known_;
 };
 
 NearField::NearField(const Device& device, const Kernel& kernel)
     : routines_(std::make_shared<Routines>(device, kernel)) {
   const KernelTraits& traits = kernel.traits();
-  if (device.is_cuda() && routines_->direct == nullptr) {
+  if (device.is_cuda() && routines_->formula == nullptr) {
     fail(ErrorCode::unsupported, "kernel '", traits.name,
          "' is a plain callable, which cannot run on ", device.name(),
          ": make it with make_kernel, or trace it");
@@ -191,7 +212,7 @@ Limits NearField::limits(const DirectShape& shape, Precision precision) const {
 }
 
 int NearField::most_rhs(const DirectShape& shape) const {
-  if (routines_->direct == nullptr) return 1;
+  if (routines_->formula == nullptr) return 1;
   const auto [inputs, outputs] = widths_of(routines_->kernel, shape);
   int nrhs = max_rhs;
   while (nrhs > 1 && std::int64_t{nrhs} * std::max(inputs, outputs) > most_batched_values)
@@ -204,11 +225,12 @@ double NearField::pair_cost(const DirectShape& shape) const {
   constexpr double distance = 6;
   constexpr double laplace = 12;
   constexpr double interpreter = 2.5;
-  const Direct* const direct = routines_->direct;
-  if (direct == nullptr) return interpreter * interpreter;
-  const bool interpreted = !routines_->device.is_cuda() && (shape.nrhs > 1 || !direct->on_cpu);
+  const Symbolic* const formula = routines_->formula;
+  if (formula == nullptr) return interpreter * interpreter;
+  const bool interpreted =
+      !routines_->device.is_cuda() && !routines_->compiled(shape, Precision::full).on_cpu;
   return (interpreted ? interpreter : 1) *
-         (distance + direct->formula->program(shape, Precision::full).cost()) / laplace;
+         (distance + formula->program(shape, Precision::full).cost()) / laplace;
 }
 
 void NearField::run(const DirectJob& job, [[maybe_unused]] Stream stream) const {
@@ -216,7 +238,7 @@ void NearField::run(const DirectJob& job, [[maybe_unused]] Stream stream) const 
 #if FARFOLD_WITH_CUDA
   if (routines_->device.is_cuda()) {
     const Routine& routine = routines_->find(job.shape, job.precision);
-    return check_cuda(static_cast<cudaError_t>(routine.on_cuda(job, routine.limits, stream)),
+    return check_cuda(static_cast<cudaError_t>(routine.code.on_cuda(job, routine.limits, stream)),
                       "launching the direct interaction");
   }
 #endif
@@ -231,15 +253,16 @@ void NearField::run_on_vectors(const DirectJob& job, int vector_bytes) const {
     for (const SourceRun run : std::span(job.runs + group.first_run, group.runs)) {
       sources += run.end - run.begin;
     }
-    if (sources <= many_sources) return routine.on_cpu(job, group, routine.limits, vector_bytes);
+    if (sources <= many_sources)
+      return routine.code.on_cpu(job, group, routine.limits, vector_bytes);
     const double work = pair_cost(job.shape) * static_cast<double>(sources);
     const auto step = static_cast<std::int32_t>(std::ceil(work_a_piece / work));
     for (std::int32_t done = 0; done < group.targets; done += step) {
       check_interrupt();
-      routine.on_cpu(job,
-                     {group.first_target + done, std::min(step, group.targets - done),
-                      group.first_run, group.runs, group.first_output + done},
-                     routine.limits, vector_bytes);
+      routine.code.on_cpu(job,
+                          {group.first_target + done, std::min(step, group.targets - done),
+                           group.first_run, group.runs, group.first_output + done},
+                          routine.limits, vector_bytes);
     }
   });
 }

@@ -41,8 +41,7 @@ std::vector<NodePlace> place_nodes(const Images& images) {
   for (int first = 0; first < images.positions(); first += width) {
     for (int image = 0; image < image_count; ++image) {
       for (int i = 0; i < width; ++i) {
-        places.push_back({static_cast<std::int16_t>(images.node(image, first + i)),
-                          static_cast<std::int16_t>(image * padded(width) + i)});
+        places.push_back({images.node(image, first + i), image * padded(width) + i});
       }
     }
     std::stable_sort(places.end() - std::ptrdiff_t{image_count} * width, places.end(),

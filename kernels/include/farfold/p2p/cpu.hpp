@@ -187,33 +187,16 @@ void sum_group(const Pair pair, const DirectJob& job, const TargetGroup& group, 
   }
 }
 
-/// `Direct::on_cpu` for one Pair.
+/// `Direct::on_cpu` for a Pair.
 template <class Pair>
-void run_on_cpu(const Pair& pair, const DirectJob& job, const TargetGroup& group, Limits limits,
-                int vector_bytes) {
-  with_mode(job, [&]<class Mode>(Mode) {
-    with_vectors(vector_bytes, [&](auto bytes) {
-      sum_group<Mode, decltype(bytes)::value>(pair, job, group, limits);
+auto direct_on_cpu(const Pair& pair) {
+  return [pair](const DirectJob& job, const TargetGroup& group, Limits limits, int vector_bytes) {
+    with_mode(job, [&]<class Mode>(Mode) {
+      with_vectors(vector_bytes, [&](auto bytes) {
+        sum_group<Mode, decltype(bytes)::value>(pair, job, group, limits);
+      });
     });
-  });
-}
-
-/// A scalar functor's `Direct`, with its code for the CPU alone.
-template <class Functor>
-Direct direct_on_cpu([[maybe_unused]] const Functor& functor) {
-  Direct direct;
-  direct.symmetric = is_radial<Functor>;
-#ifndef __CUDA_ARCH__
-  direct.on_cpu = [functor](const DirectJob& job, const TargetGroup& group, Limits limits,
-                            int bytes) {
-    if (job.shape.derivatives == 0) {
-      run_on_cpu(FunctorPair<Functor, false>{functor}, job, group, limits, bytes);
-    } else {
-      run_on_cpu(FunctorPair<Functor, true>{functor}, job, group, limits, bytes);
-    }
   };
-#endif
-  return direct;
 }
 
 }  // namespace farfold::detail

@@ -7,6 +7,8 @@
 #include "farfold/cell.hpp"
 
 #ifndef __CUDACC_RTC__
+#include <compare>
+
 #include "farfold/device.hpp"
 #endif
 
@@ -56,6 +58,10 @@ struct DirectShape {
   [[nodiscard]] FARFOLD_HOST_DEVICE constexpr int outputs() const {
     return derivatives == 0 ? 1 : 6 * derivatives - 2;
   }
+
+#ifndef __CUDACC_RTC__
+  auto operator<=>(const DirectShape&) const = default;
+#endif
 };
 
 /// For each group, overwrites the fields of its targets with the sums over its runs.

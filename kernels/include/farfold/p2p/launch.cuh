@@ -1,6 +1,6 @@
 #pragma once
 
-// A functor's direct interaction on CUDA, compiled ahead for farfold/functor.hpp.
+// The direct interaction on CUDA, for a Pair that nvcc compiles.
 
 #include <cuda_runtime.h>
 
@@ -44,13 +44,11 @@ int launch_direct(const Pair& pair, const DirectJob& job, Limits limits, Stream 
   });
 }
 
-/// `Direct::on_cuda` for a scalar functor.
-template <class Functor>
-auto direct_on_cuda(const Functor& functor) {
-  return [functor](const DirectJob& job, Limits limits, Stream stream) {
-    return job.shape.derivatives == 0
-               ? launch_direct(FunctorPair<Functor, false>{functor}, job, limits, stream)
-               : launch_direct(FunctorPair<Functor, true>{functor}, job, limits, stream);
+/// `Direct::on_cuda` for a Pair of one input.
+template <class Pair>
+auto direct_on_cuda(const Pair& pair) {
+  return [pair](const DirectJob& job, Limits limits, Stream stream) {
+    return launch_direct(pair, job, limits, stream);
   };
 }
 

@@ -3,15 +3,15 @@
 // One source acting on one target, for the CPU and the GPU. The loops of both take a Pair:
 //
 //     static constexpr int inputs, outputs;
-//     /// Adds what a source's `in` gives at r != 0, whose square is `square`, to a target's
-//     `sums`. template <class N> void add(const N (&r)[3], const N& square, const N* in, N* sums)
-//     const;
+//     template <class N> void add(const N (&r)[3], const N& square, const N* in, N* sums) const;
+//
+// It adds what a source's `in` gives at r != 0, whose square is `square`, to a target's `sums`.
 
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
 
-#include "farfold/p2p/dual.hpp"
+#include "farfold/p2p/elementary.hpp"
 #include "farfold/p2p/job.hpp"
 
 namespace farfold::detail {
@@ -123,26 +123,15 @@ FARFOLD_HOST_DEVICE inline std::int32_t excluded_source(const DirectJob& job, st
 template <class Functor>
 inline constexpr bool is_radial = requires(const Functor& f, Number<double> s) { f(s); };
 
-/// The Pair of a scalar functor, for one right-hand side of charges.
-template <class Functor, bool gradient>
+/// The Pair of a scalar functor, for the potential of one right-hand side of charges.
+template <class Functor>
 struct FunctorPair {
-  static constexpr int inputs = 1;
-  static constexpr int outputs = gradient ? 4 : 1;
+  static constexpr int inputs = 1, outputs = 1;
 
   template <class N>
   FARFOLD_HOST_DEVICE void add(const N (&r)[3], const N& square, const N* in, N* sums) const {
-    if constexpr (is_radial<Functor> && gradient) {
-      const Dual<N, 1> k = functor(Dual<N, 1>(square, 0, -2));
-      sums[0] += in[0] * k.value;
-      const N pull = in[0] * k.slopes[0];
-      for (int axis = 0; axis < 3; ++axis) sums[1 + axis] -= pull * r[axis];
-    } else if constexpr (is_radial<Functor>) {
+    if constexpr (is_radial<Functor>) {
       sums[0] += in[0] * functor(square);
-    } else if constexpr (gradient) {
-      using D = Dual<N, 3>;
-      const D k = functor(D(r[0], 0, 1), D(r[1], 1, 1), D(r[2], 2, 1));
-      sums[0] += in[0] * k.value;
-      for (int axis = 0; axis < 3; ++axis) sums[1 + axis] += in[0] * k.slopes[axis];
     } else {
       sums[0] += in[0] * functor(r[0], r[1], r[2]);
     }

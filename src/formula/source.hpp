@@ -1,5 +1,7 @@
 #pragma once
 
+// A `Program` as C++. Its constants are data, so kernels that differ only in those have one text.
+
 #include <string>
 #include <vector>
 
@@ -8,8 +10,10 @@
 
 namespace farfold::detail {
 
-/// A `Program` as a CUDA kernel `direct(DirectJob, Pair)`, whose second argument is `constants`. So
-/// kernels that differ only in their parameters have the same text.
+/// The members of a Pair (farfold/p2p/pairs.hpp), whose only data is `Real constants[]`.
+std::string pair_source(const Program& program);
+
+/// A CUDA kernel `direct(DirectJob, Pair)`, whose second argument is `constants`.
 struct CudaSource {
   std::string text;
   std::vector<double> constants;  ///< at least one

@@ -1,0 +1,45 @@
+#pragma once
+
+// What the files of built_in/ write their formulas with.
+
+#include <cmath>
+#include <string>
+#include <string_view>
+
+#include "core/fail.hpp"
+#include "physics/traced.hpp"
+
+namespace farfold::detail {
+
+/// A component of r = target - source.
+inline Formula coordinate(int axis) { return FormulaAccess::variable(axis); }
+inline Formula square() { return FormulaAccess::variable(variable::square); }
+inline Formula distance() { return sqrt(square()); }
+
+/// The formula must not cancel near r = 0. `known` has what no formula shows: the family and the
+/// wavenumber.
+inline Kernel built_in(const std::string& name, const FormulaMatrix& formula,
+                       const KernelShape& known = {}) {
+  return from_formula(formula, {.name = name}, known, true);
+}
+
+inline void require_not_negative(std::string_view name, double value) {
+  if (std::isfinite(value) && value >= 0) return;
+  fail(ErrorCode::invalid_argument, name, " is ", value, ", but must be finite and not negative");
+}
+
+inline void require_positive(std::string_view name, double value) {
+  if (std::isfinite(value) && value > 0) return;
+  fail(ErrorCode::invalid_argument, name, " is ", value, ", but must be finite and positive");
+}
+
+/// r^2 + length^2
+inline Formula softened_square(std::string_view name, double length) {
+  require_not_negative(name, length);
+  if (length > 1e150) {
+    fail(ErrorCode::invalid_argument, name, " is ", length, ", but must not exceed 1e150");
+  }
+  return length == 0 ? square() : square() + pow(Formula::parameter(length), 2);
+}
+
+}  // namespace farfold::detail
