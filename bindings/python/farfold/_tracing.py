@@ -120,9 +120,11 @@ def _elementwise(rule: Callable[..., Any], *inputs: Any) -> Any:
 def _step(value: Any) -> Step:
     if isinstance(value, Traced):
         return value.step
-    if not isinstance(value, (numbers.Complex, np.bool_)):
+    if isinstance(value, (numbers.Real, np.bool_)):
+        return Step("constant", float(value))
+    if not isinstance(value, numbers.Complex):
         refuse(f"the operand {value!r}")
-    return Step("constant", complex(value) if np.iscomplexobj(value) else float(value))
+    return Step("constant", complex(value))
 
 
 def _apply(name: str, *inputs: Any) -> Traced:
