@@ -60,11 +60,11 @@ std::string statement(const Program& program, const Program::Step& step) {
   return start + (step.kind == Kind::quick_sqrt ? "quick_sqrt(" + a + ")" : call(step.op, a, b));
 }
 
-std::string members(const Program& program, std::size_t constants) {
+std::string members(const Program& program, std::size_t constants, const std::string& qualifier) {
   std::string text = "  static constexpr int inputs = " + std::to_string(program.inputs) +
                      ", outputs = " + std::to_string(program.outputs) + R"(;
   template <class N>
-  __attribute__((always_inline)) FARFOLD_HOST_DEVICE void add(
+  )" + qualifier + R"( void add(
       [[maybe_unused]] const N (&r)[3], const N& square, const N* in, N* sums) const {
 )";
   for (int i = 0; i < program.registers; ++i) {
@@ -86,7 +86,8 @@ std::string members(const Program& program, std::size_t constants) {
 }  // namespace
 
 std::string pair_source(const Program& program) {
-  return members(program, program.constants.size());
+  // A function that must be inlined would keep GCC's `flatten` from inlining what it calls.
+  return members(program, program.constants.size(), "FARFOLD_HOST_DEVICE");
 }
 
 CudaSource cuda_source(const Program& program, Limits limits, Precision precision, int held) {
@@ -102,7 +103,8 @@ namespace farfold::detail {
 using Mode = DirectMode<Precision{)" +
                      std::to_string(static_cast<int>(precision)) + "}>;\n";
   text += "constexpr int held = " + std::to_string(held) + ";\n";
-  text += "using Real = Mode::Real;\nstruct Pair {\n" + members(program, constants.size());
+  text += "using Real = Mode::Real;\nstruct Pair {\n" +
+          members(program, constants.size(), "__forceinline__");
   text += "  static constexpr int has_limits = " + std::to_string(!limits.empty()) + R"(;
   template <class N>
   __forceinline__ void add_at_zero(const N* in, N* sums) const {

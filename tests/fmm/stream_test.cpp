@@ -5,6 +5,7 @@
 
 #include "farfold/direct_sum.hpp"
 #include "farfold/stages.hpp"
+#include "fmm/functors.hpp"
 #include "fmm/harness.hpp"
 #include "support/arrays.hpp"
 #include "support/cells.hpp"
@@ -71,6 +72,20 @@ TEST(Streams, CaptureAPeriodic_cuda_ProductUnlessItChecksTheNetCharge) {
   });
   // Wigner's simple cubic crystal.
   EXPECT_NEAR(scene.potential.to_host(scene.stream.get())[0], -2.837297479481, 3e-3);
+}
+
+TEST(Streams, CaptureTheFirst_cuda_GradientOfAFunctor) {
+  FARFOLD_NEED_GPU();
+  Scene scene(std::nullopt);
+  // NVRTC compiles it during the capture.
+  scene.fmm = Fmm<double>(scene.device, by_nvcc(Radial{Radial::logarithm}));
+  scene.fmm.set_points(scene.points);
+  scene.capture_and_launch([&] { scene.apply(); });
+  const Points captured = scene.gradient.to_host(scene.stream.get());
+  scene.fmm.apply({scene.charges}, {scene.potential, scene.gradient}, scene.stream.get(),
+                  {.check = false});
+  EXPECT_NE(captured[0], Point{});
+  EXPECT_EQ(captured, scene.gradient.to_host(scene.stream.get()));
 }
 
 TEST(Streams, OrderThe_cuda_WorkAfterTheCallersOwn) {
