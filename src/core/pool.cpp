@@ -22,9 +22,15 @@ std::size_t largest_fit(std::size_t bytes) { return bytes + bytes / 4 + 2 * smal
 
 Pool::Pool(Device upstream) : upstream_(std::move(upstream)) {}
 
-Pool::~Pool() { release_idle(0); }
+Pool::~Pool() { release_idle(); }
+
+Device Pool::device() {
+  return upstream_.is_cuda() ? Device::cuda(upstream_.index(), shared_from_this())
+                             : Device::cpu(shared_from_this());
+}
 
 void* Pool::allocate(std::size_t bytes) {
+  const std::scoped_lock lock(mutex_);
   Block* best = nullptr;
   for (Block& block : blocks_) {
     if (block.idle_rounds == in_use || block.bytes < bytes) continue;
@@ -38,7 +44,7 @@ void* Pool::allocate(std::size_t bytes) {
   void* pointer = try_upstream(with_room(bytes));
   if (pointer == nullptr &&
       std::ranges::count(blocks_, in_use, &Block::idle_rounds) < std::ssize(blocks_)) {
-    release_idle(0);
+    release_idle();
     pointer = try_upstream(with_room(bytes));
   }
   if (pointer != nullptr) blocks_.push_back({pointer, with_room(bytes), in_use});
@@ -46,20 +52,30 @@ void* Pool::allocate(std::size_t bytes) {
 }
 
 void Pool::deallocate(void* pointer, std::size_t /*bytes*/) noexcept {
+  const std::scoped_lock lock(mutex_);
   std::ranges::find(blocks_, pointer, &Block::pointer)->idle_rounds = 0;
+  if (closed_) release_idle();
 }
 
 void Pool::end_round() noexcept {
+  const std::scoped_lock lock(mutex_);
   for (Block& block : blocks_) block.idle_rounds += block.idle_rounds == in_use ? 0 : 1;
   release_idle(most_idle_rounds);
 }
 
 void Pool::release_idle(int rounds) noexcept {
+  const std::scoped_lock lock(mutex_);
   std::erase_if(blocks_, [&](const Block& block) {
     if (block.idle_rounds < rounds) return false;
     detail::deallocate(upstream_, block.pointer, block.bytes);
     return true;
   });
+}
+
+void Pool::close() noexcept {
+  const std::scoped_lock lock(mutex_);
+  closed_ = true;
+  release_idle();
 }
 
 void* Pool::try_upstream(std::size_t bytes) {

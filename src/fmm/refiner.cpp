@@ -43,25 +43,26 @@ FmmOptions in_full_precision(FmmOptions options) {
 
 }  // namespace
 
-Refiner::Refiner(SharedPool& pool, Accuracy first_guess, Summation summation,
-                 const FmmOptions& options)
+Refiner::Refiner(Pool& pool, Accuracy first_guess, Summation summation, const FmmOptions& options)
     : pool_(pool),
+      device_(pool.device()),
       options_(options),
       first_guess_(std::move(first_guess)),
       check_(std::move(summation), options.tolerance, Check::Against::result),
-      evaluator_(Evaluator::make(pool.device(), first_guess_, options)) {}
+      evaluator_(Evaluator::make(device_, first_guess_, options)) {}
 
-Refiner::Refiner(SharedPool& pool, const Refiner& other)
+Refiner::Refiner(Pool& pool, const Refiner& other)
     : pool_(pool),
+      device_(pool.device()),
       options_(in_full_precision(other.options_)),
       first_guess_(other.first_guess_),
       check_(other.check_.summation(), options_.tolerance, Check::Against::terms),
-      evaluator_(Evaluator::make(pool.device(), other.evaluator_->accuracy(), options_)),
+      evaluator_(Evaluator::make(device_, other.evaluator_->accuracy(), options_)),
       needs_double_(other.needs_double_),
       map_(Map::fixed_unchecked) {}
 
 bool Refiner::checks(const FmmApplyOptions& options, Stream stream) const {
-  return options.check && has_promise() && !is_capturing(pool_.device(), stream);
+  return options.check && has_promise() && !is_capturing(device_, stream);
 }
 
 bool Refiner::was_easy() const noexcept {
@@ -79,10 +80,9 @@ void Refiner::bind(const Geometry& geometry, Stream stream) {
   const bool easy = was_easy();
   const bool in_float =
       first_guess_.in_float() && (comes_down || !needs_double_) && geometry.suits_float();
-  if (has_promise())
-    check_.reserve(pool_.device(), next.kernel(), geometry, options_.right_hand_sides);
+  if (has_promise()) check_.reserve(device_, next.kernel(), geometry, options_.right_hand_sides);
   if (comes_down || in_float != next.in_float()) {
-    auto evaluator = Evaluator::make(pool_.device(), next.with_float(in_float), options_);
+    auto evaluator = Evaluator::make(device_, next.with_float(in_float), options_);
     evaluator->bind(geometry, true, stream);
     evaluator_ = std::move(evaluator);
   } else {
@@ -105,8 +105,8 @@ void Refiner::on_device(const Call& call, const Body& body) {
   const std::int64_t from = call.from().points.size;
   const std::int64_t to = call.to().points.size;
   for (std::int64_t rhs = 0; rhs < call.nrhs; ++rhs) {
-    body(call.with(copies_.upload(pool_.device(), call.rhs(rhs), from, to, call.stream)));
-    copies_.download(pool_.device(), call.fields.from_rhs(rhs), to, call.stream);
+    body(call.with(copies_.upload(device_, call.rhs(rhs), from, to, call.stream)));
+    copies_.download(device_, call.fields.from_rhs(rhs), to, call.stream);
   }
 }
 
@@ -133,7 +133,7 @@ void Refiner::apply(const Call& call, const FmmApplyOptions& options) {
     if (findings[rhs].holds) continue;
     on_device(call.part(rhs), [&](const Call& one) {
       if (fixed) {
-        DirectSum(pool_.device(), check_, one, nullptr).run();
+        DirectSum(device_, check_, one, nullptr).run();
       } else {
         findings[rhs] = sum_directly(one, findings[rhs]);
       }
@@ -150,7 +150,7 @@ void Refiner::certify(const Call& forward) {
   // The transpose has the same entries, and so the same error on random charges.
   const int nrhs = from.points == 0 || to.points == 0 ? 0 : 2;
   const bool gradient = options_.derivatives && KernelAccess::shape(kernel).formula != nullptr;
-  Workspace workspace(pool_.device(), forward.stream, 0);
+  Workspace workspace(device_, forward.stream, 0);
   const auto array = [&](const End& end, int values) -> ValueArray {
     const bool is_float = first_guess_.in_float();
     const std::int64_t length = end.points * end.components.count * values;
@@ -176,18 +176,18 @@ void Refiner::certify(const Call& forward) {
 void Refiner::measure(Call call, const FmmApplyOptions& options, std::vector<Finding>& findings) {
   // Pruning depends on the charges, and a power of r does not decay enough.
   const bool prunes = map_ == Map::checked_each_call && !first_guess_.kernel().traits().homogeneity;
-  call.fields.far_sizes = check_.far_sizes(pool_.device(), call);
+  call.fields.far_sizes = check_.far_sizes(device_, call);
   evaluator_->run(call, options);
   for (std::int64_t rhs = 0; rhs < call.nrhs; ++rhs) {
     Call one = call.part(rhs);
     one.sources = evaluator_->gathered(call).from_rhs(rhs);
-    Finding& found = findings.emplace_back(check_.run(pool_.device(), one));
+    Finding& found = findings.emplace_back(check_.run(device_, one));
     if (!found.exists) {
       fail(ErrorCode::not_finite, "the sums of kernel '", first_guess_.kernel().traits().name,
            "' over these finite points and charges are NaN or Inf, even in double");
     }
     if (found.ample) continue;
-    const DirectSum direct(pool_.device(), check_, one, prunes ? &found : nullptr);
+    const DirectSum direct(device_, check_, one, prunes ? &found : nullptr);
     found.direct_cost = direct.cost();
     found.direct_share = direct.share_of_all_pairs();
   }
@@ -252,7 +252,7 @@ bool Refiner::adopt(Accuracy accuracy, const Call& call) {
   const NvtxRange range("fmm: refine");
   const bool widens = evaluator_->accuracy().in_float() && !accuracy.in_float();
   pool_.release_idle();
-  auto evaluator = Evaluator::make(pool_.device(), std::move(accuracy), options_);
+  auto evaluator = Evaluator::make(device_, std::move(accuracy), options_);
   try {
     evaluator->bind(call.geometry, true, call.stream);
   } catch (const Error& error) {
@@ -274,7 +274,7 @@ void Refiner::require_direct(std::span<const Finding> findings) const {
   double share = 0;
   for (const Finding& found : findings) {
     if (found.holds) continue;
-    share += found.direct_cost / direct_limit(pool_.device());
+    share += found.direct_cost / direct_limit(device_);
     if (share <= 1) continue;
     refuse(options_.tolerance, found, " at order ", order_of(levels()),
            ". No finer plan would do, and direct sums would take ", share, " times their limit");
@@ -285,11 +285,11 @@ void Refiner::require_direct(std::span<const Finding> findings) const {
 Finding Refiner::sum_directly(const Call& call, Finding miss) {
   const bool prunes = !first_guess_.kernel().traits().homogeneity;
   for (double slack = first_slack;; slack /= 30) {
-    DirectSum direct(pool_.device(), check_, call, prunes && slack > 1e-3 ? &miss : nullptr, slack);
+    DirectSum direct(device_, check_, call, prunes && slack > 1e-3 ? &miss : nullptr, slack);
     miss.direct_cost = direct.cost();
     require_direct({&miss, 1});
     direct.run();
-    const Finding found = check_.run(pool_.device(), call);
+    const Finding found = check_.run(device_, call);
     if (found.holds) return found;
     if (direct.share_of_all_pairs() < 1) continue;
     refuse(options_.tolerance, found, " even in direct sums",
@@ -298,9 +298,9 @@ Finding Refiner::sum_directly(const Call& call, Finding miss) {
 }
 
 void Refiner::subtract_near(Call call) {
-  const auto near = Evaluator::make(pool_.device(), first_guess_.with_float(false), options_);
+  const auto near = Evaluator::make(device_, first_guess_.with_float(false), options_);
   near->bind(call.geometry, false, call.stream);
-  const Workspace waits(pool_.device(), call.stream, 0);
+  const Workspace waits(device_, call.stream, 0);
   const auto negate = [&] {
     for (const ValueArray& field : call.fields.arrays) {
       for_each_row(call.device, field.size(call.to().points.size), Negate{field}, call.stream);

@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
+#include "core/pool.hpp"
 #include "fmm/arrays/host_copies.hpp"
-#include "fmm/arrays/shared_pool.hpp"
 #include "fmm/check/check.hpp"
 #include "fmm/product/evaluator.hpp"
 
@@ -16,9 +16,9 @@ namespace farfold::detail {
 class Refiner {
  public:
   /// `pool` outlives it.
-  Refiner(SharedPool& pool, Accuracy first_guess, Summation summation, const FmmOptions& options);
+  Refiner(Pool& pool, Accuracy first_guess, Summation summation, const FmmOptions& options);
   /// Starts from what `other` has learned, for one fixed map in full precision. It's not yet bound.
-  Refiner(SharedPool& pool, const Refiner& other);
+  Refiner(Pool& pool, const Refiner& other);
 
   /// The accuracy that the next `bind` takes. It comes down after checks that had room to spare.
   [[nodiscard]] const Accuracy& next_accuracy() const noexcept;
@@ -54,7 +54,8 @@ class Refiner {
   [[nodiscard]] bool has_promise() const noexcept { return !options_.order && !options_.rank; }
   [[nodiscard]] bool was_easy() const noexcept;
 
-  SharedPool& pool_;
+  Pool& pool_;
+  Device device_;  ///< with the pool's memory
   FmmOptions options_;
   Accuracy first_guess_;
   Check check_;

@@ -27,9 +27,8 @@ Solver::Solver(Device device, const Kernel& kernel, const FmmOptions& options, b
       near_(device_, kernel_.base),
       summation_(device_, kernel_.base, near_, box_.period()),
       side_stream_(device_),
-      pool_(device_),
       first_guess_(box_.on_cubes(kernel_.base), options, is_float),
-      builder_{.device = pool_.device(),
+      builder_{.device = pool_->device(),
                .is_float = is_float,
                .homogeneous = kernel_.base.traits().homogeneity.has_value(),
                .leaf_size = leaf_size(first_guess_),
@@ -37,7 +36,7 @@ Solver::Solver(Device device, const Kernel& kernel, const FmmOptions& options, b
                .tiny_sources = options.leaf_size ? 0 : tiny_sources,
                .near_radius = options.near_radius * kernel_.stretch(),
                .periodic = box_},
-      refiner_(pool_, first_guess_, summation_, options) {
+      refiner_(*pool_, first_guess_, summation_, options) {
   if (box_.refuses_net_charge()) net_charge_.emplace(arrays_device_);
 }
 
@@ -50,11 +49,10 @@ Solver::Solver(const Solver& other, Stream stream)
       near_(other.near_),
       summation_(other.summation_),
       side_stream_(device_),
-      pool_(device_),
       first_guess_(other.first_guess_),
       builder_(other.builder_),
-      refiner_(pool_, other.refiner_) {
-  builder_.device = pool_.device();
+      refiner_(*pool_, other.refiner_) {
+  builder_.device = pool_->device();
   if (box_.refuses_net_charge()) net_charge_.emplace(arrays_device_);
   const DeviceScope scope(device_);
   synchronize(device_, stream);
@@ -71,7 +69,7 @@ void Solver::set_points(PointArray sources, std::optional<PointArray> targets, S
   const NvtxRange range("fmm: set_points");
   check_exclude_self(options_.exclude_self, targets.has_value());
   const DeviceScope scope(device_);
-  Workspace placed(pool_.device(), stream, 0);
+  Workspace placed(builder_.device, stream, 0);
   sources = place_points(placed, sources, kernel_.map, "sources");
   if (targets) targets = place_points(placed, *targets, kernel_.map, "targets");
   rebuild(sources.size, targets.value_or(sources).size, stream,
@@ -86,7 +84,7 @@ void Solver::set_targets(PointArray targets, Stream stream) {
   check_exclude_self(options_.exclude_self, true);
   const DeviceScope scope(device_);
   const std::int64_t sources = geometry().sources->points.size;
-  Workspace placed(pool_.device(), stream, 0);
+  Workspace placed(builder_.device, stream, 0);
   targets = place_points(placed, targets, kernel_.map, "targets");
   rebuild(sources, targets.size, stream, [&](const GeometryBuilder& builder) {
     return builder.retarget(geometry(), targets, stream);
@@ -157,7 +155,7 @@ void Solver::adopt(Geometry next, Stream stream) {
   refiner_.bind(next, stream);
   geometry_ = std::move(next);
   reversed_.reset();
-  pool_.end_round();
+  pool_->end_round();
 }
 
 Call Solver::call(Direction direction, const CallArrays& arrays, Stream stream) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <utility>
 
@@ -17,6 +18,7 @@ class Solver {
   Solver(Device device, const Kernel& kernel, const FmmOptions& options, bool is_float);
   /// `Fmm::linear`.
   Solver(const Solver& other, Stream stream);
+  ~Solver() { pool_->close(); }
 
   void set_points(PointArray sources, std::optional<PointArray> targets, Stream stream);
   void set_targets(PointArray targets, Stream stream);
@@ -59,7 +61,8 @@ class Solver {
   NearField near_;
   Summation summation_;
   SideStream side_stream_;
-  SharedPool pool_;
+  /// Trees that other solvers share may outlive this one, and go back to it from their threads.
+  std::shared_ptr<Pool> pool_ = std::make_shared<Pool>(device_);
   Accuracy first_guess_;
   GeometryBuilder builder_;  ///< for the first guess
   Refiner refiner_;

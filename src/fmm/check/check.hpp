@@ -21,8 +21,7 @@ struct Finding {
   bool ample = true;
   /// False if exact sums are not finite either, though the inputs are.
   bool exists = true;
-  /// Of direct sums in its place, as `DirectSum` has them. The refiner adds these unless it's
-  /// ample.
+  /// Of the `DirectSum` that could replace a result that is not ample. The refiner adds them.
   double direct_cost = 0, direct_share = 1;
 
   [[nodiscard]] double relative_error(int field) const {
