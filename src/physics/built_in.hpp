@@ -33,13 +33,13 @@ inline void require_positive(std::string_view name, double value) {
   fail(ErrorCode::invalid_argument, name, " is ", value, ", but must be finite and positive");
 }
 
-/// r^2 + length^2
-inline Formula softened_square(std::string_view name, double length) {
+/// The root of r^2 + length^2, also where a double does not hold the second square.
+inline Formula softened_distance(std::string_view name, double length) {
   require_not_negative(name, length);
-  if (length > 1e150) {
-    fail(ErrorCode::invalid_argument, name, " is ", length, ", but must not exceed 1e150");
-  }
-  return length == 0 ? square() : square() + pow(Formula::parameter(length), 2);
+  if (length == 0) return distance();
+  if (std::isnormal(length * length)) return sqrt(square() + pow(Formula::parameter(length), 2));
+  const Formula larger = max(distance(), length);
+  return larger * sqrt(1 + pow(min(distance(), length) / larger, 2));
 }
 
 }  // namespace farfold::detail

@@ -127,8 +127,6 @@ TEST(Parameters, MayHaveSquaresBeyondTheRangeOfAFloat) {
 TEST(Parameters, MustBeFinite) {
   EXPECT_THAT([] { Formula::parameter(INFINITY); },
               fails_with(ErrorCode::invalid_argument, "parameter is inf"));
-  EXPECT_THAT([] { Kernel::plummer(1e200); },
-              fails_with(ErrorCode::invalid_argument, "epsilon is 1e+200"));
 }
 
 TEST(Parameters, OfTheCommonestKernelsFindTheLibrarysOwnCode) {

@@ -4,7 +4,7 @@ namespace farfold {
 
 Kernel Kernel::plummer(double epsilon) {
   return detail::built_in(
-      "plummer", rsqrt(detail::softened_square("epsilon", epsilon)),
+      "plummer", 1 / detail::softened_distance("epsilon", epsilon),
       {.family = epsilon == 0 ? detail::Family::laplace : detail::Family::other});
 }
 
