@@ -6,6 +6,9 @@ target_include_directories(farfold_formulas PUBLIC
   $<TARGET_PROPERTY:farfold_core,INTERFACE_INCLUDE_DIRECTORIES>)
 target_compile_options(farfold_formulas PUBLIC $<TARGET_PROPERTY:farfold_core,COMPILE_OPTIONS>)
 target_link_libraries(farfold_formulas PUBLIC farfold_internals)
+if(FARFOLD_PRECOMPILE_HEADERS)
+  target_precompile_headers(farfold_formulas PRIVATE ${farfold_precompiled})
+endif()
 target_sources(farfold_core PRIVATE $<TARGET_OBJECTS:farfold_formulas>)
 
 if(FARFOLD_CUDA)
