@@ -84,7 +84,7 @@ std::optional<double> parse_field(std::string field) {
   if (field.ends_with(',')) return std::nullopt;
   constexpr std::string_view minus = "\u2212";
   for (std::size_t at = 0; (at = field.find(minus, at)) != field.npos;) {
-    field.replace(at, minus.size(), "-");
+    field.replace(at, minus.size(), 1, '-');
   }
   for (char& c : field) c = c == ',' ? '.' : c == 'D' || c == 'd' ? 'e' : c;
   return parse_number(field);

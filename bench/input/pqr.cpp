@@ -12,8 +12,8 @@ bool is_named(const std::string& line, const std::string& names) {
 /// columns, unless the next number starts there. An atom's name may hold a quote.
 Fields atom_fields(std::string line) {
   const std::string wide = R"(\.[0-9]{7}\.[0-9]{3}([^0-9]|[0-9]{4}\.|$))";
-  for (std::size_t at = 0; (at = search(line, wide)) != line.npos;) line.insert(at + 4, " ");
-  for (std::size_t at = 0; (at = search(line, "[0-9]-")) != line.npos;) line.insert(at + 1, " ");
+  for (std::size_t at = 0; (at = search(line, wide)) != line.npos;) line.insert(at + 4, 1, ' ');
+  for (std::size_t at = 0; (at = search(line, "[0-9]-")) != line.npos;) line.insert(at + 1, 1, ' ');
   std::erase(line, '"');
   return split(line, ' ');
 }

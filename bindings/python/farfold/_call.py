@@ -90,16 +90,16 @@ class Given:
                 raise invalid(f"{name} has dtype {self.array.dtype}, but must hold {what}")
         return self
 
-    def leading_axes(self, side: Shape) -> Shape:
-        """The axis of right-hand sides, if there is one, before the axes of one `side`."""
+    def leading_axes(self, axes: Shape) -> Shape:
+        """The axis of right-hand sides, if there is one, before the `axes` of one."""
         shape = self.shape
-        if shape == side:
+        if shape == axes:
             return ()
-        if shape[1:] == side and shape[0] > 0:
+        if shape[1:] == axes and shape[0] > 0:
             return shape[:1]
         raise invalid(
-            f"{self.name} has shape {shape}, but must have shape {side}, or "
-            f"(k, {', '.join(map(str, side))}) for k >= 1 right-hand sides"
+            f"{self.name} has shape {shape}, but must have shape {axes}, or "
+            f"(k, {', '.join(map(str, axes))}) for k >= 1 right-hand sides"
         )
 
 

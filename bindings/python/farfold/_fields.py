@@ -25,14 +25,14 @@ class Inputs:
             raise invalid("charges and dipoles are both None")
         self.first = first
 
-    def fit(self, side: Shape, form: Form) -> Shape:
+    def fit(self, axes: Shape, form: Form) -> Shape:
         """Returns the axis of right-hand sides."""
         charges, dipoles = self.arrays
-        leading = self.first.leading_axes(side if charges else (*side, 3))
+        leading = self.first.leading_axes(axes if charges else (*axes, 3))
         if charges:
-            charges.fit(leading + side, form)
+            charges.fit(leading + axes, form)
         if dipoles:
-            dipoles.fit((*leading, *side, 3), form)
+            dipoles.fit((*leading, *axes, 3), form)
         return leading
 
 

@@ -96,11 +96,11 @@ class Stages(Plan):
             return self._run(self._native.l2p, stream, (given, *outputs))
 
     def _transfer(
-        self, name: str, array: Array, side: Shape, stream: object, upwards: bool
+        self, name: str, array: Array, axes: Shape, stream: object, upwards: bool
     ) -> Array:
         given = Given(name, array, True)
         given.fit(
-            given.leading_axes(side) + side, self._form, None if given.library.immutable else array
+            given.leading_axes(axes) + axes, self._form, None if given.library.immutable else array
         )
         given.written = True
         with self._lock:
