@@ -90,7 +90,7 @@ struct ValueArray : Strided<void> {
     return size(items) * (is_float ? 4 : 8);
   }
 
-  [[nodiscard]] ValueArray from_rhs(std::int64_t rhs) const {
+  [[nodiscard]] ValueArray from_rhs(std::int64_t rhs) const {  // NOLINT(*-shadowing-base-method)
     return is_float ? ValueArray(as<float>().from_rhs(rhs)) : as<double>().from_rhs(rhs);
   }
 };

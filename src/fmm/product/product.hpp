@@ -35,7 +35,7 @@ struct Product {
       call.near.require(shape, near_job.precision);
     }
     for (std::int64_t first = 0; first < call.nrhs;) {
-      const Call part = call.part(first, batch(call.nrhs - first));
+      const CallArrays part = call.rhs(first, batch(call.nrhs - first));
       if (part.nrhs == 1) {
         run_one(part);
       } else {
