@@ -6,6 +6,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 
 #include "expansions.hpp"
@@ -54,16 +55,12 @@ class Pass {
 };
 
 template <class Real>
-class Engine {
- public:
-  virtual ~Engine() = default;
-
-  [[nodiscard]] virtual int rank() const = 0;
-  [[nodiscard]] virtual int full_precision_rank() const { return rank(); }
-
-  /// The engine must outlive the pass. The device is current. May allocate, and waits for `stream`.
-  [[nodiscard]] virtual std::unique_ptr<Pass<Real>> bind(const LevelRun& run,
-                                                         Stream stream) const = 0;
+struct Engine {
+  int rank;
+  int full_precision_rank;
+  /// Owns the operators, so it must outlive the pass. The device is current. May allocate, and
+  /// waits for the stream.
+  std::function<std::unique_ptr<Pass<Real>>(const LevelRun&, Stream)> bind;
 };
 
 /// What the engines of `Method::gemm` and `Method::folded` are made from. `set.rank` is not 0.
@@ -82,11 +79,11 @@ inline const Basis& basis_of(const CompressedRequest& request, Side side) {
 }
 
 template <class Real>
-std::unique_ptr<Engine<Real>> make_cpu_compressed_engine(const CompressedRequest& request);
+Engine<Real> make_cpu_compressed_engine(const CompressedRequest& request);
 
 /// Defined in builds with CUDA only.
 template <class Real>
-std::unique_ptr<Engine<Real>> make_cuda_compressed_engine(const CompressedRequest& request);
+Engine<Real> make_cuda_compressed_engine(const CompressedRequest& request);
 
 /// Whether, on the CPU, folding a level beats `Method::gemm`. On CUDA it always does.
 bool cpu_prefers_folding(std::int64_t target_families, std::int64_t pairs);

@@ -5,9 +5,12 @@
 
 #include "core/buffer.hpp"
 #include "core/fail.hpp"
-#include "m2l/dense/engines.hpp"
-#include "m2l/dense/steps.hpp"
-#include "m2l/for_each_row.hpp"
+#include "m2l/dense/gemv.hpp"
+#include "m2l/dense/gemv_batched.hpp"
+#include "m2l/dense/reference.hpp"
+#if FARFOLD_WITH_CUDA
+#include "m2l/dense/staged_reference.hpp"
+#endif
 
 namespace farfold::detail {
 namespace {
@@ -17,11 +20,35 @@ bool is_compressed(Method method) {
 }
 
 template <class Real>
-std::unique_ptr<Engine<Real>> make_compressed_engine(const CompressedRequest& request) {
+Engine<Real> make_compressed_engine(const CompressedRequest& request) {
 #if FARFOLD_WITH_CUDA
   if (request.device.is_cuda()) return make_cuda_compressed_engine<Real>(request);
 #endif
   return make_cpu_compressed_engine<Real>(request);
+}
+
+/// `operators` are on the host, whatever the device of the lists.
+template <class Real>
+Engine<Real> make_reference_engine(const DenseOperators<double>& operators) {
+  const auto bind = [operators](const LevelRun& run,
+                                [[maybe_unused]] Stream stream) -> std::unique_ptr<Pass<Real>> {
+#if FARFOLD_WITH_CUDA
+    if (run.interactions.device().is_cuda()) {
+      return std::make_unique<StagedReferencePass<Real>>(operators, run, stream);
+    }
+#endif
+    return std::make_unique<ReferencePass<Real>>(operators, run);
+  };
+  return {operators.multipole_size, operators.multipole_size, bind};
+}
+
+/// For either method that calls BLAS.
+template <class Bound, class Real, class Matrices>
+Engine<Real> make_blas_engine(int rank, Matrices matrices, std::shared_ptr<Blas<Real>> blas) {
+  const auto kept = std::make_shared<const Matrices>(std::move(matrices));
+  return {rank, rank, [kept, blas = std::move(blas)](const LevelRun& run, Stream stream) {
+            return std::make_unique<Bound>(*kept, *blas, run, stream);
+          }};
 }
 
 template <class Real>
@@ -113,6 +140,12 @@ std::pair<const double*, double> EngineCache<Real>::sketch(int level, Sense sens
 
 template <class Real>
 LevelEngine<Real> EngineCache<Real>::get(int level, Method method, Sense sense, Stream stream) {
+  const auto find_or_make = [&](const Key& key, double factor, auto make) -> LevelEngine<Real> {
+    if (factor == 0) return {};
+    auto& engine = engines_[key];
+    if (!engine) engine = std::make_shared<const Engine<Real>>(make());
+    return {engine.get(), factor};
+  };
   if (method == Method::reference) {
     const Device host = device_.is_cuda() ? Device::cpu() : device_;
     const auto dense = operators_.dense<double>(level, host);
@@ -124,8 +157,11 @@ LevelEngine<Real> EngineCache<Real>::get(int level, Method method, Sense sense, 
     const auto dense = operators_.dense<Real>(level, device_);
     return find_or_make({dense.matrices, method, sense, false}, dense.factor, [&] {
       const auto matrices = directed(dense, sense, device_, stream);
-      return method == Method::gemv ? make_gemv_engine(device_, matrices, blas(), stream)
-                                    : make_gemv_batched_engine(device_, matrices, blas());
+      const int rank = matrices.multipole_size;
+      if (!blas_) blas_ = make_blas<Real>(device_);
+      return method == Method::gemv
+                 ? make_blas_engine<GemvPass<Real>>(rank, Stacks(device_, matrices, stream), blas_)
+                 : make_blas_engine<GemvBatchedPass<Real>>(rank, matrices, blas_);
     });
   }
   const LevelOperators compressed =
@@ -138,21 +174,6 @@ LevelEngine<Real> EngineCache<Real>::get(int level, Method method, Sense sense, 
                          : std::make_shared<const OperatorSet>(transposed(*compressed.set));
     return make_compressed_engine<Real>({device_, set, method == Method::folded, reduced});
   });
-}
-
-template <class Real>
-template <class Make>
-LevelEngine<Real> EngineCache<Real>::find_or_make(const Key& key, double factor, Make make) {
-  if (factor == 0) return {};
-  auto& engine = engines_[key];
-  if (!engine) engine = make();
-  return {engine.get(), factor};
-}
-
-template <class Real>
-Blas<Real>& EngineCache<Real>::blas() {
-  if (!blas_) blas_ = make_blas<Real>(device_);
-  return *blas_;
 }
 
 template class EngineCache<float>;

@@ -73,10 +73,6 @@ class EngineCache {
   /// `Operators` hands out the same array again. The flag is for reduced precision.
   using Key = std::tuple<std::shared_ptr<const void>, Method, Sense, bool>;
 
-  template <class Make>
-  LevelEngine<Real> find_or_make(const Key& key, double factor, Make make);
-  Blas<Real>& blas();
-
   Device device_;
   Operators operators_;
   M2LOptions options_;

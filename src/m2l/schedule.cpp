@@ -190,8 +190,8 @@ Schedule<Real> make_schedule(const Interactions& interactions, EngineCache<Real>
   for (LevelReport& report : reports) {
     levels[report.level] = engines.get(report.level, report.method, sense, stream);
     if (const Engine<Real>* engine = levels[report.level].engine) {
-      report.rank = engine->rank();
-      report.full_precision_rank = engine->full_precision_rank();
+      report.rank = engine->rank;
+      report.full_precision_rank = engine->full_precision_rank;
     }
   }
   absorb_idle_levels(lists, levels);

@@ -27,21 +27,14 @@ constexpr std::int64_t break_even_pairs = 135;
 constexpr std::int64_t wasted_pairs = offset_count * Tiles::product_rows / 2;
 
 template <class Real>
-class CompressedEngine final : public Engine<Real> {
- public:
-  CompressedEngine(const CompressedRequest& request, const Pruning& pruning)
+struct PackedOperators {
+  PackedOperators(const CompressedRequest& request, const Pruning& pruning)
       : folded(request.folded),
         values(request.set->source.space.size()),
         width(round_up(pruning.rank, line_size<float> * (pruning.bfloats.empty() ? 1 : 2))),
         source_basis(request, Side::source, pruning.rank, width),
         target_basis(request, Side::target, pruning.rank, width),
-        matrices(request, pruning),
-        rank_(pruning.rank),
-        full_precision_rank_(pruning.full_precision_rank) {}
-
-  [[nodiscard]] int rank() const override { return rank_; }
-  [[nodiscard]] int full_precision_rank() const override { return full_precision_rank_; }
-  [[nodiscard]] std::unique_ptr<Pass<Real>> bind(const LevelRun& run, Stream) const override;
+        matrices(request, pruning) {}
 
   bool folded;
   int values;  ///< of a multipole
@@ -49,9 +42,6 @@ class CompressedEngine final : public Engine<Real> {
   int width;
   PackedBasis<Real> source_basis, target_basis;
   PackedMatrices matrices;
-
- private:
-  int rank_, full_precision_rank_;
 };
 
 /// One format's share of a pass.
@@ -71,12 +61,12 @@ struct Part {
 
 /// The formats that a plan can have, the weakest entries first.
 template <class Real>
-auto make_parts(const CompressedEngine<Real>& engine, const LevelRun& run) {
-  const std::tuple parts{Part<BfloatPair, Real>(engine.matrices.bfloats, run, engine.folded),
-                         Part<float, Real>(engine.matrices.floats, run, engine.folded)};
+auto make_parts(const PackedOperators<Real>& operators, const LevelRun& run) {
+  const std::tuple parts{Part<BfloatPair, Real>(operators.matrices.bfloats, run, operators.folded),
+                         Part<float, Real>(operators.matrices.floats, run, operators.folded)};
   if constexpr (std::is_same_v<Real, double>) {
     return std::tuple_cat(
-        parts, std::tuple{Part<double, Real>(engine.matrices.doubles, run, engine.folded)});
+        parts, std::tuple{Part<double, Real>(operators.matrices.doubles, run, operators.folded)});
   } else {
     return parts;
   }
@@ -103,8 +93,11 @@ void scale_family(const FamilyRows<Real>& rows, double factor) {
 template <class Real>
 class CompressedPass final : public Pass<Real> {
  public:
-  CompressedPass(const CompressedEngine<Real>& engine, const LevelRun& run)
-      : engine_(engine), run_(run), lists_(run.lean_arrays()), parts_(make_parts(engine, run)) {
+  CompressedPass(const PackedOperators<Real>& operators, const LevelRun& run)
+      : operators_(operators),
+        run_(run),
+        lists_(run.lean_arrays()),
+        parts_(make_parts(operators, run)) {
     for_each_part(parts_, [&](const auto& part) {
       source_bytes_ += part.sources.bytes();
       row_bytes_ = std::max(row_bytes_, part.row_bytes());
@@ -137,14 +130,14 @@ class CompressedPass final : public Pass<Real> {
 
   /// A task's modes. An odd number of rows keeps the planes out of each other's cache sets.
   [[nodiscard]] Planes<Real> task_modes(std::byte* workspace, int task_size) const {
-    return {reinterpret_cast<Real*>(workspace), task_size | 1, engine_.width};
+    return {reinterpret_cast<Real*>(workspace), task_size | 1, operators_.width};
   }
 
   [[nodiscard]] std::size_t workspace_bytes(int task_size) const {
     return task_modes(nullptr, task_size).bytes() +
-           std::max({engine_.source_basis.change().slots.bytes(),
-                     engine_.target_basis.change().slots.bytes(),
-                     engine_.folded ? folded_work_bytes(task_size, row_bytes_) : 0});
+           std::max({operators_.source_basis.change().slots.bytes(),
+                     operators_.target_basis.change().slots.bytes(),
+                     operators_.folded ? folded_work_bytes(task_size, row_bytes_) : 0});
   }
 
   /// Provides for every thread and large tasks, unless scratch memory would then outgrow the
@@ -152,7 +145,7 @@ class CompressedPass final : public Pass<Real> {
   void size_workspaces() {
     const std::int32_t families =
         std::max(run_.source_end - run_.source_begin, run_.target_end - run_.target_begin);
-    const std::size_t expansions = sizeof(Real) * 8 * engine_.values * families;
+    const std::size_t expansions = sizeof(Real) * 8 * operators_.values * families;
     const std::size_t threads = std::max(omp_get_max_threads(), omp_get_num_procs());
     const std::size_t least = workspace_bytes(Tiles::least_task);
     std::size_t room = expansions - std::min(expansions, source_bytes_);
@@ -201,13 +194,13 @@ class CompressedPass final : public Pass<Real> {
     const auto make = [](const Real* multipole, Real* modes) {
       return BasisRow<Real>{multipole, modes};
     };
-    change_basis(engine_.source_basis.change(),
+    change_basis(operators_.source_basis.change(),
                  list_cells(task, lists_.source_cells, multipoles, run_.source_end, rows, make),
                  false, task.work);
     for (int row = 0; row < task.families; ++row) {
       const FamilyRows<Real> family = task.modes.family(row);
-      if (engine_.folded) {
-        transform_siblings(family, engine_.source_basis.signs(), Direction::to_classes);
+      if (operators_.folded) {
+        transform_siblings(family, operators_.source_basis.signs(), Direction::to_classes);
       }
       for_each_part(parts_,
                     [&](const auto& part) { part.sources.store(family, task.first_family + row); });
@@ -217,30 +210,31 @@ class CompressedPass final : public Pass<Real> {
   template <class T>
   void multiply(const Part<T, Real>& part, const Task<Real>& task) const {
     const NvtxRange range("m2l: products");
-    (engine_.folded ? add_folded<T, Real> : add_listed<T, Real>)(part.matrices, part.sources, task);
+    (operators_.folded ? add_folded<T, Real> : add_listed<T, Real>)(part.matrices, part.sources,
+                                                                    task);
   }
 
   void expand(const Task<Real>& task, const Operands<Real>& operands) const {
     const NvtxRange range("m2l: expand");
     for (int row = 0; row < task.families; ++row) {
       const FamilyRows<Real> family = task.modes.family(row);
-      if (engine_.folded) {
-        transform_siblings(family, engine_.target_basis.signs(), Direction::to_octants);
+      if (operators_.folded) {
+        transform_siblings(family, operators_.target_basis.signs(), Direction::to_octants);
       }
       scale_family(family, operands.scale * task.factor(row));
     }
     RowList rows;
     const auto make = [](Real* local, const Real* modes) { return BasisRow<Real>{modes, local}; };
     change_basis(
-        engine_.target_basis.change(),
+        operators_.target_basis.change(),
         list_cells(task, lists_.target_cells, operands.locals, run_.target_end, rows, make),
         !operands.overwrite, task.work);
   }
 
-  const CompressedEngine<Real>& engine_;
+  const PackedOperators<Real>& operators_;
   LevelRun run_;
   InteractionArrays lists_;
-  decltype(make_parts(engine_, run_)) parts_;
+  decltype(make_parts(operators_, run_)) parts_;
   std::size_t source_bytes_ = 0;
   /// Of the widest part.
   std::size_t row_bytes_ = 0;
@@ -248,22 +242,20 @@ class CompressedPass final : public Pass<Real> {
   int task_size_ = 1;
 };
 
-template <class Real>
-std::unique_ptr<Pass<Real>> CompressedEngine<Real>::bind(const LevelRun& run, Stream) const {
-  return std::make_unique<CompressedPass<Real>>(*this, run);
-}
-
 }  // namespace
 }  // namespace cpu
 
 template <class Real>
-std::unique_ptr<Engine<Real>> make_cpu_compressed_engine(const CompressedRequest& request) {
-  return std::make_unique<cpu::CompressedEngine<Real>>(
-      request, cpu::prune<Real>(request, cpu::has_fast_bfloat()));
+Engine<Real> make_cpu_compressed_engine(const CompressedRequest& request) {
+  const cpu::Pruning pruning = cpu::prune<Real>(request, cpu::has_fast_bfloat());
+  const auto operators = std::make_shared<const cpu::PackedOperators<Real>>(request, pruning);
+  return {pruning.rank, pruning.full_precision_rank, [operators](const LevelRun& run, Stream) {
+            return std::make_unique<cpu::CompressedPass<Real>>(*operators, run);
+          }};
 }
 
-template std::unique_ptr<Engine<float>> make_cpu_compressed_engine(const CompressedRequest&);
-template std::unique_ptr<Engine<double>> make_cpu_compressed_engine(const CompressedRequest&);
+template Engine<float> make_cpu_compressed_engine(const CompressedRequest&);
+template Engine<double> make_cpu_compressed_engine(const CompressedRequest&);
 
 bool cpu_prefers_folding(std::int64_t target_families, std::int64_t pairs) {
   return pairs + cpu::wasted_pairs >= cpu::break_even_pairs * target_families;

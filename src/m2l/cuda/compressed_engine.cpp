@@ -18,24 +18,17 @@ namespace {
 constexpr std::int64_t least_batch = 4096;
 
 template <class Real>
-class CompressedEngine final : public Engine<Real> {
- public:
-  explicit CompressedEngine(const CompressedRequest& request)
+struct DeviceOperators {
+  explicit DeviceOperators(const CompressedRequest& request)
       : folded(request.folded),
         values(request.set->source.space.size()),
-        modes(request.set->modes),
         split(split_modes(*request.set, request.reduced_precision)),
         source_basis(request, Side::source, split.modes()),
         target_basis(request, Side::target, split.modes()),
         matrices(request, split) {}
 
-  [[nodiscard]] int rank() const override { return std::min(split.modes(), modes); }
-  [[nodiscard]] int full_precision_rank() const override { return std::min(split.lead, modes); }
-  [[nodiscard]] std::unique_ptr<Pass<Real>> bind(const LevelRun& run, Stream) const override;
-
   bool folded;
   int values;  ///< of a multipole
-  int modes;
   ModeSplit split;
   DeviceBasis<Real> source_basis, target_basis;
   DeviceMatrices<Real> matrices;
@@ -68,11 +61,11 @@ struct ScratchLayout {
 template <class Real>
 class CompressedPass final : public Pass<Real> {
  public:
-  CompressedPass(const CompressedEngine<Real>& engine, const LevelRun& run)
-      : engine_(engine),
+  CompressedPass(const DeviceOperators<Real>& operators, const LevelRun& run)
+      : operators_(operators),
         run_(run),
         lists_(run.lean_arrays()),
-        layout_{engine.split, engine.folded},
+        layout_{operators.split, operators.folded},
         source_rows_(run.source_end - run.source_begin + 1),
         batch_(choose_batch()) {}
 
@@ -86,8 +79,9 @@ class CompressedPass final : public Pass<Real> {
     for (std::int32_t first = run_.target_begin; first < run_.target_end; first += batch_) {
       const SplitModes<Real> targets = layout_.at(scratch + layout_.bytes(source_rows_),
                                                   std::min(batch_, run_.target_end - first));
-      multiply(&SplitModes<Real>::lead, engine_.matrices.lead, {}, sources, targets, first, stream);
-      multiply(&SplitModes<Real>::tail, engine_.matrices.tail, engine_.matrices.tail_stream,
+      multiply(&SplitModes<Real>::lead, operators_.matrices.lead, {}, sources, targets, first,
+               stream);
+      multiply(&SplitModes<Real>::tail, operators_.matrices.tail, operators_.matrices.tail_stream,
                sources, targets, first, stream);
       expand_batch(targets, first, operands, stream);
     }
@@ -98,7 +92,7 @@ class CompressedPass final : public Pass<Real> {
   [[nodiscard]] std::int32_t choose_batch() const {
     const std::int64_t targets = run_.target_end - run_.target_begin;
     const std::int64_t multipoles =
-        std::int64_t{source_rows_ - 1} * 8 * engine_.values * sizeof(Real);
+        std::int64_t{source_rows_ - 1} * 8 * operators_.values * sizeof(Real);
     const std::int64_t room = (multipoles - layout_.bytes(source_rows_ + 1)) / layout_.row_bytes();
     return static_cast<std::int32_t>(
         ceil_div(targets, ceil_div(targets, std::max(room, least_batch))));
@@ -109,8 +103,8 @@ class CompressedPass final : public Pass<Real> {
     const NvtxRange range("m2l: compress");
     const Compression<Real> compression = {
         multipoles, lists_.source_cells + 8 * std::int64_t{run_.source_begin}, sources,
-        engine_.matrices.headroom};
-    for (const auto& panel : engine_.source_basis.panels()) compress(panel, compression, stream);
+        operators_.matrices.headroom};
+    for (const auto& panel : operators_.source_basis.panels()) compress(panel, compression, stream);
   }
 
   template <class T>
@@ -128,8 +122,8 @@ class CompressedPass final : public Pass<Real> {
                                 .stream = streamed.data(),
                                 .source_exponents = sources.exponents,
                                 .target_exponents = targets.exponents,
-                                .target_scale = engine_.matrices.target_scale};
-    if (engine_.folded) {
+                                .target_scale = operators_.matrices.target_scale};
+    if (operators_.folded) {
       multiply_folded(product, stream);
     } else {
       multiply_listed(product, stream);
@@ -140,7 +134,7 @@ class CompressedPass final : public Pass<Real> {
                     const Operands<Real>& operands, Stream stream) const {
     const NvtxRange range("m2l: expand");
     Expansion<Real> expansion = {.modes = targets,
-                                 .tail_scale = engine_.matrices.tail_scale,
+                                 .tail_scale = operators_.matrices.tail_scale,
                                  .cells = lists_.target_cells + 8 * std::int64_t{first_target},
                                  .levels = lists_.levels + first_target,
                                  .factors = {},
@@ -148,13 +142,13 @@ class CompressedPass final : public Pass<Real> {
                                  .locals = operands.locals,
                                  .overwrite = operands.overwrite};
     std::ranges::copy(run_.factors, expansion.factors);
-    for (const auto& panel : engine_.target_basis.panels()) {
+    for (const auto& panel : operators_.target_basis.panels()) {
       expand(panel, expansion, stream);
       expansion.overwrite = false;
     }
   }
 
-  const CompressedEngine<Real>& engine_;
+  const DeviceOperators<Real>& operators_;
   LevelRun run_;
   InteractionArrays lists_;
   ScratchLayout<Real> layout_;
@@ -162,21 +156,21 @@ class CompressedPass final : public Pass<Real> {
   std::int32_t batch_;
 };
 
-template <class Real>
-std::unique_ptr<Pass<Real>> CompressedEngine<Real>::bind(const LevelRun& run, Stream) const {
-  return std::make_unique<CompressedPass<Real>>(*this, run);
-}
-
 }  // namespace
 }  // namespace gpu
 
 template <class Real>
-std::unique_ptr<Engine<Real>> make_cuda_compressed_engine(const CompressedRequest& request) {
+Engine<Real> make_cuda_compressed_engine(const CompressedRequest& request) {
   const DeviceScope scope(request.device);
-  return std::make_unique<gpu::CompressedEngine<Real>>(request);
+  const auto operators = std::make_shared<const gpu::DeviceOperators<Real>>(request);
+  return {std::min(operators->split.modes(), request.set->modes),
+          std::min(operators->split.lead, request.set->modes),
+          [operators](const LevelRun& run, Stream) {
+            return std::make_unique<gpu::CompressedPass<Real>>(*operators, run);
+          }};
 }
 
-template std::unique_ptr<Engine<float>> make_cuda_compressed_engine(const CompressedRequest&);
-template std::unique_ptr<Engine<double>> make_cuda_compressed_engine(const CompressedRequest&);
+template Engine<float> make_cuda_compressed_engine(const CompressedRequest&);
+template Engine<double> make_cuda_compressed_engine(const CompressedRequest&);
 
 }  // namespace farfold::detail

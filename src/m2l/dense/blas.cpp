@@ -5,6 +5,9 @@
 #include <limits>
 
 #include "core/fail.hpp"
+#if FARFOLD_WITH_CUDA
+#include "m2l/dense/cublas.hpp"
+#endif
 
 namespace farfold::detail {
 namespace {
@@ -75,7 +78,7 @@ GemvShape::GemvShape(const RowMajor& matrix, std::int64_t x_length, std::int64_t
 template <class Real>
 std::unique_ptr<Blas<Real>> make_blas([[maybe_unused]] const Device& device) {
 #if FARFOLD_WITH_CUDA
-  if (device.is_cuda()) return make_cublas<Real>(device);
+  if (device.is_cuda()) return std::make_unique<Cublas<Real>>(device);
 #endif
   return std::make_unique<EigenBlas<Real>>();
 }

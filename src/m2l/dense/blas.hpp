@@ -84,8 +84,4 @@ class Blas {
 template <class Real>
 std::unique_ptr<Blas<Real>> make_blas(const Device& device);
 
-/// Defined in builds with CUDA only.
-template <class Real>
-std::unique_ptr<Blas<Real>> make_cublas(const Device& device);
-
 }  // namespace farfold::detail

@@ -1,9 +1,12 @@
+#pragma once
+
 #include <cublas_v2.h>
 #include <cuda_runtime_api.h>
 
 #include <cstddef>
 #include <memory>
 #include <string_view>
+#include <utility>
 
 #include "core/buffer.hpp"
 #include "core/fail.hpp"
@@ -11,35 +14,11 @@
 #include "m2l/dense/blas.hpp"
 
 namespace farfold::detail {
-namespace {
 
-/// With a workspace of ours cuBLAS allocates nothing, also while a graph captures it.
-constexpr std::size_t workspace_bytes = std::size_t{4} << 20;
-constexpr std::size_t workspace_alignment = 256;
-
-template <class Real>
-struct Routines;
-
-template <>
-struct Routines<float> {
-  static constexpr auto gemv = cublasSgemv;
-  static constexpr auto gemv_batched = cublasSgemvBatched;
-};
-
-template <>
-struct Routines<double> {
-  static constexpr auto gemv = cublasDgemv;
-  static constexpr auto gemv_batched = cublasDgemvBatched;
-};
-
-void check_cublas(cublasStatus_t status, std::string_view doing) {
+inline void check_cublas(cublasStatus_t status, std::string_view doing) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
   fail(status == CUBLAS_STATUS_ALLOC_FAILED ? ErrorCode::out_of_memory : ErrorCode::device_failure,
        "cuBLAS failed while ", doing, ": ", cublasGetStatusString(status));
-}
-
-cublasOperation_t operation(const GemvShape& shape) {
-  return shape.transposed() ? CUBLAS_OP_T : CUBLAS_OP_N;
 }
 
 /// Destroys a handle on its own device. `DeviceScope` would throw after a fault of the device.
@@ -71,25 +50,34 @@ class Cublas final : public Blas<Real> {
 
   void gemv(const GemvShape& shape, std::span<const Product<Real>> products,
             Stream stream) override {
+    const auto routine = std::get<in_double>(std::pair(&cublasSgemv, &cublasDgemv));
     use(stream);
     for (const auto& [a, x, y] : products) {
-      check_cublas(Routines<Real>::gemv(handle_.get(), operation(shape), shape.m(), shape.n(), &one,
-                                        a, shape.lda(), x, 1, &one, y, 1),
+      check_cublas(routine(handle_.get(), operation(shape), shape.m(), shape.n(), &one, a,
+                           shape.lda(), x, 1, &one, y, 1),
                    "running gemv");
     }
   }
 
   void gemv_batched(const GemvShape& shape, const ProductBatch<Real>& batch,
                     Stream stream) override {
+    const auto routine = std::get<in_double>(std::pair(&cublasSgemvBatched, &cublasDgemvBatched));
     use(stream);
-    check_cublas(Routines<Real>::gemv_batched(handle_.get(), operation(shape), shape.m(), shape.n(),
-                                              &one, batch.a, shape.lda(), batch.x, 1, &one, batch.y,
-                                              1, batch.count),
+    check_cublas(routine(handle_.get(), operation(shape), shape.m(), shape.n(), &one, batch.a,
+                         shape.lda(), batch.x, 1, &one, batch.y, 1, batch.count),
                  "running gemvBatched");
   }
 
  private:
   static constexpr Real one = 1;
+  static constexpr bool in_double = std::same_as<Real, double>;
+  /// With a workspace of ours cuBLAS allocates nothing, also while a graph captures it.
+  static constexpr std::size_t workspace_bytes = std::size_t{4} << 20;
+  static constexpr std::size_t workspace_alignment = 256;
+
+  static cublasOperation_t operation(const GemvShape& shape) {
+    return shape.transposed() ? CUBLAS_OP_T : CUBLAS_OP_N;
+  }
 
   /// Setting the stream drops the workspace, so the two go together.
   void use(Stream stream) {
@@ -104,15 +92,5 @@ class Cublas final : public Blas<Real> {
   Buffer<std::byte> workspace_;
   std::unique_ptr<cublasContext, DestroyHandle> handle_;
 };
-
-}  // namespace
-
-template <class Real>
-std::unique_ptr<Blas<Real>> make_cublas(const Device& device) {
-  return std::make_unique<Cublas<Real>>(device);
-}
-
-template std::unique_ptr<Blas<float>> make_cublas(const Device&);
-template std::unique_ptr<Blas<double>> make_cublas(const Device&);
 
 }  // namespace farfold::detail

@@ -1,19 +1,15 @@
+#pragma once
+
 // Method::reference on CUDA arrays. A kernel copies the multipoles to pinned host memory, a host
 // function in the same stream sums, and a kernel stores the sums: ordered and capturable like any
 // other method.
 
-#include <cuda_runtime_api.h>
-
-#include <cstddef>
-#include <memory>
+#include <cstring>
 
 #include "core/cuda_handles.hpp"
 #include "m2l/dense/reference.hpp"
 
 namespace farfold::detail {
-namespace {
-
-constexpr const char* what = "the reference method's expansions";
 
 template <class Real>
 class StagedReferencePass final : public Pass<Real> {
@@ -26,8 +22,14 @@ class StagedReferencePass final : public Pass<Real> {
         targets_{8 * run.target_begin, 8 * (run.target_end - run.target_begin)},
         multipoles_(
             allocate_pinned<Real>(sizeof(Real) * sources_.boxes * operators.multipole_size, what)),
-        sums_(allocate_pinned<double>(sum_bytes<double>(targets_.boxes, operators.local_size),
-                                      what)) {}
+        sums_(
+            allocate_pinned<double>(sum_bytes<double>(targets_.boxes, operators.local_size), what)),
+        table_(host_lists_.source_count()) {
+    for (std::int64_t row = 0; row < sources_.boxes; ++row) {
+      const std::int32_t cell = host_lists_.arrays().source_cells[sources_.first_box + row];
+      if (cell >= 0) table_[cell] = multipoles_.get() + row * operators.multipole_size;
+    }
+  }
 
   [[nodiscard]] std::size_t scratch_bytes() const override { return 0; }
 
@@ -37,17 +39,20 @@ class StagedReferencePass final : public Pass<Real> {
     launch_rows(sources_.boxes, gather, stream);
     check_cuda(cudaLaunchHostFunc(stream.handle(), sum_on_host, this),
                "enqueuing the reference method");
-    store_sums(run_, targets_, operators_.local_size, sums_.get(), operands, stream);
+    store_sums(run_, targets_, sums_.get(), operands, stream);
   }
 
  private:
+  static constexpr const char* what = "the reference method's expansions";
+
   /// Reads only what stays fixed, since later calls may be enqueued before it runs.
   static void CUDART_CB sum_on_host(void* pass) {
     const auto& self = *static_cast<const StagedReferencePass*>(pass);
-    reference_sums<Real>(
-        self.operators_, self.host_lists_.arrays(),
-        {{self.multipoles_.get(), self.operators_.multipole_size}, self.sources_.first_box},
-        self.targets_, self.sums_.get());
+    const DenseOperators<double>& operators = self.operators_;
+    std::memset(self.sums_.get(), 0, sum_bytes<double>(self.targets_.boxes, operators.local_size));
+    add_reference_sums<Real>(operators, self.host_lists_.arrays(),
+                             {nullptr, operators.multipole_size, self.table_.data()}, self.targets_,
+                             self.sums_.get());
   }
 
   const DenseOperators<double>& operators_;
@@ -56,19 +61,7 @@ class StagedReferencePass final : public Pass<Real> {
   Chunk sources_, targets_;
   Pinned<Real> multipoles_;
   Pinned<double> sums_;
+  std::vector<const Real*> table_;  ///< [cell]: its copy in `multipoles_`
 };
-
-}  // namespace
-
-template <class Real>
-std::unique_ptr<Pass<Real>> make_staged_reference_pass(const DenseOperators<double>& operators,
-                                                       const LevelRun& run, Stream stream) {
-  return std::make_unique<StagedReferencePass<Real>>(operators, run, stream);
-}
-
-template std::unique_ptr<Pass<float>> make_staged_reference_pass(const DenseOperators<double>&,
-                                                                 const LevelRun&, Stream);
-template std::unique_ptr<Pass<double>> make_staged_reference_pass(const DenseOperators<double>&,
-                                                                  const LevelRun&, Stream);
 
 }  // namespace farfold::detail
