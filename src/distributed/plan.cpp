@@ -3,16 +3,12 @@
 #include <array>
 #include <cmath>
 #include <numeric>
-#include <optional>
-#include <type_traits>
 #include <utility>
 #include <vector>
 
 #include "core/fail.hpp"
 #include "distributed/product.hpp"
 #include "farfold/detail/agreement.hpp"
-#include "m2l/arguments.hpp"
-#include "m2l/bound_product.hpp"
 
 namespace farfold::detail {
 namespace {
@@ -26,18 +22,10 @@ Shared shared(Call call) {
 
 Shared shared(const char* name, auto value) { return {name, static_cast<double>(value)}; }
 
-/// All that belongs to one set of cells. Other cells make another, which shares the engines, so a
-/// failure leaves this one whole.
 template <class Real>
 struct State {
-  using Products = std::array<std::unique_ptr<DistributedProduct<Real>>, 2>;  ///< [sense]
-
-  EngineCache<Real> engines;  // first, to outlive the products
   Partition partition;
-  Products products{};
-  std::array<bool, 2> checked{};  ///< [sense]
-  /// [the sense that refined]: kept for the reports that they have handed out.
-  std::array<Products, 2> replaced{};
+  PlanState<Real, DistributedProduct<Real>> plan;
 };
 
 template <class Real>
@@ -54,10 +42,11 @@ class Plan final : public DistributedPlan<Real> {
         make_partition(*ranks_, std::move(cells), period_, engines.device(), stream);
     require_one_kernel(*ranks_, engines.operators(), partition);
     std::unique_ptr<State<Real>> state;
-    together(*ranks_, [&] { state.reset(new State<Real>{engines, std::move(partition)}); });
+    together(*ranks_, [&] { state.reset(new State<Real>{std::move(partition), {engines}}); });
     const auto& pairs = state->partition.pairs;
-    state->engines.guess(static_cast<std::int64_t>(std::reduce(pairs.begin(), pairs.end())));
-    state->products[0] = make_product(state->partition, state->engines, Sense::forward, stream);
+    state->plan.engines.guess(static_cast<std::int64_t>(std::reduce(pairs.begin(), pairs.end())));
+    state->plan.products[0] =
+        make_product(state->partition, state->plan.engines, Sense::forward, stream);
     state_ = std::move(state);
   }
 
@@ -78,17 +67,19 @@ class Plan final : public DistributedPlan<Real> {
       attempt(failure, [&] { copy = read_cells(cells, stream); });
       std::array values = {shared(Call::set_cells)};
       agree(*ranks_, failure, values);
-      build(state_->engines, std::move(copy), stream);
+      build(state_->plan.engines, std::move(copy), stream);
     });
   }
 
   [[nodiscard]] std::span<const LevelReport> levels() const noexcept override {
-    return state_->products[0]->levels();
+    return state_->plan.products[0]->levels();
   }
   [[nodiscard]] std::size_t scratch_bytes() const noexcept override {
-    return state_->products[0]->scratch_bytes();
+    return state_->plan.products[0]->scratch_bytes();
   }
-  [[nodiscard]] Traffic traffic() const noexcept override { return state_->products[0]->traffic(); }
+  [[nodiscard]] Traffic traffic() const noexcept override {
+    return state_->plan.products[0]->traffic();
+  }
 
  private:
   auto make_product(const Partition& partition, EngineCache<Real>& engines, Sense sense,
@@ -96,78 +87,39 @@ class Plan final : public DistributedPlan<Real> {
     return DistributedProduct<Real>::make(*ranks_, partition, engines, sense, staged_, stream);
   }
 
-  /// Collective. Refines the plan until it meets the tolerance. Returns whether the input could
-  /// tell.
-  bool check(Sense sense, const RightHandSides<Real>& vectors, Stream stream) {
-    State<Real>& state = *state_;
-    const auto own = static_cast<int>(sense);
-    const Verdict verdict =
-        state.products[own]->trial(*ranks_, state.partition, state.engines, vectors, stream);
-    if (!verdict.fails()) return verdict.kind == Verdict::met;
-
-    std::optional<EngineCache<Real>> finer;
-    typename State<Real>::Products products;
-    const auto retry = [&](const Refinement& refinement) {
-      products = {};
-      together(*ranks_, [&] { finer = state.engines; });
-      finer->refine(sense, refinement);
-      for (int i = 0; i < 2; ++i) {
-        if (!state.products[i] || (i != own && !finer->senses_share_operators())) continue;
-        products[i] = make_product(state.partition, *finer, static_cast<Sense>(i), stream);
-      }
-      return products[own]->trial(*ranks_, state.partition, *finer, vectors, stream);
-    };
-    refine<Real>(state.engines.operators().tolerance(), state.engines.refinement(sense), verdict,
-                 std::cref(retry));
-    state.engines =
-        std::move(finer.value());  // NOLINT(bugprone-unchecked-optional-access): it retried
-    for (int i = 0; i < 2; ++i) {
-      if (products[i]) std::swap(products[i], state.products[i]);
-    }
-    state.replaced[own] = std::move(products);
-    return true;
-  }
-
   template <class Input, class Output>
   void check_and_run(bool transposed, ArrayView<Input> inputs, ArrayView<Output> outputs,
                      Stream stream, M2LApplyOptions options) {
-    constexpr bool tables = std::is_pointer_v<Output>;
-    const EngineCache<Real>& engines = state_->engines;
-    const std::int64_t cells = std::ssize(state_->partition.own.cells());
-    int input_size = engines.operators().multipole_size();
-    int output_size = engines.operators().local_size();
-    if (transposed) std::swap(input_size, output_size);
-    const ExpansionArray input(transposed ? "at_targets" : "multipoles", inputs, cells,
-                               tables ? 1 : input_size);
-    const ExpansionArray output(transposed ? "at_sources" : "locals", outputs, cells,
-                                tables ? 1 : output_size);
-
+    auto& plan = state_->plan;
+    const Partition& partition = state_->partition;
+    const Sense sense = transposed ? Sense::transposed : Sense::forward;
     std::array values = {shared(transposed ? Call::apply_transposed : Call::apply),
                          shared("the number of right-hand sides", Shared::no_opinion),
                          shared("scale", options.scale), shared("overwrite", options.overwrite),
                          shared("check", options.check)};
     double& nrhs = values[1].value;
+    RightHandSides<Real> all{};
     std::exception_ptr failure;
     attempt(failure, [&] {
-      const bool on_host = engines.options().host_arrays && engines.device().is_cuda();
-      const auto count = check_arrays(on_host ? Device::cpu() : engines.device(), input, output);
-      if (count != 0) nrhs = static_cast<double>(count);
-      check_scale(options.scale);
+      const std::int64_t cells = std::ssize(partition.own.cells());
+      all = read_call(plan.engines, sense, inputs, cells, outputs, cells, options);
+      if (all.count != 0) nrhs = static_cast<double>(all.count);
     });
     agree(*ranks_, failure, values);
     if (std::isnan(nrhs)) return;  // no rank has a cell
+    all.count = static_cast<std::int64_t>(nrhs);
 
-    const Sense sense = transposed ? Sense::transposed : Sense::forward;
-    auto& product = state_->products[static_cast<int>(sense)];
-    if (!product) product = make_product(state_->partition, state_->engines, sense, stream);
-    const RightHandSides<Real> all{
-        static_cast<std::int64_t>(nrhs),
-        {expansions_at(inputs.data(), input_size), expansions_at(outputs.data(), output_size),
-         options.scale, options.overwrite},
-        input.step(),
-        output.step()};
-    bool& checked = state_->checked[static_cast<int>(sense)];
-    if (options.check && !checked && engines.needs_check()) checked = check(sense, all, stream);
+    const auto bind = [&](EngineCache<Real>& engines, Sense each) {
+      return make_product(partition, engines, each, stream);
+    };
+    const auto trial = [&](DistributedProduct<Real>& tried, EngineCache<Real>& engines) {
+      return tried.trial(*ranks_, partition, engines, all, stream);
+    };
+    auto& product = plan.product(sense);
+    if (!product) product = bind(plan.engines, sense);
+    if (options.check && plan.awaits_check(sense)) {
+      plan.check(sense, bind, trial, [&](auto work) { together(*ranks_, work); });
+    }
     agree(*ranks_, product->run(all, stream));
   }
 

@@ -18,11 +18,6 @@ namespace {
 
 constexpr const char* tables = "the tables of expansions";
 
-int reals_of(const Operators& operators, Sense sense, Side side) {
-  return (sense == Sense::forward) == (side == Side::source) ? operators.multipole_size()
-                                                             : operators.local_size();
-}
-
 template <class Real>
 void point_at(Expansions<const Real> expansions, const Buffer<std::int32_t>& cells,
               Buffer<Real*>& table, Stream stream) {
@@ -92,8 +87,8 @@ DistributedProduct<Real>::DistributedProduct(const Partition& partition, const W
     : device_(engines.device()),
       sense_(sense),
       bases_(bases),
-      input_size_(reals_of(engines.operators(), sense, Side::source)),
-      output_size_(reals_of(engines.operators(), sense, Side::target)),
+      input_size_(engines.reals(sense, Side::source)),
+      output_size_(engines.reals(sense, Side::target)),
       outbox_(device_, partition.halo.sent, bases, input_size_, Side::source, staged, stream),
       inbox_(device_, partition.halo.received, bases, input_size_, Side::target, staged, stream),
       ghost_stream_(device_),
@@ -112,9 +107,7 @@ DistributedProduct<Real>::DistributedProduct(const Partition& partition, const W
     Schedule<Real> schedule = make_schedule(*part.lists, engines, sense, stream);
     add_reports(schedule.reports, partition.own);
     BoundPart bound{std::move(schedule.passes), std::ssize(sources), std::ssize(targets)};
-    for (const auto& pass : bound.passes) {
-      scratch_bytes = std::max(scratch_bytes, pass->scratch_bytes());
-    }
+    scratch_bytes = std::max(scratch_bytes, schedule.scratch_bytes);
     sources.insert(sources.end(), part.sources.begin(), part.sources.end());
     targets.insert(targets.end(), part.targets.begin(), part.targets.end());
     return bound;
@@ -136,7 +129,7 @@ DistributedProduct<Real>::DistributedProduct(const Partition& partition, const W
   target_table_ = Buffer<Real*>(device_, targets.size(), tables);
   inbox_table_ = Buffer<Real*>(device_, inbox_table, tables, stream);
 
-  if (engines.options().host_arrays && device_.is_cuda() && !targets.empty()) {
+  if (engines.stages_arrays() && !targets.empty()) {
     host_arrays_.emplace(device_, std::ssize(targets), std::ssize(targets), input_size_,
                          output_size_);
   }
@@ -229,7 +222,7 @@ Verdict DistributedProduct<Real>::trial(Ranks& ranks, const Partition& partition
       agree(ranks, failure);
       return over_all(ranks, norms);
     };
-    verdict.include(judge<Real>(engines.operators().tolerance(), std::cref(measure_all)));
+    verdict.include(judge(engines.goal(), std::cref(measure_all)));
   }
   return verdict;
 }

@@ -11,7 +11,9 @@
 #include "distributed/mailbox.hpp"
 #include "distributed/partition.hpp"
 #include "farfold/mpi_types.hpp"
-#include "m2l/bound_product.hpp"
+#include "m2l/host_arrays.hpp"
+#include "m2l/plan_state.hpp"
+#include "m2l/schedule.hpp"
 
 namespace farfold::detail {
 

@@ -1,5 +1,5 @@
 target_sources(farfold_core PRIVATE
-  arguments.cpp bound_product.cpp check.cpp engine_cache.cpp lattice_pass.cpp m2l.cpp
+  arguments.cpp check.cpp engine_cache.cpp lattice_pass.cpp m2l.cpp
   refinement.cpp schedule.cpp dense/blas.cpp)
 add_subdirectory(cpu)
 if(FARFOLD_CUDA)

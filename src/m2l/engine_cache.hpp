@@ -34,6 +34,14 @@ class EngineCache {
   [[nodiscard]] const Device& device() const noexcept { return device_; }
   [[nodiscard]] const Operators& operators() const noexcept { return operators_; }
   [[nodiscard]] const M2LOptions& options() const noexcept { return options_; }
+  [[nodiscard]] Goal goal() const { return {operators_.tolerance(), std::same_as<Real, float>}; }
+  /// Whether the caller's arrays travel between the host and the device.
+  [[nodiscard]] bool stages_arrays() const { return options_.host_arrays && device_.is_cuda(); }
+  /// Of an expansion.
+  [[nodiscard]] int reals(Sense sense, Side side) const {
+    const bool multipole = (sense == Sense::forward) == (side == Side::source);
+    return multipole ? operators_.multipole_size() : operators_.local_size();
+  }
 
   /// Refuses an unknown method, and a tolerance that `Real` cannot give.
   void check_request() const;

@@ -24,16 +24,15 @@ constexpr std::array<Round, 2> rounds{{{128, 0.5}, {1024, 0.6}}};
 /// The share of the bound that a refined plan aims at.
 constexpr double aim = 0.4;
 
-template <class Real>
-std::optional<Refinement> finer(Refinement now, const Verdict& verdict, double tolerance) {
+std::optional<Refinement> finer(Refinement now, const Verdict& verdict, Goal goal) {
   if (now.dense == Method::reference) return {};
   if (now.dense || now.full_precision || verdict.kind == Verdict::overflowed) {
     now.dense = now.dense ? Method::reference : Method::gemv_batched;
     return now;
   }
   // More modes than for this error only add rounding.
-  const double rounding = std::same_as<Real, float> ? 1e-8 : 1e-14;
-  const int most = std::max(now.guard_bits, std::ilogb(tolerance / rounding));
+  const double rounding = goal.in_float ? 1e-8 : 1e-14;
+  const int most = std::max(now.guard_bits, std::ilogb(goal.tolerance / rounding));
   const int missing = 1 + std::ilogb(std::min(verdict.excess, 0x1p60) / aim);
   // In steps of two, so that few sets are built, and the choice seldom depends on the sample.
   now.guard_bits = std::min(round_up(now.guard_bits + std::max(missing, 1), 2), most);
@@ -64,9 +63,8 @@ void Verdict::include(const Verdict& other) {
   if (std::tie(other.kind, other.excess) > std::tie(kind, excess)) *this = other;
 }
 
-template <class Real>
-Verdict judge(double tolerance, const std::function<ProductNorms(int samples)>& measure) {
-  const double floor = error_floor(std::same_as<Real, float>, 0, tolerance);
+Verdict judge(Goal goal, const std::function<ProductNorms(int samples)>& measure) {
+  const double floor = error_floor(goal.in_float, 0, goal.tolerance);
   Verdict verdict;
   for (const auto [samples, limit] : rounds) {
     const ProductNorms norms = measure(samples);
@@ -74,7 +72,8 @@ Verdict judge(double tolerance, const std::function<ProductNorms(int samples)>& 
       return {norms.bad_input != 0 ? Verdict::unknown : Verdict::overflowed};
     if (norms.operators == 0) return {Verdict::met};
     if (norms.inputs == 0) return {Verdict::unknown};
-    const double bound = std::max({tolerance * norms.result, floor * norms.terms, norms.underflow});
+    const double bound =
+        std::max({goal.tolerance * norms.result, floor * norms.terms, norms.underflow});
     verdict.excess = norms.error / bound;
     verdict.relative_error = norms.error / std::max(norms.result, norms.error);
     verdict.kind = verdict.excess <= limit ? Verdict::met : Verdict::missed;
@@ -83,28 +82,20 @@ Verdict judge(double tolerance, const std::function<ProductNorms(int samples)>& 
   return verdict;
 }
 
-template <class Real>
-void refine(double tolerance, Refinement refinement, Verdict verdict,
+void refine(Goal goal, Refinement refinement, Verdict verdict,
             const std::function<Verdict(const Refinement&)>& retry) {
   while (verdict.fails()) {
-    const std::optional<Refinement> next = finer<Real>(refinement, verdict, tolerance);
-    if (!next) give_up(verdict, tolerance, "");
+    const std::optional<Refinement> next = finer(refinement, verdict, goal);
+    if (!next) give_up(verdict, goal.tolerance, "");
     refinement = *next;
     try {
       verdict = retry(refinement);
     } catch (const Error& error) {
       if (!refinement.dense || error.code() != ErrorCode::out_of_memory) throw;
-      give_up(verdict, tolerance,
+      give_up(verdict, goal.tolerance,
               std::string(", and a dense method does not fit: ") + error.what());
     }
   }
 }
-
-template Verdict judge<float>(double, const std::function<ProductNorms(int)>&);
-template Verdict judge<double>(double, const std::function<ProductNorms(int)>&);
-template void refine<float>(double, Refinement, Verdict,
-                            const std::function<Verdict(const Refinement&)>&);
-template void refine<double>(double, Refinement, Verdict,
-                             const std::function<Verdict(const Refinement&)>&);
 
 }  // namespace farfold::detail

@@ -13,6 +13,11 @@ namespace farfold::detail {
 
 enum class Sense { forward, transposed };
 
+struct Goal {
+  double tolerance;
+  bool in_float;
+};
+
 struct Refinement {
   /// The compressed operators aim at the tolerance over 2 to this power.
   int guard_bits = 0;
@@ -47,14 +52,12 @@ struct Verdict {
 };
 
 /// Calls `measure` with more and more samples, unless the error is clearly within its bound.
-template <class Real>
-Verdict judge(double tolerance, const std::function<ProductNorms(int samples)>& measure);
+Verdict judge(Goal goal, const std::function<ProductNorms(int samples)>& measure);
 
 /// After a `verdict` that fails, calls `retry` with ever finer settings until one does not.
 /// @throws Error `unreachable_tolerance` or `not_finite` if there is none, or if a dense one does
 /// not fit.
-template <class Real>
-void refine(double tolerance, Refinement refinement, Verdict verdict,
+void refine(Goal goal, Refinement refinement, Verdict verdict,
             const std::function<Verdict(const Refinement&)>& retry);
 
 }  // namespace farfold::detail

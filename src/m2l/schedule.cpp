@@ -197,6 +197,9 @@ Schedule<Real> make_schedule(const Interactions& interactions, EngineCache<Real>
   absorb_idle_levels(lists, levels);
   Schedule<Real> schedule{bind_runs(interactions, levels, stream), std::move(reports)};
   if (lattice) schedule.passes.push_back(std::move(lattice));
+  for (const auto& pass : schedule.passes) {
+    schedule.scratch_bytes = std::max(schedule.scratch_bytes, pass->scratch_bytes());
+  }
   return schedule;
 }
 

@@ -13,6 +13,7 @@ struct Schedule {
   /// Between them they overwrite every target.
   std::vector<std::unique_ptr<Pass<Real>>> passes;
   std::vector<LevelReport> reports;
+  std::size_t scratch_bytes = 0;  ///< the most that a pass needs
 };
 
 /// Chooses a method for each level, and binds `engines` to runs of levels. `interactions` are on
