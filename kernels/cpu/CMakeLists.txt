@@ -1,2 +1,2 @@
-target_sources(farfold_core PRIVATE basis.cpp gemm.cpp modes.cpp product.cpp stages.cpp)
+target_sources(farfold_core PRIVATE gemm.cpp loops.cpp stages.cpp)
 target_link_libraries(farfold_core PRIVATE hwy::hwy)

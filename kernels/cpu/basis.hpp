@@ -68,9 +68,4 @@ struct BasisRow {
 template <class T>
 using BasisRows = std::span<const BasisRow<T>>;
 
-/// Sets each row's output, or adds to it. `work` is aligned to a line and has `slots.bytes()`. A
-/// row's result does not depend on the other rows.
-template <class T>
-void change_basis(const BasisChange<T>& change, BasisRows<T> rows, bool add, std::byte* work);
-
 }  // namespace farfold::detail::cpu

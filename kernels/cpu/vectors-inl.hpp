@@ -1,25 +1,10 @@
-// Helpers for the Highway loops. It is compiled once for each instruction set.
-
-#if defined(FARFOLD_CPU_VECTORS_INL) == defined(HWY_TARGET_TOGGLE)
-#ifdef FARFOLD_CPU_VECTORS_INL
-#undef FARFOLD_CPU_VECTORS_INL
-#else
-#define FARFOLD_CPU_VECTORS_INL
-#endif
-
-#include <utility>
-
-#include "cpu/formats.hpp"
-#include "cpu/targets.hpp"
-// The choice of targets comes first.
-#include <hwy/highway.h>
+// Helpers for the Highway loops. loops.cpp includes it once for each instruction set.
 
 /// Arrays of vectors stay in registers only if the loops over them are unrolled.
 #define FARFOLD_UNROLL _Pragma("GCC unroll 16")
 /// Follows the parameters of a lambda that works on vectors.
 #define FARFOLD_LAMBDA __attribute__((always_inline)) HWY_ATTR
 
-HWY_BEFORE_NAMESPACE();
 namespace farfold::detail::cpu::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
@@ -76,6 +61,3 @@ HWY_INLINE Vector<BfloatPair> pair_modes(Vector<float> even, Vector<float> odd) 
 }
 
 }  // namespace farfold::detail::cpu::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
-
-#endif

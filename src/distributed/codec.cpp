@@ -67,8 +67,8 @@ void Codec<Real>::run_packed(const Real* const* inputs, Real* const* outputs, st
         rows[size++] = {inputs[i], outputs[i]};
       }
     }
-    cpu::change_basis<Real>(change, std::span(rows).first(size), false,
-                            work_.data() + omp_get_thread_num() * change.slots.bytes());
+    cpu::loops<Real>().change_basis(change, std::span(rows).first(size), false,
+                                    work_.data() + omp_get_thread_num() * change.slots.bytes());
   }
 }
 

@@ -48,7 +48,7 @@ void check_change(const Shape& shape) {
   for (int cell = 0; cell < shape.cells; ++cell) {
     rows[cell] = {from.data() + cell * inputs, to.data() + cell * outputs};
   }
-  change_basis<Real>(basis.change(), rows, shape.add, work.data());
+  loops<Real>().change_basis(basis.change(), rows, shape.add, work.data());
 
   const auto entry = [&](int input, int output) {
     if (shape.side == Side::target) {

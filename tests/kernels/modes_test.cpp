@@ -1,8 +1,7 @@
-#include "cpu/modes.hpp"
-
 #include <cmath>
 #include <limits>
 
+#include "cpu/loops.hpp"
 #include "folding.hpp"
 #include "kernels/fixture.hpp"
 
@@ -33,7 +32,7 @@ void check_siblings(Direction direction) {
       }
     }
   }
-  transform_siblings<Real>({values.data(), stride, width}, signs.data(), direction);
+  loops<Real>().transform_siblings({values.data(), stride, width}, signs.data(), direction);
   EXPECT_EQ(values.to_host(), expected);
 }
 
@@ -52,7 +51,8 @@ void check_sums(int count) {
   auto sums = random.array<T>(count * families * width);
   std::vector<Neighbour> neighbours(count * families);
   for (Neighbour& neighbour : neighbours) neighbour = {random() + 4, 0.25F * random()};
-  sum_neighbours<T>({count, neighbours, sources.data(), stride, sums.data(), width});
+  loops<double, T>().sum_neighbours(
+      {count, neighbours, sources.data(), stride, sums.data(), width});
 
   for (int row = 0; row < count * families; ++row) {
     for (int mode = 0; mode < width * modes_in<T>; ++mode) {
@@ -92,9 +92,9 @@ void check_shortening(int exponent, int bits) {
   const FamilyRows<Real> from{values.data(), stride, width};
   const FamilyRows<T> to{shortened.data(), short_width, short_width};
 
-  const Real unit = find_unit(from);
+  const Real unit = loops<Real>().find_unit(from);
   ASSERT_EQ(unit, std::ldexp(Real{2}, exponent));
-  shorten(from, unit, to);
+  loops<Real, T>().shorten(from, unit, to);
   for (int row = 0; row < 8; ++row) {
     for (int mode = 0; mode < width; ++mode) {
       const double expected = from[row][mode] / unit;
@@ -119,7 +119,7 @@ void check_units() {
   for (const Real value :
        {Real{0}, Limits::denorm_min(), Limits::max(), -Limits::infinity(), Limits::quiet_NaN()}) {
     std::fill_n(values.data(), width, value);
-    const Real unit = find_unit<Real>({values.data(), width, width, 1});
+    const Real unit = loops<Real>().find_unit({values.data(), width, width, 1});
     EXPECT_TRUE(unit > 0 && std::isnormal(unit) && std::isnormal(1 / unit)) << value;
   }
 }

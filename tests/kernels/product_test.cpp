@@ -1,8 +1,7 @@
-#include "cpu/product.hpp"
-
 #include <numeric>
 
 #include "cpu/gemm.hpp"
+#include "cpu/loops.hpp"
 #include "kernels/fixture.hpp"
 
 namespace farfold::test {
@@ -46,7 +45,7 @@ void check_product(const std::vector<int>& depths, int count) {
     add_plain_product(matrix, rows[r].source + shift.source, std::is_same_v<T, Real> ? 1 : r + 2,
                       &expected[first + shift.target]);
   }
-  add_products<T, Real>(matrix, rows, shift);
+  loops<Real, T>().add_products(matrix, rows, shift);
   EXPECT_EQ(targets.to_host(), expected)
       << count << " rows, depths " << testing::PrintToString(depths);
 }

@@ -194,13 +194,15 @@ class CompressedPass final : public Pass<Real> {
     const auto make = [](const Real* multipole, Real* modes) {
       return BasisRow<Real>{multipole, modes};
     };
-    change_basis(operators_.source_basis.change(),
-                 list_cells(task, lists_.source_cells, multipoles, run_.source_end, rows, make),
-                 false, task.work);
+    loops<Real>().change_basis(
+        operators_.source_basis.change(),
+        list_cells(task, lists_.source_cells, multipoles, run_.source_end, rows, make), false,
+        task.work);
     for (int row = 0; row < task.families; ++row) {
       const FamilyRows<Real> family = task.modes.family(row);
       if (operators_.folded) {
-        transform_siblings(family, operators_.source_basis.signs(), Direction::to_classes);
+        loops<Real>().transform_siblings(family, operators_.source_basis.signs(),
+                                         Direction::to_classes);
       }
       for_each_part(parts_,
                     [&](const auto& part) { part.sources.store(family, task.first_family + row); });
@@ -219,13 +221,14 @@ class CompressedPass final : public Pass<Real> {
     for (int row = 0; row < task.families; ++row) {
       const FamilyRows<Real> family = task.modes.family(row);
       if (operators_.folded) {
-        transform_siblings(family, operators_.target_basis.signs(), Direction::to_octants);
+        loops<Real>().transform_siblings(family, operators_.target_basis.signs(),
+                                         Direction::to_octants);
       }
       scale_family(family, operands.scale * task.factor(row));
     }
     RowList rows;
     const auto make = [](Real* local, const Real* modes) { return BasisRow<Real>{modes, local}; };
-    change_basis(
+    loops<Real>().change_basis(
         operators_.target_basis.change(),
         list_cells(task, lists_.target_cells, operands.locals, run_.target_end, rows, make),
         !operands.overwrite, task.work);

@@ -45,27 +45,27 @@ class AxisTerms {
   /// Adds what one class of sources gives, through the `count()` matrices from `first_matrix` on.
   void add(int source_class, const Staircases<T>& matrices, int first_matrix,
            const Planes<T>& sources, const Task<Real>& task) const {
+    const Loops<Real, T>& run = loops<Real, T>();
     const Planes<Real> targets = task.modes;
-
     T* const sums = reinterpret_cast<T*>(task.work);
     const int width = round_up(matrices[first_matrix].depths[0], line_size<T>);
     std::array<ProductRow<T, Real>, Tiles::most_task> products;
     const int batch = summed_families(count_ * width * sizeof(T));
     for (int first = 0; first < families_; first += batch) {
       const std::size_t size = std::min(batch, families_ - first);
-      sum_neighbours(NeighbourSums<T>{.count = count_,
-                                      .neighbours = {neighbours_ + first * count_, size * count_},
-                                      .sources = sources.at(source_class, 0),
-                                      .source_stride = sources.width,
-                                      .sums = sums,
-                                      .width = width});
+      run.sum_neighbours({.count = count_,
+                          .neighbours = {neighbours_ + first * count_, size * count_},
+                          .sources = sources.at(source_class, 0),
+                          .source_stride = sources.width,
+                          .sums = sums,
+                          .width = width});
       for (std::size_t i = 0; i < size; ++i) {
         products[i] = {sums + i * width, targets.at(0, rows_[first + i]), units_[first + i]};
       }
       for (int m = 0; m < count_; ++m) {
-        add_products(matrices[first_matrix + m], ProductRows<T, Real>(products).first(size),
-                     {static_cast<std::int64_t>(m * size * width),
-                      (source_class ^ subsets_[m]) * targets.family(0).stride});
+        run.add_products(matrices[first_matrix + m], {products.data(), size},
+                         {static_cast<std::int64_t>(m * size * width),
+                          (source_class ^ subsets_[m]) * targets.family(0).stride});
       }
     }
   }

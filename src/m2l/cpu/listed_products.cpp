@@ -73,7 +73,7 @@ void add_pairs(const Staircases<T>& matrices, const SourceModes<T, Real> sources
                              sources.shortened ? sources.units[box] : 1};
       });
     }
-    if (count != 0) add_products(matrices[offset], ProductRows<T, Real>(products).first(count));
+    if (count != 0) loops<Real, T>().add_products(matrices[offset], {products.data(), count}, {});
   }
 }
 

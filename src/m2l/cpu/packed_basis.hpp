@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "core/buffer.hpp"
-#include "cpu/basis.hpp"
+#include "cpu/loops.hpp"
 #include "m2l/engine.hpp"
 
 namespace farfold::detail::cpu {

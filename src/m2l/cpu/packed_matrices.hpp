@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "core/buffer.hpp"
-#include "cpu/product.hpp"
+#include "cpu/loops.hpp"
 #include "m2l/cpu/pruning.hpp"
 
 namespace farfold::detail::cpu {

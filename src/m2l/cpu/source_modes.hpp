@@ -6,7 +6,7 @@
 #include <type_traits>
 
 #include "core/arithmetic.hpp"
-#include "cpu/modes.hpp"
+#include "cpu/loops.hpp"
 
 namespace farfold::detail::cpu {
 
@@ -59,8 +59,8 @@ struct SourceModes {
     if constexpr (shortened) {
       for (int plane = 0; plane < 8; plane += sharing) {
         const FamilyRows<Real> from = modes.slice(plane, sharing);
-        const Real unit = units[(8 * row + plane) / sharing] = find_unit(from);
-        shorten(from, unit, planes.family(row).slice(plane, sharing));
+        const Real unit = units[(8 * row + plane) / sharing] = loops<Real>().find_unit(from);
+        loops<Real, T>().shorten(from, unit, planes.family(row).slice(plane, sharing));
       }
     } else {
       for (int plane = 0; plane < 8; ++plane) {

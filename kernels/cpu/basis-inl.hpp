@@ -1,19 +1,5 @@
-#include "cpu/basis.hpp"
+// The change of basis. loops.cpp includes it once for each instruction set.
 
-#include <algorithm>
-#include <bit>
-
-#include "cpu/dispatch.hpp"
-#include "cpu/targets.hpp"
-
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "cpu/basis.cpp"
-#include <hwy/cache_control.h>
-#include <hwy/foreach_target.h>
-
-#include "cpu/vectors-inl.hpp"
-
-HWY_BEFORE_NAMESPACE();
 namespace farfold::detail::cpu::HWY_NAMESPACE {
 namespace {
 
@@ -195,27 +181,5 @@ void change_rows(BasisChange<T> change, BasisRows<T> rows, bool add, std::byte* 
   }
 }
 
-const auto& instances() {
-  static constexpr auto all = std::make_tuple(&change_rows<float>, &change_rows<double>);
-  return all;
-}
-
 }  // namespace
 }  // namespace farfold::detail::cpu::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
-
-#if HWY_ONCE
-namespace farfold::detail::cpu {
-
-HWY_EXPORT(instances);
-
-template <class T>
-void change_basis(const BasisChange<T>& change, BasisRows<T> rows, bool add, std::byte* work) {
-  call_instance(HWY_DYNAMIC_DISPATCH(instances)(), change, rows, add, work);
-}
-
-template void change_basis(const BasisChange<float>&, BasisRows<float>, bool, std::byte*);
-template void change_basis(const BasisChange<double>&, BasisRows<double>, bool, std::byte*);
-
-}  // namespace farfold::detail::cpu
-#endif

@@ -1,18 +1,6 @@
-#include "cpu/modes.hpp"
+// The steps between the change of basis and the products. loops.cpp includes it once for each
+// instruction set.
 
-#include <algorithm>
-#include <limits>
-
-#include "cpu/dispatch.hpp"
-#include "cpu/targets.hpp"
-
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "cpu/modes.cpp"
-#include <hwy/foreach_target.h>
-
-#include "cpu/vectors-inl.hpp"
-
-HWY_BEFORE_NAMESPACE();
 namespace farfold::detail::cpu::HWY_NAMESPACE {
 namespace {
 
@@ -141,53 +129,5 @@ void sum(NeighbourSums<T> job) {
   (job.count == 2 ? sum_fixed<2, T> : job.count == 4 ? sum_fixed<4, T> : sum_fixed<8, T>)(job);
 }
 
-const auto& instances() {
-  static constexpr auto all = std::make_tuple(
-      &transform<float>, &transform<double>, &unit_of_rows<float>, &unit_of_rows<double>,
-      &shorten_rows<float, double>, &shorten_rows<BfloatPair, double>,
-      &shorten_rows<BfloatPair, float>, &sum<BfloatPair>, &sum<float>, &sum<double>);
-  return all;
-}
-
 }  // namespace
 }  // namespace farfold::detail::cpu::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
-
-#if HWY_ONCE
-namespace farfold::detail::cpu {
-
-HWY_EXPORT(instances);
-
-template <class Real>
-void transform_siblings(const FamilyRows<Real>& rows, const Real* signs, Direction direction) {
-  call_instance(HWY_DYNAMIC_DISPATCH(instances)(), rows, signs, direction);
-}
-
-template <class Real>
-Real find_unit(const FamilyRows<Real>& rows) {
-  return call_instance<Real>(HWY_DYNAMIC_DISPATCH(instances)(), rows);
-}
-
-template <class T, class Real>
-void shorten(const FamilyRows<Real>& from, Real unit, const FamilyRows<T>& to) {
-  call_instance(HWY_DYNAMIC_DISPATCH(instances)(), from, unit, to);
-}
-
-template <class T>
-void sum_neighbours(const NeighbourSums<T>& job) {
-  call_instance(HWY_DYNAMIC_DISPATCH(instances)(), job);
-}
-
-template void transform_siblings(const FamilyRows<float>&, const float*, Direction);
-template void transform_siblings(const FamilyRows<double>&, const double*, Direction);
-template float find_unit(const FamilyRows<float>&);
-template double find_unit(const FamilyRows<double>&);
-template void shorten(const FamilyRows<double>&, double, const FamilyRows<float>&);
-template void shorten(const FamilyRows<double>&, double, const FamilyRows<BfloatPair>&);
-template void shorten(const FamilyRows<float>&, float, const FamilyRows<BfloatPair>&);
-template void sum_neighbours(const NeighbourSums<BfloatPair>&);
-template void sum_neighbours(const NeighbourSums<float>&);
-template void sum_neighbours(const NeighbourSums<double>&);
-
-}  // namespace farfold::detail::cpu
-#endif

@@ -1,19 +1,5 @@
-#include "cpu/product.hpp"
+// The products with a `Staircase`. loops.cpp includes it once for each instruction set.
 
-#include <algorithm>
-#include <type_traits>
-
-#include "cpu/dispatch.hpp"
-#include "cpu/targets.hpp"
-#include "cpu/tiles.hpp"
-
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "cpu/product.cpp"
-#include <hwy/foreach_target.h>
-
-#include "cpu/vectors-inl.hpp"
-
-HWY_BEFORE_NAMESPACE();
 namespace farfold::detail::cpu::HWY_NAMESPACE {
 namespace {
 
@@ -157,34 +143,5 @@ void multiply(Staircase<T> matrix, ProductRows<T, Real> rows, Shift shift) {
   }
 }
 
-const auto& instances() {
-  static constexpr auto all = std::make_tuple(
-      &bfloat_is_fast, &multiply<double, double>, &multiply<float, double>,
-      &multiply<BfloatPair, double>, &multiply<float, float>, &multiply<BfloatPair, float>);
-  return all;
-}
-
 }  // namespace
 }  // namespace farfold::detail::cpu::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
-
-#if HWY_ONCE
-namespace farfold::detail::cpu {
-
-HWY_EXPORT(instances);
-
-bool has_fast_bfloat() { return call_instance<bool>(HWY_DYNAMIC_DISPATCH(instances)()); }
-
-template <class T, class Real>
-void add_products(const Staircase<T>& matrix, ProductRows<T, Real> rows, Shift shift) {
-  call_instance(HWY_DYNAMIC_DISPATCH(instances)(), matrix, rows, shift);
-}
-
-template void add_products(const Staircase<double>&, ProductRows<double, double>, Shift);
-template void add_products(const Staircase<float>&, ProductRows<float, double>, Shift);
-template void add_products(const Staircase<BfloatPair>&, ProductRows<BfloatPair, double>, Shift);
-template void add_products(const Staircase<float>&, ProductRows<float, float>, Shift);
-template void add_products(const Staircase<BfloatPair>&, ProductRows<BfloatPair, float>, Shift);
-
-}  // namespace farfold::detail::cpu
-#endif
