@@ -12,8 +12,9 @@
 #include "core/arithmetic.hpp"
 #include "core/interrupt.hpp"
 #include "core/nvtx_range.hpp"
+#include "m2l/cpu/folded_products.hpp"
+#include "m2l/cpu/listed_products.hpp"
 #include "m2l/cpu/packed_basis.hpp"
-#include "m2l/cpu/products.hpp"
 #include "m2l/engine.hpp"
 
 namespace farfold::detail {
@@ -34,7 +35,7 @@ struct PackedOperators {
         width(round_up(pruning.rank, line_size<float> * (pruning.bfloats.empty() ? 1 : 2))),
         source_basis(request, Side::source, pruning.rank, width),
         target_basis(request, Side::target, pruning.rank, width),
-        matrices(request, pruning) {}
+        matrices(pack_matrices(request, pruning)) {}
 
   bool folded;
   int values;  ///< of a multipole
@@ -49,7 +50,7 @@ template <class T, class Real>
 struct Part {
   Part(const Staircases<T>& staircases, const LevelRun& run, bool folded)
       : matrices(staircases),
-        sources{{nullptr, run.source_end - run.source_begin + 1, matrices.source_width()},
+        sources{{nullptr, run.source_end - run.source_begin + 1, matrices.source_width},
                 run.source_begin,
                 folded ? 8 : 1} {}
 
@@ -118,7 +119,11 @@ class CompressedPass final : public Pass<Real> {
       for_each_task(run_.source_begin, run_.source_end + 1, workspace,
                     [&](const Task<Real>& task) { compress(task, operands.multipoles); });
       for_each_task(run_.target_begin, run_.target_end, workspace, [&](const Task<Real>& task) {
-        for_each_part(parts_, [&](const auto& part) { multiply(part, task); });
+        for_each_part(parts_, [&]<class T>(const Part<T, Real>& part) {
+          const NvtxRange range("m2l: products");
+          (operators_.folded ? add_folded<T, Real> : add_listed<T, Real>)(part.matrices,
+                                                                          part.sources, task);
+        });
         expand(task, operands);
       });
     }
@@ -207,13 +212,6 @@ class CompressedPass final : public Pass<Real> {
       for_each_part(parts_,
                     [&](const auto& part) { part.sources.store(family, task.first_family + row); });
     }
-  }
-
-  template <class T>
-  void multiply(const Part<T, Real>& part, const Task<Real>& task) const {
-    const NvtxRange range("m2l: products");
-    (operators_.folded ? add_folded<T, Real> : add_listed<T, Real>)(part.matrices, part.sources,
-                                                                    task);
   }
 
   void expand(const Task<Real>& task, const Operands<Real>& operands) const {

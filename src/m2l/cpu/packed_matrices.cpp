@@ -18,6 +18,13 @@ T rounded(double value) {
   return std::abs(value) < std::numeric_limits<T>::min() ? 0 : static_cast<T>(value);
 }
 
+/// One matrix in double, [source mode][target mode].
+struct SourceMatrix {
+  const double* entries;
+  int stride;
+  int group;
+};
+
 /// `folded` is empty for the operators by offset.
 std::vector<SourceMatrix> list_sources(const OperatorSet& set, const LargeArray<double>& folded,
                                        int rank) {
@@ -41,17 +48,6 @@ std::vector<SourceMatrix> list_sources(const OperatorSet& set, const LargeArray<
   return sources;
 }
 
-/// The depths of a `Staircase<T>` that covers a group of `Depths`.
-template <class T>
-std::vector<int> depths_in(const std::vector<int>& group, int rank) {
-  std::vector<int> depths;
-  const int columns = std::min(static_cast<int>(group.size()) * pruned_columns, rank);
-  for (int column = 0; column < columns; column += line_size<T>) {
-    depths.push_back(ceil_div(group[column / pruned_columns], modes_in<T>));
-  }
-  return depths;
-}
-
 /// `entry(source mode, target mode)` gives the values.
 template <class T, class Entry>
 void pack(const std::vector<int>& depths, Entry entry, T* to) {
@@ -70,22 +66,27 @@ void pack(const std::vector<int>& depths, Entry entry, T* to) {
   }
 }
 
-}  // namespace
-
+/// Takes the entries inside `outer` and `rank`, and outside `inner`, which may be empty.
 template <class T>
-Staircases<T>::Staircases(const Device& device, const std::vector<SourceMatrix>& sources,
+Staircases<T> pack_format(const Device& device, const std::vector<SourceMatrix>& sources,
                           const Depths& outer, const Depths& inner, int rank) {
-  if (outer.empty()) return;
+  Staircases<T> all;
+  if (outer.empty()) return all;
   for (const std::vector<int>& group : outer) {
-    depths_.push_back(depths_in<T>(group, rank));
-    source_width_ = std::max(source_width_, round_up(depths_.back()[0], line_size<T>));
+    std::vector<int>& depths = all.depths.emplace_back();
+    const int columns = std::min(static_cast<int>(group.size()) * pruned_columns, rank);
+    for (int column = 0; column < columns; column += line_size<T>) {
+      depths.push_back(ceil_div(group[column / pruned_columns], modes_in<T>));
+    }
+    all.source_width = std::max(all.source_width, round_up(depths[0], line_size<T>));
   }
   std::size_t size = 0;
   for (const SourceMatrix& source : sources) {
-    places_.push_back({size, source.group});
-    size += std::reduce(depths_[source.group].begin(), depths_[source.group].end()) * line_size<T>;
+    all.places.push_back({size, source.group});
+    size += std::reduce(all.depths[source.group].begin(), all.depths[source.group].end()) *
+            line_size<T>;
   }
-  weights_ = Buffer<T>(device, size, "the compressed operators");
+  all.weights = Buffer<T>(device, size, "the compressed operators");
 #pragma omp parallel for schedule(dynamic)
   for (std::size_t i = 0; i < sources.size(); ++i) {
     if (is_interrupted()) continue;
@@ -96,22 +97,21 @@ Staircases<T>::Staircases(const Device& device, const std::vector<SourceMatrix>&
                          a < depth_of(outer, source.group, strip);
       return taken ? source.entries[a * source.stride + b] : 0;
     };
-    pack(depths_[source.group], entry, weights_.data() + places_[i].first);
+    pack(all.depths[source.group], entry, all.weights.data() + all.places[i].first);
   }
   check_interrupt();
+  return all;
 }
 
-template class Staircases<double>;
-template class Staircases<float>;
-template class Staircases<BfloatPair>;
+}  // namespace
 
-PackedMatrices::PackedMatrices(const CompressedRequest& request, const Pruning& pruning) {
+PackedMatrices pack_matrices(const CompressedRequest& request, const Pruning& pruning) {
   const int rank = pruning.rank;
   const auto folded = request.folded ? fold(*request.set, rank) : LargeArray<double>();
   const std::vector<SourceMatrix> sources = list_sources(*request.set, folded, rank);
-  doubles = {request.device, sources, pruning.doubles, {}, rank};
-  floats = {request.device, sources, pruning.floats, pruning.doubles, rank};
-  bfloats = {request.device, sources, pruning.bfloats, pruning.floats, rank};
+  return {pack_format<double>(request.device, sources, pruning.doubles, {}, rank),
+          pack_format<float>(request.device, sources, pruning.floats, pruning.doubles, rank),
+          pack_format<BfloatPair>(request.device, sources, pruning.bfloats, pruning.floats, rank)};
 }
 
 }  // namespace farfold::detail::cpu

@@ -1,5 +1,7 @@
 #pragma once
 
+// What a thread works on: the modes of all sources, and those of a few target families.
+
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -7,6 +9,7 @@
 
 #include "core/arithmetic.hpp"
 #include "cpu/loops.hpp"
+#include "farfold/interaction_arrays.hpp"
 
 namespace farfold::detail::cpu {
 
@@ -67,6 +70,26 @@ struct SourceModes {
         std::copy_n(modes[plane], planes.width, planes.at(plane, row));
       }
     }
+  }
+};
+
+/// Consecutive target families, at most `Tiles::most_task`.
+template <class Real>
+struct Task {
+  const InteractionArrays& lists;
+  /// [level]: those with a 0 are left out.
+  const double* factors;
+  std::int32_t first_family;
+  int families;
+  Planes<Real> modes;
+  /// Aligned to a line.
+  std::byte* work;
+
+  [[nodiscard]] double factor(int row) const { return factors[lists.levels[first_family + row]]; }
+  /// A source family, or -1.
+  [[nodiscard]] std::int32_t neighbour(int row, int index) const {
+    return factor(row) == 0 ? -1
+                            : lists.neighbours[(std::int64_t{first_family} + row) * 27 + index];
   }
 };
 

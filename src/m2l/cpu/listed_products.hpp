@@ -1,11 +1,13 @@
+#pragma once
+
 #include <array>
 #include <bit>
 
 #include "core/arithmetic.hpp"
-#include "m2l/cpu/products.hpp"
+#include "m2l/cpu/packed_matrices.hpp"
+#include "m2l/cpu/task.hpp"
 
 namespace farfold::detail::cpu {
-namespace {
 
 /// The standard lists of a task, as bit sets over its families, so that finding the pairs of an
 /// offset costs no more than there are pairs.
@@ -77,21 +79,20 @@ void add_pairs(const Staircases<T>& matrices, const SourceModes<T, Real> sources
   }
 }
 
-constexpr auto offsets = [] {
+inline constexpr auto all_offsets = [] {
   std::array<Offset, offset_count> all{};
   for (int offset = 0; offset < offset_count; ++offset) all[offset] = offset_at(offset);
   return all;
 }();
 
-}  // namespace
-
+/// Adds each target's list, offset by offset.
 template <class T, class Real>
 void add_listed(const Staircases<T>& matrices, const SourceModes<T, Real>& sources,
                 const Task<Real>& task) {
   if (task.lists.listed == nullptr) {
     const StandardPairs pairs(task);
     add_pairs(matrices, sources, task.modes, [&](int octant, int offset, auto visit) {
-      pairs.for_each(octant, offsets[offset], visit);
+      pairs.for_each(octant, all_offsets[offset], visit);
     });
     return;
   }
@@ -103,16 +104,5 @@ void add_listed(const Staircases<T>& matrices, const SourceModes<T, Real>& sourc
     }
   });
 }
-
-template void add_listed(const Staircases<double>&, const SourceModes<double, double>&,
-                         const Task<double>&);
-template void add_listed(const Staircases<float>&, const SourceModes<float, double>&,
-                         const Task<double>&);
-template void add_listed(const Staircases<BfloatPair>&, const SourceModes<BfloatPair, double>&,
-                         const Task<double>&);
-template void add_listed(const Staircases<float>&, const SourceModes<float, float>&,
-                         const Task<float>&);
-template void add_listed(const Staircases<BfloatPair>&, const SourceModes<BfloatPair, float>&,
-                         const Task<float>&);
 
 }  // namespace farfold::detail::cpu

@@ -1,15 +1,17 @@
+#pragma once
+
 #include <algorithm>
 #include <array>
 
 #include "core/arithmetic.hpp"
 #include "folding.hpp"
-#include "m2l/cpu/products.hpp"
+#include "m2l/cpu/packed_matrices.hpp"
+#include "m2l/cpu/task.hpp"
 
 namespace farfold::detail::cpu {
-namespace {
 
 /// The families whose sums are formed at once, each of so many bytes.
-int summed_families(std::size_t bytes) {
+inline int summed_families(std::size_t bytes) {
   const auto tiles = static_cast<int>(Tiles::summed_bytes / bytes / Tiles::product_rows);
   return std::max(tiles, 1) * Tiles::product_rows;
 }
@@ -94,14 +96,13 @@ class AxisTerms {
   std::array<Real, Tiles::most_task> units_;
 };
 
-}  // namespace
-
-std::size_t folded_work_bytes(int families, std::size_t row_bytes) {
+inline std::size_t folded_work_bytes(int families, std::size_t row_bytes) {
   const std::size_t family_bytes = 8 * row_bytes;
   return std::min(families * family_bytes,
                   std::max(Tiles::summed_bytes, Tiles::product_rows * family_bytes));
 }
 
+/// Adds the 26 terms to each class. `task.work` needs `folded_work_bytes` for a row of sources.
 template <class T, class Real>
 void add_folded(const Staircases<T>& matrices, const SourceModes<T, Real>& sources,
                 const Task<Real>& task) {
@@ -118,16 +119,5 @@ void add_folded(const Staircases<T>& matrices, const SourceModes<T, Real>& sourc
     }
   }
 }
-
-template void add_folded(const Staircases<double>&, const SourceModes<double, double>&,
-                         const Task<double>&);
-template void add_folded(const Staircases<float>&, const SourceModes<float, double>&,
-                         const Task<double>&);
-template void add_folded(const Staircases<BfloatPair>&, const SourceModes<BfloatPair, double>&,
-                         const Task<double>&);
-template void add_folded(const Staircases<float>&, const SourceModes<float, float>&,
-                         const Task<float>&);
-template void add_folded(const Staircases<BfloatPair>&, const SourceModes<BfloatPair, float>&,
-                         const Task<float>&);
 
 }  // namespace farfold::detail::cpu

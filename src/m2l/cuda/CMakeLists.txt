@@ -1,1 +1,0 @@
-target_sources(farfold_core PRIVATE compressed_engine.cpp device_basis.cpp device_matrices.cpp)
