@@ -21,29 +21,25 @@ constexpr int tile_vectors = HWY_TARGET <= HWY_AVX3 ? 4 : 2;
 constexpr std::int64_t block_rows = 192;
 constexpr std::int64_t block_depth = 192;
 
-template <class T>
-constexpr int lanes = static_cast<int>(hn::MaxLanes(hn::ScalableTag<T>()));
-template <class T>
-constexpr int panel_width = tile_vectors * lanes<T>;
+constexpr int lanes = static_cast<int>(hn::MaxLanes(hn::ScalableTag<double>()));
+constexpr int panel_width = tile_vectors * lanes;
 
 /// Copies `columns` columns of B into a panel, and fills the rest of it with zeros.
-template <class T>
-void pack_panel(const T* b, std::int64_t ldb, int depth, int columns, T* panel) {
-  for (int p = 0; p < depth; ++p, b += ldb, panel += panel_width<T>) {
-    if (columns == panel_width<T>) {
-      hwy::CopyBytes<sizeof(T) * panel_width<T>>(b, panel);
+void pack_panel(const double* b, std::int64_t ldb, int depth, int columns, double* panel) {
+  for (int p = 0; p < depth; ++p, b += ldb, panel += panel_width) {
+    if (columns == panel_width) {
+      hwy::CopyBytes<sizeof(double) * panel_width>(b, panel);
     } else {
-      std::fill(std::copy_n(b, columns, panel), panel + panel_width<T>, T{0});
+      std::fill(std::copy_n(b, columns, panel), panel + panel_width, 0.0);
     }
   }
 }
 
 /// The product of up to `tile_rows` rows of A with a panel.
-template <class T>
-HWY_INLINE void multiply_panel(const T* a, std::int64_t lda, int rows, const T* panel, int depth,
-                               T* product) {
-  const hn::ScalableTag<T> d;
-  const T* row[tile_rows];
+HWY_INLINE void multiply_panel(const double* a, std::int64_t lda, int rows, const double* panel,
+                               int depth, double* product) {
+  const hn::ScalableTag<double> d;
+  const double* row[tile_rows];
   hn::Vec<decltype(d)> sum[tile_rows][tile_vectors];
 #pragma GCC unroll 8
   for (int r = 0; r < tile_rows; ++r) {
@@ -51,13 +47,13 @@ HWY_INLINE void multiply_panel(const T* a, std::int64_t lda, int rows, const T* 
 #pragma GCC unroll 8
     for (int v = 0; v < tile_vectors; ++v) sum[r][v] = hn::Zero(d);
   }
-  for (int p = 0; p < depth; ++p, panel += panel_width<T>) {
+  for (int p = 0; p < depth; ++p, panel += panel_width) {
 #pragma GCC unroll 8
     for (int r = 0; r < tile_rows; ++r) {
       const auto factor = hn::Set(d, row[r][p]);
 #pragma GCC unroll 8
       for (int v = 0; v < tile_vectors; ++v) {
-        sum[r][v] = hn::MulAdd(factor, hn::Load(d, panel + v * lanes<T>), sum[r][v]);
+        sum[r][v] = hn::MulAdd(factor, hn::Load(d, panel + v * lanes), sum[r][v]);
       }
     }
   }
@@ -65,16 +61,15 @@ HWY_INLINE void multiply_panel(const T* a, std::int64_t lda, int rows, const T* 
   for (int r = 0; r < tile_rows; ++r) {
 #pragma GCC unroll 8
     for (int v = 0; v < tile_vectors; ++v) {
-      hn::Store(sum[r][v], d, product + r * panel_width<T> + v * lanes<T>);
+      hn::Store(sum[r][v], d, product + r * panel_width + v * lanes);
     }
   }
 }
 
-template <class T>
-HWY_INLINE void update_row(const T* from, int columns, bool accumulate, T* to) {
-  const hn::ScalableTag<T> d;
+HWY_INLINE void update_row(const double* from, int columns, bool accumulate, double* to) {
+  const hn::ScalableTag<double> d;
   int j = 0;
-  for (; j + lanes<T> <= columns; j += lanes<T>) {
+  for (; j + lanes <= columns; j += lanes) {
     const auto value = hn::Load(d, from + j);
     hn::StoreU(accumulate ? hn::Add(value, hn::LoadU(d, to + j)) : value, d, to + j);
   }
@@ -82,39 +77,35 @@ HWY_INLINE void update_row(const T* from, int columns, bool accumulate, T* to) {
 }
 
 /// A block of A stays in L2 while panels of B pass through L1.
-template <class T>
-void multiply_block(int m, std::int64_t n, int depth, const T* a, std::int64_t lda, const T* b,
-                    std::int64_t ldb, T* c, std::int64_t ldc, bool accumulate) {
-  HWY_ALIGN T panel[block_depth * panel_width<T>];
-  HWY_ALIGN T product[tile_rows * panel_width<T>];
-  for (std::int64_t j = 0; j < n; j += panel_width<T>) {
-    const int columns = static_cast<int>(std::min<std::int64_t>(panel_width<T>, n - j));
+void multiply_block(int m, std::int64_t n, int depth, const double* a, std::int64_t lda,
+                    const double* b, std::int64_t ldb, double* c, std::int64_t ldc,
+                    bool accumulate) {
+  HWY_ALIGN double panel[block_depth * panel_width];
+  HWY_ALIGN double product[tile_rows * panel_width];
+  for (std::int64_t j = 0; j < n; j += panel_width) {
+    const int columns = static_cast<int>(std::min<std::int64_t>(panel_width, n - j));
     pack_panel(b + j, ldb, depth, columns, panel);
     for (int i = 0; i < m; i += tile_rows) {
       const int rows = std::min(tile_rows, m - i);
       multiply_panel(a + i * lda, lda, rows, panel, depth, product);
       for (int r = 0; r < rows; ++r) {
-        update_row(product + r * panel_width<T>, columns, accumulate, c + (i + r) * ldc + j);
+        update_row(product + r * panel_width, columns, accumulate, c + (i + r) * ldc + j);
       }
     }
   }
 }
 
-template <class T>
-void multiply(std::int64_t m, std::int64_t n, std::int64_t k, const T* a, std::int64_t lda,
-              const T* b, std::int64_t ldb, T* c, std::int64_t ldc, bool accumulate) {
+void multiply(std::int64_t m, std::int64_t n, std::int64_t k, const double* a, std::int64_t lda,
+              const double* b, std::int64_t ldb, double* c, std::int64_t ldc) {
   for (std::int64_t i = 0; i < m; i += block_rows) {
     // An empty sum still sets C.
     for (std::int64_t p = 0; p == 0 || p < k; p += block_depth) {
       multiply_block(static_cast<int>(std::min(block_rows, m - i)), n,
                      static_cast<int>(std::min(block_depth, k - p)), a + i * lda + p, lda,
-                     b + p * ldb, ldb, c + i * ldc, ldc, accumulate || p > 0);
+                     b + p * ldb, ldb, c + i * ldc, ldc, p > 0);
     }
   }
 }
-
-constexpr auto& gemm_float = multiply<float>;
-constexpr auto& gemm_double = multiply<double>;
 
 }  // namespace
 }  // namespace farfold::detail::cpu::HWY_NAMESPACE
@@ -123,17 +114,11 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace farfold::detail::cpu {
 
-HWY_EXPORT(gemm_float);
-HWY_EXPORT(gemm_double);
-
-void gemm(std::int64_t m, std::int64_t n, std::int64_t k, const float* a, std::int64_t lda,
-          const float* b, std::int64_t ldb, float* c, std::int64_t ldc, bool accumulate) {
-  HWY_DYNAMIC_DISPATCH(gemm_float)(m, n, k, a, lda, b, ldb, c, ldc, accumulate);
-}
+HWY_EXPORT(multiply);
 
 void gemm(std::int64_t m, std::int64_t n, std::int64_t k, const double* a, std::int64_t lda,
-          const double* b, std::int64_t ldb, double* c, std::int64_t ldc, bool accumulate) {
-  HWY_DYNAMIC_DISPATCH(gemm_double)(m, n, k, a, lda, b, ldb, c, ldc, accumulate);
+          const double* b, std::int64_t ldb, double* c, std::int64_t ldc) {
+  HWY_DYNAMIC_DISPATCH(multiply)(m, n, k, a, lda, b, ldb, c, ldc);
 }
 
 }  // namespace farfold::detail::cpu

@@ -76,24 +76,23 @@ TEST_P(Product, EqualsPlainLoopsInBfloat) {
   check_all_shapes<BfloatPair, double>();
 }
 
-template <class T>
-void check_gemm(int m, int n, int k, bool accumulate) {
+void check_gemm(int m, int n, int k) {
   SmallIntegers random;
   const int lda = k + 1;
   const int ldb = n + 2;
   const int ldc = n + 3;
-  const auto a = random.array<T>(m * lda);
-  const auto b = random.array<T>(k * ldb);
-  auto c = random.array<T>(m * ldc);
-  std::vector<T> expected = c.to_host();
+  const auto a = random.array<double>(m * lda);
+  const auto b = random.array<double>(k * ldb);
+  auto c = random.array<double>(m * ldc);
+  std::vector<double> expected = c.to_host();
   for (int i = 0; i < m; ++i) {
     for (int j = 0; j < n; ++j) {
-      T& sum = expected[i * ldc + j];
-      if (!accumulate) sum = 0;
+      double& sum = expected[i * ldc + j];
+      sum = 0;
       for (int p = 0; p < k; ++p) sum += a.data()[i * lda + p] * b.data()[p * ldb + j];
     }
   }
-  gemm(m, n, k, a.data(), lda, b.data(), ldb, c.data(), ldc, accumulate);
+  gemm(m, n, k, a.data(), lda, b.data(), ldb, c.data(), ldc);
   EXPECT_EQ(c.to_host(), expected) << m << " x " << n << " x " << k;
 }
 
@@ -105,10 +104,7 @@ TEST_P(Product, GemmEqualsPlainLoops) {
                                {7, 67, 5},
                                {200, 9, 3},
                                {5, 35, 400}}) {
-    for (const bool accumulate : {false, true}) {
-      check_gemm<float>(m, n, k, accumulate);
-      check_gemm<double>(m, n, k, accumulate);
-    }
+    check_gemm(m, n, k);
   }
 }
 
