@@ -1,6 +1,5 @@
 target_sources(farfold_core PRIVATE
-  arguments.cpp check.cpp engine_cache.cpp lattice_pass.cpp m2l.cpp
-  refinement.cpp schedule.cpp dense/blas.cpp
+  arguments.cpp check.cpp engine_cache.cpp m2l.cpp refinement.cpp schedule.cpp dense/blas.cpp
   cpu/compressed_engine.cpp cpu/packed_basis.cpp cpu/packed_matrices.cpp cpu/pruning.cpp)
 if(FARFOLD_CUDA)
   target_sources(farfold_core PRIVATE

@@ -8,6 +8,7 @@
 #include "m2l/dense/gemv.hpp"
 #include "m2l/dense/gemv_batched.hpp"
 #include "m2l/dense/reference.hpp"
+#include "m2l/lattice_pass.hpp"
 #if FARFOLD_WITH_CUDA
 #include "m2l/dense/staged_reference.hpp"
 #endif
@@ -174,6 +175,19 @@ LevelEngine<Real> EngineCache<Real>::get(int level, Method method, Sense sense, 
                          : std::make_shared<const OperatorSet>(transposed(*compressed.set));
     return make_compressed_engine<Real>({device_, set, method == Method::folded, reduced});
   });
+}
+
+template <class Real>
+std::unique_ptr<Pass<Real>> EngineCache<Real>::bind_lattice(const Interactions& interactions,
+                                                            Sense sense, Stream stream) {
+  const Lists& lists = InteractionsAccess::lists(interactions);
+  const TopGrid top = top_grid(lists);
+  if (!lattice_ || !lattice_->top.covers(top)) {
+    lattice_ = std::make_shared<DeviceLattice>(lists.device, top,
+                                               make_lattice_table(operators_, top), stream);
+  }
+  return std::make_unique<LatticePass<Real>>(lattice_, operators_, lists,
+                                             sense == Sense::transposed, stream);
 }
 
 template class EngineCache<float>;

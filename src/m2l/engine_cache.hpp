@@ -10,10 +10,11 @@
 #include "core/buffer.hpp"
 #include "m2l/dense/blas.hpp"
 #include "m2l/engine.hpp"
-#include "m2l/lattice_pass.hpp"
 #include "m2l/refinement.hpp"
 
 namespace farfold::detail {
+
+struct DeviceLattice;
 
 /// What serves one level.
 template <class Real>
@@ -70,11 +71,10 @@ class EngineCache {
   /// Makes the engine on first use. `method` is not `automatic`, and the device is current.
   LevelEngine<Real> get(int level, Method method, Sense sense, Stream stream);
 
-  /// As `LatticeCache::bind`.
+  /// For lists with a period, and top cells on both sides. Their device is current. Waits for
+  /// `stream`.
   std::unique_ptr<Pass<Real>> bind_lattice(const Interactions& interactions, Sense sense,
-                                           Stream stream) {
-    return lattice_.bind<Real>(operators_, interactions, sense == Sense::transposed, stream);
-  }
+                                           Stream stream);
 
  private:
   /// A key owns its operators, so that their address stands for them alone, and so that
@@ -90,8 +90,8 @@ class EngineCache {
   std::shared_ptr<Blas<Real>> blas_;
   std::map<Key, std::shared_ptr<const Engine<Real>>> engines_;
   std::map<const double*, std::shared_ptr<const Buffer<double>>>
-      sketches_;  ///< by the host's array
-  LatticeCache lattice_;
+      sketches_;                                  ///< by the host's array
+  std::shared_ptr<const DeviceLattice> lattice_;  ///< the last that was used
 };
 
 }  // namespace farfold::detail
