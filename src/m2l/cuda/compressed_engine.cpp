@@ -6,9 +6,7 @@
 #include "core/nvtx_range.hpp"
 #include "cuda/basis.hpp"
 #include "cuda/product.hpp"
-#include "m2l/cuda/device_basis.hpp"
-#include "m2l/cuda/device_matrices.hpp"
-#include "m2l/engine.hpp"
+#include "m2l/cuda/device_operators.hpp"
 
 namespace farfold::detail {
 namespace gpu {
@@ -16,23 +14,6 @@ namespace {
 
 /// The fewest target families that are worth a round of launches of their own.
 constexpr std::int64_t least_batch = 4096;
-
-template <class Real>
-struct DeviceOperators {
-  explicit DeviceOperators(const CompressedRequest& request)
-      : folded(request.folded),
-        values(request.set->source.space.size()),
-        split(split_modes(*request.set, request.reduced_precision)),
-        source_basis(request, Side::source, split.modes()),
-        target_basis(request, Side::target, split.modes()),
-        matrices(request, split) {}
-
-  bool folded;
-  int values;  ///< of a multipole
-  ModeSplit split;
-  DeviceBasis<Real> source_basis, target_basis;
-  DeviceMatrices<Real> matrices;
-};
 
 /// How `SplitModes` lie in scratch memory.
 template <class Real>
@@ -104,7 +85,7 @@ class CompressedPass final : public Pass<Real> {
     const Compression<Real> compression = {
         multipoles, lists_.source_cells + 8 * std::int64_t{run_.source_begin}, sources,
         operators_.matrices.headroom};
-    for (const auto& panel : operators_.source_basis.panels()) compress(panel, compression, stream);
+    for (const auto& panel : operators_.source_basis.panels) compress(panel, compression, stream);
   }
 
   template <class T>
@@ -142,7 +123,7 @@ class CompressedPass final : public Pass<Real> {
                                  .locals = operands.locals,
                                  .overwrite = operands.overwrite};
     std::ranges::copy(run_.factors, expansion.factors);
-    for (const auto& panel : operators_.target_basis.panels()) {
+    for (const auto& panel : operators_.target_basis.panels) {
       expand(panel, expansion, stream);
       expansion.overwrite = false;
     }

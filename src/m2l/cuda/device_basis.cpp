@@ -1,11 +1,9 @@
-#include "m2l/cuda/device_basis.hpp"
-
 #include <algorithm>
 #include <array>
 
 #include "core/arithmetic.hpp"
 #include "cuda/limits.hpp"
-#include "m2l/cuda/formats.hpp"
+#include "m2l/cuda/device_operators.hpp"
 
 namespace farfold::detail::gpu {
 namespace {
@@ -54,48 +52,31 @@ std::vector<NodePlace> place_nodes(const Images& images) {
 }
 
 /// A range of modes, sorted by class into tiles.
-class Columns {
- public:
+struct Columns {
   Columns(const Basis& basis, bool folded, int first_mode, int last_mode) {
-    for (int mode = first_mode; mode < last_mode; ++mode) {
-      const int parity_class = !folded ? 0
-                               : mode < std::ssize(basis.parity)
-                                   ? basis.space.digits_of(basis.parity[mode])
-                                   : roomiest_class();
-      classes_[parity_class].push_back(mode);
-    }
-  }
-
-  [[nodiscard]] int tiles_before(int parity_class) const {
-    int tiles = 0;
-    for (int c = 0; c < parity_class; ++c) {
-      tiles += ceil_div(static_cast<int>(classes_[c].size()), tile_columns);
-    }
-    return tiles;
-  }
-
-  [[nodiscard]] int tiles() const { return tiles_before(image_count); }
-
-  /// [column]: its mode, or -1.
-  [[nodiscard]] std::vector<int> modes() const {
-    std::vector<int> modes;
-    for (const std::vector<int>& members : classes_) {
-      modes.insert(modes.end(), members.begin(), members.end());
-      modes.resize(round_up(modes.size(), tile_columns), -1);
-    }
-    return modes;
-  }
-
- private:
-  /// Where a mode that is zero costs least.
-  [[nodiscard]] int roomiest_class() const {
+    std::array<std::vector<int>, image_count> classes;
     const auto room = [](const std::vector<int>& members) {
       return round_up(members.size(), tile_columns) - members.size();
     };
-    return static_cast<int>(std::ranges::max_element(classes_, {}, room) - classes_.begin());
+    for (int mode = first_mode; mode < last_mode; ++mode) {
+      if (folded && mode >= std::ssize(basis.parity)) {
+        // A mode that is zero goes where it costs least.
+        std::ranges::max_element(classes, {}, room)->push_back(mode);
+      } else {
+        classes[folded ? basis.space.digits_of(basis.parity[mode]) : 0].push_back(mode);
+      }
+    }
+    for (int c = 0; c < image_count; ++c) {
+      modes.insert(modes.end(), classes[c].begin(), classes[c].end());
+      modes.resize(round_up(modes.size(), tile_columns), -1);
+      class_begin[c + 1] = static_cast<std::int16_t>(modes.size() / tile_columns);
+    }
   }
 
-  std::array<std::vector<int>, image_count> classes_;
+  [[nodiscard]] int tiles() const { return class_begin.back(); }
+
+  std::vector<int> modes;                                   ///< [column]: its mode, or -1
+  std::array<std::int16_t, image_count + 1> class_begin{};  ///< in tiles
 };
 
 /// The most tiles that the registers of `compress` or the shared memory of `expand` hold.
@@ -166,17 +147,16 @@ DeviceBasis<Real>::DeviceBasis(const CompressedRequest& request, Side side, int 
     capacity = panel_capacity<Real, Tile>(side);
   });
   constexpr const char* what = "the basis";
-  node_places_ = {request.device, place_nodes(images), what};
+  node_places = {request.device, place_nodes(images), what};
 
   for (int first = 0, last = 0; first < modes; first = last) {
     last = modes;
     while (Columns(basis, request.folded, first, last).tiles() > capacity) last -= tile_columns;
     const Columns columns(basis, request.folded, first, last);
-    const std::vector<int> column_modes = columns.modes();
-    mode_places_.emplace_back(request.device,
-                              place_modes(request, side, first, last - first, column_modes), what);
-    weights_.emplace_back(request.device, pack_basis<Real>(request, side, images, column_modes),
-                          what);
+    mode_places.emplace_back(request.device,
+                             place_modes(request, side, first, last - first, columns.modes), what);
+    weights.emplace_back(request.device, pack_basis<Real>(request, side, images, columns.modes),
+                         what);
     BasisPanel<Real> panel = {.nodes = space.nodes(),
                               .slices = ceil_div(images.positions(), images.width),
                               .component_slices = images.component_positions() / images.width,
@@ -186,20 +166,18 @@ DeviceBasis<Real>::DeviceBasis(const CompressedRequest& request, Side side, int 
                               .modes = last - first,
                               .tiles = columns.tiles(),
                               .class_begin = {},
-                              .node_places = node_places_.data(),
-                              .mode_places = mode_places_.back().data(),
-                              .weights = weights_.back().data()};
-    for (int c = 0; c <= image_count; ++c) {
-      panel.class_begin[c] = static_cast<std::int16_t>(columns.tiles_before(c));
-    }
+                              .node_places = node_places.data(),
+                              .mode_places = mode_places.back().data(),
+                              .weights = weights.back().data()};
+    std::ranges::copy(columns.class_begin, panel.class_begin);
     for (int c = 0; c < space.components; ++c) {
       panel.component_classes[c] = static_cast<std::uint8_t>(space.digits_of(space.parity[c]));
     }
-    panels_.push_back(panel);
+    panels.push_back(panel);
   }
 }
 
-template class DeviceBasis<float>;
-template class DeviceBasis<double>;
+template struct DeviceBasis<float>;
+template struct DeviceBasis<double>;
 
 }  // namespace farfold::detail::gpu

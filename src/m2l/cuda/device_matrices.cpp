@@ -1,5 +1,3 @@
-#include "m2l/cuda/device_matrices.hpp"
-
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -10,7 +8,7 @@
 #include "cuda/product.hpp"
 #include "cuda/schedule.hpp"
 #include "cuda/tiles.hpp"
-#include "m2l/cuda/formats.hpp"
+#include "m2l/cuda/device_operators.hpp"
 
 namespace farfold::detail::gpu {
 namespace {
