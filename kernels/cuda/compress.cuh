@@ -4,7 +4,6 @@
 
 #include "core/arithmetic.hpp"
 #include "cuda/exponents.cuh"
-#include "cuda/launch.cuh"
 #include "cuda/stage.cuh"
 
 namespace farfold::detail::gpu {
@@ -179,12 +178,6 @@ __global__ void __launch_bounds__(basis_threads, Tile::blocks)
     const std::int32_t row = first_row + family;
     if (row < rows) write_mode(panel, job.modes, staged, exponents, family, row, index);
   });
-}
-
-template <class Tile, class Real>
-void launch_compress(const BasisPanel<Real>& panel, const Compression<Real>& job, Stream stream) {
-  launch(compress_kernel<Real, Tile>, ceil_div(job.modes.lead.rows, Tile::cells / 8), basis_threads,
-         shared_bytes<Real, Tile>(), stream, panel, job);
 }
 
 }  // namespace farfold::detail::gpu

@@ -4,7 +4,6 @@
 
 #include "core/arithmetic.hpp"
 #include "cuda/exponents.cuh"
-#include "cuda/launch.cuh"
 #include "cuda/stage.cuh"
 
 namespace farfold::detail::gpu {
@@ -163,12 +162,6 @@ __global__ void __launch_bounds__(basis_threads, Tile::blocks)
     }
     update_locals<Tile>(panel, index, slice, locals, job.overwrite);
   }
-}
-
-template <class Tile, class Real>
-void launch_expand(const BasisPanel<Real>& panel, const Expansion<Real>& job, Stream stream) {
-  launch(expand_kernel<Real, Tile>, ceil_div(job.modes.lead.rows, Tile::cells / 8), basis_threads,
-         shared_bytes<Real, Tile>(panel.tiles), stream, panel, job);
 }
 
 }  // namespace farfold::detail::gpu

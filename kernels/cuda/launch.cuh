@@ -13,6 +13,7 @@ namespace farfold::detail::gpu {
 template <class... Arguments>
 void launch(void (*kernel)(Arguments...), std::int64_t blocks, int threads, std::size_t shared,
             Stream stream, const Arguments&... arguments) {
+  if (blocks == 0) return;
   if (shared != 0) {
     // The limit belongs to the kernel, not to this launch, so every launch asks for the most.
     cudaFuncAttributes attributes = {};
@@ -23,6 +24,7 @@ void launch(void (*kernel)(Arguments...), std::int64_t blocks, int threads, std:
                  "asking for shared memory");
     }
   }
+  // Unlike <<<>>>, this call reports its own status, not an error that the caller left behind.
   const cudaLaunchConfig_t config = {.gridDim = dim3(static_cast<unsigned>(blocks)),
                                      .blockDim = dim3(static_cast<unsigned>(threads)),
                                      .dynamicSmemBytes = shared,

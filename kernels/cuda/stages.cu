@@ -67,29 +67,25 @@ __global__ void __launch_bounds__(L2PBlock::threads)
 }
 
 template <class Job>
-void start(void (*kernel)(Job), std::int64_t blocks, int threads, const Job& job, Stream stream) {
-  if (blocks != 0) launch(kernel, blocks, threads, 0, stream, job);
-}
-
-template <class Job>
 void run(const Job& job, Stream stream) {
   const int sweep = rhs_a_sweep(job);
-  start(move_kernel<Job>, ceil_div(job.points, point_threads / sweep) * (job.nrhs / sweep),
-        point_threads, job, stream);
+  launch(move_kernel<Job>, ceil_div(job.points, point_threads / sweep) * (job.nrhs / sweep),
+         point_threads, 0, stream, job);
 }
 
 template <class Real>
 void run(const PointsToMultipoles<Real>& job, Stream stream) {
   with_width(job.basis.order, [&]<int width>(Constant<width>) {
-    start(p2m_kernel<Real, width>, task_count(job), P2MBlock<Real, width>::threads, job, stream);
+    launch(p2m_kernel<Real, width>, task_count(job), P2MBlock<Real, width>::threads, 0, stream,
+           job);
   });
 }
 
 template <class Real>
 void run(const Transfer<Real>& job, Stream stream) {
   with_width(job.order, [&]<int width>(Constant<width>) {
-    start(job.upward ? m2m_kernel<Real, width> : l2l_kernel<Real, width>, task_count(job),
-          TransferBlock<width>::threads, job, stream);
+    launch(job.upward ? m2m_kernel<Real, width> : l2l_kernel<Real, width>, task_count(job),
+           TransferBlock<width>::threads, 0, stream, job);
   });
 }
 
@@ -97,8 +93,8 @@ template <class Real>
 void run(const LocalsToPoints<Real>& job, Stream stream) {
   with_width(job.basis.order, job.fields.derivatives(),
              [&]<int width, int derivatives>(Constant<width>, Constant<derivatives>) {
-               start(l2p_kernel<Real, width, derivatives>, task_count(job), L2PBlock::threads, job,
-                     stream);
+               launch(l2p_kernel<Real, width, derivatives>, task_count(job), L2PBlock::threads, 0,
+                      stream, job);
              });
 }
 

@@ -28,12 +28,9 @@ struct ProductTile {
 };
 
 /// `Narrow` serves the orders that fit into one of its slices, and `Wide` the others. `Folded` and
-/// `Listed` ascend in width. `Small` serves levels whose `Folded` blocks wouldn't fill the device.
+/// `Listed` ascend in width. `Small` serves the levels that one round of its blocks covers.
 template <class T>
 struct Tiles;
-
-/// `Small` blocks serve a level if this many rounds of them cover it.
-inline constexpr int small_rounds = 1;
 
 /// The ring of a `Streamed` block, and the products that one stage serves. That number divides the
 /// products of a block.

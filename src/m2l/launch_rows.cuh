@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "core/arithmetic.hpp"
-#include "core/cuda_check.hpp"
+#include "cuda/launch.cuh"
 #include "m2l/for_each_row.hpp"
 
 namespace farfold::detail {
@@ -20,13 +20,8 @@ __global__ void __launch_bounds__(row_block_threads)
 
 template <class Step>
 void launch_rows(std::int64_t rows, const Step& step, Stream stream) {
-  if (rows == 0) return;
-  // Unlike <<<>>>, this call reports its own status, not an error that the caller left behind.
-  cudaLaunchConfig_t config{};
-  config.gridDim = static_cast<unsigned>(ceil_div(rows * Step::lanes, row_block_threads));
-  config.blockDim = row_block_threads;
-  config.stream = stream.handle();
-  check_cuda(cudaLaunchKernelEx(&config, run_rows<Step>, rows, step), "launching a kernel");
+  gpu::launch(run_rows<Step>, ceil_div(rows * Step::lanes, row_block_threads), row_block_threads, 0,
+              stream, rows, step);
 }
 
 }  // namespace farfold::detail
