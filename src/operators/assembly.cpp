@@ -42,8 +42,7 @@ void Assembler::place_slab(const Matrix& rows, int slab, Matrix& all) const {
 }
 
 KernelAssembler::KernelAssembler(const Kernel& kernel, int order, double width, bool transposed)
-    : Assembler(space_of(kernel, order, transposed), space_of(kernel, order, !transposed)),
-      transposed_(transposed),
+    : Assembler(space_of(kernel, order, false), space_of(kernel, order, true), transposed),
       kernel_(&kernel),
       width_(transposed ? -width : width) {
   const std::vector<double> roots = chebyshev_nodes(order);
@@ -108,7 +107,7 @@ void KernelAssembler::spread_as(const Matrix& samples, Slab<Real> to) const {
     for (int i = 0; i < order(); ++i) {
       Real* const rows = to.first + (s * order() + i) * slab_nodes() * to.row_stride;
       for (int t = 0; t < targets; ++t) {
-        const int entry = transposed_ ? s * targets + t : t * sources + s;
+        const int entry = is_transposed() ? s * targets + t : t * sources + s;
         spread_plane(samples[i] + entry * gaps_.size() * gaps_.size(), lines.data(),
                      rows + t * to.component_stride, to.row_stride);
       }

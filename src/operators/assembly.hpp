@@ -20,14 +20,19 @@ struct Slab {
 
 /// Gives the dense operators between cells of one width, a slab at a time. Slab i holds every
 /// source value's row, and for each target component the columns of the order^2 nodes (i, j, k).
-/// Values are numbered as [component][node].
+/// Values are numbered as [component][node], and `Space::places` says where expansions have them.
 class Assembler {
  public:
-  Assembler(const Space& source, const Space& target) : source_(source), target_(target) {}
+  /// If `transposed`, it gives the transposes of the operators at the opposite offsets.
+  Assembler(const Space& source, const Space& target, bool transposed)
+      : source_(transposed ? target : source),
+        target_(transposed ? source : target),
+        transposed_(transposed) {}
   virtual ~Assembler() = default;
 
   [[nodiscard]] const Space& source() const { return source_; }
   [[nodiscard]] const Space& target() const { return target_; }
+  [[nodiscard]] bool is_transposed() const { return transposed_; }
   [[nodiscard]] int order() const { return source_.order; }
   [[nodiscard]] int nodes() const { return source_.nodes(); }
   [[nodiscard]] int slab_nodes() const { return order() * order(); }
@@ -51,13 +56,14 @@ class Assembler {
 
  private:
   Space source_, target_;
+  bool transposed_;
 };
 
 /// Evaluates a kernel. Node differences repeat, so a slab has a quarter as many samples as entries.
 class KernelAssembler final : public Assembler {
  public:
-  /// Borrows `kernel`. If `transposed`, it gives the operators of K(-r)^T.
-  KernelAssembler(const Kernel& kernel, int order, double width, bool transposed = false);
+  /// Borrows `kernel`.
+  KernelAssembler(const Kernel& kernel, int order, double width, bool transposed);
 
   [[nodiscard]] Matrix sample(const Offset& offset, int slab) const override;
   void spread(const Matrix& samples, Slab<double> to) const override;
@@ -69,7 +75,6 @@ class KernelAssembler final : public Assembler {
   template <class Real>
   void spread_plane(const double* plane, Real* lines, Real* first, std::ptrdiff_t stride) const;
 
-  bool transposed_;
   const Kernel* kernel_;
   double width_;  ///< negative if transposed
   /// The distinct values of target node - source node along an axis, in cell widths.

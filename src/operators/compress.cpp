@@ -169,6 +169,19 @@ std::vector<int> block_starts(const Subspace& subspace, bool mirrors_apply) {
   return mirrors_apply ? starts : std::vector{0, starts.back()};
 }
 
+/// Lays the leading `set.modes` of `modes` out as `basis.space` says.
+void store(const Matrix& modes, std::span<const std::uint8_t> parity, const OperatorSet& set,
+           Basis& basis) {
+  const std::vector<int> places = basis.space.places();
+  basis.vectors.resize(set.modes * places.size());
+  for (int mode = 0; mode < set.modes; ++mode) {
+    for (int i = 0; i < modes.columns(); ++i) {
+      basis.vectors[mode * places.size() + places[i]] = modes[mode][i];
+    }
+  }
+  if (set.has_parity) basis.parity.assign(parity.begin(), parity.begin() + set.modes);
+}
+
 /// Stores the leading `set.modes` modes with entries near 1, and returns the factor taken out.
 double store(ModalOperators& modal, OperatorSet& set) {
   const auto count = static_cast<int>(modal.offsets.size());
@@ -191,21 +204,17 @@ double store(ModalOperators& modal, OperatorSet& set) {
     }
   });
 
-  set.source.vectors.assign(modal.source_basis[0], modal.source_basis[set.modes]);
-  set.target.vectors.assign(modal.target_basis[0], modal.target_basis[set.modes]);
+  store(modal.source_basis, modal.source_parity, set, set.source);
+  store(modal.target_basis, modal.target_parity, set, set.target);
   // Whitening made the source rows about sqrt(nodes) long.
   const double basis_unit = unit_of(std::sqrt(set.source.space.nodes()));
   normalise(set.source.vectors, basis_unit);
-  if (set.has_parity) {
-    set.source.parity.assign(modal.source_parity.begin(), modal.source_parity.begin() + set.modes);
-    set.target.parity.assign(modal.target_parity.begin(), modal.target_parity.begin() + set.modes);
-  }
   return matrix_unit * basis_unit;
 }
 
 }  // namespace
 
-Compressed compress(const CompressionJob& job) {
+LevelOperators compress(const CompressionJob& job) {
   const NvtxRange range("operators: compress");
   const std::optional<int> rank = job.rank;
   ModalOperators modal;
@@ -213,16 +222,18 @@ Compressed compress(const CompressionJob& job) {
   modal.is_complex = job.operators.target().interleaved;
   modal.offsets = offset_classes(job.mirrors_apply);
 
-  OperatorSet set;
+  const auto result = std::make_shared<OperatorSet>();
+  OperatorSet& set = *result;
   set.source.space = job.operators.source();
   set.target.space = job.operators.target();
+  if (job.planar) set.source.space.interleaved = set.target.space.interleaved = false;
   set.error_budget = job.tolerance / margin;
   set.has_parity = job.mirrors_apply;
 
   set.truncation = {0};
-  if (job.tolerance >= 1) return {std::move(set), 1};
+  if (job.tolerance >= 1) return {result, 1};
   Subspaces spaces = find_subspaces(job, modal.offsets, set.error_budget);
-  if (spaces.target.unit == 0) return {std::move(set), 1};
+  if (spaces.target.unit == 0) return {result, 1};
   const int most_modes = std::max(set.source.space.size(), set.target.space.size());
   while (rank && spaces.size() < std::min(*rank, most_modes) && set.error_budget > least_budget) {
     set.error_budget /= 100;
@@ -241,8 +252,7 @@ Compressed compress(const CompressionJob& job) {
   if (rank) set.error_budget = set.truncation[set.rank];
   set.modes = std::min(round_up(set.rank, rank ? 1 : mode_multiple), modal.source_basis.rows());
   set.truncation.resize(set.modes + 1);
-  const double factor = spaces.target.unit * store(modal, set);
-  return {std::move(set), factor};
+  return {result, spaces.target.unit * store(modal, set)};
 }
 
 }  // namespace farfold::detail

@@ -17,15 +17,10 @@ struct CompressionJob {
   bool mirrors_apply;
   double tolerance;  ///< with 1, the set has no modes
   /// Takes the place of the tolerance, as far as the operators have modes above rounding.
-  std::optional<int> rank = std::nullopt;
+  std::optional<int> rank;
+  bool planar;  ///< as in `OperatorTuning`
 };
 
-struct Compressed {
-  OperatorSet set;
-  double factor;
-};
-
-/// The bases are numbered as [component][node].
-Compressed compress(const CompressionJob& job);
+LevelOperators compress(const CompressionJob& job);
 
 }  // namespace farfold::detail

@@ -39,14 +39,13 @@ Slab<Real> slab_of(const Assembler& assembler, Real* matrix, int slab) {
 /// Takes an operator from the assembler's numbering to that of its spaces.
 template <class Real>
 void renumber(const Assembler& assembler, Real* matrix) {
-  const Space& source = assembler.source();
-  const Space& target = assembler.target();
-  if (!source.interleaved) return;
-  const std::vector<Real> planar(matrix, matrix + entries_of(assembler));
-  const int nodes = assembler.nodes();
-  for (int m = 0, i = 0; m < source.size(); ++m) {
-    Real* const row = matrix + std::ptrdiff_t{source.index(m / nodes, m % nodes)} * target.size();
-    for (int l = 0; l < target.size(); ++l) row[target.index(l / nodes, l % nodes)] = planar[i++];
+  const std::vector<int> sources = assembler.source().places();
+  const std::vector<int> targets = assembler.target().places();
+  if (std::ranges::is_sorted(sources) && std::ranges::is_sorted(targets)) return;
+  const std::vector<Real> before(matrix, matrix + entries_of(assembler));
+  auto entry = before.begin();
+  for (const int source : sources) {
+    for (const int target : targets) matrix[source * targets.size() + target] = *entry++;
   }
 }
 

@@ -23,10 +23,6 @@ void multiply(MatrixView left, MatrixView right, double* result) {
 
 }  // namespace
 
-void copy_rows(MatrixView from, double* to, std::ptrdiff_t stride) {
-  for (int i = 0; i < from.rows; ++i) std::copy_n(from[i], from.columns, to + i * stride);
-}
-
 Matrix copied(MatrixView matrix) {
   Matrix result(matrix.rows, matrix.columns);
   copy_rows(matrix, result[0], matrix.columns);

@@ -3,6 +3,7 @@
 // The dense algebra of set-up. Products go through cpu::gemm: Eigen's would use only the baseline
 // instruction set, and their rounding depends on the thread count.
 
+#include <algorithm>
 #include <cstddef>
 #include <span>
 #include <vector>
@@ -52,7 +53,11 @@ class Matrix {
 using BlockDiagonal = std::vector<Matrix>;
 
 /// Copies `from` to rows that lie `stride` apart.
-void copy_rows(MatrixView from, double* to, std::ptrdiff_t stride);
+template <class Real>
+void copy_rows(MatrixView from, Real* to, std::ptrdiff_t stride) {
+  for (int i = 0; i < from.rows; ++i) std::copy_n(from[i], from.columns, to + i * stride);
+}
+
 Matrix copied(MatrixView matrix);
 Matrix transposed(MatrixView matrix);
 Matrix product(MatrixView left, MatrixView right);

@@ -7,14 +7,6 @@
 
 namespace farfold::detail {
 
-void Basis::renumber(const std::vector<int>& places) {
-  const std::vector<double> before = vectors;
-  for (std::size_t i = 0; i < vectors.size(); ++i) {
-    const std::size_t value = i % places.size();
-    vectors[i - value + places[value]] = before[i];
-  }
-}
-
 OperatorSet transposed(const OperatorSet& set) {
   OperatorSet result = set;
   std::swap(result.source, result.target);

@@ -24,9 +24,6 @@ struct Basis {
   [[nodiscard]] double operator()(int mode, int value) const {
     return vectors[static_cast<std::size_t>(mode) * space.size() + value];
   }
-
-  /// Lays the vectors out anew: what is at `i` goes to `places[i]`.
-  void renumber(const std::vector<int>& places);
 };
 
 /// The compressed operators of one cell width. Modes are sorted by falling weight, so a leading

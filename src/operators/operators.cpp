@@ -11,9 +11,12 @@
 #include "core/fail.hpp"
 #include "core/interrupt.hpp"
 #include "operators/chebyshev.hpp"
+#include "operators/compress.hpp"
 #include "operators/dense.hpp"
-#include "operators/origin.hpp"
+#include "operators/table.hpp"
+#include "operators/waves.hpp"
 #include "physics/evaluate.hpp"
+#include "physics/traits.hpp"
 
 namespace farfold {
 namespace {
@@ -87,14 +90,17 @@ struct Operators::State {
                                  ArrayView<const double> factors, OperatorOptions options) {
     return detail::guarded("the operators", [&] {
       check_options(options);
+      detail::Table table(matrices, offsets, factors, options);
       KernelTraits traits{.name = "from_matrices"};
-      auto table = detail::table_origin(matrices, offsets, factors, options, traits);
+      for (int axis = 0; table.odd_axes && axis < 3; ++axis) {
+        traits.parity[axis] = (*table.odd_axes & 4 >> axis) != 0 ? Parity::odd : Parity::even;
+      }
       const auto refuse = [](double, double, double) -> double {
         fail(ErrorCode::unsupported, "operators from matrices have no kernel to evaluate");
       };
       Operators operators(Kernel(refuse, std::move(traits)), 1, options);
       operators.state_->root_width = 0;
-      operators.state_->origin = std::move(table);
+      operators.state_->table = std::move(table);
       return operators;
     });
   }
@@ -103,14 +109,50 @@ struct Operators::State {
     if (level < 0 || level > max_level) {
       fail(ErrorCode::invalid_argument, "level is ", level, ", but must be from 0 to ", max_level);
     }
-    origin->check(level);
+    if (table) {
+      if (level < std::ssize(table->factors)) return;
+      fail(ErrorCode::invalid_argument, "factors has ", table->factors.size(),
+           " entries, so there is none for level ", level);
+    }
+    if (!std::isnormal(width(level)) || !std::isfinite(4 * width(level))) {
+      fail(ErrorCode::invalid_argument, "root_width is ", root_width, ", so distances at level ",
+           level, " are beyond the range of a double");
+    }
+    detail::check_traits(kernel, width(level), options.tolerance);
+    detail::check_wavelengths(kernel, width(level), options.tolerance);
   }
 
-  WidthCache& cache(int level) { return caches[origin->has_one_set() ? 0 : level]; }
+  [[nodiscard]] bool has_one_set() const { return table || kernel.traits().homogeneity; }
+  [[nodiscard]] double width(int level) const { return std::ldexp(root_width, -level); }
+  /// A homogeneous kernel is built at width 1, where nothing overflows, for all levels.
+  [[nodiscard]] double build_width(int level) const { return has_one_set() ? 1 : width(level); }
+  WidthCache& cache(int level) { return caches[has_one_set() ? 0 : level]; }
+
+  [[nodiscard]] std::unique_ptr<detail::Assembler> assembler(double cell_width,
+                                                             bool transposed = false) const {
+    if (table) return table->assembler(transposed);
+    return std::make_unique<detail::KernelAssembler>(kernel, options.order, cell_width, transposed);
+  }
+
+  [[nodiscard]] detail::LevelOperators compress(double cell_width, double tolerance) const {
+    using detail::ChargeModel;
+    const detail::KernelShape& shape = detail::KernelAccess::shape(kernel);
+    const bool sides_alike = !table && (shape.entries() == 1 || shape.is_reciprocal);
+    const detail::OperatorTuning tuned = tuning.value_or(detail::OperatorTuning{});
+    return detail::compress(
+        {.operators = *assembler(cell_width),
+         .transposed = sides_alike ? nullptr : assembler(cell_width, true).get(),
+         .multipoles = table ? ChargeModel::white(options.order) : ChargeModel(options.order),
+         .mirrors_apply = detail::odd_axes(kernel.traits()).has_value(),
+         .tolerance = tuned.tolerance ? tuned.tolerance(cell_width) : tolerance,
+         .rank = tuned.rank,
+         .planar = tuned.planar});
+  }
 
   /// Takes the factor of what was built to the level's.
   [[nodiscard]] double level_factor(int level, double built) const {
-    const double factor = built * origin->factor(level);
+    const double degree = kernel.traits().homogeneity.value_or(0);
+    const double factor = built * (table ? table->factors[level] : std::pow(width(level), degree));
     if (!std::isfinite(factor)) {
       fail(ErrorCode::not_finite, "kernel '", kernel.traits().name, "' overflows at level ", level);
     }
@@ -120,7 +162,7 @@ struct Operators::State {
   Kernel kernel;
   double root_width;
   OperatorOptions options;
-  std::unique_ptr<const detail::Origin> origin = detail::kernel_origin(kernel, root_width, options);
+  std::optional<detail::Table> table;  ///< takes the place of the kernel's values
   std::optional<detail::OperatorTuning> tuning;
   std::array<WidthCache, max_level + 1> caches;
 };
@@ -165,7 +207,11 @@ std::vector<double> Operators::matrix(int level, Offset offset) const {
            "), but its largest component must be 2 or 3 in size");
     }
     state_->check(level);
-    return state_->origin->matrix(level, offset);
+    std::vector<double> entries = assemble_matrix(*state_->assembler(state_->width(level)), offset);
+    if (const auto& table = state_->table) {
+      for (double& entry : entries) entry *= table->factors[level];
+    }
+    return entries;
   });
 }
 
@@ -181,7 +227,7 @@ DenseOperators<Real> Operators::dense(int level, const Device& device) const {
     DenseOperators<Real> result{multipole_size(), local_size(), entry.factor,
                                 std::static_pointer_cast<const Real>(entry.matrices.lock())};
     if (!result.matrices) {
-      result = detail::assemble_dense<Real>(*state_->origin->assembler(level), device);
+      result = detail::assemble_dense<Real>(*state_->assembler(state_->build_width(level)), device);
       entry = {result.factor, result.matrices};
     }
     result.factor = state_->level_factor(level, result.factor);
@@ -210,7 +256,7 @@ CompressedOperators Operators::compressed(int level) const {
 }
 
 bool detail::OperatorsAccess::has_one_set(const Operators& operators) {
-  return operators.state_->origin->has_one_set();
+  return operators.state_->has_one_set();
 }
 
 bool detail::OperatorsAccess::is_interleaved(const Operators& operators) {
@@ -236,8 +282,8 @@ detail::LevelOperators detail::OperatorsAccess::level(const Operators& operators
     if (state.tuning) guard_bits = 0;
     LevelOperators& built = cache.compressed[guard_bits];
     if (!built.set) {
-      built = state.origin->compress(level, std::ldexp(state.options.tolerance, -guard_bits),
-                                     state.tuning.value_or(OperatorTuning{}));
+      built = state.compress(state.build_width(level),
+                             std::ldexp(state.options.tolerance, -guard_bits));
     }
     return LevelOperators{built.set, state.level_factor(level, built.factor)};
   });
@@ -251,7 +297,7 @@ detail::Sketch detail::OperatorsAccess::sketch(const Operators& operators, int l
     WidthCache& cache = state.cache(level);
     const std::scoped_lock lock(cache.set_mutex);
     Sketch& built = cache.sketches[transposed ? 1 : 0];
-    if (!built.values) built = make_sketch(*state.origin->assembler(level), transposed);
+    if (!built.values) built = make_sketch(*state.assembler(state.build_width(level), transposed));
     return Sketch{built.values, state.level_factor(level, built.factor)};
   });
 }

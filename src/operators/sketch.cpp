@@ -10,35 +10,17 @@
 #include "core/memory.hpp"
 #include "core/nvtx_range.hpp"
 #include "operators/assembly.hpp"
-#include "operators/offsets.hpp"
 #include "operators/parallel.hpp"
 
 namespace farfold::detail {
 namespace {
 
-/// The places in an expansion of `count` nodes from `first` on, as [component][node].
-std::vector<int> places_of(const Space& space, int first, int count) {
-  std::vector<int> places;
-  for (int component = 0; component < space.components; ++component) {
-    for (int node = first; node < first + count; ++node) {
-      places.push_back(space.index(component, node));
-    }
-  }
-  return places;
-}
-
-/// The places of a slab's inputs and outputs, and the probes on the latter.
-struct SlabProbes {
-  std::vector<int> inputs, outputs;
-  Matrix probes;  ///< [output][probe]
-};
-
-/// Adds a part of one operator, which is `unit` times `entries`, [input][output].
-void add_slab(const Matrix& entries, double unit, const SlabProbes& slab, SketchLayout layout,
-              int offset, double* values) {
-  const Matrix products = product(entries, slab.probes);
+/// Adds a slab of one operator, which is `unit` times `entries`.
+void add_slab(const Matrix& entries, double unit, const Matrix& probes, std::span<const int> inputs,
+              SketchLayout layout, int offset, double* values) {
+  const Matrix products = product(entries, probes);
   for (int i = 0; i < entries.rows(); ++i) {
-    double* const own = values + slab.inputs[i];
+    double* const own = values + inputs[i];
     for (int probe = 0; probe < probe_count; ++probe) {
       own[layout.products(probe, offset)] += unit * products[i][probe];
     }
@@ -52,10 +34,9 @@ void add_slab(const Matrix& entries, double unit, const SlabProbes& slab, Sketch
 
 }  // namespace
 
-Sketch make_sketch(const Assembler& assembler, bool transposed) {
+Sketch make_sketch(const Assembler& assembler) {
   const NvtxRange range("operators: sketch");
-  SketchLayout layout{assembler.source().size(), assembler.target().size()};
-  if (transposed) std::swap(layout.inputs, layout.outputs);
+  const SketchLayout layout{assembler.source().size(), assembler.target().size()};
   require_capacity(Device::cpu(), static_cast<double>(layout.size()) * sizeof(double),
                    "the sketch of the operators");
   LargeArray<double> values(layout.size());
@@ -63,31 +44,24 @@ Sketch make_sketch(const Assembler& assembler, bool transposed) {
   std::generate(values.begin() + layout.probe(0), values.end(),
                 [&] { return (random() & 1) != 0 ? 1 : -1; });
 
-  std::vector<SlabProbes> slabs(assembler.order());
-  for (int index = 0; index < assembler.order(); ++index) {
-    auto& [inputs, outputs, probes] = slabs[index];
-    inputs = places_of(assembler.source(), 0, assembler.nodes());
-    outputs = places_of(assembler.target(), index * assembler.slab_nodes(), assembler.slab_nodes());
-    if (transposed) std::swap(inputs, outputs);
-    probes = Matrix(static_cast<int>(outputs.size()), probe_count);
-    for (int o = 0; o < probes.rows(); ++o) {
-      for (int j = 0; j < probe_count; ++j) probes[o][j] = values[layout.probe(j) + outputs[o]];
-    }
+  const std::vector<int> inputs = assembler.source().places();
+  const std::vector<int> outputs = assembler.target().places();
+  // [slab][its column][probe]
+  std::vector probes(assembler.order(), Matrix(layout.outputs / assembler.order(), probe_count));
+  const int run = assembler.slab_nodes();
+  for (int o = 0; o < layout.outputs; ++o) {
+    double* const row = probes[o / run % assembler.order()][o / assembler.nodes() * run + o % run];
+    for (int j = 0; j < probe_count; ++j) row[j] = values[layout.probe(j) + outputs[o]];
   }
   parallel_for(offset_count, [&](int offset) {
-    const Offset d = offset_at(transposed ? reversed_index(offset) : offset);
     Matrix entries = assembler.slab_matrix();
     for (int index = 0; index < assembler.order(); ++index) {
-      Matrix samples = assembler.sample(d, index);
+      Matrix samples = assembler.sample(offset_at(offset), index);
       const double unit = unit_of(largest_magnitude(samples.values()));
       if (unit == 0) continue;
       for (double& value : samples.values()) value /= unit;
       assembler.spread(samples, assembler.slab_in(entries));
-      if (transposed) {
-        add_slab(detail::transposed(entries), unit, slabs[index], layout, offset, values.data());
-      } else {
-        add_slab(entries, unit, slabs[index], layout, offset, values.data());
-      }
+      add_slab(entries, unit, probes[index], inputs, layout, offset, values.data());
     }
   });
 

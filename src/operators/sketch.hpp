@@ -42,7 +42,6 @@ struct Sketch {
   double factor = 0;
 };
 
-/// If `transposed`, of the transposes of the operators at the opposite offsets.
-Sketch make_sketch(const Assembler& assembler, bool transposed);
+Sketch make_sketch(const Assembler& assembler);
 
 }  // namespace farfold::detail

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <vector>
 
 #include "physics/shape.hpp"
 
@@ -24,6 +25,22 @@ struct Space {
   [[nodiscard]] int index(int component, int node) const {
     if (!interleaved) return component * nodes() + node;
     return (component / 2 * nodes() + node) * 2 + component % 2;
+  }
+
+  /// How far apart the nodes lie that differ by one in `digit`.
+  [[nodiscard]] int stride(int digit) const {
+    return digit == 4 ? order * order : digit == 2 ? order : 1;
+  }
+
+  /// Set-up numbers values as [component][x][y][z]. For each of those: its place in an expansion.
+  [[nodiscard]] std::vector<int> places() const {
+    std::vector<int> found(size());
+    for (int i = 0; i < size(); ++i) {
+      const int x = i / order / order % order * stride(digits[0]);
+      const int y = i / order % order * stride(digits[1]);
+      found[i] = index(i / nodes(), x + y + i % order * stride(digits[2]));
+    }
+    return found;
   }
 
   /// The digits that run along `axes`.

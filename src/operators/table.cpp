@@ -1,13 +1,14 @@
 #include "operators/table.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <limits>
 #include <sstream>
 #include <string>
 
 #include "core/fail.hpp"
 #include "core/memory.hpp"
-#include "operators/compress.hpp"
 #include "operators/offsets.hpp"
 #include "operators/parallel.hpp"
 
@@ -80,61 +81,52 @@ double norm_of(std::int64_t count, double unit, Difference difference) {
   return std::sqrt(sum);
 }
 
-int stride_of(int digit, int order) { return digit == 4 ? order * order : digit == 2 ? order : 1; }
-
-Space scalar_space(const Table& table, int odd_axes) {
-  return {table.order(), 1, {static_cast<std::uint8_t>(odd_axes)}};
+std::vector<double> checked_factors(ArrayView<const double> factors) {
+  if (factors.size() < 1 || factors.size() > max_level + 1 || factors.data() == nullptr) {
+    fail(ErrorCode::invalid_argument, "factors has ",
+         factors.data() == nullptr ? 0 : factors.size(),
+         " entries, but must have one a level, from 1 to ", max_level + 1);
+  }
+  require_on(Device::cpu(), factors.data(), "factors");
+  for (int level = 0; level < factors.size(); ++level) {
+    if (std::isfinite(factors.data()[level])) continue;
+    fail(ErrorCode::not_finite, "factors has ", factors.data()[level], " for level ", level);
+  }
+  return {factors.data(), factors.data() + factors.size()};
 }
 
-/// A table, or its transpose, with its nodes in farfold's order.
-class Renumbered final : public Assembler {
+class TableAssembler final : public Assembler {
  public:
-  Renumbered(const Table& table, const Symmetry& symmetry, bool transpose)
-      : Assembler(scalar_space(table, transpose ? symmetry.odd_axes : 0),
-                  scalar_space(table, transpose ? 0 : symmetry.odd_axes)),
-        table_(table),
-        transpose_(transpose) {
-    const std::array<int, 3>& digits = symmetry.digits;
-    const int p = order();
-    for (int node = 0; node < nodes(); ++node) {
-      own_nodes.push_back(node / p / p * stride_of(digits[0], p) +
-                          node / p % p * stride_of(digits[1], p) +
-                          node % p * stride_of(digits[2], p));
-    }
-  }
+  TableAssembler(std::span<const Matrix> matrices, const Space& source, const Space& target,
+                 bool transposed)
+      : Assembler(source, target, transposed), matrices_(matrices) {}
 
   [[nodiscard]] Matrix sample(const Offset& offset, int slab) const override {
-    const MatrixView matrix = table_.matrix(transpose_ ? mirrored(offset, 7) : offset);
-    Matrix samples(nodes(), slab_nodes());
-    for (int m = 0; m < nodes(); ++m) {
-      for (int column = 0; column < slab_nodes(); ++column) {
-        const int source = own_nodes[m];
-        const int target = own_nodes[slab * slab_nodes() + column];
-        samples[m][column] = transpose_ ? matrix[target][source] : matrix[source][target];
-      }
-    }
-    return samples;
+    const MatrixView matrix = matrices_[offset_index(mirrored(offset, is_transposed() ? 7 : 0))];
+    return is_transposed() ? transposed(matrix.row_range(slab * slab_nodes(), slab_nodes()))
+                           : copied(matrix.column_range(slab * slab_nodes(), slab_nodes()));
   }
 
-  void spread(const Matrix& samples, Slab<double> to) const override { table_.spread(samples, to); }
-  void spread(const Matrix& samples, Slab<float> to) const override { table_.spread(samples, to); }
-
-  /// [node]: the table's index of it.
-  std::vector<int> own_nodes;
+  void spread(const Matrix& samples, Slab<double> to) const override {
+    copy_rows(samples, to.first, to.row_stride);
+  }
+  void spread(const Matrix& samples, Slab<float> to) const override {
+    copy_rows(samples, to.first, to.row_stride);
+  }
 
  private:
-  const Table& table_;
-  bool transpose_;
+  std::span<const Matrix> matrices_;
 };
 
 }  // namespace
 
 template <class Real>
-Table::Table(int order, ArrayView<const Real> matrices, ArrayView<const Offset> offsets,
-             double slack)
-    : Assembler({order}, {order}), matrices_(offset_count) {
-  const std::int64_t entries = std::int64_t{nodes()} * nodes();
-  const std::string shape = "8 octants of 216 operators of order " + std::to_string(order);
+Table::Table(ArrayView<const Real> matrices, ArrayView<const Offset> offsets,
+             ArrayView<const double> level_factors, OperatorOptions options)
+    : factors(checked_factors(level_factors)), space_{options.order}, matrices_(offset_count) {
+  const int nodes = space_.nodes();
+  const std::int64_t entries = std::int64_t{nodes} * nodes;
+  const std::string shape = "8 octants of 216 operators of order " + std::to_string(options.order);
   check_array(matrices, "matrices", table_slots * entries, shape.c_str());
   const std::vector<std::vector<int>> groups = group_slots(offsets);
   require_capacity(Device::cpu(), static_cast<double>(offset_count * entries * sizeof(double)),
@@ -144,7 +136,7 @@ Table::Table(int order, ArrayView<const Real> matrices, ArrayView<const Offset> 
   std::vector<double> sizes(offset_count);
   parallel_for(offset_count, [&](int index) {
     for (const int slot : groups[index]) require_finite(given(slot), entries, slot);
-    matrices_[index] = Matrix(nodes(), nodes());
+    matrices_[index] = Matrix(nodes, nodes);
     std::copy_n(given(groups[index][0]), entries, matrices_[index][0]);
     sizes[index] = largest_magnitude(matrices_[index].values());
   });
@@ -152,7 +144,9 @@ Table::Table(int order, ArrayView<const Real> matrices, ArrayView<const Offset> 
   parallel_for(offset_count, [&](int index) {
     sizes[index] = norm_of(entries, unit_, [&](std::int64_t i) { return matrices_[index][0][i]; });
   });
-  size_ = largest_magnitude(sizes);
+  // What is taken as equal must not show in the result, beyond the table's own rounding.
+  slack_ = std::max<double>(options.tolerance / 100, 4 * std::numeric_limits<Real>::epsilon()) *
+           largest_magnitude(sizes);
 
   parallel_for(offset_count, [&](int index) {
     const double* const kept = matrices_[index][0];
@@ -160,35 +154,49 @@ Table::Table(int order, ArrayView<const Real> matrices, ArrayView<const Offset> 
       const Real* const other = given(slot);
       const double gap =
           norm_of(entries, unit_, [&](std::int64_t i) { return other[i] - kept[i]; });
-      if (gap <= slack * size_) continue;
+      if (gap <= slack_) continue;
       fail(ErrorCode::invalid_argument, "matrices differs between ", slot_name(groups[index][0]),
            " and ", slot_name(slot), ", though both lie at offset ", offset_name(offset_at(index)));
     }
   });
+
+  find_symmetry();
+  const std::vector<int> places = space_.places();
+  if (std::ranges::is_sorted(places)) return;
+  parallel_for(offset_count, [&](int index) {
+    const Real* const own = given(groups[index][0]);
+    double* entry = matrices_[index][0];
+    for (const std::int64_t source : places) {
+      for (const int target : places) *entry++ = own[source * nodes + target];
+    }
+  });
 }
 
-template Table::Table(int, ArrayView<const float>, ArrayView<const Offset>, double);
-template Table::Table(int, ArrayView<const double>, ArrayView<const Offset>, double);
+template Table::Table(ArrayView<const float>, ArrayView<const Offset>, ArrayView<const double>,
+                      OperatorOptions);
+template Table::Table(ArrayView<const double>, ArrayView<const Offset>, ArrayView<const double>,
+                      OperatorOptions);
 
 /// Whether mirroring the offsets along `axis` and both nodes in `digit` negates every operator, or
 /// keeps it.
-std::optional<bool> Table::is_odd(int axis, int digit, double slack) const {
-  const int stride = stride_of(digit, order());
-  std::vector<int> images(nodes());
-  for (int node = 0; node < nodes(); ++node) {
-    images[node] = node + (order() - 1 - 2 * (node / stride % order())) * stride;
+std::optional<bool> Table::is_odd(int axis, int digit) const {
+  const int stride = space_.stride(digit);
+  const int nodes = space_.nodes();
+  std::vector<int> images(nodes);
+  for (int node = 0; node < nodes; ++node) {
+    images[node] = node + (space_.order - 1 - 2 * (node / stride % space_.order)) * stride;
   }
   for (const int sign : {1, -1}) {
     const auto holds = [&](int index) {
       const MatrixView own = matrices_[index];
-      const MatrixView image = matrix(mirrored(offset_at(index), axis));
+      const MatrixView image = matrices_[offset_index(mirrored(offset_at(index), axis))];
       double gap = 0;
-      for (int m = 0; m < nodes(); ++m) {
-        gap = std::hypot(gap, norm_of(nodes(), unit_, [&](std::int64_t l) {
+      for (int m = 0; m < nodes; ++m) {
+        gap = std::hypot(gap, norm_of(nodes, unit_, [&](std::int64_t l) {
                            return own[m][l] - sign * image[images[m]][images[l]];
                          }));
       }
-      return gap <= slack * size_;
+      return gap <= slack_;
     };
     int index = 0;
     while (index < offset_count && holds(index)) ++index;
@@ -197,52 +205,23 @@ std::optional<bool> Table::is_odd(int axis, int digit, double slack) const {
   return std::nullopt;
 }
 
-std::optional<Symmetry> Table::find_symmetry(double slack) const {
+/// Tries each way in which the digits of the caller's nodes can run along the axes.
+void Table::find_symmetry() {
   std::array<std::optional<bool>, 9> odd;  // [axis][digit]
-  parallel_for(9, [&](int i) { odd[i] = is_odd(axes[i / 3], axes[i % 3], slack); });
+  parallel_for(9, [&](int i) { odd[i] = is_odd(axes[i / 3], axes[i % 3]); });
   std::array places = {0, 1, 2};
-  for (bool more = true; more; more = std::ranges::next_permutation(places).found) {
-    Symmetry symmetry{};
-    int found = 0;
-    for (int axis = 0; axis < 3; ++axis) {
-      const std::optional<bool> parity = odd[3 * axis + places[axis]];
-      found += parity ? 1 : 0;
-      symmetry.odd_axes |= parity.value_or(false) ? axes[axis] : 0;
-      symmetry.digits[axis] = axes[places[axis]];
-    }
-    if (found == 3) return symmetry;
-  }
-  return std::nullopt;
-}
-
-Matrix Table::sample(const Offset& offset, int slab) const {
-  return copied(matrix(offset).column_range(slab * slab_nodes(), slab_nodes()));
-}
-
-void Table::spread(const Matrix& samples, Slab<double> to) const {
-  copy_rows(samples, to.first, to.row_stride);
-}
-
-void Table::spread(const Matrix& samples, Slab<float> to) const {
-  for (int row = 0; row < samples.rows(); ++row) {
-    std::copy_n(samples[row], samples.columns(), to.first + row * to.row_stride);
+  for (bool more = true; more && !odd_axes; more = std::ranges::next_permutation(places).found) {
+    const auto [x, y, z] = std::array{odd[places[0]], odd[3 + places[1]], odd[6 + places[2]]};
+    if (!x || !y || !z) continue;
+    odd_axes = (*x ? 4 : 0) | (*y ? 2 : 0) | (*z ? 1 : 0);
+    space_.digits = {axes[places[0]], axes[places[1]], axes[places[2]]};
   }
 }
 
-LevelOperators compress(const Table& table, std::optional<Symmetry> symmetry, double tolerance) {
-  const Symmetry found = symmetry.value_or(Symmetry{0, axes});
-  const Renumbered rows(table, found, false);
-  const Renumbered columns(table, found, true);
-  auto [set, factor] = compress({.operators = rows,
-                                 .transposed = &columns,
-                                 .multipoles = ChargeModel::white(table.order()),
-                                 .mirrors_apply = symmetry.has_value(),
-                                 .tolerance = tolerance});
-  for (Basis* basis : {&set.source, &set.target}) {
-    basis->renumber(rows.own_nodes);
-    basis->space.digits = found.digits;
-  }
-  return {std::make_shared<const OperatorSet>(std::move(set)), factor};
+std::unique_ptr<Assembler> Table::assembler(bool transposed) const {
+  Space target = space_;
+  target.parity[0] = static_cast<std::uint8_t>(odd_axes.value_or(0));
+  return std::make_unique<TableAssembler>(matrices_, space_, target, transposed);
 }
 
 }  // namespace farfold::detail

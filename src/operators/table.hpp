@@ -2,52 +2,38 @@
 
 // The operators of `Operators::from_matrices`.
 
-#include <array>
+#include <memory>
 #include <optional>
 #include <vector>
 
-#include "farfold/array_view.hpp"
+#include "farfold/operators.hpp"
 #include "operators/assembly.hpp"
-#include "operators/operator_set.hpp"
 
 namespace farfold::detail {
 
-/// How a caller's operators behave under the three mirrors.
-struct Symmetry {
-  /// The axes along which they are odd, with x = 4, y = 2 and z = 1.
-  int odd_axes;
-  /// [axis]: the digit of a node's index that runs along it, as 4 for the slowest, 2 or 1.
-  std::array<int, 3> digits;
-};
-
 /// The caller's operators, one for each offset.
-class Table final : public Assembler {
+class Table {
  public:
-  /// Checks its arguments, which are those of `Operators::from_matrices`. Two slots at one offset
-  /// may differ by `slack` times the size of the largest operator.
+  /// Checks its arguments, which are those of `Operators::from_matrices`.
   template <class Real>
-  Table(int order, ArrayView<const Real> matrices, ArrayView<const Offset> offsets, double slack);
+  Table(ArrayView<const Real> matrices, ArrayView<const Offset> offsets,
+        ArrayView<const double> level_factors, OperatorOptions options);
 
-  /// What holds to within `slack`, if anything does.
-  [[nodiscard]] std::optional<Symmetry> find_symmetry(double slack) const;
+  /// Borrows the table.
+  [[nodiscard]] std::unique_ptr<Assembler> assembler(bool transposed) const;
 
-  [[nodiscard]] Matrix sample(const Offset& offset, int slab) const override;
-  void spread(const Matrix& samples, Slab<double> to) const override;
-  void spread(const Matrix& samples, Slab<float> to) const override;
-
-  [[nodiscard]] MatrixView matrix(const Offset& offset) const {
-    return matrices_[offset_index(offset)];
-  }
+  std::vector<double> factors;  ///< [level]
+  /// The axes along which the operators are odd, if they are even along the others.
+  std::optional<int> odd_axes;
 
  private:
-  [[nodiscard]] std::optional<bool> is_odd(int axis, int digit, double slack) const;
+  [[nodiscard]] std::optional<bool> is_odd(int axis, int digit) const;
+  void find_symmetry();
 
-  std::vector<Matrix> matrices_;  ///< [offset]
+  Space space_;
+  std::vector<Matrix> matrices_;  ///< [offset], with nodes as an `Assembler` numbers them
   double unit_ = 1;               ///< of the largest entry
-  double size_ = 0;               ///< the largest operator's norm, in units
+  double slack_ = 0;              ///< operators count as equal up to this norm, in units
 };
-
-/// Compresses a table. With a `symmetry` the set has parity.
-LevelOperators compress(const Table& table, std::optional<Symmetry> symmetry, double tolerance);
 
 }  // namespace farfold::detail
