@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <span>
 
 #include "farfold/detail/agreement.hpp"
@@ -15,16 +14,14 @@ namespace {
 void orthonormalise(Basis& basis, int modes) {
   const std::size_t size = basis.space.size();
   const auto vector = [&](int mode) { return std::span(basis.vectors).subspan(mode * size, size); };
-  const auto dot = [&](int a, int b) {
-    return std::transform_reduce(vector(a).begin(), vector(a).end(), vector(b).begin(), 0.0);
-  };
   for (int mode = 0; mode < modes; ++mode) {
     for (int round = 0; round < 2; ++round) {
       for (int earlier = 0; earlier < mode; ++earlier) {
         if (!basis.parity.empty() && basis.parity[earlier] != basis.parity[mode]) continue;
-        add_scaled(-dot(mode, earlier), vector(earlier), vector(mode).data());
+        add_scaled(-dot(vector(earlier), vector(mode).data()), vector(earlier),
+                   vector(mode).data());
       }
-      const double norm = std::sqrt(dot(mode, mode));
+      const double norm = std::sqrt(square_sum(vector(mode)));
       for (double& value : vector(mode)) value = norm == 0 ? 0 : value / norm;
     }
   }

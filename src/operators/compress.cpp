@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "core/arithmetic.hpp"
@@ -72,13 +73,9 @@ std::vector<Spectrum> side_spectra(const ModalOperators& modal, Side side,
 double weighted_energy(const ModalOperators& modal) {
   std::vector<double> energies(modal.offsets.size());
   parallel_for(static_cast<int>(energies.size()), [&](int index) {
-    double sum = 0;
-    for (const double value : modal.matrices[index].values()) sum += value * value;
-    energies[index] = modal.offsets[index].weight * sum;
+    energies[index] = modal.offsets[index].weight * square_sum(modal.matrices[index].values());
   });
-  double total = 0;
-  for (const double energy : energies) total += energy;
-  return total;
+  return std::reduce(energies.begin(), energies.end());
 }
 
 /// The change of one side's coordinates to its singular vectors, sorted by falling energy.

@@ -61,24 +61,6 @@ Matrix product(const BlockDiagonal& left, MatrixView right) {
   return result;
 }
 
-Matrix expanded(const BlockDiagonal& blocks) {
-  int rows = 0;
-  int columns = 0;
-  for (const Matrix& block : blocks) {
-    rows += block.rows();
-    columns += block.columns();
-  }
-  Matrix result(rows, columns);
-  int row = 0;
-  int column = 0;
-  for (const Matrix& block : blocks) {
-    if (block.rows() > 0) copy_rows(block, result[row] + column, columns);
-    row += block.rows();
-    column += block.columns();
-  }
-  return result;
-}
-
 void add_scaled(double factor, std::span<const double> from, double* to) {
   static const int widest = widest_vectors();
   with_vectors(widest, [=](auto) {
@@ -89,6 +71,13 @@ void add_scaled(double factor, std::span<const double> from, double* to) {
 #pragma omp simd
     for (std::size_t i = 0; i < size; ++i) sums[i] += scale * values[i];
   });
+}
+
+double dot(std::span<const double> a, const double* b) {
+  double sum = 0;
+#pragma omp simd reduction(+ : sum)
+  for (std::size_t i = 0; i < a.size(); ++i) sum += a[i] * b[i];
+  return sum;
 }
 
 double largest_magnitude(std::span<const double> values) {

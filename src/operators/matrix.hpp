@@ -18,6 +18,9 @@ struct MatrixView {
   std::ptrdiff_t stride;
 
   const double* operator[](int row) const { return data + row * stride; }
+  [[nodiscard]] std::span<const double> row(int index) const {
+    return {(*this)[index], static_cast<std::size_t>(columns)};
+  }
   [[nodiscard]] MatrixView row_range(int first, int count) const {
     return {(*this)[first], count, columns, stride};
   }
@@ -37,6 +40,7 @@ class Matrix {
   [[nodiscard]] int columns() const { return columns_; }
   double* operator[](int row) { return values_.data() + std::ptrdiff_t{row} * columns_; }
   const double* operator[](int row) const { return view()[row]; }
+  [[nodiscard]] std::span<const double> row(int index) const { return view().row(index); }
   [[nodiscard]] std::span<double> values() { return values_; }
   [[nodiscard]] std::span<const double> values() const { return values_; }
 
@@ -62,11 +66,11 @@ Matrix copied(MatrixView matrix);
 Matrix transposed(MatrixView matrix);
 Matrix product(MatrixView left, MatrixView right);
 Matrix product(const BlockDiagonal& left, MatrixView right);
-/// The blocks in place, with zeros around them.
-Matrix expanded(const BlockDiagonal& blocks);
 
 /// to[i] += factor * from[i]
 void add_scaled(double factor, std::span<const double> from, double* to);
+double dot(std::span<const double> a, const double* b);
+inline double square_sum(std::span<const double> values) { return dot(values, values.data()); }
 double largest_magnitude(std::span<const double> values);
 
 }  // namespace farfold::detail

@@ -24,11 +24,8 @@ void add_slab(const Matrix& entries, double unit, const Matrix& probes, std::spa
     for (int probe = 0; probe < probe_count; ++probe) {
       own[layout.products(probe, offset)] += unit * products[i][probe];
     }
-    const double* const row = entries[i];
-    double square = 0;
-#pragma omp simd reduction(+ : square)
-    for (int o = 0; o < entries.columns(); ++o) square += row[o] * row[o];
-    own[layout.norms(offset)] = std::hypot(own[layout.norms(offset)], unit * std::sqrt(square));
+    double& norm = own[layout.norms(offset)];
+    norm = std::hypot(norm, unit * std::sqrt(square_sum(entries.row(i))));
   }
 }
 

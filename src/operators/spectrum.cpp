@@ -35,20 +35,10 @@ Matrix gram(const WideMatrix& data, const Matrix* frame) {
   return std::move(sums[0]);
 }
 
-double dot(const double* a, const double* b, int size) {
-  double sum = 0;
-#pragma omp simd reduction(+ : sum)
-  for (int i = 0; i < size; ++i) sum += a[i] * b[i];
-  return sum;
-}
-
 /// Takes its parts along the rows of `basis` out of `vector`, and returns the square of the rest.
 double orthogonalise(double* vector, MatrixView basis) {
-  for (int i = 0; i < basis.rows; ++i) {
-    add_scaled(-dot(vector, basis[i], basis.columns),
-               {basis[i], static_cast<std::size_t>(basis.columns)}, vector);
-  }
-  return dot(vector, vector, basis.columns);
+  for (int i = 0; i < basis.rows; ++i) add_scaled(-dot(basis.row(i), vector), basis.row(i), vector);
+  return square_sum({vector, vector + basis.columns});
 }
 
 Spectrum solve(const Matrix& symmetric) {

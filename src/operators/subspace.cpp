@@ -38,8 +38,7 @@ Sketch sketch_operators(const Assembler& assembler, std::span<const OffsetClass>
   parallel_for(assembler.order(), [&](int slab) {
     std::mt19937_64 random;  // the same sequence for every slab, run and platform
     Matrix rows = assembler.slab_matrix();
-    const int columns = rows.columns();
-    Matrix slab_sums(sums.columns(), columns);
+    Matrix slab_sums(sums.columns(), rows.columns());
     for (const OffsetClass& entry : offsets) {
       check_interrupt();
       const Matrix samples = assembler.sample(entry.offset, slab);
@@ -50,8 +49,7 @@ Sketch sketch_operators(const Assembler& assembler, std::span<const OffsetClass>
         std::uint64_t bits = random();
         for (int copy = 0; copy < copies; ++copy, bits >>= 16) {
           const int sum = copy * per_copy + (static_cast<int>(bits & 0x7fff) * per_copy >> 15);
-          add_scaled((bits & 0x8000) != 0 ? -weight : weight,
-                     {rows[row], static_cast<std::size_t>(columns)}, slab_sums[sum]);
+          add_scaled((bits & 0x8000) != 0 ? -weight : weight, rows.row(row), slab_sums[sum]);
         }
       }
     }
@@ -65,9 +63,7 @@ Matrix times_i(MatrixView columns) {
   const int half = columns.rows / 2;
   Matrix result(columns.rows, columns.columns);
   for (int i = 0; i < columns.rows; ++i) {
-    add_scaled(i < half ? -1 : 1,
-               {columns[(i + half) % columns.rows], static_cast<std::size_t>(columns.columns)},
-               result[i]);
+    add_scaled(i < half ? -1 : 1, columns.row((i + half) % columns.rows), result[i]);
   }
   return result;
 }
@@ -92,7 +88,14 @@ int Subspace::size() const {
   return count;
 }
 
-Matrix Subspace::nodal() const { return classes.merge(transposed(expanded(vectors))); }
+Matrix Subspace::nodal() const {
+  Matrix coordinates(classes.first(8), size());
+  for (int parity = 0, first = 0; parity < 8; first += vectors[parity++].rows()) {
+    if (vectors[parity].rows() == 0) continue;
+    copy_rows(transposed(vectors[parity]), coordinates[classes.first(parity)] + first, size());
+  }
+  return classes.merge(coordinates);
+}
 
 Subspace find_subspace(const Assembler& assembler, std::span<const OffsetClass> offsets,
                        double error_budget) {
@@ -103,8 +106,7 @@ Subspace find_subspace(const Assembler& assembler, std::span<const OffsetClass> 
   normalise(sketch.sums.values(), subspace.unit);
   const Matrix sums = classes.split(sketch.sums);
 
-  double energy = 0;
-  for (const double value : sums.values()) energy += value * value;
+  const double energy = square_sum(sums.values());
   const double allowance = subspace_allowance(error_budget);
   const bool is_complex = assembler.target().interleaved;
   std::vector<Spectrum> spectra(8);

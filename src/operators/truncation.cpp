@@ -62,7 +62,7 @@ std::vector<double> product_loss(MatrixView source, const Matrix& matrix) {
   std::vector<double> missed(size);  // through the source modes from k on
   double dropped = 0;                // in the target modes from k on
   for (int k = size - 1; k >= 0; --k) {
-    add_scaled(source[k][0], {matrix[k], missed.size()}, missed.data());
+    add_scaled(source[k][0], matrix.row(k), missed.data());
     dropped += exact[0][k] * exact[0][k];
     loss[k] = dropped;
     for (int b = 0; b < k; ++b) loss[k] += missed[b] * missed[b];
