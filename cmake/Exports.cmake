@@ -2,13 +2,13 @@
 # tell a class's methods, which are in lower case, from the members of its private nested classes.
 block(PROPAGATE farfold_exports)
   set(classes Device Error Formula Interactions Kernel Octree Operators)
-  set(class_templates DistributedM2L Fmm M2L Stages)
+  set(class_templates Fmm M2L Stages)
   set(functions cells_from_centres chebyshev_nodes direct_sum to_string trace_kernel
                 trace_radial_kernel)
   # Those that public templates call.
-  set(detail_functions with_code)
+  set(detail_functions make_distributed_plan make_mpi_ranks with_code)
   # Those that the MPI library calls.
-  list(APPEND detail_functions agree make_distributed_plan)
+  list(APPEND detail_functions agree)
   set(c_functions checked_struct_size record_exception)
   # The caller catches the one, and derives from the other.
   set(polymorphic Allocator Error)

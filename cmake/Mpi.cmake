@@ -13,7 +13,7 @@ set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI 3 REQUIRED COMPONENTS CXX)
 
 # Apart, so that tests can link them with farfold_core.
-add_library(farfold_mpi_objects OBJECT src/mpi/distributed_m2l.cpp src/mpi/mpi_ranks.cpp)
+add_library(farfold_mpi_objects OBJECT src/mpi/mpi_ranks.cpp)
 target_include_directories(farfold_mpi_objects PRIVATE include src)
 target_link_libraries(farfold_mpi_objects PUBLIC MPI::MPI_CXX ${CMAKE_DL_LIBS})
 

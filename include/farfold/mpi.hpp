@@ -8,15 +8,14 @@
 #include <cstddef>
 #include <memory>
 #include <span>
+#include <utility>
 
+#include "farfold/detail/distributed_plan.hpp"
+#include "farfold/detail/mpi_ranks.hpp"
 #include "farfold/m2l.hpp"
 #include "farfold/mpi_types.hpp"
 
 namespace farfold {
-namespace detail {
-template <class Real>
-class DistributedPlan;
-}
 
 /// `M2L` on the standard lists of cells that are spread over ranks.
 ///
@@ -31,10 +30,10 @@ class DistributedM2L {
   /// @throws Error as `Interactions` and `M2L` do, and `invalid_argument` for a cell that two ranks
   ///   own or for options that differ.
   DistributedM2L(MPI_Comm communicator, Device device, Operators operators, CellView cells,
-                 DistributedM2LOptions options = {}, Stream stream = {});
-  DistributedM2L(DistributedM2L&&) noexcept;
-  DistributedM2L& operator=(DistributedM2L&&) noexcept;
-  ~DistributedM2L();
+                 DistributedM2LOptions options = {}, Stream stream = {})
+      : plan_(detail::make_distributed_plan<Real>(detail::make_mpi_ranks(communicator),
+                                                  std::move(device), std::move(operators), cells,
+                                                  options, stream)) {}
 
   /// As in `M2L`, with an expansion for each of this rank's cells in both arrays. All ranks give
   /// the same options, and those with cells the same number of right-hand sides. The check sums the
@@ -43,30 +42,44 @@ class DistributedM2L {
   /// On CUDA it waits for the work that `stream` already holds and for the ghosts, and leaves the
   /// rest enqueued. So no graph can capture it.
   void apply(ArrayView<const Real> multipoles, ArrayView<Real> locals, Stream stream = {},
-             M2LApplyOptions options = {});
+             M2LApplyOptions options = {}) {
+    plan().apply(false, multipoles, locals, stream, options);
+  }
   void apply(ArrayView<const Real* const> multipoles, ArrayView<Real* const> locals,
-             Stream stream = {}, M2LApplyOptions options = {});
+             Stream stream = {}, M2LApplyOptions options = {}) {
+    plan().apply(false, multipoles, locals, stream, options);
+  }
 
   void apply_transposed(ArrayView<const Real> at_targets, ArrayView<Real> at_sources,
-                        Stream stream = {}, M2LApplyOptions options = {});
+                        Stream stream = {}, M2LApplyOptions options = {}) {
+    plan().apply(true, at_targets, at_sources, stream, options);
+  }
   void apply_transposed(ArrayView<const Real* const> at_targets, ArrayView<Real* const> at_sources,
-                        Stream stream = {}, M2LApplyOptions options = {});
+                        Stream stream = {}, M2LApplyOptions options = {}) {
+    plan().apply(true, at_targets, at_sources, stream, options);
+  }
 
   /// Swaps in other cells or another partition, keeping the operators on the device. Waits for
   /// `stream`. After an error the plan is as it was.
-  void set_cells(CellView cells, Stream stream = {});
+  void set_cells(CellView cells, Stream stream = {}) { plan().set_cells(cells, stream); }
 
   // These describe this rank, and are not collective.
-  [[nodiscard]] std::span<const LevelReport> levels() const noexcept;
+  [[nodiscard]] std::span<const LevelReport> levels() const noexcept {
+    return plan_ ? plan_->levels() : std::span<const LevelReport>();
+  }
   /// With the ghosts and their messages.
-  [[nodiscard]] std::size_t scratch_bytes() const noexcept;
-  [[nodiscard]] Traffic traffic() const noexcept;
+  [[nodiscard]] std::size_t scratch_bytes() const noexcept {
+    return plan_ ? plan_->scratch_bytes() : 0;
+  }
+  [[nodiscard]] Traffic traffic() const noexcept { return plan_ ? plan_->traffic() : Traffic{}; }
 
  private:
+  detail::DistributedPlan<Real>& plan() {
+    if (!plan_) throw Error(ErrorCode::invalid_argument, "the plan was moved from");
+    return *plan_;
+  }
+
   std::unique_ptr<detail::DistributedPlan<Real>> plan_;
 };
-
-extern template class DistributedM2L<float>;
-extern template class DistributedM2L<double>;
 
 }  // namespace farfold

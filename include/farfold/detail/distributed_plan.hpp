@@ -9,8 +9,8 @@
 
 namespace farfold::detail {
 
-/// `DistributedM2L` on any `Ranks`. It is an interface since the MPI library, which is separate,
-/// can reach only what this one exports.
+/// `DistributedM2L` on any `Ranks`. It is an interface, so that the library exports only the
+/// function that makes it.
 template <class Real>
 class DistributedPlan {
  public:
