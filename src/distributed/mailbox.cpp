@@ -25,7 +25,9 @@ std::shared_ptr<void> pin([[maybe_unused]] std::size_t bytes) {
 
 template <class Real>
 Mailbox<Real>::Mailbox(const Device& device, std::span<const Halo::Entry> entries,
-                       const WireBases& bases, int values, Side side, bool staged, Stream stream) {
+                       const Transport& transport, Side side, Stream stream) {
+  const auto& [bases, values, staged, nodal] = transport;
+  const WireBasis whole{values, {}};
   constexpr std::int64_t unit = unit_bytes / sizeof(Real);
   std::vector<std::int64_t> offsets(entries.size());
   for (std::size_t i = 0; i < entries.size();) {
@@ -33,7 +35,7 @@ Mailbox<Real>::Mailbox(const Device& device, std::span<const Halo::Entry> entrie
     std::int64_t length = 0;
     for (; i < entries.size() && entries[i].rank == peer; ++i) {
       offsets[i] = layout_.units * unit + length;
-      if (const auto& basis = bases[entries[i].level]) length += basis->modes;
+      if (const auto& basis = bases[entries[i].level]) length += nodal ? values : basis->modes;
     }
     if (length == 0) continue;
     peers_.push_back(peer);
@@ -53,7 +55,8 @@ Mailbox<Real>::Mailbox(const Device& device, std::span<const Halo::Entry> entrie
       places.push_back(wire_.data() + offsets[i]);
     }
     if (std::ssize(places) == first) continue;
-    runs_.push_back({first, std::ssize(places) - first, {device, **basis, values, side, stream}});
+    const WireBasis& wire = nodal ? whole : **basis;
+    runs_.push_back({first, std::ssize(places) - first, {device, wire, values, side, stream}});
   }
   places_ = Buffer<Real*>(device, places, what, stream);
 }

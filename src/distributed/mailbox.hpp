@@ -12,14 +12,23 @@
 
 namespace farfold::detail {
 
+/// How the ghosts of both ends travel.
+struct Transport {
+  WireBases bases;
+  int values;   ///< reals an expansion
+  bool staged;  ///< through a copy in pinned memory, for MPI
+  /// Sends nodal values in place of modes, for the same ghosts in the same order.
+  bool nodal = false;
+};
+
 /// The messages that a rank sends, or those that it receives.
 template <class Real>
 class Mailbox {
  public:
-  /// `side` is `Side::source` for sending. A `staged` one has a copy in pinned memory for MPI. The
-  /// device is current, here and below. Waits for `stream`.
-  Mailbox(const Device& device, std::span<const Halo::Entry> entries, const WireBases& bases,
-          int values, Side side, bool staged, Stream stream);
+  /// `side` is `Side::source` for sending. The device is current, here and below. Waits for
+  /// `stream`.
+  Mailbox(const Device& device, std::span<const Halo::Entry> entries, const Transport& transport,
+          Side side, Stream stream);
 
   [[nodiscard]] std::span<const int> peers() const { return peers_; }
   /// The `Halo::Entry::index` behind each place of the tables below.

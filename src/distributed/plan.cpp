@@ -113,7 +113,7 @@ class Plan final : public DistributedPlan<Real> {
       return make_product(partition, engines, each, stream);
     };
     const auto trial = [&](DistributedProduct<Real>& tried, EngineCache<Real>& engines) {
-      return tried.trial(*ranks_, partition, engines, all, stream);
+      return tried.trial(engines, all, stream);
     };
     auto& product = plan.product(sense);
     if (!product) product = bind(plan.engines, sense);

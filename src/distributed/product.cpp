@@ -63,15 +63,13 @@ std::unique_ptr<DistributedProduct<Real>> DistributedProduct<Real>::make(Ranks& 
       OperatorsAccess::level(engines.operators(), level, engines.refinement(sense).guard_bits);
     }
   });
-  const WireBases bases =
-      share_wire_bases(ranks,
-                       {engines.operators(), engines.compresses(sense),
-                        engines.refinement(sense).guard_bits, sense, partition.pairs},
-                       partition.own, partition.halo);
+  const WireRequest request{engines.operators(), engines.compresses(sense),
+                            engines.refinement(sense).guard_bits, sense};
+  const WireBases bases = share_wire_bases(ranks, request, partition);
   std::unique_ptr<DistributedProduct> product;
   together(ranks, [&] {
     const DeviceScope scope(engines.device());
-    product.reset(new DistributedProduct(partition, bases, engines, sense, staged, stream));
+    product.reset(new DistributedProduct(ranks, partition, bases, engines, sense, staged, stream));
   });
   together(ranks, [&] {
     product->neighbourhood_ =
@@ -81,21 +79,23 @@ std::unique_ptr<DistributedProduct<Real>> DistributedProduct<Real>::make(Ranks& 
 }
 
 template <class Real>
-DistributedProduct<Real>::DistributedProduct(const Partition& partition, const WireBases& bases,
-                                             EngineCache<Real>& engines, Sense sense, bool staged,
-                                             Stream stream)
-    : device_(engines.device()),
+DistributedProduct<Real>::DistributedProduct(Ranks& ranks, const Partition& partition,
+                                             const WireBases& bases, EngineCache<Real>& engines,
+                                             Sense sense, bool staged, Stream stream)
+    : ranks_(ranks),
+      partition_(partition),
+      device_(engines.device()),
       sense_(sense),
-      bases_(bases),
       input_size_(engines.reals(sense, Side::source)),
       output_size_(engines.reals(sense, Side::target)),
-      outbox_(device_, partition.halo.sent, bases, input_size_, Side::source, staged, stream),
-      inbox_(device_, partition.halo.received, bases, input_size_, Side::target, staged, stream),
+      transport_{bases, input_size_, staged},
+      outbox_(device_, partition.halo.sent, transport_, Side::source, stream),
+      inbox_(device_, partition.halo.received, transport_, Side::target, stream),
       ghost_stream_(device_),
       ghosts_(device_, inbox_.cells().size() * input_size_, "the ghosts"),
       traffic_{.neighbours = std::ssize(inbox_.peers()),
                .ghost_cells = std::ssize(inbox_.cells()),
-               .boundary_cells = std::ssize(partition.split.boundary.targets),
+               .boundary_cells = std::ssize(partition.boundary.targets),
                .bytes_sent = outbox_.bytes(),
                .bytes_received = inbox_.bytes(),
                .staged = staged} {
@@ -105,15 +105,15 @@ DistributedProduct<Real>::DistributedProduct(const Partition& partition, const W
   const auto bind = [&](const Part& part) -> BoundPart {
     if (!part.lists) return {};
     Schedule<Real> schedule = make_schedule(*part.lists, engines, sense, stream);
-    add_reports(schedule.reports, partition.own);
+    add_reports(schedule.reports);
     BoundPart bound{std::move(schedule.passes), std::ssize(sources), std::ssize(targets)};
     scratch_bytes = std::max(scratch_bytes, schedule.scratch_bytes);
     sources.insert(sources.end(), part.sources.begin(), part.sources.end());
     targets.insert(targets.end(), part.targets.begin(), part.targets.end());
     return bound;
   };
-  interior_ = bind(partition.split.interior);
-  boundary_ = bind(partition.split.boundary);
+  interior_ = bind(partition.interior);
+  boundary_ = bind(partition.boundary);
   scratch_ = Buffer<std::byte>(device_, scratch_bytes, "the plan's scratch");
 
   // Ghosts that act on nothing do not travel, and stay null.
@@ -139,10 +139,9 @@ DistributedProduct<Real>::DistributedProduct(const Partition& partition, const W
 
 /// The part with more pairs on a level speaks for its method.
 template <class Real>
-void DistributedProduct<Real>::add_reports(std::span<const LevelReport> reports,
-                                           const OwnCells& own) {
+void DistributedProduct<Real>::add_reports(std::span<const LevelReport> reports) {
   for (LevelReport report : reports) {
-    report.cells = own.lists().levels[report.level].targets;
+    report.cells = partition_.own.lists().levels[report.level].targets;
     const auto known = std::ranges::lower_bound(reports_, report.level, {}, &LevelReport::level);
     if (known == reports_.end() || known->level != report.level) {
       reports_.insert(known, std::move(report));
@@ -177,19 +176,17 @@ std::exception_ptr DistributedProduct<Real>::run(const RightHandSides<Real>& vec
 }
 
 template <class Real>
-Verdict DistributedProduct<Real>::trial(Ranks& ranks, const Partition& partition,
-                                        EngineCache<Real>& engines,
+Verdict DistributedProduct<Real>::trial(EngineCache<Real>& engines,
                                         const RightHandSides<Real>& vectors, Stream stream) {
   std::optional<DeviceScope> scope;
   std::optional<Mailbox<Real>> outbox;
   std::optional<Mailbox<Real>> inbox;
-  together(ranks, [&] {
+  together(ranks_, [&] {
     scope.emplace(device_);
-    const WireBases nodal = nodal_bases(bases_, input_size_);
-    const bool staged = traffic_.staged;
-    outbox.emplace(device_, partition.halo.sent, nodal, input_size_, Side::source, staged, stream);
-    inbox.emplace(device_, partition.halo.received, nodal, input_size_, Side::target, staged,
-                  stream);
+    Transport whole = transport_;
+    whole.nodal = true;
+    outbox.emplace(device_, partition_.halo.sent, whole, Side::source, stream);
+    inbox.emplace(device_, partition_.halo.received, whole, Side::target, stream);
   });
   TrialLocals<Real> locals(device_, std::ssize(targets_), host_arrays_);
   Verdict verdict;
@@ -216,11 +213,10 @@ Verdict DistributedProduct<Real>::trial(Ranks& ranks, const Partition& partition
                                stream);
       };
       attempt(failure, [&] {
-        norms = {measure(partition.split.interior, interior_),
-                 measure(partition.split.boundary, boundary_)};
+        norms = {measure(partition_.interior, interior_), measure(partition_.boundary, boundary_)};
       });
-      agree(ranks, failure);
-      return over_all(ranks, norms);
+      agree(ranks_, failure);
+      return over_all(ranks_, norms);
     };
     verdict.include(judge(engines.goal(), std::cref(measure_all)));
   }

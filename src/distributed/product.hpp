@@ -18,7 +18,7 @@
 namespace farfold::detail {
 
 /// One rank's share of M2L or of its transpose. Standard lists are symmetric, so both have the same
-/// ghosts. `engines`, or a copy, must outlive it.
+/// ghosts. `ranks`, `partition`, and `engines` or a copy, must outlive it.
 template <class Real>
 class DistributedProduct {
  public:
@@ -33,8 +33,7 @@ class DistributedProduct {
 
   /// Collective. Multiplies without writing the caller's locals, and judges the result of all
   /// ranks.
-  Verdict trial(Ranks& ranks, const Partition& partition, EngineCache<Real>& engines,
-                const RightHandSides<Real>& vectors, Stream stream);
+  Verdict trial(EngineCache<Real>& engines, const RightHandSides<Real>& vectors, Stream stream);
 
   [[nodiscard]] std::span<const LevelReport> levels() const noexcept { return reports_; }
   [[nodiscard]] std::size_t scratch_bytes() const noexcept;
@@ -47,18 +46,20 @@ class DistributedProduct {
     std::int64_t first_source = 0, first_target = 0;
   };
 
-  DistributedProduct(const Partition& partition, const WireBases& bases, EngineCache<Real>& engines,
-                     Sense sense, bool staged, Stream stream);
+  DistributedProduct(Ranks& ranks, const Partition& partition, const WireBases& bases,
+                     EngineCache<Real>& engines, Sense sense, bool staged, Stream stream);
 
-  void add_reports(std::span<const LevelReport> reports, const OwnCells& own);
+  void add_reports(std::span<const LevelReport> reports);
   void run_rhs(const Operands<Real>& operands, Stream stream, std::exception_ptr& failure);
   void multiply(const BoundPart& part, const Operands<Real>& operands, Stream stream);
   Operands<Real> operands_of(const BoundPart& part, const Operands<Real>& operands);
 
+  Ranks& ranks_;
+  const Partition& partition_;
   Device device_;
   Sense sense_;
-  WireBases bases_;
   int input_size_, output_size_;
+  Transport transport_;
   Mailbox<Real> outbox_, inbox_;
   std::unique_ptr<Neighbourhood> neighbourhood_;
   SideStream ghost_stream_;

@@ -71,12 +71,11 @@ std::shared_ptr<const WireBasis> share_basis(Ranks& ranks, const WireRequest& re
 
 }  // namespace
 
-WireBases share_wire_bases(Ranks& ranks, const WireRequest& request, const OwnCells& own,
-                           const Halo& halo) {
+WireBases share_wire_bases(Ranks& ranks, const WireRequest& request, const Partition& partition) {
   // [level]: the first rank that has ghosts there, and so needs those operators anyway.
   std::array<double, max_level + 1> roots;
   roots.fill(ranks.size());
-  for (const Halo::Entry& ghost : halo.received) roots[ghost.level] = ranks.rank();
+  for (const Halo::Entry& ghost : partition.halo.received) roots[ghost.level] = ranks.rank();
   ranks.minimum(roots);
 
   const Operators& operators = request.operators;
@@ -89,8 +88,9 @@ WireBases share_wire_bases(Ranks& ranks, const WireRequest& request, const OwnCe
   std::shared_ptr<const WireBasis> last;
   for (int level = 0; level <= max_level; ++level) {
     const auto root = static_cast<int>(roots[level]);
-    if (root == ranks.size() || (request.pairs[level] == 0 && !own.is_top(level))) continue;
-    if (!request.compressed || own.is_top(level)) {  // the lattice operators are dense too
+    if (root == ranks.size() || !partition.uses(level)) continue;
+    if (!request.compressed ||
+        partition.own.is_top(level)) {  // the lattice operators are dense too
       bases[level] = nodal;
       continue;
     }
@@ -100,17 +100,6 @@ WireBases share_wire_bases(Ranks& ranks, const WireRequest& request, const OwnCe
     bases[level] = last;
   }
   return bases;
-}
-
-WireBases nodal_bases(const WireBases& bases, int values) {
-  WireBases nodal;
-  for (int level = 0; level <= max_level; ++level) {
-    if (!bases[level]) continue;
-    const auto first = std::ranges::find(bases, bases[level]) - bases.begin();
-    nodal[level] =
-        first < level ? nodal[first] : std::make_shared<WireBasis>(WireBasis{values, {}});
-  }
-  return nodal;
 }
 
 }  // namespace farfold::detail

@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "distributed/directory.hpp"
+#include "distributed/partition.hpp"
 #include "m2l/engine_cache.hpp"
 
 namespace farfold::detail {
@@ -27,16 +27,10 @@ struct WireRequest {
   bool compressed;  ///< whether the method is
   int guard_bits;   ///< as in `OperatorsAccess::level`
   Sense sense;
-  /// [level]: on all ranks together.
-  const std::array<double, max_level + 1>& pairs;
 };
 
 /// Collective. One rank computes each basis for all, since different processors round differently,
 /// and that can turn or negate modes.
-WireBases share_wire_bases(Ranks& ranks, const WireRequest& request, const OwnCells& own,
-                           const Halo& halo);
-
-/// Nodal values for the same ghosts, in the same order.
-WireBases nodal_bases(const WireBases& bases, int values);
+WireBases share_wire_bases(Ranks& ranks, const WireRequest& request, const Partition& partition);
 
 }  // namespace farfold::detail
