@@ -1,7 +1,7 @@
 target_sources(farfold_core PRIVATE
-  device.cpp interrupt.cpp large_array.cpp memory.cpp nvtx_range.cpp pool.cpp)
+  device.cpp interrupt.cpp large_array.cpp memory.cpp nvtx_range.cpp pool.cpp staging.cpp)
 if(FARFOLD_CUDA)
-  target_sources(farfold_core PRIVATE runtime_cuda.cpp side_stream_cuda.cpp staging_cuda.cpp)
+  target_sources(farfold_core PRIVATE runtime_cuda.cpp)
 else()
-  target_sources(farfold_core PRIVATE runtime_none.cpp side_stream_none.cpp staging_none.cpp)
+  target_sources(farfold_core PRIVATE runtime_none.cpp)
 endif()

@@ -6,6 +6,7 @@
 #include <atomic>
 
 #include "core/cuda_check.hpp"
+#include "core/memory.hpp"
 #include "core/runtime.hpp"
 
 namespace farfold::detail::runtime {
@@ -30,6 +31,11 @@ PointerQuery loaded_pointer_query() {
     }
   }
   return query;
+}
+
+template <class T>
+std::shared_ptr<T> owner(T* handle, cudaError_t (*release)(T*)) {
+  return {handle, [release](T* owned) { return inherited ? cudaSuccess : release(owned); }};
 }
 
 }  // namespace
@@ -105,9 +111,15 @@ void deallocate(void* pointer) noexcept {
   if (!inherited) cudaFree(pointer);
 }
 
-void copy(void* to, const void* from, std::size_t bytes, Stream stream) {
-  check_cuda(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream.handle()),
-             "copying memory");
+std::shared_ptr<void> pin(std::size_t bytes, std::string_view what) {
+  require_capacity(Device::cpu(), static_cast<double>(bytes), what);
+  void* pointer = nullptr;
+  check_cuda(cudaMallocHost(&pointer, bytes), "pinning host memory");
+  return owner(pointer, cudaFreeHost);
+}
+
+void copy(void* to, const void* from, std::size_t bytes, Stream stream, const char* doing) {
+  check_cuda(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream.handle()), doing);
 }
 
 void fill(void* to, int byte, std::size_t bytes, Stream stream) {
@@ -122,6 +134,34 @@ bool is_capturing(Stream stream) {
   cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
   check_cuda(cudaStreamIsCapturing(stream.handle(), &status), "asking whether a graph captures");
   return status != cudaStreamCaptureStatusNone;
+}
+
+std::shared_ptr<CUstream_st> make_urgent_stream() {
+  int highest = 0;
+  check_cuda(cudaDeviceGetStreamPriorityRange(nullptr, &highest), "creating a stream");
+  cudaStream_t stream = nullptr;
+  check_cuda(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, highest),
+             "creating a stream");
+  return owner(stream, cudaStreamDestroy);
+}
+
+Event make_event() {
+  cudaEvent_t event = nullptr;
+  check_cuda(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "creating an event");
+  return owner(event, cudaEventDestroy);
+}
+
+void record(const Event& event, Stream stream, const char* doing) {
+  check_cuda(cudaEventRecord(event.get(), stream.handle()), doing);
+}
+
+void synchronize(const Event& event, const char* doing) {
+  check_cuda(cudaEventSynchronize(event.get()), doing);
+}
+
+void order(Stream first, Stream second, const Event& event) {
+  record(event, first, "ordering two streams");
+  check_cuda(cudaStreamWaitEvent(second.handle(), event.get()), "ordering two streams");
 }
 
 }  // namespace farfold::detail::runtime

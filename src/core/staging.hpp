@@ -3,12 +3,13 @@
 // Copies between pageable host memory and a CUDA device. They pass in chunks through a ring of
 // pinned memory, so the host's threads pack or unpack one chunk while the others travel.
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
 
-#include "farfold/device.hpp"
+#include "core/side_stream.hpp"
 
 namespace farfold::detail {
 
@@ -25,9 +26,6 @@ class Staging {
 
   /// For a CUDA device, which is current in all calls.
   explicit Staging(const Device& device);
-  Staging(const Staging&) = delete;
-  Staging& operator=(const Staging&) = delete;
-  ~Staging();
 
   /// Sends what `pack` writes. It runs beside the work that `consumer` holds now, which must not
   /// use `to`, and before that stream's next work. On return the host's arrays are free again.
@@ -37,9 +35,16 @@ class Staging {
   void download(const void* from, Items items, const Visit& unpack, Stream producer);
 
  private:
-  class Ring;
+  static constexpr int ring_chunks = 4;
 
-  std::unique_ptr<Ring> ring_;
+  [[nodiscard]] std::byte* place(std::int64_t chunk) const;
+  /// The chunk's place, once the last copy from or to it is done.
+  [[nodiscard]] std::byte* await(std::int64_t chunk) const;
+  void copy(std::int64_t chunk, void* to, const void* from, std::size_t bytes) const;
+
+  SideStream copies_;
+  std::shared_ptr<void> ring_;
+  std::array<runtime::Event, ring_chunks> arrived_;
 };
 
 }  // namespace farfold::detail

@@ -5,21 +5,11 @@
 
 #include "core/arithmetic.hpp"
 #include "core/runtime.hpp"
-#if FARFOLD_WITH_CUDA
-#include "core/cuda_handles.hpp"
-#endif
 
 namespace farfold::detail {
 namespace {
 
 constexpr const char* what = "the ghosts";
-
-std::shared_ptr<void> pin([[maybe_unused]] std::size_t bytes) {
-#if FARFOLD_WITH_CUDA
-  if (bytes != 0) return allocate_pinned<void>(bytes, what);
-#endif
-  return nullptr;
-}
 
 }  // namespace
 
@@ -43,7 +33,7 @@ Mailbox<Real>::Mailbox(const Device& device, std::span<const Halo::Entry> entrie
   }
   wire_ = Buffer<Real>(device, layout_.units * unit, what);
   fill_bytes(device, wire_.data(), 0, wire_.bytes(), stream);  // the padding travels too
-  if (staged) pinned_ = pin(wire_.bytes());
+  if (staged && wire_.size() != 0) pinned_ = runtime::pin(wire_.bytes(), what);
 
   std::vector<Real*> places;
   for (auto basis = bases.begin(); basis != bases.end(); ++basis) {

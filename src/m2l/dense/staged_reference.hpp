@@ -6,7 +6,8 @@
 
 #include <cstring>
 
-#include "core/cuda_handles.hpp"
+#include "core/cuda_check.hpp"
+#include "core/runtime.hpp"
 #include "m2l/dense/reference.hpp"
 
 namespace farfold::detail {
@@ -20,10 +21,10 @@ class StagedReferencePass final : public Pass<Real> {
         host_lists_(run.interactions.to(Device::cpu(), stream)),
         sources_{8 * run.source_begin, 8 * (run.source_end - run.source_begin)},
         targets_{8 * run.target_begin, 8 * (run.target_end - run.target_begin)},
-        multipoles_(
-            allocate_pinned<Real>(sizeof(Real) * sources_.boxes * operators.multipole_size, what)),
-        sums_(
-            allocate_pinned<double>(sum_bytes<double>(targets_.boxes, operators.local_size), what)),
+        multipoles_(std::static_pointer_cast<Real>(
+            runtime::pin(sizeof(Real) * sources_.boxes * operators.multipole_size, what))),
+        sums_(std::static_pointer_cast<double>(
+            runtime::pin(sum_bytes<double>(targets_.boxes, operators.local_size), what))),
         table_(host_lists_.source_count()) {
     for (std::int64_t row = 0; row < sources_.boxes; ++row) {
       const std::int32_t cell = host_lists_.arrays().source_cells[sources_.first_box + row];
@@ -59,8 +60,8 @@ class StagedReferencePass final : public Pass<Real> {
   LevelRun run_;
   Interactions host_lists_;
   Chunk sources_, targets_;
-  Pinned<Real> multipoles_;
-  Pinned<double> sums_;
+  std::shared_ptr<Real> multipoles_;
+  std::shared_ptr<double> sums_;
   std::vector<const Real*> table_;  ///< [cell]: its copy in `multipoles_`
 };
 
