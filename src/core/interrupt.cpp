@@ -25,7 +25,7 @@ InterruptHook::~InterruptHook() { own_hook = outer_; }
 
 InterruptState::InterruptState() noexcept : hook_(current_hook()) {}
 
-bool InterruptState::poll() noexcept {
+bool is_interrupted() noexcept {
   InterruptHook* const hook = own_hook;
   if (hook == nullptr) return team_hook != nullptr && team_hook->stopped_;
   if (hook->stopped_) return true;
@@ -38,7 +38,9 @@ bool InterruptState::poll() noexcept {
   return hook->stopped_;
 }
 
-void InterruptState::leave() { throw Interrupted{current_hook()->cause_}; }
+void check_interrupt() {
+  if (is_interrupted()) throw Interrupted{current_hook()->cause_};
+}
 
 InterruptState::Member::Member(InterruptState& team) noexcept
     : team_(team), is_worker_(team.hook_ != nullptr && current_hook() == nullptr) {
@@ -56,7 +58,7 @@ InterruptState::Member::~Member() {
   if (team_.workers_ == 0) return;
   // Sleeping for a small share of the wait so far delays no loop by much.
   const auto start = std::chrono::steady_clock::now();
-  while (team_.workers_ != 0 && !poll()) {
+  while (team_.workers_ != 0 && !is_interrupted()) {
     const auto waited = std::chrono::steady_clock::now() - start;
     if (waited < 1ms) {
       std::this_thread::yield();
@@ -64,12 +66,6 @@ InterruptState::Member::~Member() {
       std::this_thread::sleep_for(std::min<std::chrono::nanoseconds>(waited / 32, 10ms));
     }
   }
-}
-
-bool is_interrupted() noexcept { return InterruptState::poll(); }
-
-void check_interrupt() {
-  if (InterruptState::poll()) InterruptState::leave();
 }
 
 void InterruptibleMutex::lock() {

@@ -39,12 +39,6 @@ class InterruptState {
   };
 
  private:
-  friend void check_interrupt();
-  friend bool is_interrupted() noexcept;
-
-  static bool poll() noexcept;
-  [[noreturn]] static void leave();
-
   InterruptHook* hook_;
   std::atomic<int> workers_ = 0;
 };

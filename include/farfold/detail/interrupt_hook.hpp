@@ -22,7 +22,8 @@ class InterruptHook {
   virtual ~InterruptHook();
 
  private:
-  friend class InterruptState;
+  friend void check_interrupt();
+  friend bool is_interrupted() noexcept;
 
   /// Long work calls this on the hook's thread, at least a few times a second and often far more,
   /// while its other threads may be running. It throws to stop the work, and is not called again.
