@@ -15,7 +15,7 @@ exported=$(names A-Za-z --dynamic "$shared")
 arguments='(<(float|double)>)?'
 member='(~?\w+|operator\W+)(\[abi:cxx11\])?'$arguments
 cxx="farfold::([A-Z]\w*$arguments::)?$member"
-public="$cxx|farfold_\w+|farfold::detail::with_formula"
+public="$cxx|farfold_\w+|farfold::detail::with_code"
 # What the MPI library calls.
 public+="|farfold::detail::(agree|make_distributed_plan$arguments)"
 public+='|farfold::c::(checked_struct_size|record_exception)'
