@@ -26,7 +26,7 @@ LAYERS: dict[str, str] = {
     "src/fmm/check": "",
     "src/fmm": "",
     "src/distributed": "agreement distributed_plan farfold mpi_types ranks",
-    "src/mpi": "mpi mpi_ranks",
+    "src/mpi": "mpi",
 }
 """Each folder, lowest first, with its headers in include/farfold. A layer uses only lower ones."""
 

@@ -6,8 +6,7 @@
 #include <utility>
 
 #include "farfold/detail/agreement.hpp"
-#include "farfold/detail/distributed_plan.hpp"
-#include "farfold/detail/mpi_ranks.hpp"
+#include "farfold/mpi.hpp"
 #include "plans.hpp"
 
 using namespace farfold;

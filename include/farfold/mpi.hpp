@@ -11,11 +11,20 @@
 #include <utility>
 
 #include "farfold/detail/distributed_plan.hpp"
-#include "farfold/detail/mpi_ranks.hpp"
 #include "farfold/m2l.hpp"
 #include "farfold/mpi_types.hpp"
 
 namespace farfold {
+namespace detail {
+
+/// Collective: it duplicates `communicator`.
+/// @throws Error `invalid_argument`, on this rank alone, if MPI cannot be used with it.
+std::shared_ptr<Ranks> make_mpi_ranks(MPI_Comm communicator);
+
+/// Throws unless MPI is between its start and its end.
+void require_running_mpi();
+
+}  // namespace detail
 
 /// `M2L` on the standard lists of cells that are spread over ranks.
 ///

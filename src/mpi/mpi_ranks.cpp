@@ -1,11 +1,10 @@
-#include "farfold/detail/mpi_ranks.hpp"
-
 #include <dlfcn.h>
 
 #include <array>
 #include <utility>
 
 #include "core/fail.hpp"
+#include "farfold/mpi.hpp"
 
 namespace farfold::detail {
 namespace {

@@ -1,7 +1,7 @@
 # Each public header compiles alone, with no include path but the project's.
 set(include_dir ${PROJECT_SOURCE_DIR}/include)
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${include_dir} ${include_dir}/*.hpp)
-list(FILTER headers EXCLUDE REGEX "/mpi(_ranks)?.hpp")  # these need MPI's header
+list(FILTER headers EXCLUDE REGEX "/mpi.hpp")  # it needs MPI's header
 foreach(header ${headers})
   set(source ${CMAKE_CURRENT_BINARY_DIR}/${header}.cpp)
   file(CONFIGURE OUTPUT ${source} CONTENT "#include <${header}>\n")
