@@ -115,11 +115,8 @@ void KernelAssembler::spread_as(const Matrix& samples, Slab<Real> to) const {
   }
 }
 
-void KernelAssembler::spread(const Matrix& samples, Slab<double> to) const {
-  spread_as(samples, to);
-}
-void KernelAssembler::spread(const Matrix& samples, Slab<float> to) const {
-  spread_as(samples, to);
+void KernelAssembler::spread(const Matrix& samples, AnySlab to) const {
+  std::visit([&](auto slab) { spread_as(samples, slab); }, to);
 }
 
 double unit_of(double peak) { return std::isnormal(peak) ? std::ldexp(1.0, std::ilogb(peak)) : 0; }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <variant>
 #include <vector>
 
 #include "farfold/cell.hpp"
@@ -17,6 +18,7 @@ struct Slab {
   /// From one target component's columns to the next one's.
   std::ptrdiff_t component_stride;
 };
+using AnySlab = std::variant<Slab<float>, Slab<double>>;
 
 /// Gives the dense operators between cells of one width, a slab at a time. Slab i holds every
 /// source value's row, and for each target component the columns of the order^2 nodes (i, j, k).
@@ -39,9 +41,7 @@ class Assembler {
 
   /// The values that occur in a slab.
   [[nodiscard]] virtual Matrix sample(const Offset& offset, int slab) const = 0;
-
-  virtual void spread(const Matrix& samples, Slab<double> to) const = 0;
-  virtual void spread(const Matrix& samples, Slab<float> to) const = 0;
+  virtual void spread(const Matrix& samples, AnySlab to) const = 0;
 
   /// Room for a slab, and the place in it for `spread`.
   [[nodiscard]] Matrix slab_matrix() const {
@@ -66,8 +66,7 @@ class KernelAssembler final : public Assembler {
   KernelAssembler(const Kernel& kernel, int order, double width, bool transposed);
 
   [[nodiscard]] Matrix sample(const Offset& offset, int slab) const override;
-  void spread(const Matrix& samples, Slab<double> to) const override;
-  void spread(const Matrix& samples, Slab<float> to) const override;
+  void spread(const Matrix& samples, AnySlab to) const override;
 
  private:
   template <class Real>

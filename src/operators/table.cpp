@@ -107,11 +107,8 @@ class TableAssembler final : public Assembler {
                            : copied(matrix.column_range(slab * slab_nodes(), slab_nodes()));
   }
 
-  void spread(const Matrix& samples, Slab<double> to) const override {
-    copy_rows(samples, to.first, to.row_stride);
-  }
-  void spread(const Matrix& samples, Slab<float> to) const override {
-    copy_rows(samples, to.first, to.row_stride);
+  void spread(const Matrix& samples, AnySlab to) const override {
+    std::visit([&](auto slab) { copy_rows(samples, slab.first, slab.row_stride); }, to);
   }
 
  private:
