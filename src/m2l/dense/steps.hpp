@@ -63,7 +63,9 @@ struct GatherSlots {
   Expansions<const Real> multipoles;
   Real* gathered;  ///< [row][node]
 
-  FARFOLD_HOST_DEVICE void operator()(std::int64_t row, int lane, int width) const {
+  /// Flat, or GCC leaves a call for each slot.
+  [[gnu::flatten]] FARFOLD_HOST_DEVICE void operator()(std::int64_t row, int lane,
+                                                       int width) const {
     const auto box = static_cast<std::int32_t>(first_box + row / slot_count);
     if (lists.target_cells[box] < 0) return;
     const int offset = offset_index(slot_offset(box & 7, static_cast<int>(row % slot_count)));
