@@ -148,7 +148,9 @@ void Refiner::certify(const Call& forward) {
   const End from = source_end(kernel, forward.from().points.size);
   const End to = target_end(kernel, forward.to().points.size);
   // The transpose has the same entries, and so the same error on random charges.
-  const int nrhs = from.points == 0 || to.points == 0 ? 0 : 2;
+  // A large column of a matrix would hide the error of a small one, so each is tried alone.
+  const int components = kernel.source_components();
+  const int nrhs = from.points == 0 || to.points == 0 ? 0 : std::max(2, components);
   const bool gradient = options_.derivatives && KernelAccess::shape(kernel).formula != nullptr;
   Workspace workspace(device_, forward.stream, 0);
   const auto array = [&](const End& end, int values) -> ValueArray {
@@ -159,7 +161,8 @@ void Refiner::certify(const Call& forward) {
     return {Strided<void>::dense(first, end.components, values, length), is_float};
   };
   const ValueArray charges = array(from, 1);
-  for_each_row(forward.device, nrhs * charges.size(from.points), FillRandomly{charges},
+  for_each_row(forward.device, nrhs * charges.size(from.points),
+               FillRandomly{charges, from.points, components, kernel.is_complex() ? 2 : 1},
                forward.stream);
   const CallArrays arrays{{from.components.count, charges, {}},
                           {to.components.count, {array(to, 1), array(to, gradient ? 3 : 0), {}}},

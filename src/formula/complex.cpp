@@ -1,9 +1,11 @@
 // Complex arithmetic in real operations. Roots, logarithms and powers take their principal values.
 
+#include <array>
 #include <cmath>
+#include <numbers>
 
 #include "core/fail.hpp"
-#include "formula/formula.hpp"
+#include "formula/graph.hpp"
 
 namespace farfold::detail {
 namespace {
@@ -19,22 +21,27 @@ Formula choose(const Formula& test, const Formula& if_negative, const Formula& o
 
 Formula root(const Formula& z) {
   const Formula larger = sqrt((abs(z) + choose(z.real(), -z.real(), z.real())) / 2);
-  const Formula smaller = z.imag() / (2 * larger);
+  const Formula smaller = where_positive(larger, z.imag() / (2 * larger));
   return choose(z.real(), choose(z.imag(), -1, 1) * complex(smaller, larger),
                 complex(larger, smaller));
 }
 
+/// Each half of the plane has the formula for half the angle that is smooth there.
 Formula logarithm(const Formula& z) {
-  const Formula half = root(z);
-  return complex(log(abs(z)), 2 * atan(half.imag() / abs(half.real())));
+  const Formula size = abs(z);
+  const Formula angle = 2 * atan(z.imag() / (size + choose(z.real(), -z.real(), z.real())));
+  const Formula half_turn = choose(z.imag(), -std::numbers::pi, std::numbers::pi);
+  return complex(log(size), choose(z.real(), half_turn - angle, angle));
 }
 
 /// A whole exponent multiplies, which has no cut and holds at 0.
 Formula power(const Formula& z, const Formula& exponent) {
-  const FormulaNode& node = FormulaAccess::node(exponent);
-  const double n = node.value;
-  if (exponent.is_complex() || node.op != Op::constant || n != std::rint(n) || std::abs(n) > 1000) {
-    return exp(exponent * log(z));
+  Graph graph;
+  const Id id = graph.admit(std::array{exponent.real()}, true)[0];
+  const double n = graph[id].uniform && !exponent.is_complex() ? graph[id].value : NAN;
+  if (n != std::rint(n) || std::abs(n) > 1000) {
+    const Formula value = exp(exponent * logarithm(z));
+    return n > 0 ? where_positive(abs(z), value) : value;
   }
   if (n <= 0) return n == 0 ? complex(1, 0) : 1 / power(z, -n);
   if (n == 1) return z;

@@ -232,9 +232,21 @@ Id Graph::power(Id base, double exponent) {
   if (const Scaled x = split(base); x.factor != 1 && is_moderate(std::pow(x.factor, exponent))) {
     return times(std::pow(x.factor, exponent), power(x.core, exponent));
   }
+  // Where the base is cut off to 0, so are all derivatives.
+  if (exponent > 0 && !is_whole(exponent)) {
+    if (node.op == Op::where_positive) return make(node.op, node.a, power(node.b, exponent));
+    if (node.op == Op::max && (is(node.a, 0) || is(node.b, 0))) {
+      const Id inner = is(node.a, 0) ? node.b : node.a;
+      return make(Op::where_positive, inner, power(inner, exponent));
+    }
+  }
   if (const auto [front, rest] = split_parameters(base); rest != base) {
-    const Id first = power(front, exponent);
-    return product(first, power(rest, exponent));
+    const double value = nodes_[front].value;
+    if (value == 0 && exponent > 0 && !is_whole(exponent)) return constant(0);
+    if (value > 0 || is_whole(exponent)) {
+      const Id first = power(front, exponent);
+      return product(first, power(rest, exponent));
+    }
   }
   const Power p = as_power(base);
   const bool not_negative = !is_whole(p.exponent) || p.base == variable(variable::square);

@@ -24,7 +24,8 @@ Real apply(Op op, Real a, std::type_identity_t<Real> b);
 
 /// Expressions, each held once. Those that `make` returns are simplified: differences, quotients,
 /// roots and negation become sums, products and powers, and a product's constant comes first,
-/// and then its parameters. No simplification depends on the values of those.
+/// and then its parameters. Of their values, only a sign or a zero under a root
+/// matters here.
 class Graph {
  public:
   static constexpr Id none = -1;

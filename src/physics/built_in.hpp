@@ -33,13 +33,16 @@ inline void require_positive(std::string_view name, double value) {
   fail(ErrorCode::invalid_argument, name, " is ", value, ", but must be finite and positive");
 }
 
-/// The root of r^2 + length^2, also where a double does not hold the second square.
-inline Formula softened_distance(std::string_view name, double length) {
+/// A power of the root of r^2 + length^2, also where a double does not hold the second square.
+inline Formula softened_power(std::string_view name, double length, double power) {
   require_not_negative(name, length);
-  if (length == 0) return distance();
-  if (std::isnormal(length * length)) return sqrt(square() + pow(Formula::parameter(length), 2));
-  const Formula larger = max(distance(), length);
-  return larger * sqrt(1 + pow(min(distance(), length) / larger, 2));
+  const Formula r = distance();
+  if (length == 0) return pow(r, power);
+  if (std::isnormal(length * length)) {
+    return pow(square() + pow(Formula::parameter(length), 2), power / 2);
+  }
+  const Formula ratio = length < 1 ? length / r : r / length;
+  return pow(length < 1 ? r : length, power) * pow(1 + pow(ratio, 2), power / 2);
 }
 
 }  // namespace farfold::detail

@@ -72,17 +72,52 @@ std::optional<std::vector<bool>> negated_components(std::vector<Link> links, int
   return negated;
 }
 
+/// What a formula's structure shows of its parity. A sum of an even and an odd term may put a
+/// feature off the mirror, where probes would miss it.
+enum class Symmetry { even, odd, unknown, shifted };
+
+/// By node.
+std::vector<Symmetry> structural_parities(const PairFormula& entries, int axis) {
+  using enum Symmetry;
+  const Graph& graph = entries.graph;
+  std::vector<Symmetry> kinds(graph.size(), even);
+  for (const Id id : graph.needed(entries.outputs)) {
+    const auto [op, first, second, value, linear, uniform, axes] = graph[id];
+    const Symmetry a = first == Graph::none ? even : kinds[first];
+    const Symmetry b = second == Graph::none ? even : kinds[second];
+    Symmetry& kind = kinds[id] = std::max(a, b);
+    if (op == Op::variable && value == axis) kind = odd;
+    if (kind != odd || op == Op::variable) continue;
+    if (op == Op::add) {
+      kind = a == b ? odd : shifted;
+    } else if (op == Op::multiply) {
+      kind = a == b ? even : odd;
+    } else if (op == Op::abs || op == Op::cos) {
+      kind = even;
+    } else if (op == Op::power) {
+      const double rest = std::abs(std::fmod(graph[second].value, 2));
+      kind = rest == 0 ? even : rest == 1 ? odd : unknown;
+    } else if (op != Op::sin && op != Op::tanh && op != Op::atan && op != Op::erf) {
+      kind = unknown;
+    }
+  }
+  return kinds;
+}
+
 void find_parity(const PairFormula& entries, const std::vector<double>& plain,
                  const std::vector<double>& mirrored, int axis, Parity& parity,
                  KernelShape& shape) {
   const int parts = shape.is_complex ? 2 : 1;
   const int targets = shape.targets / parts;
+  const std::vector<Symmetry> kinds = structural_parities(entries, axis);
   std::vector<Link> links;
   for (int e = 0; e < shape.entries(); ++e) {
     const Id entry = entries.outputs[e];
     if (entries.graph.is(entry, 0)) continue;
-    const bool is_even = !entries.graph.reads(entry, axis) || holds(plain, mirrored, e, 1);
-    if (!is_even && !holds(plain, mirrored, e, -1)) return;
+    const bool probed = kinds[entry] == Symmetry::unknown;
+    const bool is_even = probed ? holds(plain, mirrored, e, 1) : kinds[entry] == Symmetry::even;
+    const bool is_odd = probed ? holds(plain, mirrored, e, -1) : kinds[entry] == Symmetry::odd;
+    if (!is_even && !is_odd) return;
     links.push_back({e / shape.sources / parts, targets + e % shape.sources / parts, !is_even});
   }
   const auto negated = negated_components(links, targets + shape.sources / parts);

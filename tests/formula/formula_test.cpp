@@ -29,6 +29,12 @@ TEST(Tracing, FindsParity) {
   EXPECT_EQ(parity([](F x, F y, F z) { return exp(-1e8 * (x * x + abs(y)) + 1e-3 * z); }),
             (std::array{even, even, none}));
   EXPECT_EQ(parity([](F x, F, F) { return 1 + max(x - 1000, 0); }), (std::array{none, even, even}));
+  EXPECT_EQ(
+      parity([](F x, F y, F z) { return exp(x) + exp(-x) + (expm1(y) - expm1(-y)) * y * z * z; }),
+      (std::array{even, even, even}));
+  // No probe meets this bump.
+  EXPECT_EQ(parity([](F x, F y, F z) { return 1 + exp(-1e6 * (pow(x - 0.3, 2) + y * y + z * z)); }),
+            (std::array{none, even, even}));
 }
 
 TEST(Tracing, FindsHomogeneity) {

@@ -63,6 +63,17 @@ TEST(BuiltInKernels, HoldOverTheRangeOfADouble) {
   EXPECT_EQ(Kernel::polyharmonic(2)(0, 0, 0), 0);
 }
 
+TEST(BuiltInKernels, TakeASofteningWhoseSquareUnderflows) {
+  for (const auto make : {Kernel::biot_savart, Kernel::multiquadric, Kernel::plummer}) {
+    Job job{make(1e-160), {1}, {Point{}}, {{0x1p-30, 0x1p-31, 0}}};
+    const Values found = job.run(Device::cpu(), Precision::single);
+    job.kernel = make(0);
+    EXPECT_LT(relative_error(found, job.run(Device::cpu())), 1e-5);
+    EXPECT_LT(relative_error(make(1e-160).values(1e-150, 0, 0), make(0).values(1e-150, 0, 0)),
+              rounding);
+  }
+}
+
 TEST(AllKernels, GiveTheSameValuesInBlocksAndHaveTrueTraits) {
   constexpr int count = 1003;
   Values r[3];

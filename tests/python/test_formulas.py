@@ -3,7 +3,7 @@
 import farfold as ff
 import numpy as np
 import pytest
-from support import cell_nodes, error, full_level, refused, standard_pairs, uniform
+from support import cell_nodes, coulomb, error, full_level, refused, standard_pairs, uniform
 
 SOURCES, TARGETS = uniform(1, 700, 3), uniform(2, 300, 3)
 
@@ -145,6 +145,54 @@ def test_parts_of_complex_values():
     assert not kernel.is_complex and kernel(3, 4, 0) == pytest.approx(np.cos(5) - 5)
     with refused("unsupported", "comparison of a complex value"):
         ff.radial_kernel(lambda r: np.maximum(1j * r, 0))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda r: (np.eye(2) * np.exp(1j * r) / r).imag,
+        lambda r: np.real(np.array([[1j * r + 1, 0]])),
+        lambda r: np.linalg.norm([2 * r, 1j * r]),
+    ],
+)
+def test_what_numpy_gets_wrong_for_arrays_of_traced_values_is_refused(function):
+    with refused("unsupported", "of a complex array"):
+        ff.radial_kernel(function)
+
+
+def test_a_complex_formula_that_cancels_is_not_refused():
+    kernel = ff.radial_kernel(lambda r: 1j * (np.sinh(r) - r) / r**3)
+    assert kernel(1e-9, 0, 0) == pytest.approx(1j / 6)
+
+
+@pytest.mark.parametrize(
+    ("function", "parameter"),
+    [
+        (lambda x, y, z, m: (x + 1j * y) ** m + z, 2),
+        (lambda x, y, z, m: (z * z + (3j) ** 2) ** m, -2),
+        (lambda x, y, z, m: np.log(1j * (x + 1j * z)) * m, 1),
+        (lambda x, y, z, m: (-z + 0 * m) ** 1j, 1),
+        (lambda x, y, z, a: np.sqrt(a * (z - 9)) + z, 0),
+        (lambda x, y, z, a: np.maximum(1 - 2 * z, 0) ** a + z, 0.5),
+    ],
+)
+def test_formulas_are_finite_on_their_axes_and_cuts(function, parameter):
+    def along_z(z):
+        return function(np.float64(0), np.float64(0), np.float64(z), parameter)
+
+    kernel = ff.kernel(function, parameters=[parameter])
+    u, g = ff.direct_sum(kernel, [[0, 0, 0]], [1], [[0, 0, 2]], gradient=True)
+    assert u[0] == pytest.approx(along_z(2)) and np.isfinite(g).all()
+    assert g[0, 2] == pytest.approx((along_z(2 + 1e-6) - along_z(2 - 1e-6)) / 2e-6)
+
+
+def test_a_linear_operator_keeps_a_small_column(solver_backend):
+    kernel, points = ff.radial_kernel(lambda r: [[1 / r, 0], [0, 1e-4 / r]]), uniform(1, 3000, 3)
+    charges = uniform(2, len(points), 2) * [0, 1]
+    fmm = ff.Fmm(kernel, tolerance=1e-2, leaf_size=32)
+    fmm.set_points(solver_backend.put(points))
+    found = solver_backend.get(fmm.as_linear_operator() @ solver_backend.put(charges.ravel()))
+    assert error(found[1::2], 1e-4 * coulomb(points, points) @ charges[:, 1]) < 1e-2
 
 
 @pytest.mark.parametrize(("a", "k"), [(1, 1), (2.5, 3), (-1, 2 + 0.5j), (np.float32(2), 0)])

@@ -51,6 +51,21 @@ def test_a_kernel_comes_back(original):
     expect_same(copy.deepcopy(original), original)
 
 
+class Scaled(ff.Kernel):
+    def __init__(self, factor):
+        self.factor = factor
+        super().__init__(self.value)
+
+    def value(self, x, y, z):
+        return self.factor * x
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda k: pickle.loads(pickle.dumps(k))])
+def test_a_subclass_keeps_its_attributes(duplicate):
+    kernel = duplicate(Scaled(3))
+    assert (type(kernel), kernel.factor, kernel(2, 0, 0)) == (Scaled, 3, 6)
+
+
 def test_format_1_still_opens():
     stored = pickle.loads(Path(__file__).with_name("kernels_format_1.pickle").read_bytes())
     for kernel, original in zip(stored, kernels(), strict=True):
@@ -67,6 +82,6 @@ def test_a_worker_process_takes_a_traced_lambda():
 
 
 def test_a_later_format_is_refused():
-    _, recipe = ff.laplace().__getstate__()
+    _, *rest = ff.laplace().__getstate__()
     with refused("unsupported", "pickled in format 2.*reads format 1"):
-        ff.Kernel.__new__(ff.Kernel).__setstate__((2, recipe))
+        ff.Kernel.__new__(ff.Kernel).__setstate__((2, *rest))

@@ -23,7 +23,7 @@ from farfold._call import Form, Given
 from farfold._errors import invalid, unsupported
 from farfold._libraries import Array, Shape
 from farfold._tape import replay
-from farfold._tracing import record
+from farfold._tracing import compare_with_numbers, record
 
 Parity: TypeAlias = Literal["none", "even", "odd"]
 _PARITIES: tuple[Parity, ...] = ("none", "even", "odd")
@@ -90,18 +90,23 @@ class Kernel:
     @classmethod
     def _of(cls, *recipe: Any) -> Self:
         kernel = cls.__new__(cls)
-        kernel.__setstate__((_FORMAT, recipe))
+        kernel.__setstate__((_FORMAT, recipe, {}))
         return kernel
 
-    def __getstate__(self) -> tuple[int, Recipe]:
-        return _FORMAT, self._recipe
+    def __getstate__(self) -> tuple[int, Recipe, dict[str, Any]]:
+        """The last part holds a subclass's attributes."""
+        attributes, slots = cast(tuple[Any, dict[str, Any]], super().__getstate__())
+        own = {name: value for name, value in slots.items() if name not in Kernel.__slots__}
+        return _FORMAT, self._recipe, (attributes or {}) | own
 
-    def __setstate__(self, state: tuple[int, Recipe]) -> None:
+    def __setstate__(self, state: tuple[int, Recipe, dict[str, Any]]) -> None:
         if state[0] != _FORMAT:
             raise unsupported(
                 f"the kernel was pickled in format {state[0]!r}, but this version of farfold reads "
                 f"format {_FORMAT}: upgrade it"
             )
+        for name, value in state[2].items():
+            object.__setattr__(self, name, value)
         self._recipe = state[1]
         self._native = _make(self._recipe)
 
@@ -264,7 +269,11 @@ def _trace(
         for position, value in enumerate(parameters)
     ]
     at_zero = None if at_zero is None else real("at_zero", at_zero)
-    return Kernel._of("formula", record(function, count, values), count == 1, str(name), at_zero)
+    tape, is_complex = record(function, count, values)
+    traced = Kernel._of("formula", tape, count == 1, str(name), at_zero)
+    if is_complex:
+        compare_with_numbers(lambda *point: function(*point, *values), count == 1, tape, traced)
+    return traced
 
 
 def _require_callable(function: object) -> None:

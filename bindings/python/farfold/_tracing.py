@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from farfold._errors import Error, invalid, unsupported
-from farfold._tape import Step, Tape, tape_of
+from farfold._tape import Step, Tape, of_numbers, replay, tape_of
 
 
 class Traced(NDArrayOperatorsMixin):
@@ -66,8 +66,10 @@ for _name in ("add", "sub", "mul", "truediv", "pow", "and", "or"):
     setattr(Traced, f"__i{_name}__", getattr(Traced, f"__{_name}__"))
 
 
-def record(function: Callable[..., Any], count: int, parameters: Sequence[complex]) -> Tape:
-    """What `function` makes of `count` arguments, and of the parameters that follow them."""
+def record(
+    function: Callable[..., Any], count: int, parameters: Sequence[complex]
+) -> tuple[Tape, bool]:
+    """The tape for `count` arguments and the parameters, and whether any value was complex."""
     arguments = [Step("argument", position) for position in range(count)]
     arguments += [Step("parameter", value) for value in parameters]
     try:
@@ -83,7 +85,26 @@ def record(function: Callable[..., Any], count: int, parameters: Sequence[comple
             f"the function returned {result!r}, but must return a number, or a matrix as a list of "
             "rows: one for each target component, with a number for each source component"
         )
-    return tape_of([[_step(_listed(entry)) for entry in row] for row in rows])
+    tape = tape_of([[_step(_listed(entry)) for entry in row] for row in rows])
+    return tape, Step.last_complex > arguments[0].serial
+
+
+def compare_with_numbers(
+    function: Callable[..., Any], radial: bool, tape: Tape, kernel: Callable[..., Any]
+) -> None:
+    """NumPy takes an array of objects to be real, without asking them. Only numbers show that."""
+    for length in np.float64([1e-9, 1e-6, 1e-3, 0.1, 1, 10, 1e3, 1e6, 1e9]):
+        point = length * np.array([0.36, -0.48, 0.8])
+        arguments = [length] if radial else point
+        with np.errstate(all="ignore"):
+            traced = np.ravel(replay(tape, *arguments, operation=of_numbers))
+            size = np.abs(traced).max()
+            # Where the formula cancels, rounding alone would tell them apart.
+            if not np.abs(traced - np.ravel(kernel(*point))).max() <= 1e-12 * size:
+                continue
+            plain = np.ravel(function(*arguments))
+            if np.abs(traced - plain).max() > 1e-6 * max(size, np.abs(plain).max()):
+                refuse("real, imag or a norm of a complex array (take those of its entries)")
 
 
 def _listed(value: Any) -> Any:

@@ -35,14 +35,18 @@ struct Negate {
   }
 };
 
-/// Uniform in [-1, 1].
+/// Uniform in [-1, 1]. Each right-hand side has one component that is not 0, and they take turns.
 struct FillRandomly {
   static constexpr int lanes = 1;
 
   ValueArray values;
+  std::int64_t points;
+  int components, parts;
 
   FARFOLD_HOST_DEVICE void operator()(std::int64_t row, int /*lane*/, int /*width*/) const {
-    const float value = static_cast<float>(scramble(~row) >> 40) * 0x1p-23F - 1;
+    const std::int64_t number = row / parts;
+    const bool has_turn = number % components == number / (points * components) % components;
+    const float value = has_turn ? static_cast<float>(scramble(~row) >> 40) * 0x1p-23F - 1 : 0;
     values.typed([&](auto array) { array.first[row] = value; });
   }
 };

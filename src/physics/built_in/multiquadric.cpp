@@ -3,7 +3,7 @@
 namespace farfold {
 
 Kernel Kernel::multiquadric(double c) {
-  return detail::built_in("multiquadric", detail::softened_distance("c", c));
+  return detail::built_in("multiquadric", detail::softened_power("c", c, 1));
 }
 
 }  // namespace farfold

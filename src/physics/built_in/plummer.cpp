@@ -4,7 +4,7 @@ namespace farfold {
 
 Kernel Kernel::plummer(double epsilon) {
   return detail::built_in(
-      "plummer", 1 / detail::softened_distance("epsilon", epsilon),
+      "plummer", detail::softened_power("epsilon", epsilon, -1),
       {.family = epsilon == 0 ? detail::Family::laplace : detail::Family::other});
 }
 
