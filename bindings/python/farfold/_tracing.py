@@ -93,7 +93,7 @@ def compare_with_numbers(
     function: Callable[..., Any], radial: bool, tape: Tape, kernel: Callable[..., Any]
 ) -> None:
     """NumPy takes an array of objects to be real, without asking them. Only numbers show that."""
-    for length in np.float64([1e-9, 1e-6, 1e-3, 0.1, 1, 10, 1e3, 1e6, 1e9]):
+    for length in np.array([1e-9, 1e-6, 1e-3, 0.1, 1, 10, 1e3, 1e6, 1e9]):
         point = length * np.array([0.36, -0.48, 0.8])
         arguments = [length] if radial else point
         with np.errstate(all="ignore"):
