@@ -36,7 +36,7 @@ bool run(int rank, int ranks) {
 
 }  // namespace
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   int provided = 0;
   MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
   int rank = 0;
@@ -46,4 +46,9 @@ int main(int argc, char** argv) {
   const bool right = run(rank, ranks);
   MPI_Finalize();
   return right ? 0 : 1;
+} catch (const farfold::Error& error) {
+  // All ranks get the same error, so none is left waiting.
+  std::fprintf(stderr, "%s\n", error.what());
+  MPI_Finalize();
+  return 1;
 }

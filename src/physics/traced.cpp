@@ -35,10 +35,8 @@ KernelAccess::Evaluate values_of(const std::shared_ptr<const Symbolic>& formula)
   };
 }
 
-template <class Function>
-const Function& given(const Function& function) {
-  if (!function) detail::fail(ErrorCode::invalid_argument, "the function to trace is empty");
-  return function;
+void require_function(bool is_given) {
+  if (!is_given) detail::fail(ErrorCode::invalid_argument, "the function to trace is empty");
 }
 
 }  // namespace
@@ -69,14 +67,16 @@ Kernel detail::with_code(Kernel kernel, Direct code) {
 Kernel trace_kernel(const std::function<FormulaMatrix(const Formula& x, const Formula& y,
                                                       const Formula& z)>& function,
                     KernelTraits traits) {
+  require_function(function != nullptr);
   const auto named = FormulaAccess::variable;
-  return detail::from_formula(given(function)(named(0), named(1), named(2)), std::move(traits));
+  return detail::from_formula(function(named(0), named(1), named(2)), std::move(traits));
 }
 
 Kernel trace_radial_kernel(const std::function<FormulaMatrix(const Formula& r)>& function,
                            KernelTraits traits) {
+  require_function(function != nullptr);
   const Formula r = sqrt(FormulaAccess::variable(detail::variable::square));
-  return detail::from_formula(given(function)(r), std::move(traits));
+  return detail::from_formula(function(r), std::move(traits));
 }
 
 }  // namespace farfold

@@ -44,8 +44,8 @@ void run_transfers(const Device& device, Transfer<Real> transfer, const Families
   }
 }
 
-template class StageBasis<float>;
-template class StageBasis<double>;
+template struct StageBasis<float>;
+template struct StageBasis<double>;
 template void run_transfers(const Device&, Transfer<float>, const Families&, const std::int32_t*,
                             int, Strided<float>, Stream);
 template void run_transfers(const Device&, Transfer<double>, const Families&, const std::int32_t*,
