@@ -45,7 +45,13 @@ Spectrum solve(const Matrix& symmetric) {
   const int size = symmetric.rows();
   Spectrum spectrum{Matrix(size, size), std::vector<double>(size)};
   if (size == 0) return spectrum;
-  const Eigen::MatrixXd matrix = Eigen::Map<const Eigen::MatrixXd>(symmetric[0], size, size);
+  // Eigen divides by the largest entry, and may then never finish with two equal eigenvalues above
+  // 1. A further eigenvalue, which is that entry and exceeds them all, keeps them below.
+  Eigen::MatrixXd matrix = Eigen::MatrixXd::Zero(size + 1, size + 1);
+  matrix.bottomRightCorner(size, size) =
+      Eigen::Map<const Eigen::MatrixXd>(symmetric[0], size, size);
+  const double norm = matrix.reshaped().stableNorm();
+  matrix(0, 0) = norm == 0 ? 1 : 2 * norm;
   const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solver(matrix);
   if (solver.info() != Eigen::Success) {
     fail(ErrorCode::unsupported, "the modes of the kernel's operators did not converge");
@@ -53,7 +59,7 @@ Spectrum solve(const Matrix& symmetric) {
   for (int i = 0; i < size; ++i) {
     const int rising = size - 1 - i;
     spectrum.energies[i] = std::max(solver.eigenvalues()[rising], 0.0);
-    std::copy_n(solver.eigenvectors().col(rising).data(), size, spectrum.vectors[i]);
+    std::copy_n(solver.eigenvectors().col(rising).data() + 1, size, spectrum.vectors[i]);
   }
   return spectrum;
 }
