@@ -39,7 +39,7 @@ Formula power(const Formula& z, const Formula& exponent) {
   Graph graph;
   const Id id = graph.admit(std::array{exponent.real()}, true)[0];
   const double n = graph[id].uniform && !exponent.is_complex() ? graph[id].value : NAN;
-  if (n != std::rint(n) || std::abs(n) > 1000) {
+  if (!is_whole(n) || std::abs(n) > 1000) {
     const Formula value = exp(exponent * logarithm(z));
     return n > 0 ? where_positive(abs(z), value) : value;
   }

@@ -116,7 +116,7 @@ class Derivation {
     return std::ranges::any_of(order, [&](Id id) {
       const Graph::Node node = graph_[id];
       if (node.op != Op::power || values[node.a] != 0) return false;
-      return values[node.b] < 0 || values[node.b] != std::rint(values[node.b]);
+      return values[node.b] < 0 || !is_whole(values[node.b]);
     });
   }
 

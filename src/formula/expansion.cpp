@@ -24,8 +24,6 @@ constexpr std::size_t max_parts = 64;
 /// How much more the last terms weigh in a third derivative than in the value.
 constexpr double tail_weight = 1e4;
 
-bool is_whole(double x) { return x == std::rint(x); }
-
 Coefficient size_at(const Term& term, double r) {
   return std::abs(term.coefficient) * std::pow(Coefficient{r}, static_cast<int>(term.power));
 }

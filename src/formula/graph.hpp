@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <map>
 #include <span>
@@ -17,6 +18,8 @@ using Id = int;
 using Ids = std::vector<Id>;
 /// From the numbers of some variables to expressions.
 using Assignment = std::map<int, Id>;
+
+inline bool is_whole(double x) { return x == std::rint(x); }
 
 /// An operation on plain numbers: doubles or long doubles.
 template <class Real>

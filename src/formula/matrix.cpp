@@ -50,7 +50,7 @@ std::vector<Polynomial> polynomials(Graph& graph, const Ids& roots) {
       if (all[a].size() == 1 || all[b].size() == 1) add_products(all[a], all[b]);
     } else if (op == Op::power && varies(a) && all[a].size() == 1) {
       const double n = graph[b].value;
-      if (n == std::rint(n) && n > 0 && n <= max_terms) sum = all[a];
+      if (is_whole(n) && n > 0 && n <= max_terms) sum = all[a];
       for (int i = 1; !sum.empty() && i < n; ++i) add_products(std::exchange(sum, {}), all[a]);
     }
     if (sum.empty() || sum.size() > max_terms) sum = {{Monomial{}, id}};

@@ -73,7 +73,7 @@ Mapped in_own_metric(const PairFormula& kernel) {
     if (op == Op::multiply) degrees[id] = degrees[a] + degrees[b];
     if (op != Op::power) continue;
     const double exponent = kernel.graph[b].value;
-    if (exponent > 0 && exponent == std::rint(exponent)) {
+    if (exponent > 0 && is_whole(exponent)) {
       degrees[id] = degrees[a] * exponent;
     } else if (const auto u = degrees[a] == 2 ? factor(pair.graph, a) : std::nullopt) {
       return {transformed(std::move(pair), a, *u), *u};
