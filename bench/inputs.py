@@ -19,7 +19,8 @@ class System(NamedTuple):
 
 
 def unit(vectors: Array) -> Array:
-    return np.divide(vectors, np.linalg.norm(vectors, axis=1, keepdims=True), dtype=np.float64)
+    lengths: Array = np.linalg.norm(vectors, axis=1, keepdims=True)
+    return vectors / lengths
 
 
 def cube(count: int, random: np.random.Generator) -> System:

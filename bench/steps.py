@@ -72,7 +72,7 @@ class Simulation:
 
 
 def report(name: str, simulation: Simulation) -> None:
-    parts = {
+    parts: dict[str, Callable[[], object]] = {
         "step": simulation.step,
         "unchecked": partial(simulation.step, check=False),
         "set_points": simulation.set_points,
