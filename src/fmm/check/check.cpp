@@ -53,6 +53,21 @@ bool has_finite_inputs(Workspace& workspace, const Call& call) {
   return workspace.read(found) == 0;
 }
 
+bool has_finite_fields(Workspace& workspace, const Call& call) {
+  auto* const found = workspace.take_filled<int>(1, 0, "the check");
+  for (const ValueArray& field : call.fields.arrays) {
+    const SourceValues values{1, {Strided<void>::dense(field.first, {}, 1), field.is_float}, {}};
+    for_each_row(call.device, field.size(call.to().points.size), FindNotFinite{values, found},
+                 call.stream);
+  }
+  return workspace.read(found) == 0;
+}
+
+/// Whether a product sums over all pairs as the exact sums do. Heaps are summed otherwise.
+bool is_all_pairs(const Call& call) {
+  return !call.geometry.has_far_pairs() && call.period == Point{} && call.from().copies() == 0;
+}
+
 /// No vector shrinks by more under the transpose of the map: its determinant over its cofactors.
 double least_stretch(const PointMap& map) {
   if (!map.is_set) return 1;
@@ -139,12 +154,16 @@ Finding Check::judge(Workspace& workspace, const Call& call, int count, int roun
   return found;
 }
 
-Finding Check::run(const Device& device, const Call& call) {
+Finding Check::run(const Device& device, const Call& call, Origin origin) {
   const std::int64_t sources = call.from().points.size;
   const std::int64_t targets = call.to().points.size;
   if (sources == 0 || targets == 0) return {};
   const NvtxRange range("fmm: check");
   Workspace workspace(device, call.stream, std::span(scratch_.data(), scratch_.size()));
+  if (origin == Origin::product_in_double && is_all_pairs(call) &&
+      has_finite_fields(workspace, call)) {
+    return {};
+  }
   const Budget budget = device.is_cuda() ? on_a_gpu : on_a_cpu;
   const auto cost = [&](const Round& round) {
     return summation_.cost(

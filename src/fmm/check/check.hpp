@@ -38,6 +38,9 @@ class Check {
   /// What the tolerance is relative to.
   enum class Against { result, terms };
 
+  /// What has computed a result.
+  enum class Origin { unknown, product_in_float, product_in_double };
+
   Check(Summation summation, double tolerance, Against against)
       : summation_(std::move(summation)),
         tolerance_(tolerance),
@@ -46,7 +49,7 @@ class Check {
 
   /// For one right-hand side. Waits. `device` has the memory. Inputs that are not finite pass, with
   /// errors of NaN.
-  Finding run(const Device& device, const Call& call);
+  Finding run(const Device& device, const Call& call, Origin origin = Origin::unknown);
 
   [[nodiscard]] const Summation& summation() const noexcept { return summation_; }
   /// As in `Summation`: what the exact sums of results like the last ones need.
