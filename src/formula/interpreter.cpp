@@ -64,24 +64,28 @@ class Machine {
   /// Sets r and r^2, and returns how many of the leading pairs are at distance zero.
   template <class Mode>
   int separate(const SourceColumns<Mode>& columns, int index) {
-    N target[Mode::parts];
-    columns.read_target(index, target);
-    Real* const r = column(0);
+    const auto target = columns.template target<N>(index);
+    const int guarded = (columns.guarded + width - 1) / width * width;
+    Real* const first = column(0);
+    Real* const gaps = apart;
     const int stride = capacity;
     const bool directed = program_.directed;
-    for (int place = 0; place < columns.size; place += N::lanes) {
-      const Separation<N> d = columns.separation(target, place);
-      store(r + 3 * stride + place, d.square());
-      if (directed) unrolled<3>([&](int axis) { store(r + axis * stride + place, d.r[axis]); });
-    }
     N count = 0;
-    int place = 0;
-    for (; place < (columns.guarded + width - 1) / width * width; place += N::lanes) {
-      const N gap = columns.separation(target, place).apart();
-      store(apart + place, gap);
-      count += where_positive(gap, N(1));
+    for (int place = 0; place < columns.size; place += N::lanes) {
+      N r[3];
+      columns.subtract(target, place, r);
+      N square = square_of(r);
+      N gap = 1;
+      if ((columns.rounds || place < guarded) && any_below(square, target.close)) [[unlikely]] {
+        gap = columns.measure(target, place, r);
+        square = square_of(r);
+        if (place < guarded) count += 1 - where_positive(gap, N(1));
+      }
+      if (place < guarded) store(gaps + place, gap);
+      store(first + 3 * stride + place, square);
+      if (directed) unrolled<3>([&](int axis) { store(first + axis * stride + place, r[axis]); });
     }
-    return place == 0 ? 0 : place - static_cast<int>(count.sum());
+    return static_cast<int>(count.sum());
   }
 
   /// After the program's `core_test`, moves the pairs that pass it from `apart` to `in_core`, and
@@ -220,11 +224,11 @@ template <class Mode, int bytes>
 void sum_group(const Program& program, const DirectJob& job, const TargetGroup& group,
                Limits limits) {
   using Real = typename Mode::Real;
-  Machine<Real, bytes> machine(program, Mode::parts);
+  Machine<Real, bytes> machine(program, SourceColumns<Mode>::point_columns);
   Real* const fields = cleared_fields<Real>(job, group, program.outputs);
   SourceColumns<Mode> columns(job, group, machine.memory,
                               {program.inputs, machine.capacity, machine.capacity});
-  while (columns.refill(machine.width)) {
+  while (columns.template refill<bytes>(machine.width)) {
     for (int index = 0; index < group.targets; ++index) {
       Real* const field = fields + index * program.outputs;
       const int coincident = machine.separate(SourceColumns<Mode>(columns), index);

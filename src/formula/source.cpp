@@ -63,9 +63,9 @@ std::string statement(const Program& program, const Program::Step& step) {
 std::string members(const Program& program, std::size_t constants, const std::string& qualifier) {
   std::string text = "  static constexpr int inputs = " + std::to_string(program.inputs) +
                      ", outputs = " + std::to_string(program.outputs) + R"(;
-  template <class N>
+  template <class N, class Square>
   )" + qualifier + R"( void add(
-      [[maybe_unused]] const N (&r)[3], const N& square, const N* in, N* sums) const {
+      [[maybe_unused]] const N (&r)[3], const Square& square, const N* in, N* sums) const {
 )";
   for (int i = 0; i < program.registers; ++i) {
     text += "    N " + name_of(program, program.first_register() + i) + ";\n";

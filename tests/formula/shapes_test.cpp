@@ -109,6 +109,20 @@ TEST(ShapesOnTheCpu, AgreeOnVectorsOfAnyWidth) {
   }
 }
 
+TEST_P(Shapes, KeepTheDistanceOfCloseDoublesInAnyRun) {
+  for (const int nrhs : {1, 2}) {
+    for (const double gap : {1e-2, 1e-5, 1e-11}) {
+      Job job = crowded(Kernel::laplace(), {1, false, nrhs}, 40);
+      for (int t = 0; t < 40; ++t) {
+        job.sources[140 + 24 * t] = job.targets[t];
+        job.sources[140 + 24 * t][t % 3] += gap;
+      }
+      EXPECT_LT(relative_error(job.run(device(), Precision::detailed), job.run(device())), 2e-6)
+          << nrhs << " right-hand sides, " << gap << " apart";
+    }
+  }
+}
+
 TEST_P(Shapes, TakeEachSourceAtItsNearestImage) {
   for (const int nrhs : {1, 2}) {
     Job job{Kernel::laplace(), {.nrhs = nrhs}, scattered(50, -0.5, 4), scattered(7, -0.5, 5)};

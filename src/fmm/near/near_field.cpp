@@ -129,6 +129,14 @@ class NearField::Routines {
     return code;
   }
 
+  bool is_interpreted(const DirectShape& shape) {
+    if (device.is_cuda()) return false;
+    const std::scoped_lock lock(mutex_);
+    if (!interpreted_.contains(shape))
+      interpreted_[shape] = !compiled(shape, Precision::full).on_cpu;
+    return interpreted_.at(shape);
+  }
+
   const Device device;
   const Kernel kernel;
   const Symbolic* const formula;  ///< null for a plain callable
@@ -186,6 +194,7 @@ class NearField::Routines {
 
   std::mutex mutex_;
   std::map<std::pair<DirectShape, Precision>, Routine> known_;
+  std::map<DirectShape, bool> interpreted_;
 };
 
 NearField::NearField(const Device& device, const Kernel& kernel)
@@ -227,9 +236,7 @@ double NearField::pair_cost(const DirectShape& shape) const {
   constexpr double interpreter = 2.5;
   const Symbolic* const formula = routines_->formula;
   if (formula == nullptr) return interpreter * interpreter;
-  const bool interpreted =
-      !routines_->device.is_cuda() && !routines_->compiled(shape, Precision::full).on_cpu;
-  return (interpreted ? interpreter : 1) *
+  return (routines_->is_interpreted(shape) ? interpreter : 1) *
          (distance + formula->program(shape, Precision::full).cost()) / laplace;
 }
 

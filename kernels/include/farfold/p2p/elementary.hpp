@@ -29,14 +29,22 @@ struct NumberBits {
   alignas(bytes) typename VectorOf<Word, bytes>::Type words;
 };
 
-/// The sum of (-square)^((k - first) / 2) / k! for k = first, first + 2, ..., last.
-template <int first, int last, class N>
-FARFOLD_HOST_DEVICE N wave_series(const N& square, double coefficient = 1) {
-  if constexpr (first >= last) {
-    return coefficient;
+/// The sine or cosine for |r| <= pi / 2: Taylor's series, shortened by Chebyshev economisation.
+template <bool is_sine, class N>
+FARFOLD_HOST_DEVICE N reduced_wave(const N& r) {
+  constexpr bool is_float = sizeof(typename N::Real) == 4;
+  if constexpr (is_sine && is_float) {
+    return r * polynomial(r * r, 1, -0.16666658, 8.3330504e-3, -1.9809031e-4, 2.6051307e-6);
+  } else if constexpr (is_sine) {
+    return r * polynomial(r * r, 0.9999999999999999, -0.16666666666666072, 8.333333333282735e-3,
+                          -1.984126982485504e-4, 2.7557316608050606e-6, -2.5051881872284604e-8,
+                          1.6048165723235446e-10, -7.374352812309864e-13);
+  } else if constexpr (is_float) {
+    return polynomial(r * r, 1, -0.5, 0.041666636, -1.388836e-3, 2.4760116e-5, -2.605072e-7);
   } else {
-    return coefficient +
-           square * wave_series<first + 2, last>(square, -coefficient / (first + 1) / (first + 2));
+    return polynomial(r * r, 1, -0.4999999999999997, 0.04166666666666388, -1.3888888888772912e-3,
+                      2.480158727740028e-5, -2.7557316389549415e-7, 2.087656175916741e-9,
+                      -1.1462899636758541e-11, 4.6089515149378216e-14);
   }
 }
 
@@ -65,8 +73,7 @@ FARFOLD_HOST_DEVICE Number<Real, bytes> wave(const Number<Real, bytes>& x) {
   } else
 #endif
   {
-    value = is_sine ? r * wave_series<1, is_float ? 13 : 21>(r * r)
-                    : wave_series<0, is_float ? 12 : 20>(r * r);
+    value = reduced_wave<is_sine>(r);
   }
   Bits result(value);
   result.words ^= rounded.words << (8 * sizeof(Real) - 1);

@@ -20,7 +20,9 @@ struct Number {
   alignas(bytes) Raw raw;
 
   Number() = default;
-  FARFOLD_HOST_DEVICE Number(double value) : raw(static_cast<Real>(value) - Raw{}) {}
+  FARFOLD_HOST_DEVICE Number(double value) {
+    Instructions<bytes>::broadcast(raw, static_cast<Real>(value));
+  }
   /// Not trivial, so that numbers are passed in memory wherever a call is not inlined.
   FARFOLD_HOST_DEVICE Number(const Number& other) : raw(other.raw) {}  // NOLINT(*-equals-default)
   /// Not trivial either: GCC 12 copies a whole struct in halves, and reading it back then stalls.
@@ -41,6 +43,8 @@ struct Number {
     std::memcpy(&result.raw, values, bytes);
     return result;
   }
+
+  FARFOLD_HOST_DEVICE void store(Real* values) const { std::memcpy(values, &raw, bytes); }
 
   FARFOLD_HOST_DEVICE Real operator[](int lane) const {
     if constexpr (lanes == 1) {
@@ -107,7 +111,10 @@ struct Number {
     Instructions<bytes>::raise_to(a.raw, b.raw);
     return a;
   }
-  FARFOLD_HOST_DEVICE friend Number min(const Number& a, const Number& b) { return -max(-a, -b); }
+  FARFOLD_HOST_DEVICE friend Number min(Number a, const Number& b) {
+    Instructions<bytes>::lower_to(a.raw, b.raw);
+    return a;
+  }
   FARFOLD_HOST_DEVICE friend Number abs(const Number& x) { return max(x, -x); }
 
   FARFOLD_HOST_DEVICE friend Number sqrt(Number x) {
@@ -183,13 +190,30 @@ FARFOLD_HOST_DEVICE Number<Real, bytes> quick_sqrt(const Number<Real, bytes>& x)
   return x * rsqrt(x + (sizeof(Real) == 4 ? 0x1p-126 : 0x1p-1022));
 }
 
-/// 1 + r / first (1 + r / (first + 1) (...)), up to r / last.
-template <int first, int last, class N>
-FARFOLD_HOST_DEVICE N exponential_series(const N& r, double coefficient = 1) {
-  if constexpr (first > last) {
-    return coefficient;
+/// The polynomial with these coefficients, lowest first. A CPU's vectors take them two at a time,
+/// which halves the chain of steps that wait for each other.
+template <class N, class... Rest>
+FARFOLD_HOST_DEVICE N polynomial(const N& x, double first, double second, Rest... rest) {
+  if constexpr (sizeof...(rest) == 0) {
+    return first + x * second;
+  } else if constexpr (N::lanes == 1 || sizeof...(rest) % 2 == 1) {
+    return first + x * polynomial(x, second, rest...);
   } else {
-    return coefficient + r * exponential_series<first + 1, last>(r, coefficient / first);
+    return (first + x * second) + x * x * polynomial(x, rest...);
+  }
+}
+
+/// e^r for |r| <= ln(2) / 2: Taylor's series, shortened by Chebyshev economisation.
+template <class N>
+FARFOLD_HOST_DEVICE N reduced_exp(const N& r) {
+  if constexpr (sizeof(typename N::Real) == 4) {
+    return 1 +
+           r * polynomial(r, 1, 0.50000001, 0.16666415, 0.041666218, 8.3751595e-3, 1.3948624e-3);
+  } else {
+    return 1 + r * polynomial(r, 1, 0.5000000000000019, 0.16666666666666702, 0.04166666666648756,
+                              8.333333333309456e-3, 1.388888895245707e-3, 1.984126990936877e-4,
+                              2.4801485330455693e-5, 2.7557224818395814e-6, 2.763269569997638e-7,
+                              2.511491606445951e-8);
   }
 }
 
@@ -221,7 +245,7 @@ FARFOLD_HOST_DEVICE Number<Real, bytes> vector_exp(const Number<Real, bytes>& ar
   std::memcpy(&power.raw, &bits, bytes);
   n = settled(n - (static_cast<double>(Bits{1} << mantissa) + bias));
   const N r = settled(x - n * ln2_high) - n * ln2_low;
-  return power * exponential_series<1, sizeof(Real) == 4 ? 7 : 12>(r);
+  return power * reduced_exp(r);
 }
 
 template <class Real, int bytes>

@@ -6,6 +6,7 @@
 //     template <class N> void add(const N (&r)[3], const N& square, const N* in, N* sums) const;
 //
 // It adds what a source's `in` gives at r != 0, whose square is `square`, to a target's `sums`.
+// A Pair may also take `square` as a class derived from N, whose `rsqrt` is then already known.
 
 #include <cstdint>
 #include <cstring>
