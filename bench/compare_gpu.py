@@ -191,7 +191,7 @@ def main() -> None:
     add("--ewald-tolerance", type=positive, default=5e-4, help="OpenMM's (%(default)s)")
     add("--order", type=int, choices=range(1, 8), default=5, help="jz-fmm's p (%(default)s)")
     add("--theta", type=positive, default=0.8, help="jz-fmm's opening angle (%(default)s)")
-    add("--leaf-size", type=int, choices=(16, 32, 64, 128), default=32, help="jz-fmm's (32)")
+    add("--leaf-size", type=int, choices=(16, 32, 64, 128), default=64, help="jz-fmm's (64)")
     arguments = parser.parse_args()
     jobs = []
     for name, count in arguments.cases or map(case, defaults):
