@@ -4,9 +4,9 @@ block(PROPAGATE farfold_exports)
   set(classes Device Error Formula Interactions Kernel Octree Operators)
   set(class_templates Fmm M2L Stages)
   set(functions cells_from_centres chebyshev_nodes direct_sum to_string trace_kernel
-                trace_radial_kernel)
+                trace_radial_kernel evaluate cache_bytes cache_limit clear_cache set_cache_limit)
   # Those that public templates call.
-  set(detail_functions make_distributed_plan make_mpi_ranks with_code)
+  set(detail_functions make_distributed_plan make_mpi_ranks with_code InterruptHook)
   # Those that the MPI library calls.
   list(APPEND detail_functions agree)
   set(c_functions checked_struct_size record_exception)
@@ -35,6 +35,7 @@ block(PROPAGATE farfold_exports)
   foreach(function IN LISTS functions detail_functions c_functions)
     list(APPEND patterns _ZN7farfold${function}*)
   endforeach()
+  list(APPEND polymorphic 6detail13InterruptHook)  # the base of ProgressHook
   foreach(class IN LISTS polymorphic)
     list(APPEND patterns "_ZT[ISV]N7farfold${class}E")
   endforeach()

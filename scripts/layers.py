@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 LAYERS: dict[str, str] = {
-    "src/core": "array_view cell device error fields interaction_arrays interrupt_hook options",
+    "src/core": "array_view cell device error fields interaction_arrays interrupt_hook options "
+    "progress",
     "kernels": "",
     "src/formula": "formula kernel",
     "src/physics": "functor",
@@ -24,7 +25,7 @@ LAYERS: dict[str, str] = {
     "src/fmm/far": "stages",
     "src/fmm/product": "",
     "src/fmm/check": "",
-    "src/fmm": "",
+    "src/fmm": "evaluate",
     "src/distributed": "agreement distributed_plan farfold mpi_types ranks",
     "src/mpi": "mpi",
 }

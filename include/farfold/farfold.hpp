@@ -6,6 +6,7 @@
 #include "farfold/device.hpp"
 #include "farfold/direct_sum.hpp"
 #include "farfold/error.hpp"
+#include "farfold/evaluate.hpp"
 #include "farfold/fields.hpp"
 #include "farfold/fmm.hpp"
 #include "farfold/formula.hpp"
@@ -14,4 +15,5 @@
 #include "farfold/m2l.hpp"
 #include "farfold/octree.hpp"
 #include "farfold/operators.hpp"
+#include "farfold/progress.hpp"
 #include "farfold/stages.hpp"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <utility>
 
 #include "core/fail.hpp"
@@ -42,6 +43,41 @@ void check_interrupt() {
   if (is_interrupted()) throw Interrupted{current_hook()->cause_};
 }
 
+ProgressPhase::ProgressPhase(const char* name, double loop_share) noexcept : hook_(own_hook) {
+  if (hook_ != nullptr) outer_ = std::exchange(hook_->progress_, {name, 0, 0, 1, loop_share});
+}
+
+ProgressPhase::~ProgressPhase() {
+  if (hook_ != nullptr) hook_->progress_ = outer_;
+}
+
+ProgressPart::ProgressPart(std::int64_t first, std::int64_t count, std::int64_t total) noexcept
+    : progress_(own_hook != nullptr ? &own_hook->progress_ : nullptr) {
+  if (progress_ == nullptr) return;
+  const auto at = [&](std::int64_t step) {
+    const double share = std::min(static_cast<double>(step) / static_cast<double>(total), 1.0);
+    return std::lerp(outer_low_, outer_high_, share);
+  };
+  outer_low_ = progress_->low;
+  outer_high_ = progress_->high;
+  progress_->low = at(first);
+  progress_->high = at(first + count);
+  progress_->done = std::max(progress_->done, progress_->low);
+}
+
+ProgressPart::ProgressPart() noexcept : ProgressPart(0, 1, 1) {
+  if (progress_ == nullptr) return;
+  progress_->low = std::min(progress_->done, progress_->high);
+  progress_->high = std::lerp(progress_->low, progress_->high, progress_->loop_share);
+}
+
+ProgressPart::~ProgressPart() {
+  if (progress_ == nullptr) return;
+  progress_->done = std::max(progress_->done, progress_->high);
+  progress_->low = outer_low_;
+  progress_->high = outer_high_;
+}
+
 InterruptState::Member::Member(InterruptState& team) noexcept
     : team_(team), is_worker_(team.hook_ != nullptr && current_hook() == nullptr) {
   if (!is_worker_) return;
@@ -71,7 +107,7 @@ InterruptState::Member::~Member() {
 void InterruptibleMutex::lock() {
   if (holder_ == std::this_thread::get_id()) {
     fail(ErrorCode::unsupported,
-         "the operators are being built by a call that this one interrupts");
+         "the operators or the code are being built by a call that this one interrupts");
   }
   while (!mutex_.try_lock_for(50ms)) check_interrupt();
   holder_ = std::this_thread::get_id();

@@ -2,10 +2,12 @@
 
 #include <unistd.h>
 
+#include <atomic>
 #include <cstring>
 #include <new>
 
 #include "core/fail.hpp"
+#include "core/memory_reserve.hpp"
 #include "core/runtime.hpp"
 
 namespace farfold::detail {
@@ -13,6 +15,8 @@ namespace {
 
 constexpr std::align_val_t host_alignment{64};
 constexpr double megabyte = 1e6;
+
+std::atomic<bool (*)()> reserve = +[] { return false; };
 
 double host_memory() {
   return static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
@@ -35,8 +39,13 @@ void* try_allocate(const Device& device, std::size_t bytes) {
 
 }  // namespace
 
+void set_memory_reserve(bool (*release)()) noexcept { reserve = release; }
+
+bool release_memory_reserve() { return reserve.load()(); }
+
 void* allocate(const Device& device, std::size_t bytes, std::string_view what) {
   void* pointer = try_allocate(device, bytes);
+  if (pointer == nullptr && release_memory_reserve()) pointer = try_allocate(device, bytes);
   if (pointer == nullptr) {
     fail(ErrorCode::out_of_memory, "out of memory on ", device.name(), ": ", bytes,
          " bytes are not to be had for ", what);

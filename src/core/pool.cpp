@@ -57,6 +57,13 @@ void Pool::deallocate(void* pointer, std::size_t /*bytes*/) noexcept {
   if (closed_) release_idle();
 }
 
+std::size_t Pool::bytes() {
+  const std::scoped_lock lock(mutex_);
+  std::size_t sum = 0;
+  for (const Block& block : blocks_) sum += block.bytes;
+  return sum;
+}
+
 void Pool::end_round() noexcept {
   const std::scoped_lock lock(mutex_);
   for (Block& block : blocks_) block.idle_rounds += block.idle_rounds == in_use ? 0 : 1;

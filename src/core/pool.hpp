@@ -24,6 +24,9 @@ class Pool final : public Allocator, public std::enable_shared_from_this<Pool> {
   void* allocate(std::size_t bytes) override;
   void deallocate(void* pointer, std::size_t bytes) noexcept override;
 
+  /// Of all blocks, idle or in use.
+  [[nodiscard]] std::size_t bytes();
+
   /// Ends one round of that work, and returns the blocks that recent rounds had no use for.
   void end_round() noexcept;
   /// Returns the blocks that have been idle for at least `rounds`.

@@ -10,7 +10,7 @@ target_sources(farfold_core PRIVATE
   far/accuracy.cpp far/basis.cpp far/far_field.cpp far/probe.cpp far/stages.cpp
   product/evaluator.cpp
   check/check.cpp check/direct.cpp check/pruning.cpp check/sampling.cpp
-  refiner.cpp solver.cpp fmm.cpp)
+  refiner.cpp solver.cpp fmm.cpp cache.cpp evaluate.cpp)
 if(FARFOLD_CUDA)
   set(for_cuda geometry/portable/on_cuda.cu sums/periodic_steps.cu steps.cu)
   target_sources(farfold_core PRIVATE ${for_cuda})

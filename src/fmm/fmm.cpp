@@ -29,8 +29,8 @@ Fmm<Real>::Fmm(std::unique_ptr<Solver> solver) : solver_(std::move(solver)) {}
 template <std::floating_point Real>
 Fmm<Real>::Fmm(Device device, Kernel kernel, FmmOptions options) {
   guarded("the plan", [&] {
-    solver_ =
-        std::make_unique<Solver>(std::move(device), kernel, options, std::same_as<Real, float>);
+    solver_ = std::make_unique<Solver>(
+        detail::Setup(std::move(device), kernel, options, std::same_as<Real, float>));
   });
 }
 

@@ -43,10 +43,12 @@ FmmOptions in_full_precision(FmmOptions options) {
 
 }  // namespace
 
-Refiner::Refiner(Pool& pool, Accuracy first_guess, Summation summation, const FmmOptions& options)
+Refiner::Refiner(Pool& pool, Accuracy first_guess, Summation summation, const FmmOptions& options,
+                 Use use)
     : pool_(pool),
       device_(pool.device()),
       options_(options),
+      use_(use),
       first_guess_(std::move(first_guess)),
       check_(std::move(summation), options.tolerance, Check::Against::result),
       evaluator_(Evaluator::make(device_, first_guess_, options)) {}
@@ -233,7 +235,7 @@ std::vector<Finding> Refiner::converge(const Call& call, const FmmApplyOptions& 
 /// The one rule for refining: a lower aim, else double, else nothing but direct sums.
 std::optional<Accuracy> Refiner::finer(const Call& call, const Finding& found, bool again,
                                        bool stalled) const {
-  if (found.ample) return std::nullopt;
+  if (found.ample || (found.holds && use_ == Use::once)) return std::nullopt;
   // A higher order hardly helps targets that see only a kernel's tail, and few pairs matter there.
   const bool is_tail = call.near_lists.detached != 0 && found.direct_share < 0.25;
   if (is_tail && (again || found.excess > 30)) return std::nullopt;
@@ -246,8 +248,11 @@ std::optional<Accuracy> Refiner::finer(const Call& call, const Finding& found, b
     next = now.with_float(false);
   }
   const double calls = map_ == Map::checked_each_call ? calls_a_plan : calls_a_map;
+  const double direct = found.direct_cost * static_cast<double>(call.nrhs);
   const double affordable =
-      std::max(quick_setup_seconds, calls * core_seconds(call.device, found.direct_cost));
+      use_ == Use::once && direct <= direct_limit(device_)
+          ? core_seconds(device_, direct) + spare_setup_seconds(device_)
+          : std::max(quick_setup_seconds, calls * core_seconds(device_, found.direct_cost));
   if (has_far_pairs && next.setup_seconds(call.geometry) > affordable) return std::nullopt;
   return next;
 }

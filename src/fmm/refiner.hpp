@@ -15,8 +15,12 @@ namespace farfold::detail {
 /// (docs/accuracy.md).
 class Refiner {
  public:
+  /// Whether later calls gain from a finer plan.
+  enum class Use { kept, once };
+
   /// `pool` outlives it.
-  Refiner(Pool& pool, Accuracy first_guess, Summation summation, const FmmOptions& options);
+  Refiner(Pool& pool, Accuracy first_guess, Summation summation, const FmmOptions& options,
+          Use use);
   /// Starts from what `other` has learned, for one fixed map in full precision. It's not yet bound.
   Refiner(Pool& pool, const Refiner& other);
 
@@ -57,6 +61,7 @@ class Refiner {
   Pool& pool_;
   Device device_;  ///< with the pool's memory
   FmmOptions options_;
+  Use use_ = Use::kept;
   Accuracy first_guess_;
   Check check_;
   std::unique_ptr<Evaluator> evaluator_;

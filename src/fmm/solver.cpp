@@ -18,38 +18,24 @@ constexpr std::int64_t tiny_sources = 1024;
 
 }  // namespace
 
-Solver::Solver(Device device, const Kernel& kernel, const FmmOptions& options, bool is_float)
-    : device_(std::move(device)),
-      arrays_device_(options.host_arrays ? Device::cpu() : device_),
-      options_(options),
-      kernel_(kernel),
-      box_(kernel_, options, is_float),
-      near_(device_, kernel_.base),
-      summation_(device_, kernel_.base, near_, box_.period()),
+Solver::Solver(const Setup& setup, Refiner::Use use)
+    : Setup(setup),
       side_stream_(device_),
-      first_guess_(box_.on_cubes(kernel_.base), options, is_float),
       builder_{.device = pool_->device(),
-               .is_float = is_float,
+               .is_float = first_guess_.in_float(),
                .homogeneous = kernel_.base.traits().homogeneity.has_value(),
                .leaf_size = leaf_size(first_guess_),
-               .balances = !options.leaf_size,
-               .tiny_sources = options.leaf_size ? 0 : tiny_sources,
-               .near_radius = options.near_radius * kernel_.stretch(),
+               .balances = !options_.leaf_size,
+               .tiny_sources = options_.leaf_size ? 0 : tiny_sources,
+               .near_radius = options_.near_radius * kernel_.stretch(),
                .periodic = box_},
-      refiner_(*pool_, first_guess_, summation_, options) {
+      refiner_(*pool_, first_guess_, summation_, options_, use) {
   if (box_.refuses_net_charge()) net_charge_.emplace(arrays_device_);
 }
 
 Solver::Solver(const Solver& other, Stream stream)
-    : device_(other.device_),
-      arrays_device_(other.arrays_device_),
-      options_(other.options_),
-      kernel_(other.kernel_),
-      box_(other.box_),
-      near_(other.near_),
-      summation_(other.summation_),
+    : Setup(other),
       side_stream_(device_),
-      first_guess_(other.first_guess_),
       builder_(other.builder_),
       refiner_(*pool_, other.refiner_) {
   builder_.device = pool_->device();
@@ -65,14 +51,15 @@ std::int64_t Solver::leaf_size(Accuracy& accuracy) const {
   return balanced_leaf_size(accuracy.leaf_size(device_.is_cuda()), kernel_.base, near_, options_);
 }
 
-void Solver::set_points(PointArray sources, std::optional<PointArray> targets, Stream stream) {
+void Solver::set_points(PointArray sources, std::optional<PointArray> targets, Stream stream,
+                        std::optional<double> setup_budget) {
   const NvtxRange range("fmm: set_points");
   check_exclude_self(options_.exclude_self, targets.has_value());
   const DeviceScope scope(device_);
   Workspace placed(builder_.device, stream, 0);
   sources = place_points(placed, sources, kernel_.map, "sources");
   if (targets) targets = place_points(placed, *targets, kernel_.map, "targets");
-  rebuild(sources.size, targets.value_or(sources).size, stream,
+  rebuild(sources.size, targets.value_or(sources).size, stream, setup_budget,
           [&](const GeometryBuilder& builder) {
             return builder.build(sources, targets, geometry_ ? geometry_->rules.root.width() : 0,
                                  stream);
@@ -86,7 +73,7 @@ void Solver::set_targets(PointArray targets, Stream stream) {
   const std::int64_t sources = geometry().sources->points.size;
   Workspace placed(builder_.device, stream, 0);
   targets = place_points(placed, targets, kernel_.map, "targets");
-  rebuild(sources, targets.size, stream, [&](const GeometryBuilder& builder) {
+  rebuild(sources, targets.size, stream, std::nullopt, [&](const GeometryBuilder& builder) {
     return builder.retarget(geometry(), targets, stream);
   });
 }
@@ -94,7 +81,7 @@ void Solver::set_targets(PointArray targets, Stream stream) {
 /// Where no order resolves the kernel in the tree's cells, all pairs become near.
 template <class Build>
 void Solver::rebuild(std::int64_t sources, std::int64_t targets, Stream stream,
-                     const Build& build) {
+                     std::optional<double> setup_budget, const Build& build) {
   GeometryBuilder builder = builder_;
   // A plan that is refined by an order or two keeps its tree, since other leaves would gain little.
   if (refiner_.next_accuracy().aim() != first_guess_.aim()) {
@@ -104,7 +91,10 @@ void Solver::rebuild(std::int64_t sources, std::int64_t targets, Stream stream,
     }
   }
   try {
-    return adopt(build(builder), stream);
+    Geometry next = build(builder);
+    if (setup_budget && next.has_far_pairs() && first_guess_.setup_seconds(next) > *setup_budget)
+      return;
+    return adopt(std::move(next), stream);
   } catch (const Error& error) {
     const double cost =
         near_.pair_cost({}) * static_cast<double>(sources) * static_cast<double>(targets);

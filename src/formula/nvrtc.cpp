@@ -3,13 +3,16 @@
 #include <nvrtc.h>
 
 #include <algorithm>
-#include <iterator>
+#include <atomic>
+#include <chrono>
+#include <future>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <utility>
 
 #include "core/cuda_check.hpp"
+#include "core/interrupt.hpp"
 #include "core/memory.hpp"
 #include "core/nvtx_range.hpp"
 #include "farfold/p2p/tile.hpp"
@@ -49,6 +52,22 @@ std::vector<int> supported_architectures() {
   return architectures;
 }
 
+/// On another thread, so that this one can serve its hook meanwhile.
+nvrtcResult run_compiler(nvrtcProgram program, std::span<const char* const> options) {
+  const ProgressPhase phase("compiling");
+  std::atomic<int> cancelled = 0;
+  check(nvrtcSetFlowCallback(
+      program, [](void* flag, void*) { return static_cast<std::atomic<int>*>(flag)->load(); },
+      &cancelled));
+  std::future<nvrtcResult> status =
+      std::async(nvrtcCompileProgram, program, static_cast<int>(options.size()), options.data());
+  while (status.wait_for(std::chrono::milliseconds(20)) == std::future_status::timeout) {
+    if (is_interrupted()) cancelled = 1;
+  }
+  check_interrupt();
+  return status.get();
+}
+
 Cubin compile(const std::string& text, int architecture) {
   const NvtxRange range("formula: NVRTC");
   std::vector<const char*> names;
@@ -70,7 +89,7 @@ Cubin compile(const std::string& text, int architecture) {
   const char* const options[] = {"--gpu-architecture",  target.c_str(),
                                  "--std=c++20",         "--device-as-default-execution-space",
                                  "--no-source-include", "--ptxas-options=--warn-on-spills"};
-  const nvrtcResult status = nvrtcCompileProgram(program, std::size(options), options);
+  const nvrtcResult status = run_compiler(program, options);
   const auto fetch = [&](auto get_size, auto get) {
     std::size_t size = 0;
     check(get_size(program, &size));
@@ -86,11 +105,12 @@ Cubin compile(const std::string& text, int architecture) {
 
 const Cubin& cached(const std::string& text, int architecture) {
   struct Entry {
-    std::mutex mutex;
+    InterruptibleMutex mutex;
     Cubin cubin;
   };
   static std::mutex mutex;
-  static std::map<std::pair<int, std::string>, Entry> entries;
+  // Never destroyed, since a daemon thread may be compiling at exit.
+  static auto& entries = *new std::map<std::pair<int, std::string>, Entry>;
   std::unique_lock finding(mutex);
   Entry& entry = entries[{architecture, text}];
   // NVRTC compiles different programs at once, so only threads that want this one wait.

@@ -1,11 +1,23 @@
 #include "formula/symbolic.hpp"
 
+#include <pthread.h>
+
 #include <algorithm>
+#include <memory>
+#include <mutex>
 #include <utility>
 
 #include "formula/limits.hpp"
 
 namespace farfold::detail {
+namespace {
+
+/// One for all formulas, so that a fork can wait for it. A child cannot unlock its parent's.
+std::recursive_mutex mutex;
+[[maybe_unused]] const int watches_forks = pthread_atfork(
+    [] { mutex.lock(); }, [] { mutex.unlock(); }, [] { std::construct_at(&mutex); });
+
+}  // namespace
 
 Program Symbolic::values() const {
   Program program = make_program(entries_of(pair_), true);
@@ -21,7 +33,7 @@ const Program& Symbolic::program(const DirectShape& shape, Precision precision,
   const bool narrow = precision != Precision::full;
   unit_vectors = unit_vectors && narrow;
   const std::tuple key(shape, narrow, unit_vectors);
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(mutex);
   if (programs_.contains(key)) return programs_.at(key);
   Program program = make_program(derive(general_, matrix_, shape, unit_vectors));
   // Parameters were merged without regard to their sizes, and constants only within the type's.
@@ -38,7 +50,7 @@ const Program& Symbolic::program(const DirectShape& shape, Precision precision,
 
 const std::optional<Core>& Symbolic::core(int derivatives, Precision precision) const {
   const std::pair key{derivatives, precision != Precision::full};
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(mutex);
   if (!cores_.contains(key)) {
     const Graph& graph = general_.graph;
     const bool general = std::ranges::any_of(graph.needed(general_.outputs),
@@ -50,7 +62,7 @@ const std::optional<Core>& Symbolic::core(int derivatives, Precision precision) 
 
 const std::vector<Limit>& Symbolic::limits(DirectShape shape) const {
   shape.nrhs = 1;
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(mutex);
   if (!limits_.contains(shape)) {
     limits_.emplace(shape, is_singular(pair_) ? std::vector<Limit>{}
                                               : find_limits(derive(pair_, matrix_, shape, false)));

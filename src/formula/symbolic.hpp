@@ -2,7 +2,6 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <tuple>
 #include <utility>
@@ -34,6 +33,9 @@ class Symbolic {
   /// The kernel before any matrix, with its parameters as constants.
   [[nodiscard]] const PairFormula& plain() const { return pair_; }
 
+  /// The same for all values of the parameters.
+  [[nodiscard]] const PairFormula& general() const { return general_; }
+
   /// Gives the entries of `plain()`, with exact roots.
   [[nodiscard]] Program values() const;
 
@@ -50,10 +52,9 @@ class Symbolic {
 
  private:
   PairFormula pair_;
-  PairFormula general_;  ///< for all values of the parameters
+  PairFormula general_;
   Matrix3 matrix_ = identity_matrix;
   bool as_written_;
-  mutable std::recursive_mutex mutex_;
   mutable std::map<std::pair<int, bool>, std::optional<Core>> cores_;
   mutable std::map<std::tuple<DirectShape, bool, bool>, Program> programs_;
   mutable std::map<DirectShape, std::vector<Limit>> limits_;

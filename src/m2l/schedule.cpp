@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/fail.hpp"
+#include "core/interrupt.hpp"
 #include "m2l/clear_locals.hpp"
 #include "m2l/for_each_row.hpp"
 #include "tree/lists.hpp"
@@ -182,12 +183,15 @@ Schedule<Real> make_schedule(const Interactions& interactions, EngineCache<Real>
   }
   engines.require_room(static_cast<int>(reports.size()), sense);
 
+  const ProgressPhase phase("operators", 0.15);
   // First, since it may refuse the kernel.
   auto lattice =
       lists.has_lattice_pairs() ? engines.bind_lattice(interactions, sense, stream) : nullptr;
 
   LevelEngines<Real> levels{};
   for (LevelReport& report : reports) {
+    const bool shared = OperatorsAccess::has_one_set(engines.operators());
+    const ProgressPart part(&report - reports.data(), 1, shared ? 1 : std::ssize(reports));
     levels[report.level] = engines.get(report.level, report.method, sense, stream);
     if (const Engine<Real>* engine = levels[report.level].engine) {
       report.rank = engine->rank;

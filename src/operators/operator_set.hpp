@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/large_array.hpp"
+#include "core/memo.hpp"
 #include "farfold/operators.hpp"
 #include "operators/sketch.hpp"
 #include "operators/space.hpp"
@@ -79,6 +80,9 @@ struct OperatorTuning {
   std::function<double(double width)> tolerance;
   /// Lays complex expansions out as two components, not interleaved.
   bool planar = false;
+  /// If set, keeps what plans make of the operators on their device. All plans are then on that
+  /// device, and are made by one thread at a time.
+  std::shared_ptr<Memo<std::shared_ptr<const void>>> on_device = nullptr;
 };
 
 struct OperatorsAccess {
@@ -91,6 +95,11 @@ struct OperatorsAccess {
   /// For operators that have built nothing yet.
   static void tune(Operators& operators, OperatorTuning tuning);
   static bool is_tuned(const Operators& operators);
+
+  /// `OperatorTuning::on_device`, or null.
+  static Memo<std::shared_ptr<const void>>* on_device(const Operators& operators);
+  /// Of the sets that have been built. No other thread may be using the operators.
+  static std::size_t bytes(const Operators& operators);
 
   /// Builds the set on first use. It aims at the tolerance over 2^`guard_bits`, unless the
   /// operators are tuned.

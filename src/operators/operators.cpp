@@ -272,6 +272,24 @@ bool detail::OperatorsAccess::is_tuned(const Operators& operators) {
   return operators.state_->tuning.has_value();
 }
 
+detail::Memo<std::shared_ptr<const void>>* detail::OperatorsAccess::on_device(
+    const Operators& operators) {
+  const auto& tuning = operators.state_->tuning;
+  return tuning ? tuning->on_device.get() : nullptr;
+}
+
+std::size_t detail::OperatorsAccess::bytes(const Operators& operators) {
+  std::size_t values = 0;
+  for (const WidthCache& cache : operators.state_->caches) {
+    for (const auto& [guard_bits, level] : cache.compressed) {
+      if (const OperatorSet* set = level.set.get()) {
+        values += set->matrices.size() + set->source.vectors.size() + set->target.vectors.size();
+      }
+    }
+  }
+  return sizeof(Operators::State) + values * sizeof(double);
+}
+
 detail::LevelOperators detail::OperatorsAccess::level(const Operators& operators, int level,
                                                       int guard_bits) {
   return guarded("the compressed operators", [&] {

@@ -10,13 +10,15 @@ namespace farfold::detail {
 
 /// Calls `task(i)` for 0 <= i < count on OpenMP's threads. If tasks throw, the exception of the
 /// lowest i is rethrown, so that the error does not depend on the thread count. It polls for
-/// an interrupt between tasks, and long tasks do so themselves, on any thread.
+/// an interrupt between tasks, and long tasks do so themselves, on any thread. It counts as
+/// progress of the `ProgressPhase` that it runs in.
 template <class Task>
 void parallel_for(int count, const Task& task) {
   std::atomic<int> first_failed = count;
   std::exception_ptr failure;
   std::mutex mutex;
   InterruptState team;
+  const ProgressPart loop;
 #pragma omp parallel if (count > 1)
   {
     const InterruptState::Member member(team);
@@ -24,6 +26,7 @@ void parallel_for(int count, const Task& task) {
     for (int i = 0; i < count; ++i) {
       if (i > first_failed) continue;
       try {
+        const ProgressPart part(i, 1, count);
         check_interrupt();
         task(i);
       } catch (...) {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/fail.hpp"
+#include "core/memo.hpp"
 #include "farfold/functor.hpp"
 #include "formula/interpreter.hpp"
 #include "formula/limits.hpp"
@@ -62,6 +63,30 @@ Kernel detail::with_code(Kernel kernel, Direct code) {
   }
   shape.code = std::make_shared<const Direct>(std::move(code));
   return KernelAccess::with_shape(kernel, shape);
+}
+
+std::string detail::identity(const Kernel& kernel) {
+  const KernelShape& shape = KernelAccess::shape(kernel);
+  const auto& [name, homogeneity, parity, at_zero] = kernel.traits();
+  std::string key =
+      key_of(name, homogeneity, parity, at_zero, shape.is_complex, shape.source_parity,
+             shape.target_parity, shape.family, shape.kappa, shape.is_reciprocal,
+             shape.wavenumber.real(), shape.wavenumber.imag(), shape.code.get(),
+             shape.formula->is_as_written(), shape.anisotropy != nullptr);
+  if (const auto& anisotropy = shape.anisotropy) {
+    return key + key_of(anisotropy->matrix) + identity(anisotropy->base);
+  }
+  for (const PairFormula* pair : {&shape.formula->plain(), &shape.formula->general()}) {
+    key += key_of(pair->inputs, pair->outputs, pair->graph.size());
+    for (Id id = 0; id < pair->graph.size(); ++id) {
+      const Graph::Node& node = pair->graph[id];
+      add_to_key(key, node.op);
+      add_to_key(key, node.a);
+      add_to_key(key, node.b);
+      add_to_key(key, node.value);
+    }
+  }
+  return key;
 }
 
 Kernel trace_kernel(const std::function<FormulaMatrix(const Formula& x, const Formula& y,

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+
 #include "formula/formula.hpp"
 #include "physics/shape.hpp"
 
@@ -8,5 +10,9 @@ namespace farfold::detail {
 /// Completes `traits` and `shape` with all that the formula shows. `as_written` is `Symbolic`'s.
 Kernel from_formula(const FormulaMatrix& formula, KernelTraits traits, KernelShape shape = {},
                     bool as_written = false);
+
+/// A key that two kernels with formulas share only if they give the same bits in every use. One
+/// with a functor's code must be kept alive beside it.
+std::string identity(const Kernel& kernel);
 
 }  // namespace farfold::detail

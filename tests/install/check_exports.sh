@@ -15,11 +15,11 @@ exported=$(names A-Za-z --dynamic "$shared")
 arguments='(<(float|double)>)?'
 member='(~?\w+|operator\W+)(\[abi:cxx11\])?'$arguments
 cxx="farfold::([A-Z]\w*$arguments::)?$member"
-public="$cxx|farfold_\w+|farfold::detail::with_code"
+public="$cxx|farfold_\w+|farfold::detail::(with_code|InterruptHook::$member)"
 # What the MPI library calls.
 public+="|farfold::detail::(agree|make_distributed_plan$arguments)"
 public+='|farfold::c::(checked_struct_size|record_exception)'
-public+='|(typeinfo|typeinfo name|vtable) for farfold::(Error|Allocator)'
+public+='|(typeinfo|typeinfo name|vtable) for farfold::(Error|Allocator|detail::InterruptHook)'
 
 # Weak functions are inline, and the caller has its own copies, unless their template is extern.
 templates=$(grep -rhoP 'extern template class \K\w+<\w+>' "$include" | paste -sd '|')

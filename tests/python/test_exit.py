@@ -69,6 +69,11 @@ def test_in_a_product(kernel: str, stream: str) -> None:
     run(SOLVER.format(kernel=kernel), f"fmm.apply(charges, stream={stream})", threads=2)
 
 
+def test_in_evaluate() -> None:
+    call = "ff.evaluate(ff.laplace(), points, points[:, 0], order=2, leaf_size=9)"
+    run("points = np.random.default_rng(1).random((300, 3))", call, threads=2)
+
+
 def test_in_the_making_of_an_error() -> None:
     refused = "with contextlib.suppress(ff.Error): ff.yukawa(-1.0)"
     run("ff.Error.__init__ = lambda *_: pause() or None", refused, threads=2)

@@ -116,7 +116,7 @@ def test_no_sources_or_no_targets(backend: Backend) -> None:
 def test_built_in_kernels(backend: Backend, kernel: ff.Kernel, formula: Any) -> None:
     exact = formula(1 / MATRIX) @ CHARGES
     arrays = [backend.put(array) for array in (SOURCES, CHARGES, TARGETS)]
-    assert error(backend.get(ff.evaluate(kernel, *arrays, tolerance=1e-4)), exact) < 1e-4
+    assert 1e-12 < error(backend.get(ff.evaluate(kernel, *arrays, leaf_size=24)), exact) < 1e-4
     assert error(backend.get(ff.direct_sum(kernel, *arrays)), exact) < 1e-12
     assert kernel(1, 2, 2) == pytest.approx(formula(3.0))
 

@@ -55,5 +55,6 @@ def test_targets_whole_periods_away(solver_backend: Backend, stored: str, given:
     for u in (
         ff.direct_sum(ff.laplace(), *arrays, period=period),
         ff.evaluate(ff.laplace(), *arrays, period=period, tolerance=1e-5),
+        ff.evaluate(ff.laplace(), *arrays, period=period, tolerance=1e-5, leaf_size=64),
     ):
         np.testing.assert_allclose(solver_backend.get(u), -MADELUNG / spacing * charges, rtol=1e-4)

@@ -271,7 +271,7 @@ def test_rock_salt_has_its_madelung_constant(backend: Backend) -> None:
     sites = full_level(3)[:, 1:]
     charges = (-1.0) ** sites.sum(axis=1)
     moved = sites + 8.0 * np.random.default_rng(1).integers(-2, 3, sites.shape)
-    options: Any = {"period": (8, 8, 8), "tolerance": 1e-5}
+    options: Any = {"period": (8, 8, 8), "tolerance": 1e-5, "leaf_size": 64}
     potential = ff.evaluate(ff.laplace(), backend.put(moved), backend.put(charges), **options)
     assert error(backend.get(potential), -1.747564594633 * charges) < 1e-4
 
@@ -289,11 +289,12 @@ def test_evaluate_balances_for_the_right_hand_sides_that_it_is_given() -> None:
         far_field(right_hand_sides=0)
 
 
-def test_a_net_charge_is_refused_or_neutralised() -> None:
+@pytest.mark.parametrize("leaf_size", [None, 64], ids=["direct", "fmm"])
+def test_a_net_charge_is_refused_or_neutralised(leaf_size: int | None) -> None:
     arguments = ff.laplace(), [[0.1, 0.2, 0.3]], [1]
     with refused("invalid_argument", "net charge"):
-        ff.evaluate(*arguments, period=(1, 1, 1))
-    potential = ff.evaluate(*arguments, period=np.ones(3), neutralise=True)
+        ff.evaluate(*arguments, period=(1, 1, 1), leaf_size=leaf_size)
+    potential = ff.evaluate(*arguments, period=np.ones(3), neutralise=True, leaf_size=leaf_size)
     assert potential == pytest.approx([-2.837297479], rel=1e-3)  # a cubic lattice in a background
 
 

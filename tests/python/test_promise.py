@@ -1,4 +1,4 @@
-"""The promise of the tolerance on what users bring, with default options, against NumPy's sums."""
+"""The promise of the tolerance on what users bring, against NumPy's sums."""
 
 import farfold as ff
 import numpy as np
@@ -23,7 +23,8 @@ def molecules(count):
 
 
 def evaluate(backend, kernel, *arrays, **options):
-    results = ff.evaluate(kernel, *map(backend.put, arrays), **options)
+    """With a leaf size, since these inputs would otherwise be summed directly."""
+    results = ff.evaluate(kernel, *map(backend.put, arrays), leaf_size=64, **options)
     return tuple(map(backend.get, results)) if type(results) is tuple else backend.get(results)
 
 

@@ -115,8 +115,27 @@ def test_a_child_gets_the_parents_values() -> None:
         fmm = ff.Fmm(ff.laplace(), leaf_size=50)
         fmm.set_points(x)
         def sums():
-            return fmm.apply(q), ff.evaluate(ff.laplace(), x, q)
+            return fmm.apply(q), ff.evaluate(ff.laplace(), x, q, leaf_size=50)
         assert np.array_equal(sums(), in_child(sums))
+    """)
+
+
+def test_a_child_evaluates_though_another_thread_was_doing_so() -> None:
+    run("""
+        import threading
+        kernel, done = ff.yukawa(1), threading.Event()
+        def sums():
+            return ff.evaluate(kernel, x[:500], q[:500], leaf_size=20, tolerance=1e-2)
+        def churn():
+            while not done.is_set():
+                sums()
+                ff.clear_cache()
+        expected = sums()
+        assert in_child(ff.cache_bytes) == 0 < ff.cache_bytes()
+        threading.Thread(target=churn, daemon=True).start()
+        for _ in range(5):
+            assert np.array_equal(in_child(sums), expected)
+        done.set()
     """)
 
 
@@ -166,4 +185,11 @@ def test_only_a_child_of_a_parent_without_cuda_has_the_gpu() -> None:
             assert caught.value.code is ff.ErrorCode.no_device
         assert np.array_equal(in_child(free), exact)
         assert np.array_equal(inherited(), before)
+        def once():
+            return ff.evaluate(ff.laplace(), x, q, host_arrays=True, leaf_size=50)
+        before = once()
+        in_child(ff.clear_cache)
+        with pytest.raises(ff.Error, match="forked"):
+            in_child(once)
+        assert np.array_equal(once(), before)
     """)

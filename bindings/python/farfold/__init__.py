@@ -23,7 +23,14 @@ from farfold._kernels import (
 from farfold._m2l import M2L, LevelReport
 from farfold._operators import Operators, chebyshev_nodes
 from farfold._stages import Stages
-from farfold._sums import direct_sum, evaluate
+from farfold._sums import (
+    cache_bytes,
+    cache_limit,
+    clear_cache,
+    direct_sum,
+    evaluate,
+    set_cache_limit,
+)
 from farfold._tree import Interactions, Octree, cells_from_centres
 
 __version__: str = _core.version
@@ -41,8 +48,11 @@ __all__ = [
     "Operators",
     "Stages",
     "biot_savart",
+    "cache_bytes",
+    "cache_limit",
     "cells_from_centres",
     "chebyshev_nodes",
+    "clear_cache",
     "cuda_count",
     "direct_sum",
     "evaluate",
@@ -55,6 +65,7 @@ __all__ = [
     "plummer",
     "polyharmonic",
     "radial_kernel",
+    "set_cache_limit",
     "stokeslet",
     "stresslet",
     "yukawa",

@@ -192,11 +192,11 @@ def run(
             continue
         library, shape, dtype, place = given.library, given.shape, given.form.dtype, given.place
         if given.array is None:
-            given.array = library.empty(shape, dtype, place)
+            given.array = _allocate(library.empty, shape, dtype, place)
         elif not given.written and (given.dtype != dtype or not library.is_dense(given.array)):
             for current in beside:
                 current.wait_for(queue)  # the copy runs there, and the values may come from here
-            given.array = library.copy(given.array, dtype)
+            given.array = _allocate(library.copy, given.array, dtype)
         if place != HOST and place != device:  # only set-up reads from there, and it may wait
             _core.Queue(place, library.current_stream(place)).synchronize()
             if device == HOST:
@@ -214,6 +214,15 @@ def run(
         for current in beside:
             current.wait_for(queue)
     return one_or_all(results) if results else value
+
+
+def _allocate(make: Callable[..., Array], *arguments: Any) -> Array:
+    """The cache of `evaluate` may hold the memory that a library lacks."""
+    try:
+        return make(*arguments)
+    except (MemoryError, RuntimeError):  # PyTorch raises the second
+        _core.clear_cache()
+    return make(*arguments)
 
 
 def one_or_all(results: Sequence[Array]) -> Array:

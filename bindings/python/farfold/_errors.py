@@ -1,6 +1,8 @@
 """The one exception that farfold raises."""
 
 import enum
+import importlib
+from typing import Any
 
 
 class ErrorCode(enum.IntEnum):
@@ -22,6 +24,8 @@ class Error(RuntimeError):
     """A failure, with a `code` and a message that names the argument and its value."""
 
     __module__ = "farfold"
+    _overflows = False
+    """The result of `evaluate` is beyond the range of float32."""
 
     def __init__(self, code: ErrorCode | int, message: str) -> None:
         super().__init__(message)
@@ -37,3 +41,10 @@ def invalid(message: str) -> Error:
 
 def unsupported(message: str) -> Error:
     return Error(ErrorCode.unsupported, message)
+
+
+def need(module: str, user: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise unsupported(f"{user} needs {module}, which cannot be imported: {error}") from error

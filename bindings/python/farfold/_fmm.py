@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import importlib
 import math
 from typing import Any, Self
 
@@ -19,13 +18,14 @@ from farfold._arguments import (
     precision,
 )
 from farfold._call import Form, Given, given_points, run
-from farfold._errors import unsupported
+from farfold._errors import need
 from farfold._fields import Inputs, given_outputs, given_results
 from farfold._kernels import Kernel
 from farfold._libraries import NUMPY, Array, Library, library_named
 from farfold._m2l import LevelReport
 from farfold._options import Options
 from farfold._plan import Plan, settle
+from farfold._progress import reporting
 
 FMM, APPLY = Options(_core.FmmOptions), Options(_core.FmmApplyOptions)
 
@@ -48,7 +48,8 @@ class Fmm(Plan):
     the i = j term of a regular kernel. Pairs at most `near_radius` apart are always near.
     `reduced_precision` and `host_arrays` are as in `M2L`. With an `order` or a `rank` of its own,
     the caller answers for the error. The tree is balanced for `right_hand_sides` in an `apply`,
-    though any number works.
+    though any number works. `progress` shows a tqdm bar during each call, and `set_points` and the
+    products also take it for one call.
 
     `period` holds the lengths after which space repeats, with 0 along an open axis. With three,
     `neutralise` lets a uniform background cancel a net charge that is otherwise refused.
@@ -58,7 +59,13 @@ class Fmm(Plan):
 
     @FMM
     def __init__(
-        self, kernel: Kernel, *, dtype: Any = None, device: object = None, **options: Any
+        self,
+        kernel: Kernel,
+        *,
+        dtype: Any = None,
+        device: object = None,
+        progress: bool = False,
+        **options: Any,
     ) -> None:
         self._kernel = instance("kernel", kernel, Kernel)
         self._options = FMM.read(options)
@@ -68,12 +75,19 @@ class Fmm(Plan):
 
         # Bad options fail here. `set_points` replaces this plan if the points call for another.
         real_dtype = FLOAT64 if self._fixed_precision is None else self._fixed_precision
-        super().__init__(*settle(kernel._value_type(real_dtype), device, self._options, HOST))
+        super().__init__(
+            *settle(kernel._value_type(real_dtype), device, self._options, HOST), progress
+        )
         queue = _core.Queue(self._place, 0)
         self._native = _core.Fmm(queue, real_dtype is FLOAT32, kernel._native, self._options)
 
     def set_points(
-        self, sources: Array, targets: Array | None = None, *, stream: object = None
+        self,
+        sources: Array,
+        targets: Array | None = None,
+        *,
+        stream: object = None,
+        progress: bool | None = None,
     ) -> None:
         """Copies points of shape (n, 3), from the host or a device, and builds their tree.
 
@@ -97,7 +111,7 @@ class Fmm(Plan):
             self._library = first.library if first.place == form.place else None
 
         with self._lock:
-            run(work, place, stream, (first, second), plan=self)
+            run(reporting(work, self._bar_for(progress)), place, stream, (first, second), plan=self)
 
     def set_targets(self, targets: Array, *, stream: object = None) -> None:
         """Replaces the targets. The sources' tree stays, unless a target lies outside its root."""
@@ -121,6 +135,7 @@ class Fmm(Plan):
         hessian: bool = False,
         out: Array | None = None,
         stream: object = None,
+        progress: bool | None = None,
         **options: Any,
     ) -> Array:
         """Returns the potential at the targets, or a tuple of it and the derivatives asked for.
@@ -133,7 +148,9 @@ class Fmm(Plan):
         With `check`, the call measures its error, which waits for the stream, and refines the plan
         until the tolerance holds for each result.
         """
-        return self._product(False, charges, dipoles, gradient, hessian, out, stream, options)
+        return self._product(
+            False, charges, dipoles, gradient, hessian, out, stream, progress, options
+        )
 
     @APPLY
     def apply_transposed(
@@ -145,10 +162,13 @@ class Fmm(Plan):
         hessian: bool = False,
         out: Array | None = None,
         stream: object = None,
+        progress: bool | None = None,
         **options: Any,
     ) -> Array:
         """As `apply`, with the conjugate transpose: from the targets to the sources."""
-        return self._product(True, charges, dipoles, gradient, hessian, out, stream, options)
+        return self._product(
+            True, charges, dipoles, gradient, hessian, out, stream, progress, options
+        )
 
     def linear(self, *, stream: object = None) -> Self:
         """A second solver with these points, whose tree it shares, and no reduced precision.
@@ -176,7 +196,7 @@ class Fmm(Plan):
         ends = fmm._shapes()
         columns, rows = map(math.prod, ends)
         package = "scipy" if fmm._form.place == HOST else "cupyx.scipy"
-        solvers = _need(package + ".sparse.linalg", "as_linear_operator")
+        solvers = need(package + ".sparse.linalg", "as_linear_operator")
 
         def times_rows(x: Array, transposed: bool) -> Array:
             inner, outer = (rows, columns) if transposed else (columns, rows)
@@ -233,7 +253,7 @@ class Fmm(Plan):
             count = self._on_points(self._native.near_pair_count, stream)
             place, library = self._form.place, self._library
             if library is None and place != HOST:
-                _need("cupy", "near_pairs on a GPU, for points from the host,")
+                need("cupy", "near_pairs on a GPU, for points from the host,")
                 library = library_named("cupy")
             rows, library = self._shapes()[1][0] + 1, library or NUMPY
             offsets = Given.new("row_offsets", library, (rows,), Form(INT64, place))
@@ -272,6 +292,7 @@ class Fmm(Plan):
         hessian: bool,
         out: Array | None,
         stream: object,
+        progress: bool | None,
         options: dict[str, Any],
     ) -> Array:
         inputs, settings = Inputs(charges, dipoles), APPLY.read(options)
@@ -280,11 +301,6 @@ class Fmm(Plan):
             shape = inputs.fit(ends[transposed], form) + ends[not transposed]
             outputs = given_outputs(inputs.first.library, gradient, hessian, out, shape, form)
             arrays = inputs.arrays + outputs
-            return self._run(self._native.apply, stream, arrays, transposed, settings)
-
-
-def _need(module: str, user: str) -> Any:
-    try:
-        return importlib.import_module(module)
-    except ImportError as error:
-        raise unsupported(f"{user} needs {module}, which cannot be imported: {error}") from error
+            return self._run(
+                self._native.apply, stream, arrays, transposed, settings, progress=progress
+            )

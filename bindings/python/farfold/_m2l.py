@@ -10,6 +10,7 @@ from farfold._libraries import Array
 from farfold._operators import Operators
 from farfold._options import Options
 from farfold._plan import Plan, settle
+from farfold._progress import reporting
 from farfold._tree import Interactions
 
 OPTIONS, APPLY = Options(_core.M2LOptions), Options(_core.M2LApplyOptions)
@@ -100,7 +101,8 @@ class M2L(M2LPlan):
 
     `device` defaults to that of `interactions`. With `host_arrays` it defaults to "cuda", and
     `apply` takes host arrays, passes them through the device, and waits. `reduced_precision` lets
-    the weak modes run in a shorter format where the tolerance has room for it.
+    the weak modes run in a shorter format where the tolerance has room for it. `progress` shows a
+    tqdm bar during each call, and defaults to that of `operators`.
     """
 
     __slots__ = ()
@@ -113,15 +115,18 @@ class M2L(M2LPlan):
         *,
         dtype: Any = "float64",
         device: object = None,
+        progress: bool | None = None,
         **options: Any,
     ) -> None:
         self._operators = instance("operators", operators, Operators)
         lists = instance("interactions", interactions, Interactions)._native
         real_dtype, settings = precision(dtype, operators.kernel.is_complex), OPTIONS.read(options)
         dtype = operators.kernel._value_type(real_dtype)
-        super().__init__(*settle(dtype, device, settings, lists.device))
+        progress = operators._progress if progress is None else progress
+        super().__init__(*settle(dtype, device, settings, lists.device), progress)
         queue = _core.Queue(self._place, 0)
-        self._native = _core.M2L(queue, real_dtype is FLOAT32, operators._native, lists, settings)
+        make = reporting(_core.M2L, self._bar)
+        self._native = make(queue, real_dtype is FLOAT32, operators._native, lists, settings)
         self._take_counts(lists.source_count, lists.target_count)
 
     def set_interactions(self, interactions: Interactions, *, stream: object = None) -> None:

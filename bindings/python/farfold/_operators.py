@@ -13,6 +13,7 @@ from farfold._errors import invalid
 from farfold._kernels import Kernel
 from farfold._libraries import NUMPY, Array
 from farfold._options import Options
+from farfold._progress import bar_type
 
 OPTIONS, OF_MATRICES = Options(_core.OperatorOptions), Options(_core.OperatorOptions, "order")
 
@@ -27,12 +28,16 @@ class Operators:
 
     `order` is the number of nodes an axis, from 2 to 14. `tolerance` is the relative L2 error of
     M2L against the dense operators of that order. Any number of threads and plans may share them.
+    With `progress`, each `M2L` that is made of them shows a tqdm bar.
     """
 
-    __slots__ = ("__weakref__", "_kernel", "_native")
+    __slots__ = ("__weakref__", "_kernel", "_native", "_progress")
 
     @OPTIONS
-    def __init__(self, kernel: Kernel, root_width: float, **options: Any) -> None:
+    def __init__(
+        self, kernel: Kernel, root_width: float, *, progress: bool = False, **options: Any
+    ) -> None:
+        self._progress = bar_type(progress) is not None
         self._kernel = instance("kernel", kernel, Kernel)
         width = real("root_width", root_width)
         self._native = _core.Operators(kernel._native, width, OPTIONS.read(options))
@@ -58,6 +63,7 @@ class Operators:
         arrays = table, None if offsets is None else _narrow_offsets(offsets), scales
         settings = OF_MATRICES.read(options) | {"order": order}
         operators = cls.__new__(cls)
+        operators._progress = False
         operators._native = run(_core.Operators.from_matrices, HOST, None, arrays, settings)
         operators._kernel = Kernel._of("of_matrices", operators._native.kernel)
         return operators

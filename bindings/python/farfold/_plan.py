@@ -9,6 +9,7 @@ from farfold._arguments import HOST, DType, name_of_place, place_of_device
 from farfold._call import Form, Given, run
 from farfold._errors import invalid, unsupported
 from farfold._libraries import Shape
+from farfold._progress import bar_type, reporting
 
 
 def settle(dtype: DType, device: object, options: dict[str, Any], inputs: int) -> tuple[int, Form]:
@@ -22,10 +23,11 @@ def settle(dtype: DType, device: object, options: dict[str, Any], inputs: int) -
 
 class Plan:
     # Without a `__dict__`, assigning to an option or a misspelt name is an error.
-    __slots__ = ("__weakref__", "_ends", "_form", "_lock", "_native", "_place")
+    __slots__ = ("__weakref__", "_bar", "_ends", "_form", "_lock", "_native", "_place")
     _native: Any
 
-    def __init__(self, place: int, form: Form) -> None:
+    def __init__(self, place: int, form: Form, progress: bool = False) -> None:
+        self._bar = bar_type(progress)
         self._place, self._form, self._lock = place, form, _core.Lock()
         # The shapes at the sources and at the targets: a new tuple for each set of points or lists.
         self._ends: tuple[Shape, Shape] | None = None
@@ -44,9 +46,18 @@ class Plan:
             raise invalid("there are no points yet: call set_points")
         return self._ends
 
+    def _bar_for(self, progress: bool | None) -> Any:
+        return self._bar if progress is None else bar_type(progress)
+
     def _run(
-        self, work: Any, stream: object, arrays: Sequence[Given | None], *others: object
+        self,
+        work: Any,
+        stream: object,
+        arrays: Sequence[Given | None],
+        *others: object,
+        progress: bool | None = None,
     ) -> Any:
+        work = reporting(work, self._bar_for(progress))
         return run(work, self._place, stream, arrays, *others, plan=self)
 
     def _pause(self, has_results: bool, traced: bool) -> Callable[[], Any]:

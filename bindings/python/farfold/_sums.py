@@ -1,19 +1,19 @@
 """Sums in one call."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 from farfold import _core
-from farfold._arguments import FLOAT32, FLOAT64, TRACED, instance, precision
+from farfold._arguments import FLOAT32, FLOAT64, TRACED, instance, integer, precision
 from farfold._call import Form, Given, given_points, run
-from farfold._errors import Error
+from farfold._errors import Error, invalid
 from farfold._fields import Inputs, given_outputs
 from farfold._fmm import APPLY, FMM
 from farfold._kernels import Kernel
 from farfold._libraries import Array
 from farfold._options import Options
 from farfold._plan import settle
+from farfold._progress import bar_type, reporting
 
 DIRECT_SUM = Options(_core.DirectSumOptions)
 
@@ -38,16 +38,21 @@ def evaluate(
     stream: object = None,
     dtype: Any = None,
     device: object = None,
+    progress: bool = False,
     **options: Any,
 ) -> Array:
-    """Makes an `Fmm` and applies it once. It takes the options of both, such as `tolerance`.
+    """What a new `Fmm` gives in one `apply`. It takes the options of both, such as `tolerance`.
+
+    It sums all pairs where that is quicker, unless `order`, `rank`, `leaf_size` or `far_field_only`
+    is given. Operators and memory stay in a cache for later calls, whose results do not depend on
+    it: see `clear_cache`. `progress` shows a tqdm bar.
 
     Results that are beyond the range of float32 come in float64, unless `dtype` or `out` is given,
     or JAX traces the call.
     """
     instance("kernel", kernel, Kernel)
     applying = APPLY.read({name: options.pop(name) for name in APPLY.checks if name in options})
-    overflows = False
+    bar = bar_type(progress)
 
     def attempt(dtype: Any) -> Array:
         first, second = given_points("sources", sources, targets, traceable=True)
@@ -61,24 +66,18 @@ def evaluate(
         if leading and "right_hand_sides" not in options:
             settings["right_hand_sides"] = leading[0]
 
-        def work(queue: Any, *memories: Any) -> None:
-            nonlocal overflows
-            plan = _core.Fmm(queue, single, kernel._native, settings)
-            plan.set_points(queue, *memories[:2])
-            try:
-                plan.apply(queue, *memories[2:], False, applying)
-            finally:
-                overflows = single and math.inf in (plan.measured_error() or ())
+        def work(*arguments: Any) -> None:  # which keeps `kernel`, and so its function
+            _core.evaluate(*arguments, kernel._native, single, settings, applying)
 
         outputs = given_outputs(
             inputs.first.library, gradient, hessian, out, leading + ends[1], form
         )
-        return run(work, place, stream, [first, second, *inputs.arrays, *outputs])
+        return run(reporting(work, bar), place, stream, [first, second, *inputs.arrays, *outputs])
 
     try:
         return attempt(dtype)
-    except Error:
-        if not overflows or dtype is not None or out is not None:
+    except Error as error:
+        if not error._overflows or dtype is not None or out is not None:
             raise
     return attempt(FLOAT64)
 
@@ -95,12 +94,13 @@ def direct_sum(
     hessian: bool = False,
     out: Array | None = None,
     stream: object = None,
+    progress: bool = False,
     **options: Any,
 ) -> Array:
     """The sums over all pairs, computed in double where the charges are.
 
     The results are shaped as those of `Fmm.apply`, and have the points' precision. The options are
-    as in `Fmm`: a `period` gives the sums over all images.
+    as in `Fmm`: a `period` gives the sums over all images. `progress` shows a tqdm bar.
     """
     instance("kernel", kernel, Kernel)
     settings = DIRECT_SUM.read(options)
@@ -115,4 +115,27 @@ def direct_sum(
     def work(*arguments: Any) -> None:  # which keeps `kernel`, and so its function
         _core.direct_sum(*arguments, kernel._native, settings)
 
-    return run(work, place, stream, [*inputs.arrays, *outputs, first, second])
+    arrays = [*inputs.arrays, *outputs, first, second]
+    return run(reporting(work, bar_type(progress)), place, stream, arrays)
+
+
+def clear_cache() -> None:
+    """Frees the operators and the memory that `evaluate` has kept."""
+    _core.clear_cache()
+
+
+def cache_bytes() -> int:
+    """What `evaluate` keeps between calls, on the host and all devices together."""
+    return _core.cache_bytes()
+
+
+def cache_limit() -> int:
+    """The most bytes that it may keep: 2 GiB at first."""
+    return _core.cache_limit()
+
+
+def set_cache_limit(limit: int) -> None:
+    """In bytes. With 0, `evaluate` keeps nothing."""
+    if (most := integer("limit", limit, 64)) < 0:
+        raise invalid(f"limit is {most}, but must not be negative")
+    _core.set_cache_limit(most)

@@ -1,4 +1,4 @@
-// The whole solver, and the direct sum.
+// The whole solver, and the sums in one call.
 
 #include <nanobind/stl/unique_ptr.h>
 
@@ -86,6 +86,19 @@ void sum_directly(Queue queue, Memory charges, Memory dipoles, Memory potential,
   });
 }
 
+void sum_once(Queue queue, Memory sources, Memory targets, Memory charges, Memory dipoles,
+              Memory potential, Memory gradient, Memory hessian, const Kernel& kernel, bool single,
+              const FmmOptions& options, const FmmApplyOptions& applying) {
+  const auto sum_in = [&]<class Real>(Real) {
+    const auto sum = [&](auto... points) {
+      evaluate(queue.device(), kernel, any_points(points)..., to_inputs<Real>(charges, dipoles),
+               to_outputs<Real>(potential, gradient, hessian), options, queue.stream(), applying);
+    };
+    targets ? sum(sources, targets) : sum(sources);
+  };
+  single ? sum_in(float{}) : sum_in(double{});
+}
+
 }  // namespace
 
 void bind_fmm(nb::module_& module) {
@@ -104,6 +117,11 @@ void bind_fmm(nb::module_& module) {
       });
 
   module.def("direct_sum", &sum_directly, without_gil);
+  module.def("evaluate", &sum_once, without_gil);
+  module.def("cache_bytes", &cache_bytes);
+  module.def("cache_limit", &cache_limit);
+  module.def("set_cache_limit", &set_cache_limit, without_gil);
+  module.def("clear_cache", &clear_cache, without_gil);
 }
 
 }  // namespace farfold::python

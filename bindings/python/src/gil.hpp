@@ -11,11 +11,12 @@
 
 #include <array>
 #include <chrono>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 
-#include "farfold/detail/interrupt_hook.hpp"
 #include "farfold/error.hpp"
+#include "farfold/progress.hpp"
 
 namespace farfold::python {
 
@@ -58,43 +59,6 @@ class WithGil {
   PyGILState_STATE state_;
 };
 
-/// How often a call without the GIL lets Python handle its signals.
-inline constexpr std::chrono::milliseconds signal_interval{100};
-
-/// Gives up the GIL. Long work in the main thread takes it now and then to run the handlers of
-/// signals, and stops with what they raise.
-class WithoutGil : detail::InterruptHook {
- public:
-  WithoutGil() = default;
-  ~WithoutGil() override {
-    or_sleep([&] { PyEval_RestoreThread(state_); });
-  }
-
-  /// Whether this thread is in a handler that such work has run.
-  static bool is_polling() { return polling; }
-
- private:
-  using Clock = std::chrono::steady_clock;
-
-  void poll() override {
-    if (Clock::now() < due_) return;
-    // Python's main thread is the first of the process, also after a fork.
-    if (gettid() == getpid() && Py_IsInitialized() != 0) {
-      const WithGil held;
-      const bool outer = std::exchange(polling, true);
-      const int status = or_sleep(PyErr_CheckSignals);
-      polling = outer;
-      if (status != 0) throw nb::python_error();
-    }
-    due_ = Clock::now() + signal_interval;
-  }
-
-  static inline thread_local bool polling = false;
-
-  Clock::time_point due_ = Clock::now() + signal_interval;
-  PyThreadState* state_ = PyEval_SaveThread();
-};
-
 /// Gives up a reference, with or without the GIL. Once Python is shutting down, the object stays.
 inline void drop(nb::object object) noexcept {
   PyObject* const owned = object.release().ptr();
@@ -120,5 +84,48 @@ nb::object call_python(nb::handle function, const Arguments&... arguments) {
   };
   return checked(call(nb::cast(arguments)...));
 }
+
+/// How often a call without the GIL lets Python handle its signals.
+inline constexpr std::chrono::milliseconds signal_interval{100};
+
+/// Gives up the GIL. Long work takes it now and then to report its progress, and in the main thread
+/// to run the handlers of signals. It stops with what they raise.
+class WithoutGil : ProgressHook {
+ public:
+  WithoutGil() : ProgressHook(signal_interval) {}
+  ~WithoutGil() override {
+    or_sleep([&] { PyEval_RestoreThread(state_); });
+    watcher = watcher_;
+  }
+
+  /// Whether this thread is in a handler that such work has run.
+  static bool is_polling() { return polling; }
+
+  /// Makes this thread's calls report to `function(phase, share)`, which it borrows, or to None.
+  /// Returns the one before.
+  static nb::object report_to(nb::handle function) {
+    const nb::handle before = std::exchange(watcher, function.is_none() ? nullptr : function.ptr());
+    return before.is_valid() ? nb::borrow(before) : nb::none();
+  }
+
+ private:
+  void report(std::string_view phase, double share) override {
+    // Python's main thread is the first of the process, also after a fork.
+    if ((watcher_ == nullptr && gettid() != getpid()) || Py_IsInitialized() == 0) return;
+    const WithGil held;
+    const bool outer = std::exchange(polling, true);
+    const int status = or_sleep(PyErr_CheckSignals);
+    polling = outer;
+    if (status != 0) throw nb::python_error();
+    if (watcher_ != nullptr) call_python(watcher_, nb::str(phase.data(), phase.size()), share);
+  }
+
+  static inline thread_local bool polling = false;
+  static inline thread_local PyObject* watcher = nullptr;
+
+  /// The calls that a signal's handler makes do not report to it.
+  PyObject* watcher_ = std::exchange(watcher, nullptr);
+  PyThreadState* state_ = PyEval_SaveThread();
+};
 
 }  // namespace farfold::python

@@ -17,8 +17,10 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   } catch (const Error& error) {
     const nb::object type = nb::module_::import_("farfold._errors").attr("Error");
     const nb::object raised = call_python(type, static_cast<int>(error.code()), error.what());
+    if (dynamic_cast<const detail::FloatOverflow*>(&error) != nullptr)
+      raised.attr("_overflows") = true;
     PyErr_SetObject(type.ptr(), raised.ptr());
-  } catch (const detail::Interrupted& interrupted) {
+  } catch (const Interrupted& interrupted) {
     try {
       std::rethrow_exception(interrupted.cause);
     } catch (nb::python_error& raised) {
@@ -61,6 +63,7 @@ NB_MODULE(_core, module) {
   module.def("cuda_count", &Device::cuda_count, without_gil);
   module.def("address", &address);
   module.def("is_polling", &WithoutGil::is_polling);
+  module.def("report_to", &WithoutGil::report_to, nb::arg().none());
   module.def("library_seconds", &Stopwatch::seconds);
 
   nb::class_<Memory>(module, "Memory")

@@ -1,6 +1,6 @@
 #pragma once
 
-// How a binding stops a long call.
+// How a long call is watched and stopped.
 
 #include <atomic>
 #include <exception>
@@ -13,6 +13,14 @@ struct Interrupted {
   std::exception_ptr cause;
 };
 
+/// Where the work stands. All numbers are shares of the phase.
+struct Progress {
+  const char* phase = "";
+  double done = 0;
+  double low = 0, high = 0;  ///< of the part at work
+  double loop_share = 1;     ///< as in `ProgressPhase`
+};
+
 /// Serves the calls that its thread makes while it lives. Hooks nest.
 class InterruptHook {
  public:
@@ -21,7 +29,12 @@ class InterruptHook {
   InterruptHook& operator=(const InterruptHook&) = delete;
   virtual ~InterruptHook();
 
+ protected:
+  [[nodiscard]] const Progress& progress() const noexcept { return progress_; }
+
  private:
+  friend class ProgressPart;
+  friend class ProgressPhase;
   friend void check_interrupt();
   friend bool is_interrupted() noexcept;
 
@@ -32,6 +45,7 @@ class InterruptHook {
   InterruptHook* outer_;
   std::atomic<bool> stopped_ = false;
   std::exception_ptr cause_;
+  Progress progress_;
 };
 
 }  // namespace farfold::detail

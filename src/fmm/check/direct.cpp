@@ -2,6 +2,7 @@
 
 #include <omp.h>
 
+#include "core/interrupt.hpp"
 #include "core/nvtx_range.hpp"
 
 namespace farfold::detail {
@@ -24,6 +25,10 @@ double core_seconds(const Device& device, double pairs) {
   return pairs / (device.is_cuda() ? pairs_a_gpu_second / cores_a_gpu : pairs_a_core_second);
 }
 
+double spare_setup_seconds(const Device& device) {
+  return 0.25 * (device.is_cuda() ? cores_a_gpu : 1);
+}
+
 DirectSum::DirectSum(const Device& device, const Check& check, const Call& call,
                      const Finding* found, double slack)
     : check_(check),
@@ -41,6 +46,7 @@ DirectSum::DirectSum(const Device& device, const Check& check, const Call& call,
 
 void DirectSum::run() {
   const NvtxRange range("fmm: direct sums");
+  const ProgressPhase phase("direct sums");
   const std::int64_t targets = call_.to().points.size;
   auto* const sums = workspace_.take<double>(targets * call_.values(), "the direct sum");
   if (pruned_) {

@@ -16,6 +16,10 @@ double direct_limit(const Device& device);
 /// the same for any number of threads.
 double core_seconds(const Device& device, double pairs);
 
+/// In those seconds: how much longer than direct sums a single call may take to build operators,
+/// for the sake of calls that may follow.
+double spare_setup_seconds(const Device& device);
+
 /// The bounds of pruning take no cancelling and every block at its nearest. They are mostly
 /// thousands of times too large, and the result is checked.
 inline constexpr double first_slack = 100;

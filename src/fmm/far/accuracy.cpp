@@ -11,6 +11,7 @@
 #include "operators/operator_set.hpp"
 #include "operators/waves.hpp"
 #include "physics/evaluate.hpp"
+#include "physics/traced.hpp"
 
 namespace farfold::detail {
 namespace {
@@ -86,11 +87,13 @@ std::vector<double> widths_of(const Kernel& kernel, const Geometry& geometry) {
 
 }  // namespace
 
-Accuracy::Accuracy(Kernel kernel, const FmmOptions& options, bool is_float)
+Accuracy::Accuracy(Kernel kernel, const FmmOptions& options, bool is_float, AccuracyMemo* memo)
     : kernel_(std::move(kernel)),
       options_(options),
       aim_(std::max(first_aim(options), limits_of(is_float).aim)),
-      in_float_(is_float) {
+      in_float_(is_float),
+      memo_(memo),
+      kernel_key_(memo != nullptr ? identity(kernel_) : "") {
   check_options(options, is_float);
 }
 
@@ -123,11 +126,19 @@ std::int64_t Accuracy::leaf_size(bool on_cuda) {
 
 Accuracy::Probed Accuracy::probe(double width, int first_order) {
   if (const auto known = probed_.find(width); known != probed_.end()) return known->second;
+  const auto make = [&] { return sample(width, first_order); };
+  return probed_[width] =
+             memo_ == nullptr
+                 ? make()
+                 : memo_->probes.get(key_of(width, first_order, aim_, kernel_key_), make);
+}
+
+Accuracy::Probed Accuracy::sample(double width, int first_order) const {
   const double size = reference_size(kernel_, width);
   for (int order = first_order;; ++order) {
     const double error = probe_error(kernel_, width, order);
     if (error > aim_ * size && order < max_order) continue;
-    return probed_[width] = {order, error == 0 ? 0 : error / size};
+    return {order, error == 0 ? 0 : error / size};
   }
 }
 
@@ -194,8 +205,18 @@ Operators Accuracy::make_operators(double root_width, int order) const {
       return std::min(std::max(loosest, tolerance), allowed / own);
     };
   }
+  // A set for each level in both precisions, and some lattices.
+  if (memo_ != nullptr)
+    tuning.on_device = std::make_shared<Memo<std::shared_ptr<const void>>>(4 * max_level);
   OperatorsAccess::tune(operators, std::move(tuning));
-  return operators;
+  if (memo_ == nullptr) return operators;
+  // These have built nothing yet.
+  return memo_->operators.get(key_of(root_width, order, tolerance, options_.rank, kernel_key_),
+                              [&] { return operators; });
+}
+
+std::size_t AccuracyMemo::bytes() const {
+  return probes.bytes([](const auto&) { return 0; }) + operators.bytes(OperatorsAccess::bytes);
 }
 
 }  // namespace farfold::detail

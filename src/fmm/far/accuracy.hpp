@@ -3,20 +3,25 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <string>
 
+#include "core/memo.hpp"
 #include "farfold/fmm.hpp"
 #include "farfold/operators.hpp"
 #include "fmm/geometry/geometry.hpp"
 
 namespace farfold::detail {
 
+struct AccuracyMemo;
+
 /// How fine a far field is. Its aim is the relative error that samples of the kernel predict for
 /// random charges, and the order, the rank and the leaf size follow from it (docs/fmm-method.md).
 /// Copies share their operators.
 class Accuracy {
  public:
-  /// The first guess. Checks the options.
-  Accuracy(Kernel kernel, const FmmOptions& options, bool is_float);
+  /// The first guess. Checks the options. A `memo` needs a kernel with a formula, and outlives all
+  /// copies.
+  Accuracy(Kernel kernel, const FmmOptions& options, bool is_float, AccuracyMemo* memo = nullptr);
 
   /// For a plan whose error was `excess` times what is allowed, which may be less than 1.
   [[nodiscard]] Accuracy refined(double excess) const;
@@ -42,6 +47,8 @@ class Accuracy {
   [[nodiscard]] const Operators& operators() const;
 
  private:
+  friend struct AccuracyMemo;
+
   /// What serves the cells of one width.
   struct Probed {
     int order;
@@ -49,6 +56,8 @@ class Accuracy {
   };
 
   [[nodiscard]] Accuracy with(double aim, bool in_float) const;
+  [[nodiscard]] Probed sample(double width, int first_order) const;
+  /// The same, once for each width.
   [[nodiscard]] Probed probe(double width, int first_order);
   /// The highest order and error of all levels.
   [[nodiscard]] Probed probe(const Geometry& geometry);
@@ -61,6 +70,17 @@ class Accuracy {
   std::map<double, Probed> probed_;  ///< [cell width], for the root of `probed_root_`
   double probed_root_ = 0;
   std::optional<Operators> operators_;
+  AccuracyMemo* memo_;
+  std::string kernel_key_;  ///< for the memo
+};
+
+/// Probes and operators that outlast a plan, for later ones on the same device.
+struct AccuracyMemo {
+  Memo<Accuracy::Probed> probes{256};
+  Memo<Operators> operators{12};
+
+  /// On the host, and apart from what the device's allocator has given.
+  [[nodiscard]] std::size_t bytes() const;
 };
 
 }  // namespace farfold::detail

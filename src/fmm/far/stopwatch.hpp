@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "core/interrupt.hpp"
 #include "core/memory.hpp"
 #include "core/nvtx_range.hpp"
 #include "farfold/fmm.hpp"
@@ -33,6 +34,7 @@ struct Stopwatch {
   template <class Work>
   void run(const Stage& stage, const Work& work) const {
     const NvtxRange range(stage.name);
+    const ProgressPhase phase(&stage == &stages::p2p ? "near field" : "far field");
     if (seconds == nullptr) return work();
     const auto now = [&] {
       synchronize(device, stream);

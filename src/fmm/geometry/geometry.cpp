@@ -24,14 +24,6 @@ constexpr int heavy_leaves = 4;
 /// On a GPU one warp sums a cell's near pairs. With more than these it outlasts all other work.
 constexpr double pairs_a_warp = 2e5;
 
-Box join(Box a, const Box& b) {
-  for (int axis = 0; axis < 3; ++axis) {
-    a.low[axis] = std::min(a.low[axis], b.low[axis]);
-    a.high[axis] = std::max(a.high[axis], b.high[axis]);
-  }
-  return a;
-}
-
 /// One build. It owns the trees from the start, so that an error frees nothing still in use.
 class Build {
  public:
@@ -143,6 +135,14 @@ class Build {
 };
 
 }  // namespace
+
+Box join(Box a, const Box& b) {
+  for (int axis = 0; axis < 3; ++axis) {
+    a.low[axis] = std::min(a.low[axis], b.low[axis]);
+    a.high[axis] = std::max(a.high[axis], b.high[axis]);
+  }
+  return a;
+}
 
 // The near field takes that power.
 void check_extent(double width, std::string_view subject) {

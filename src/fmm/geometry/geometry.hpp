@@ -49,6 +49,9 @@ struct PointProblem {
 /// Brings points to the workspace's device, refuses any that is not finite, and returns their box.
 Box admit(Workspace& workspace, PointArray& points, std::string_view name);
 
+/// The box around both.
+Box join(Box a, const Box& b);
+
 /// Refuses a length whose third power is out of range. `subject` leads up to it in the message.
 void check_extent(double width, std::string_view subject);
 

@@ -192,7 +192,7 @@ class NearField::Routines {
     return all;
   }
 
-  std::mutex mutex_;
+  InterruptibleMutex mutex_;
   std::map<std::pair<DirectShape, Precision>, Routine> known_;
   std::map<DirectShape, bool> interpreted_;
 };

@@ -83,6 +83,7 @@ void combine_all_pairs(Workspace& workspace, const NearField& near, const Direct
       .own_in_chunk = workspace.take<std::int32_t>(problem.exclude_self ? targets : 0, what)};
   for (; step.first < total; step.first += chunk) {
     if (step.first != 0 && affordable < 8 * chunk) workspace.wait();
+    const ProgressPart part(step.first, chunk, total);
     check_interrupt();
     step.count = std::min(chunk, total - step.first);
     step.slices = slices_of(step.count);

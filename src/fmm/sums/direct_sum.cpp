@@ -3,11 +3,13 @@
 #include <optional>
 
 #include "core/fail.hpp"
+#include "core/interrupt.hpp"
 #include "fmm/arrays/arguments.hpp"
 #include "fmm/geometry/geometry.hpp"
 #include "fmm/geometry/placing.hpp"
 #include "fmm/sums/net_charge.hpp"
 #include "fmm/sums/summation.hpp"
+#include "fmm/sums/whole_sum.hpp"
 #include "lattice/sums.hpp"
 #include "tree/inputs.hpp"
 
@@ -53,36 +55,56 @@ void check_and_sum(const Device& device, const Kernel& given_kernel, AnyPoints s
     }
 
     Workspace workspace(device, options.stream, 0);
-    const auto place = [&](PointArray points, std::string_view name) {
-      points = place_points(workspace, points, kernel.map, name);
-      const Box box = admit(workspace, points, name);
-      return GivenPoints{points, box};
-    };
-    // Around 0, where wrapping is exact.
-    const Wrapping wrapping{period, {period[0] / 2, period[1] / 2, period[2] / 2}};
-    const GivenPoints given = place(sources, "sources");
-    const PointArray from = periodic ? wrapping.sources(workspace, given) : given.points;
-    PointArray to = from;
-    if (target_view) {
-      const GivenPoints others = place(targets, "targets");
-      to = periodic ? wrapping.targets(workspace, others, given, [&] { return from; })
-                    : others.points;
-    }
-    const int values = arrays.fields.components * shape.outputs();
-    DirectProblem problem{from,  {},     in_double(workspace, to), to.size,
-                          shape, values, options.exclude_self};
-    auto* const sums = workspace.take<double>(to.size * values, "the direct sum");
+    const WholeSum sum(workspace, kernel.map, period, sources,
+                       target_view ? std::optional(targets) : std::nullopt);
+    const ProgressPhase phase("direct sums");
     for (std::int64_t rhs = 0; rhs < arrays.nrhs; ++rhs) {
-      problem.inputs = arrays.sources.from_rhs(rhs);
-      summation.run(workspace, problem, 0, sums);
-      run_stage(device, ScatterFields<double>{to.size, 1, sums, arrays.fields.from_rhs(rhs)},
-                options.stream);
+      const ProgressPart part(rhs, 1, arrays.nrhs);
+      sum.run(workspace, summation, arrays.rhs(rhs), options.exclude_self, 0);
     }
     workspace.wait();
   });
 }
 
 }  // namespace
+
+WholeSum::WholeSum(Workspace& workspace, const PointMap& map, const Point& period,
+                   PointArray sources, std::optional<PointArray> targets) {
+  const auto place = [&](PointArray points, std::string_view name) {
+    points = place_points(workspace, points, map, name);
+    const Box box = admit(workspace, points, name);
+    return GivenPoints{points, box};
+  };
+  const bool periodic = period != Point{};
+  // Around 0, where wrapping is exact.
+  const Wrapping wrapping{period, {period[0] / 2, period[1] / 2, period[2] / 2}};
+  const GivenPoints given = place(sources, "sources");
+  box_ = given.box;
+  sources_ = periodic ? wrapping.sources(workspace, given) : given.points;
+  PointArray to = sources_;
+  if (targets) {
+    const GivenPoints others = place(*targets, "targets");
+    box_ = join(box_, others.box);
+    to = periodic ? wrapping.targets(workspace, others, given, [&] { return sources_; })
+                  : others.points;
+  }
+  targets_ = in_double(workspace, to);
+  target_count_ = to.size;
+}
+
+void WholeSum::run(Workspace& workspace, const Summation& summation, const CallArrays& arrays,
+                   bool exclude_self, double accuracy) const {
+  const Workspace::Frame frame(workspace);
+  const DirectShape shape = arrays.shape(false);
+  const int values = arrays.fields.components * shape.outputs();
+  auto* const sums = workspace.take<double>(target_count_ * values, "the direct sum");
+  summation.run(workspace,
+                {sources_, arrays.sources, targets_, target_count_, shape, values, exclude_self},
+                accuracy, sums);
+  run_stage(workspace.device(), ScatterFields<double>{target_count_, 1, sums, arrays.fields},
+            workspace.stream());
+}
+
 }  // namespace detail
 
 void direct_sum(const Device& device, const Kernel& kernel, AnyPoints sources, AnyPoints targets,
