@@ -33,11 +33,12 @@ FARFOLD_STAGE double read_dipole(const SourceValues& from, std::int64_t item, in
 template <class Real>
 FARFOLD_STAGE void gather_point(const SourceValues& from, std::int64_t point, int rhs, Real* to) {
   const std::int64_t item = item_of(from.order, point);
+  const double scale = from.scales != nullptr ? from.scales[rhs].inputs : 1;
   FARFOLD_KEEP_LOOP
   for (int component = 0; component < from.components; ++component) {
-    *to++ = from.charges.read<Real>(item, component, 0, rhs);
+    *to++ = static_cast<Real>(scale * from.charges.read(item, component, 0, rhs));
     for (int axis = 0; from.dipoles.first != nullptr && axis < 3; ++axis) {
-      *to++ = static_cast<Real>(read_dipole<Real>(from, item, component, axis, rhs));
+      *to++ = static_cast<Real>(scale * read_dipole(from, item, component, axis, rhs));
     }
   }
 }
@@ -71,16 +72,18 @@ FARFOLD_STAGE void pull_back(const PointMap& map, Real (&field)[count]) {
   }
 }
 
+/// Arrays of doubles take the `values` times `scale`.
 template <int count, class Real>
-FARFOLD_STAGE void write_values(const ValueArray& to, bool add, std::int64_t item, int component,
-                                int rhs, const Real* values) {
+FARFOLD_STAGE void write_values(const ValueArray& to, bool add, double scale, std::int64_t item,
+                                int component, int rhs, const Real* values) {
   if (to.first == nullptr) return;
-  to.typed<Real>([&](auto array) {
+  to.typed([&](auto array) {
     using Given = std::remove_pointer_t<decltype(array.first)>;
     const Line<Given> line{array.at(item, component, rhs), array.value_step};
+    const auto factor = static_cast<Given>(sizeof(Given) == sizeof(double) ? scale : 1);
     auto sums = Nodes<Given, count>::read(line, add ? count : 0);
     FARFOLD_UNROLL_INNERMOST
-    for (int i = 0; i < count; ++i) sums.values[i] += static_cast<Given>(values[i]);
+    for (int i = 0; i < count; ++i) sums.values[i] += factor * static_cast<Given>(values[i]);
     sums.write(line, count);
   });
 }
@@ -88,13 +91,14 @@ FARFOLD_STAGE void write_values(const ValueArray& to, bool add, std::int64_t ite
 template <class Real, int count>
 FARFOLD_STAGE void write_field(const FieldValues& to, std::int64_t item, int component, int rhs,
                                Real (&field)[count]) {
-  write_values<1>(to.arrays[0], to.add, item, component, rhs, field);
+  const double scale = to.scales != nullptr ? to.scales[rhs].fields : 1;
+  write_values<1>(to.arrays[0], to.add, scale, item, component, rhs, field);
   if constexpr (count >= field_values(1)) {
     if (to.map.is_set) pull_back(to.map, field);
-    write_values<3>(to.arrays[1], to.add, item, component, rhs, field + 1);
+    write_values<3>(to.arrays[1], to.add, scale, item, component, rhs, field + 1);
   }
   if constexpr (count == field_values(2)) {
-    write_values<6>(to.arrays[2], to.add, item, component, rhs, field + 4);
+    write_values<6>(to.arrays[2], to.add, scale, item, component, rhs, field + 4);
   }
 }
 

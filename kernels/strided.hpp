@@ -51,7 +51,7 @@ struct Strided {
   }
 };
 
-/// A `Strided` of floats or of doubles, as the caller has them. Arithmetic in double takes either.
+/// A `Strided` of floats or of doubles, as the caller has them.
 struct ValueArray : Strided<void> {
   bool is_float = false;
 
@@ -64,7 +64,7 @@ struct ValueArray : Strided<void> {
                 array.rhs_step, array.item_step, array.values, array.value_step},
         is_float(sizeof(Real) == sizeof(float)) {}
 
-  /// Calls `visit` with the array in its own type, for arithmetic in `Real`.
+  /// Calls `visit` with the array in its own type. With `Real` as float, it must be of floats.
   template <class Real = double, class Visit>
   FARFOLD_HOST_DEVICE auto typed(const Visit& visit) const {
     if constexpr (sizeof(Real) != sizeof(float)) {
@@ -101,6 +101,12 @@ struct PointMap {
   double matrix[3][3] = {};
 };
 
+/// The powers of two that bring one right-hand side in double into the range of float, and its
+/// fields back.
+struct Scale {
+  double inputs, fields;
+};
+
 /// Charges and dipoles. Either may be left out.
 struct SourceValues {
   int components = 1;
@@ -108,6 +114,8 @@ struct SourceValues {
   /// [point]: its item. Null if that is the point's own index.
   const std::int32_t* order = nullptr;
   PointMap map = {};
+  /// [right-hand side]: for a gather from doubles into floats.
+  const Scale* scales = nullptr;
 
   /// One right-hand side as `DirectJob::charges` has it.
   template <class Real>
@@ -119,7 +127,11 @@ struct SourceValues {
   }
 
   [[nodiscard]] SourceValues from_rhs(std::int64_t rhs) const {
-    return {components, charges.from_rhs(rhs), dipoles.from_rhs(rhs), order, map};
+    SourceValues later = *this;
+    later.charges = charges.from_rhs(rhs);
+    later.dipoles = dipoles.from_rhs(rhs);
+    if (scales != nullptr) later.scales += rhs;
+    return later;
   }
 };
 
@@ -161,9 +173,10 @@ class RoughSize {
 struct FieldValues {
   int components = 1;
   ValueArray arrays[field_count];
-  /// As in `SourceValues`.
+  /// These three are as in `SourceValues`.
   const std::int32_t* order = nullptr;
   PointMap map = {};
+  const Scale* scales = nullptr;
   /// Adds to the arrays, where the default overwrites them.
   bool add = false;
   /// If given, L2P notes there how large the far part of the highest derivative is. It follows the
@@ -180,6 +193,7 @@ struct FieldValues {
   [[nodiscard]] FieldValues from_rhs(std::int64_t rhs) const {
     FieldValues later = *this;
     for (ValueArray& array : later.arrays) array = array.from_rhs(rhs);
+    if (scales != nullptr) later.scales += rhs;
     later.far_sizes = far_sizes.from_rhs(rhs);
     return later;
   }

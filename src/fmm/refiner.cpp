@@ -76,12 +76,18 @@ const Accuracy& Refiner::next_accuracy() const noexcept {
   return was_easy() && easy_rounds_ + 1 >= patience_ ? first_guess_ : evaluator_->accuracy();
 }
 
+/// Where all pairs are near, double costs little and needs no check.
+bool Refiner::may_narrow(Accuracy& accuracy, const Geometry& geometry) const {
+  return options_.reduced_precision && has_promise() && geometry.has_far_pairs() &&
+         accuracy.allows_float(geometry);
+}
+
 void Refiner::bind(const Geometry& geometry, Stream stream) {
-  const Accuracy& next = next_accuracy();
-  const bool comes_down = &next == &first_guess_;
+  const bool comes_down = &next_accuracy() == &first_guess_;
   const bool easy = was_easy();
-  const bool in_float =
-      first_guess_.in_float() && (comes_down || !needs_double_) && geometry.suits_float();
+  Accuracy next = next_accuracy();
+  const bool in_float = (comes_down || !needs_double_) && geometry.suits_float() &&
+                        (first_guess_.in_float() || may_narrow(next, geometry));
   if (has_promise()) check_.reserve(device_, next.kernel(), geometry, options_.right_hand_sides);
   if (comes_down || in_float != next.in_float()) {
     auto evaluator = Evaluator::make(device_, next.with_float(in_float), options_);

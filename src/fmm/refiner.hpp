@@ -56,6 +56,8 @@ class Refiner {
   void subtract_near(Call call);
   void note(std::span<const Finding> findings);
   [[nodiscard]] bool has_promise() const noexcept { return !options_.order && !options_.rank; }
+  /// Whether arrays in double take arithmetic in float.
+  [[nodiscard]] bool may_narrow(Accuracy& accuracy, const Geometry& geometry) const;
   [[nodiscard]] bool was_easy() const noexcept;
 
   Pool& pool_;

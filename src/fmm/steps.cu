@@ -6,6 +6,7 @@
 #include "fmm/check/pruning_steps.hpp"
 #include "fmm/check/sampling_steps.hpp"
 #include "fmm/product/heap_steps.hpp"
+#include "fmm/product/scale_steps.hpp"
 #include "fmm/sums/all_pairs_steps.hpp"
 #include "m2l/launch_rows.cuh"
 
@@ -22,6 +23,8 @@ template void launch_rows(std::int64_t, const Locate&, Stream);
 template void launch_rows(std::int64_t, const FindNotFinite&, Stream);
 template void launch_rows(std::int64_t, const Negate&, Stream);
 template void launch_rows(std::int64_t, const FillRandomly&, Stream);
+template void launch_rows(std::int64_t, const FindLargestInput&, Stream);
+template void launch_rows(std::int64_t, const ChooseScale&, Stream);
 template void launch_rows(std::int64_t, const SumHeaps<float>&, Stream);
 template void launch_rows(std::int64_t, const SumHeaps<double>&, Stream);
 template void launch_rows(std::int64_t, const CopyFields&, Stream);

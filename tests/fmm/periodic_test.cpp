@@ -364,8 +364,9 @@ TEST(PeriodicKernel, NeedsNoSymmetry) {
 TEST_P(Periodic, NearPairsAreNearestImagesAndCompleteTheFarField) {
   const Points points = clusters(unit_box);
   const Values charges = neutral_charges(points.size());
-  Solver<double> solver(device(), Kernel::laplace(),
-                        {.near_radius = 0.1, .period = unit_box, .leaf_size = 8});
+  Solver<double> solver(
+      device(), Kernel::laplace(),
+      {.near_radius = 0.1, .reduced_precision = false, .period = unit_box, .leaf_size = 8});
   solver.set_points(points);
   auto rows = copy_to(device(), std::vector<std::int64_t>(points.size() + 1));
   auto entries = copy_to(device(), std::vector<std::int32_t>(solver.fmm.near_pair_count()));

@@ -37,7 +37,7 @@ Rows near_rows(const Solver<double>& solver) {
 }
 
 /// The far field and the exported pairs must add up to the whole, for a kernel with a K(0).
-void expect_parts_to_add_up(Solver<double>& solver) {
+void expect_parts_to_add_up(Solver<double>& solver, double rounding = 1e-13) {
   const Points& sources = solver.problem.sources;
   const Values charges = signed_charges(sources.size());
   Values sum = solver.apply(charges, {.far_field_only = true}).potential;
@@ -50,7 +50,7 @@ void expect_parts_to_add_up(Solver<double>& solver) {
     }
   }
   // Only the near field's rounding differs.
-  EXPECT_LT(relative_error(sum, solver.expect_accurate(charges).potential), 1e-13);
+  EXPECT_LT(relative_error(sum, solver.expect_accurate(charges).potential), rounding);
 }
 
 class Plans : public DeviceTest {
@@ -59,6 +59,7 @@ class Plans : public DeviceTest {
   const Kernel softened = Kernel::plummer(0.02);
   const FmmOptions quick = {.tolerance = 1e-3, .leaf_size = 24};
   const FmmOptions with_gradient = {.tolerance = 1e-3, .derivatives = true, .leaf_size = 24};
+  const FmmOptions unreduced = {.tolerance = 1e-3, .reduced_precision = false, .leaf_size = 24};
   const Points cube = make_points(Shape::cube, 2000);
   const Points cluster = make_points(Shape::plummer, 2000);
   const Points sphere = make_points(Shape::sphere, 700);
@@ -77,7 +78,9 @@ TEST_P(Plans, SumTinyInputsDirectly) {
 }
 
 TEST_P(Plans, ComputeEachOutputAndRightHandSideAsIfAlone) {
-  Solver<double> solver(device(), laplace, with_gradient);
+  Solver<double> solver(
+      device(), laplace,
+      {.tolerance = 1e-3, .derivatives = true, .reduced_precision = false, .leaf_size = 24});
   solver.set_points(cube, sphere);
   const Values both = signed_charges(4000);
   const Fields together = solver.expect_accurate(both);
@@ -184,7 +187,7 @@ TEST_P(Plans, KeepFullPrecisionOnRequest) {
 }
 
 TEST_P(Plans, ExportThePairsThatTheFarFieldLacks) {
-  Solver<double> solver(device(), softened, quick);
+  Solver<double> solver(device(), softened, unreduced);
   solver.set_points(cluster);
   expect_parts_to_add_up(solver);
   EXPECT_LT(solver.fmm.near_pair_count(), 2000 * 2000 / 2);
@@ -194,13 +197,18 @@ TEST_P(Plans, ExportThePairsThatTheFarFieldLacks) {
   expect_parts_to_add_up(solver);
   solver.set_points({}, sphere);
   EXPECT_EQ(near_rows(solver), Rows(700));
+
+  Solver<double> in_float(device(), softened, quick);
+  in_float.set_points(cluster);
+  expect_parts_to_add_up(in_float, 1e-6);
 }
 
 TEST_P(Plans, CountPairsWithinTheRadiusAsNear) {
   const Points targets = make_points(Shape::plummer, 300, 5);
   for (const double radius : {0.01, 0.1, 3.0}) {
-    Solver<double> solver(device(), softened,
-                          {.tolerance = 1e-3, .near_radius = radius, .leaf_size = 4});
+    Solver<double> solver(
+        device(), softened,
+        {.tolerance = 1e-3, .near_radius = radius, .reduced_precision = false, .leaf_size = 4});
     solver.set_points(cluster, targets);
     const Rows rows = near_rows(solver);
     int missing = 0;
@@ -218,9 +226,10 @@ TEST_P(Plans, CountPairsWithinTheRadiusAsNear) {
 }
 
 TEST_P(Plans, DropTheOwnTermButNotATwin) {
-  Solver<double> whole(device(), softened, quick);
-  Solver<double> solver(device(), softened,
-                        {.tolerance = 1e-3, .exclude_self = true, .leaf_size = 24});
+  Solver<double> whole(device(), softened, unreduced);
+  Solver<double> solver(
+      device(), softened,
+      {.tolerance = 1e-3, .exclude_self = true, .reduced_precision = false, .leaf_size = 24});
   Points points = cluster;
   std::copy_n(cluster.begin(), 100, points.begin() + 100);
   whole.set_points(points);

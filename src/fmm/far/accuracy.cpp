@@ -1,6 +1,7 @@
 #include "fmm/far/accuracy.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <sstream>
 #include <utility>
@@ -100,9 +101,11 @@ Accuracy::Accuracy(Kernel kernel, const FmmOptions& options, bool is_float, Accu
 Accuracy Accuracy::with(double aim, bool in_float) const {
   Accuracy other = *this;
   if (aim != aim_) other.probed_.clear();
-  if (aim != aim_ || in_float != in_float_) other.operators_.reset();
   other.aim_ = aim;
   other.in_float_ = in_float;
+  if (aim != aim_ || other.compression_tolerance() != compression_tolerance()) {
+    other.operators_.reset();
+  }
   return other;
 }
 
@@ -138,17 +141,18 @@ Accuracy::Probed Accuracy::sample(double width, int first_order) const {
   for (int order = first_order;; ++order) {
     const double error = probe_error(kernel_, width, order);
     if (error > aim_ * size && order < max_order) continue;
-    return {order, error == 0 ? 0 : error / size};
+    return {order, error == 0 ? 0 : error / size, size};
   }
 }
 
 Accuracy::Probed Accuracy::probe(const Geometry& geometry) {
   const double root = kernel_.traits().homogeneity ? 0 : geometry.rules.root.width();
   if (std::exchange(probed_root_, root) != root) probed_.clear();
-  Probed worst{min_order, 0};
+  Probed worst{min_order, 0, 0};
   for (const double width : widths_of(kernel_, geometry)) {
     const Probed level = probe(width, worst.order);
-    worst = {std::max(worst.order, level.order), std::max(worst.error, level.error)};
+    worst = {std::max(worst.order, level.order), std::max(worst.error, level.error),
+             std::max(worst.size, level.size)};
   }
   return worst;
 }
@@ -157,7 +161,7 @@ int Accuracy::order(const Geometry& geometry) {
   if (options_.order) return *options_.order;
   const double widest = widths_of(kernel_, geometry).front();
   check_wavelengths(kernel_, widest, options_.tolerance);
-  const auto [order, error] = probe(geometry);
+  const auto [order, error, size] = probe(geometry);
   if (error <= first_share * options_.tolerance) return order;
   std::ostringstream where;
   if (!kernel_.traits().homogeneity) where << " in cells of width up to " << widest;
@@ -171,6 +175,24 @@ int Accuracy::order(const Geometry& geometry) {
 
 bool Accuracy::is_within_reach(const Geometry& geometry) {
   return aim_ >= limits_of(in_float_).aim && probe(geometry).error <= 4 * aim_;
+}
+
+bool Accuracy::allows_float(const Geometry& geometry) {
+  constexpr Limits limits = limits_of(true);
+  if (options_.tolerance < limits.tolerance || aim_ < limits.aim) return false;
+  // A kernel that is flat across a leaf has a gradient that only a check would find to be rounding.
+  if (options_.derivatives && !kernel_.traits().homogeneity) return false;
+  // From the root's width down to that of close pairs, with up to three derivatives.
+  constexpr double decades = 30;
+  const double root = geometry.rules.root.width();
+  const double size = std::log10(probe(geometry).size);
+  return std::ranges::all_of(
+      std::array{root, std::ldexp(root, -geometry.sources->depth() - 8)}, [&](double width) {
+        const double length = std::log10(width);
+        return std::abs(size + kernel_.traits().homogeneity.value_or(0) * length) +
+                   3 * std::abs(length) <
+               decades;
+      });
 }
 
 double Accuracy::setup_seconds(const Geometry& geometry) {
@@ -191,8 +213,12 @@ const Operators& Accuracy::operators() const {
   return operators_.value();  // NOLINT(bugprone-unchecked-optional-access): after `prepare`
 }
 
+double Accuracy::compression_tolerance() const {
+  return std::max(compression_share * aim_, limits_of(in_float_).compression);
+}
+
 Operators Accuracy::make_operators(double root_width, int order) const {
-  const double tolerance = std::max(compression_share * aim_, limits_of(in_float_).compression);
+  const double tolerance = compression_tolerance();
   Operators operators(kernel_, root_width, {.order = order, .tolerance = tolerance});
   OperatorTuning tuning{.rank = options_.rank, .tolerance = {}, .planar = true};
   // A level on which the kernel has decayed takes few modes, and none if no pair there matters.

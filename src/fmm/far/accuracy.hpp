@@ -38,6 +38,9 @@ class Accuracy {
   [[nodiscard]] int order(const Geometry& geometry);
   /// Whether the arithmetic and the highest order come close enough to the aim to be worth a try.
   [[nodiscard]] bool is_within_reach(const Geometry& geometry);
+  /// Whether arrays in double can be served in float: it has the digits for the tolerance and the
+  /// aim, and ample range for the kernel's values and derivatives.
+  [[nodiscard]] bool allows_float(const Geometry& geometry);
   /// About how long one core takes to build the operators.
   [[nodiscard]] double setup_seconds(const Geometry& geometry);
 
@@ -53,14 +56,16 @@ class Accuracy {
   struct Probed {
     int order;
     double error;  ///< relative, as the aim is
+    double size;   ///< of the kernel
   };
 
   [[nodiscard]] Accuracy with(double aim, bool in_float) const;
   [[nodiscard]] Probed sample(double width, int first_order) const;
   /// The same, once for each width.
   [[nodiscard]] Probed probe(double width, int first_order);
-  /// The highest order and error of all levels.
+  /// The highest order, error and size of all levels.
   [[nodiscard]] Probed probe(const Geometry& geometry);
+  [[nodiscard]] double compression_tolerance() const;
   [[nodiscard]] Operators make_operators(double root_width, int order) const;
 
   Kernel kernel_;

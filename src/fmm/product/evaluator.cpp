@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "fmm/product/product.hpp"
+#include "fmm/product/scale_steps.hpp"
 #include "tree/backend/dispatch.hpp"
 
 namespace farfold::detail {
@@ -27,6 +28,10 @@ class EvaluatorIn final : public Evaluator {
     inputs_.reserve(device_, from.points * from.components.count, "the charges");
     near_fields_.reserve(device_, to.points * to.components.count * field_values(1),
                          "the near field");
+    if (!in_double) {
+      reserve(largest_, device_, scaled_rhs * FindLargestInput::pieces, "the charges' scales");
+      reserve(scales_, device_, scaled_rhs, "the charges' scales");
+    }
     Buffer<Point> sources = widened(*geometry.sources, stream);
     Buffer<Point> targets;
     if (geometry.targets != geometry.sources) targets = widened(*geometry.targets, stream);
@@ -38,6 +43,36 @@ class EvaluatorIn final : public Evaluator {
   }
 
   void run(const Call& call, const FmmApplyOptions& options) override {
+    if (!needs_scales(call)) return run_as_given(call, options);
+    for (std::int64_t first = 0; first < call.nrhs; first += scaled_rhs) {
+      Call part = call.part(first, std::min(call.nrhs - first, scaled_rhs));
+      for_each_row(call.device, part.nrhs * FindLargestInput::pieces,
+                   FindLargestInput{part.sources, call.from().points.size, largest_.data()},
+                   call.stream);
+      for_each_row(call.device, part.nrhs, ChooseScale{largest_.data(), scales_.data()},
+                   call.stream);
+      part.sources.scales = part.fields.scales = scales_.data();
+      run_as_given(part, options);
+    }
+  }
+
+  [[nodiscard]] SourceValues gathered(const Call& call) const override {
+    // Heaps have been summed there, and mapped dipoles and scaled inputs rounded.
+    if (call.nrhs != 1 || call.from().copies() != 0 || call.sources.map.is_set ||
+        needs_scales(call)) {
+      return call.sources;
+    }
+    return SourceValues::packed(inputs_.data(), call.sources.components, call.shape().dipoles);
+  }
+
+ private:
+  static constexpr bool in_double = std::same_as<Real, double>;
+  /// The right-hand sides that are scaled at a time.
+  static constexpr std::int64_t scaled_rhs = 64;
+
+  static bool needs_scales(const Call& call) { return !in_double && !call.fields.is_float(); }
+
+  void run_as_given(const Call& call, const FmmApplyOptions& options) {
     const PointArray& from = call.from().points;
     const DirectShape shape = call.shape();
     const NearLists& lists = call.near_lists;
@@ -67,15 +102,6 @@ class EvaluatorIn final : public Evaluator {
     options.far_field_only ? product.run_far_field() : product.run();
   }
 
-  [[nodiscard]] SourceValues gathered(const Call& call) const override {
-    // Heaps have been summed there, and mapped dipoles rounded.
-    if (call.nrhs != 1 || call.from().copies() != 0 || call.sources.map.is_set) return call.sources;
-    return SourceValues::packed(inputs_.data(), call.sources.components, call.shape().dipoles);
-  }
-
- private:
-  static constexpr bool in_double = std::same_as<Real, double>;
-
   /// Empty unless the near field needs a copy of the points in double.
   [[nodiscard]] Buffer<Point> widened(const PointTree& tree, Stream stream) const {
     if (!in_double || !tree.points.is_float) return {};
@@ -97,6 +123,8 @@ class EvaluatorIn final : public Evaluator {
   /// One right-hand side's inputs and near fields, in the trees' orders.
   Scratch<Real> inputs_, near_fields_;
   Buffer<Point> wide_sources_, wide_targets_;
+  Buffer<double> largest_;
+  Buffer<Scale> scales_;
 };
 
 }  // namespace

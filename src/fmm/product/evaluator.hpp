@@ -8,8 +8,8 @@
 
 namespace farfold::detail {
 
-/// The FMM at one `Accuracy`, with all the memory that it works in. Its arithmetic may be in double
-/// where the arrays are in float.
+/// The FMM at one `Accuracy`, with all the memory that it works in. Its arithmetic may have
+/// either precision, whatever the arrays'.
 class Evaluator {
  public:
   /// `device` has the memory.

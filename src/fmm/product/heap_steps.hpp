@@ -122,8 +122,10 @@ struct AddOwnHeap {
   [[nodiscard]] FARFOLD_STAGE double input(std::int64_t item, int index, int rhs) const {
     const int component = index / shape.inputs();
     const int axis = index % shape.inputs() - 1;
-    return axis < 0 ? sources.charges.read(item, component, 0, rhs)
-                    : read_dipole(sources, item, component, axis, rhs);
+    const double given = axis < 0 ? sources.charges.read(item, component, 0, rhs)
+                                  : read_dipole(sources, item, component, axis, rhs);
+    return sources.scales != nullptr ? static_cast<Real>(given * sources.scales[rhs].inputs)
+                                     : given;
   }
 };
 

@@ -1,0 +1,124 @@
+// Arrays in double, with arithmetic in float.
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "fmm/oracle.hpp"
+#include "support/devices.hpp"
+
+namespace farfold::test {
+namespace {
+
+constexpr FmmApplyOptions unchecked = {.check = false};
+constexpr FmmOptions coarse = {.tolerance = 1e-3, .leaf_size = 20};
+
+/// Whether no value has more digits than a float, whatever its size.
+bool came_from_floats(const Values& values) {
+  return std::ranges::all_of(values, [](double value) {
+    int exponent = 0;
+    const double bits = std::ldexp(std::frexp(value, &exponent), 24);
+    return bits == std::floor(bits);
+  });
+}
+
+Values times(Values values, double factor) {
+  for (double& value : values) value *= factor;
+  return values;
+}
+
+class Arithmetic : public DeviceTest {
+ protected:
+  Points points = moved(make_points(Shape::cube, 1500), 0.7, {0.1, 0.2, 0.3});
+  Values charges = signed_charges(points.size());
+};
+
+TEST_P(Arithmetic, FollowsTheTolerance) {
+  for (const auto& [options, in_float] : {
+           std::pair{coarse, true},
+           {{.tolerance = 1e-5, .leaf_size = 20}, true},
+           {{.tolerance = 5e-6, .leaf_size = 20}, false},
+           {{.tolerance = 1e-3, .reduced_precision = false, .leaf_size = 20}, false},
+           {{.tolerance = 1e-3, .order = 5, .leaf_size = 20}, false},
+           {{.tolerance = 1e-3, .leaf_size = 1500}, false},
+       }) {
+    SCOPED_TRACE(options.tolerance);
+    Solver<double> solver(device(), Kernel::laplace(), options);
+    solver.set_points(points);
+    EXPECT_EQ(came_from_floats(solver.expect_accurate(charges).potential), in_float);
+    solver.fmm = solver.fmm.linear();
+    EXPECT_FALSE(came_from_floats(solver.expect_accurate(charges).potential));
+  }
+}
+
+TEST_P(Arithmetic, TakesChargesOfAnySizeUnchecked) {
+  Solver<double> solver(device(), Kernel::laplace(), coarse);
+  solver.problem.gradient = true;
+  solver.set_points(points);
+  const Values dipoles = signed_charges(3 * points.size(), 5);
+  for (const bool with_charges : {true, false}) {
+    const Values given = with_charges ? charges : Values();
+    const Fields plain = solver.product(given, dipoles, false, unchecked);
+    EXPECT_TRUE(came_from_floats(plain.gradient));
+    for (const double size : {0x1p-900, 0x1p-140, 0x1p140, 0x1p900}) {
+      const Fields fields =
+          solver.product(times(given, size), times(dipoles, size), false, unchecked);
+      EXPECT_EQ(times(fields.potential, 1 / size), plain.potential);
+      EXPECT_EQ(times(fields.gradient, 1 / size), plain.gradient);
+    }
+  }
+}
+
+TEST_P(Arithmetic, ScalesEachRightHandSideOnItsOwn) {
+  points.insert(points.end(), 20, Point(points[0]));
+  charges = signed_charges(points.size());
+  Solver<double> solver(device(), Kernel::gaussian(0.5),
+                        {.tolerance = 1e-3, .exclude_self = true, .leaf_size = 20});
+  solver.set_points(points);
+  const Values exact = solver.exact(charges).potential;
+  constexpr int nrhs = 67;
+  const auto size = [](int rhs) { return std::ldexp(1, 25 * rhs - 800); };
+  Values all;
+  for (int rhs = 0; rhs < nrhs; ++rhs) {
+    std::ranges::copy(times(charges, size(rhs)), std::back_inserter(all));
+  }
+  const Values potentials = solver.apply(all, unchecked).potential;
+  for (int rhs = 0; rhs < nrhs; ++rhs) {
+    const auto first = potentials.begin() + rhs * std::ssize(points);
+    EXPECT_LT(relative_error(times({first, first + std::ssize(points)}, 1 / size(rhs)), exact),
+              1e-3)
+        << rhs;
+  }
+}
+
+TEST_P(Arithmetic, StaysInDoubleWhereFloatLacksTheRange) {
+  const auto expect_double = [&](const Kernel& kernel, double length) {
+    Solver<double> solver(device(), kernel, coarse);
+    solver.set_points(moved(points, length));
+    const Fields fields = solver.apply(charges, unchecked);
+    EXPECT_FALSE(came_from_floats(fields.potential));
+    expect_close(fields, solver.exact(charges), 1e-3);
+  };
+  expect_double(Kernel::laplace(), 1e-9);
+  expect_double(Kernel::laplace(), 1e11);
+  expect_double(Kernel::multiquadric(1e40), 1);
+}
+
+// Float cannot tell the first two points apart, even as the sum of two floats.
+TEST_P(Arithmetic, KeepsTheDistanceOfClosePairs) {
+  const Points cloud = moved(make_points(Shape::cube, 6000), 2, {-1, -1, -1});
+  charges = signed_charges(cloud.size() + 2);
+  for (const double gap : {1e-6, 1e-11, 1e-19, 1e-45}) {
+    SCOPED_TRACE(gap);
+    Solver<double> solver(device(), Kernel::laplace(), coarse);
+    solver.problem.gradient = true;
+    solver.set_points(joined({{0.3, 0.4, gap}, {0.3, 0.4, 2 * gap}}, cloud));
+    solver.expect_accurate(charges);
+  }
+}
+
+FARFOLD_ON_EACH_DEVICE(Arithmetic);
+
+}  // namespace
+}  // namespace farfold::test
