@@ -35,7 +35,6 @@ constexpr int held_registers = 160;
 /// The steps that the inner loop may take for all of a lane's targets.
 constexpr int held_steps = 600;
 
-int parts_of(Precision precision) { return precision == Precision::detailed ? 6 : 3; }
 int bytes_of(Precision precision) { return precision == Precision::full ? 8 : 4; }
 
 void check(nvrtcResult status, const std::string& log = {}) {
@@ -161,7 +160,7 @@ std::string nvrtc_target(int architecture, std::span<const int> supported) {
 
 CompiledPair compile_pair(const Program& program, Limits limits, Precision precision,
                           int architecture) {
-  const int registers = (parts_of(precision) + program.outputs) * bytes_of(precision) / 4;
+  const int registers = (3 + program.outputs) * bytes_of(precision) / 4;
   const int steps = static_cast<int>(program.steps.size()) + 1;
   for (int held =
            std::clamp(std::min(held_registers / registers, held_steps / steps), 1, most_held);
@@ -181,15 +180,16 @@ decltype(Direct::on_cuda) load_pair(const Device& device, const Program& program
   cudaFuncAttributes attributes{};
   check_cuda(cudaFuncGetAttributes(&attributes, kernel), "loading the direct interaction");
 
-  const int warps = DirectTile{parts_of(precision) + program.inputs, bytes_of(precision)}.warps();
-  return [kernel, warps, doubles = pair.constants,
+  const DirectTile tile{program.inputs, bytes_of(precision)};
+  return [kernel, tile, doubles = pair.constants,
           floats = std::vector<float>(pair.constants.begin(), pair.constants.end())](
              const DirectJob& job, Limits, Stream stream) {
     const void* arguments[] = {&job, floats.data()};
     if (job.precision == Precision::full) arguments[1] = doubles.data();
-    return static_cast<int>(cudaLaunchKernel(kernel, dim3((job.group_count - 1) / warps + 1),
-                                             dim3(warps * warp_lanes),
-                                             const_cast<void**>(arguments), 0, stream.handle()));
+    const int warps = tile.warps(job.group_count);
+    return static_cast<int>(cudaLaunchKernel(
+        kernel, dim3(job.group_count), dim3(warps * warp_lanes), const_cast<void**>(arguments),
+        std::size_t{1} * warps * tile.batch_bytes(), stream.handle()));
   };
 }
 

@@ -111,7 +111,7 @@ using Mode = DirectMode<Precision{)" +
 )" + at_zero +
           R"(  }
 };
-extern "C" __global__ void __launch_bounds__(DirectWarp<Mode, Pair, held>::warps * warp_lanes)
+extern "C" __global__ void __launch_bounds__(most_threads)
 direct(const __grid_constant__ DirectJob job, const __grid_constant__ Pair pair) {
   sum_groups<Mode, held>(job, pair);
 }

@@ -26,11 +26,6 @@ bool any_below(const Number<Real, bytes>& x, const Number<Real, bytes>& bound) {
   return Instructions<bytes>::any_negative((x - bound).raw);
 }
 
-template <class N>
-N square_of(const N (&r)[3]) {
-  return r[0] * r[0] + r[1] * r[1] + r[2] * r[2];
-}
-
 /// The next sources of a group: `point_columns` for their points, then a column for each input.
 template <class Mode>
 class SourceColumns {

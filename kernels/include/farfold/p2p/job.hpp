@@ -38,8 +38,8 @@ struct alignas(4 * sizeof(Real)) Field {
 /// The types of the points and of the arithmetic.
 enum class Precision {
   single,
-  /// Floats, with points in double. Each coordinate, taken from one of its group's targets, becomes
-  /// the sum of two floats.
+  /// Floats, with points in double. These are measured from one of their group's targets, and the
+  /// closest pairs from each other.
   detailed,
   full,
 };
@@ -64,6 +64,20 @@ struct DirectShape {
 #endif
 };
 
+/// 0 along an open axis. On a GPU a division would cost the whole kernel registers.
+struct Periods {
+  Periods() = default;
+  Periods(double x, double y, double z) : lengths{x, y, z}, is_set(x != 0 || y != 0 || z != 0) {
+    for (int axis = 0; axis < 3; ++axis) inverse[axis] = lengths[axis] == 0 ? 0 : 1 / lengths[axis];
+  }
+
+  FARFOLD_HOST_DEVICE double operator[](int axis) const { return lengths[axis]; }
+
+  double lengths[3] = {};
+  double inverse[3] = {};
+  bool is_set = false;
+};
+
 /// For each group, overwrites the fields of its targets with the sums over its runs.
 struct DirectJob {
   Precision precision;
@@ -79,7 +93,7 @@ struct DirectJob {
   /// [target]: the source that `exclude_self` drops. Null if it has the target's index.
   const std::int32_t* own_sources;
   /// Where not 0, each source is moved to its image nearest the group's first target.
-  double period[3] = {};
+  Periods period = {};
 };
 
 }  // namespace farfold::detail

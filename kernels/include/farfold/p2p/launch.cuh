@@ -24,8 +24,14 @@ struct LimitedPair : Pair {
   Real at_zero[Pair::outputs] = {};
 };
 
+/// Left alone, nvcc spends a fifth more on staging, and fewer warps fit.
+template <class Mode>
+inline constexpr int direct_registers = sizeof(typename Mode::Real) == 8         ? 128
+                                        : sizeof(typename Mode::Coordinate) == 8 ? 80
+                                                                                 : 72;
+
 template <class Mode, class Pair>
-__global__ void __launch_bounds__(DirectWarp<Mode, Pair, most_held>::warps* warp_lanes)
+__global__ void __maxnreg__(direct_registers<Mode>)
     direct_kernel(const __grid_constant__ DirectJob job, const __grid_constant__ Pair pair) {
   sum_groups<Mode, most_held>(job, pair);
 }
@@ -34,10 +40,12 @@ template <class Pair>
 int launch_direct(const Pair& pair, const DirectJob& job, Limits limits, Stream stream) {
   return with_mode(job, [&]<class Mode>(Mode) {
     using Limited = LimitedPair<typename Mode::Real, Pair>;
-    constexpr int warps = DirectWarp<Mode, Limited, most_held>::warps;
+    constexpr DirectTile tile = DirectWarp<Mode, Limited, most_held>::tile;
+    const int warps = tile.warps(job.group_count);
     cudaLaunchConfig_t config = {};
-    config.gridDim = (job.group_count - 1) / warps + 1;
+    config.gridDim = job.group_count;
     config.blockDim = warps * warp_lanes;
+    config.dynamicSmemBytes = std::size_t{1} * warps * tile.batch_bytes();
     config.stream = stream.handle();
     return static_cast<int>(
         cudaLaunchKernelEx(&config, direct_kernel<Mode, Limited>, job, Limited(pair, limits)));

@@ -1,8 +1,8 @@
 #pragma once
 
-// The direct interaction on CUDA, for nvcc and for NVRTC. A warp takes one group. Its lanes form as
-// many teams as fit, each team holds all the targets in registers, and the teams share out the
-// sources. So leaves of any size fill most of a warp.
+// The direct interaction on CUDA, for nvcc and for NVRTC. A block takes one group, and its warps
+// share out the sources. A warp's lanes form as many teams as fit, each team holds all the targets
+// in registers, and the teams share out the warp's sources. So leaves of any size fill most of it.
 //
 // Here a Pair (farfold/p2p/pairs.hpp) also has `add_at_zero(in, sums)`.
 
@@ -11,11 +11,13 @@
 
 namespace farfold::detail {
 
-/// A lane's walk through every 32nd source of a group's runs, laid end to end.
+/// A thread's walk through its share of a group's runs, laid end to end.
 class SourceWalk {
  public:
-  __device__ SourceWalk(const DirectJob& job, const TargetGroup& group, int lane)
-      : run_(job.runs + group.first_run), runs_left_(group.runs), ahead_(lane) {}
+  __device__ SourceWalk(const DirectJob& job, const TargetGroup& group)
+      : run_(job.runs + group.first_run),
+        runs_left_(group.runs),
+        ahead_(static_cast<int>(threadIdx.x)) {}
 
   /// -1 after the last.
   __device__ std::int32_t next() {
@@ -27,7 +29,7 @@ class SourceWalk {
       ahead_ -= run.y - run.x;
     }
     const std::int32_t source = end_ + ahead_;
-    ahead_ += warp_lanes;
+    ahead_ += static_cast<int>(blockDim.x);
     return source;
   }
 
@@ -42,24 +44,28 @@ template <class Mode, class Pair, int held>
 class DirectWarp {
  public:
   using Real = typename Mode::Real;
+  using Coordinate = typename Mode::Coordinate;
   using N = Number<Real>;
-  static constexpr DirectTile tile{Mode::parts + Pair::inputs, sizeof(Real)};
-  static constexpr int batch = tile.batch();
-  static constexpr int warps = tile.warps();
+  static constexpr DirectTile tile{Pair::inputs, sizeof(Real)};
   static constexpr unsigned all_lanes = 0xffffffffU;
 
-  /// A source in shared memory: its parts, and its inputs.
+  /// A source: its coordinates, and its inputs.
   struct alignas(16) Staged {
     Real values[tile.bytes() / sizeof(Real)];
   };
 
+  /// A warp's shared memory.
+  struct Batch {
+    Staged sources[tile.batch()];
+    std::int32_t numbers[tile.batch()];
+  };
+
   /// Serves `count` of the group's targets from `first` on, `held` of them a lane.
-  __device__ DirectWarp(const DirectJob& job, const TargetGroup& group, Staged* staged, int first,
+  __device__ DirectWarp(const DirectJob& job, const TargetGroup& group, Batch& batch, int first,
                         int count)
       : job_(job),
         group_(group),
-        staged_(staged),
-        origin_(Mode::origin(job, group)),
+        batch_(batch),
         first_(first),
         end_(first + count),
         lane_(threadIdx.x % warp_lanes),
@@ -68,28 +74,45 @@ class DirectWarp {
         team_(lane_ / team_size_) {
 #pragma unroll
     for (int t = 0; t < held; ++t) {
-      Mode::read(Mode::point(job.targets, target_number(t)), origin_,
-                 [&](int part, Real value) { targets_[t][part] = N::of(value); });
+      const Coordinate* const x = Mode::point(job.targets, target_number(t));
+      Real square = 0;
+      for (int axis = 0; axis < 3; ++axis) {
+        targets_[t][axis] = N::of(narrowed(x[axis], axis));
+        square += targets_[t][axis].raw * targets_[t][axis].raw;
+      }
+      if (narrows) close_ = ::max(close_, square * (close_share * close_share));
 #pragma unroll
       for (N& sum : sums_[t]) sum = 0;
     }
   }
 
   __device__ void run(const Pair& pair) {
-    SourceWalk walk(job_, group_, lane_);
-    SourceRun guarded = group_.runs == 0 ? SourceRun{} : job_.runs[group_.first_run];
-    for (int count = batch; count == batch;) {
+    SourceWalk walk(job_, group_);
+    // The rounds of staging that reach into the first run.
+    const SourceRun first = narrows || group_.runs == 0 ? SourceRun{} : job_.runs[group_.first_run];
+    int guarded = (first.end - first.begin + blockDim.x - 1) / blockDim.x;
+    for (int count = tile.batch(); count == tile.batch(); guarded -= rounds) {
       count = stage(walk);
       int index = team_ < teams_ ? team_ : count;
-      const int close = ::min(count, guarded.end - guarded.begin);
-      add<true>(pair, index, close, guarded.begin);
-      add<false>(pair, index, count, 0);
-      guarded.begin += close;
+      add_guarded(pair, index, narrows ? count : ::min(count, guarded * warp_lanes));
+      if constexpr (!narrows) add_plain(pair, index, count);
+      __syncwarp();
     }
     write();
   }
 
  private:
+  /// Points in double are rounded to float, as measured from the group's first target. That costs a
+  /// pair 4 bits at most, unless it's closer than this share of its target's distance from there.
+  static constexpr bool narrows = sizeof(Coordinate) > sizeof(Real);
+  static constexpr Real close_share = 1.0 / 16;
+  static constexpr int rounds = tile.batch() / warp_lanes;
+
+  [[nodiscard]] __device__ Real narrowed(Coordinate x, int axis) const {
+    if constexpr (narrows) x -= __ldg(Mode::point(job_.targets, group_.first_target) + axis);
+    return static_cast<Real>(x);
+  }
+
   [[nodiscard]] __device__ int target_index(int t) const {
     return first_ + t * team_size_ + lane_ - team_ * team_size_;
   }
@@ -99,9 +122,12 @@ class DirectWarp {
     return group_.first_target + ::min(target_index(t), end_ - 1);
   }
 
+  __device__ void read_source(std::int32_t number, Coordinate (&x)[3]) const {
+    for (int axis = 0; axis < 3; ++axis) x[axis] = __ldg(Mode::point(job_.sources, number) + axis);
+  }
+
   /// Brings the next batch into shared memory, and returns its size.
   __device__ int stage(SourceWalk& walk) const {
-    constexpr int rounds = batch / warp_lanes;
     std::int32_t sources[rounds];
     int count = 0;
 #pragma unroll
@@ -112,22 +138,25 @@ class DirectWarp {
     }
     if (count == 0) return 0;
     const auto* const charges = static_cast<const Real*>(job_.charges);
-    typename Mode::Coordinate x[rounds][3];
+    Coordinate x[rounds][3];
     Real first_input[rounds];
 #pragma unroll
     for (int round = 0; round < rounds; ++round) {
-      const auto* const point = Mode::point(job_.sources, sources[round]);
-      for (int axis = 0; axis < 3; ++axis) x[round][axis] = point[axis];
-      if (Pair::inputs == 1) first_input[round] = charges[sources[round]];
+      read_source(sources[round], x[round]);
+      if (Pair::inputs == 1) first_input[round] = __ldg(charges + sources[round]);
+    }
+    if (Mode::is_periodic(job_)) {
+#pragma unroll
+      for (auto& point : x) Mode::wrap(job_, group_, point);
     }
 #pragma unroll
     for (int round = 0; round < rounds; ++round) {
-      Staged* const staged = staged_ + round * warp_lanes;
-      if (Mode::is_periodic(job_)) Mode::wrap(job_, group_, x[round]);
-      Mode::read(x[round], origin_,
-                 [&](int part, Real value) { staged[lane_].values[part] = value; });
+      Staged* const staged = batch_.sources + round * warp_lanes;
+      batch_.numbers[round * warp_lanes + lane_] = sources[round];
+      for (int axis = 0; axis < 3; ++axis)
+        staged[lane_].values[axis] = narrowed(x[round][axis], axis);
       if constexpr (Pair::inputs == 1) {
-        staged[lane_].values[Mode::parts] = first_input[round];
+        staged[lane_].values[3] = first_input[round];
       } else {
         // Neighbouring lanes read neighbouring values.
 #pragma unroll 8
@@ -135,8 +164,7 @@ class DirectWarp {
           const unsigned owner = (step * unsigned{warp_lanes} + lane_) / Pair::inputs;
           const unsigned input = (step * unsigned{warp_lanes} + lane_) % Pair::inputs;
           const std::int64_t source = __shfl_sync(all_lanes, sources[round], owner);
-          staged[owner].values[Mode::parts + input] =
-              __ldg(charges + source * Pair::inputs + input);
+          staged[owner].values[3 + input] = __ldg(charges + source * Pair::inputs + input);
         }
       }
     }
@@ -144,34 +172,77 @@ class DirectWarp {
     return count;
   }
 
-  /// Adds this team's share of the staged sources from `index` up to `end`. If `guarded`, they may
-  /// be at distance zero, and their numbers start at `first_source`.
-  template <bool guarded>
-  __device__ void add(const Pair& pair, int& index, int end, std::int32_t first_source) {
-#pragma unroll 1
-    for (; index < end; index += teams_) {
-      const Staged staged = staged_[index];
-      N source[Mode::parts];
-      N in[Pair::inputs];
+  /// One staged source as the lane's targets see it.
+  struct Pairs {
+    __device__ Pairs(const Staged staged, const N (&targets)[held][3]) {
 #pragma unroll
-      for (int part = 0; part < Mode::parts; ++part) source[part] = N::of(staged.values[part]);
-#pragma unroll
-      for (int i = 0; i < Pair::inputs; ++i) in[i] = N::of(staged.values[Mode::parts + i]);
+      for (int i = 0; i < Pair::inputs; ++i) in[i] = N::of(staged.values[3 + i]);
 #pragma unroll
       for (int t = 0; t < held; ++t) {
-        const Separation<N> d(targets_[t], source);
-        if (!guarded || d.r[0].raw != 0 || d.r[1].raw != 0 || d.r[2].raw != 0) {
-          pair.add(d.r, d.square(), in, sums_[t]);
-        } else if (pair.has_limits &&
-                   first_source + index != excluded_source(job_, target_number(t))) {
-          pair.add_at_zero(in, sums_[t]);
+        for (int axis = 0; axis < 3; ++axis)
+          r[t][axis] = targets[t][axis] - N::of(staged.values[axis]);
+        square[t] = square_of(r[t]);
+      }
+    }
+
+    N in[Pair::inputs];
+    N r[held][3];
+    N square[held];
+  };
+
+  __device__ void add(const Pair& pair, const Pairs& pairs) {
+#pragma unroll
+    for (int t = 0; t < held; ++t) pair.add(pairs.r[t], pairs.square[t], pairs.in, sums_[t]);
+  }
+
+  /// Adds this team's share of the staged sources from `index` up to `end`. None is close.
+  __device__ void add_plain(const Pair& pair, int index, int end) {
+#pragma unroll 1
+    for (; index < end; index += teams_) add(pair, {batch_.sources[index], targets_});
+  }
+
+  /// The same for sources that may be close, or at distance zero.
+  __device__ void add_guarded(const Pair& pair, int& index, int end) {
+#pragma unroll 1
+    for (; index < end; index += teams_) {
+      Pairs pairs(batch_.sources[index], targets_);
+      bool any_close = held < most_held;  // a dear Pair is compiled once less
+#pragma unroll
+      for (int t = 0; t < held; ++t) any_close |= pairs.square[t].raw <= close_;
+      if (__builtin_expect(!any_close, 1)) {
+        add(pair, pairs);
+        continue;
+      }
+      const std::int32_t number = batch_.numbers[index];
+#pragma unroll
+      for (int t = 0; t < held; ++t) {
+        if (pairs.square[t].raw > close_ || is_apart(t, number, pairs)) {
+          pair.add(pairs.r[t], pairs.square[t], pairs.in, sums_[t]);
+        } else if (pair.has_limits && number != excluded_source(job_, target_number(t))) {
+          pair.add_at_zero(pairs.in, sums_[t]);
         }
       }
     }
-    __syncwarp();
   }
 
-  /// Adds the teams' sums in a fixed order, and lets the first team write them.
+  /// Measures a close pair anew, from the points as they were given.
+  __device__ bool is_apart(int t, std::int32_t source, Pairs& pairs) const {
+    Coordinate r[3];
+    if constexpr (narrows) {
+      read_source(source, r);
+      if (Mode::is_periodic(job_)) Mode::wrap(job_, group_, r);
+      for (int axis = 0; axis < 3; ++axis) {
+        r[axis] = __ldg(Mode::point(job_.targets, target_number(t)) + axis) - r[axis];
+        pairs.r[t][axis] = r[axis];
+      }
+      pairs.square[t] = square_of(pairs.r[t]);
+    } else {
+      for (int axis = 0; axis < 3; ++axis) r[axis] = pairs.r[t][axis].raw;
+    }
+    return r[0] != 0 || r[1] != 0 || r[2] != 0;
+  }
+
+  /// Adds the teams' sums and then the warps' in a fixed order. Each warp's first team writes.
   __device__ void write() {
     for (int step = 1; step < teams_; step *= 2) {
 #pragma unroll
@@ -184,43 +255,47 @@ class DirectWarp {
     struct alignas(Pair::outputs * sizeof(Real) % 16 == 0 ? 16 : sizeof(Real)) Output {
       Real values[Pair::outputs];
     };
+    Output* const outputs = static_cast<Output*>(job_.fields) + group_.first_output;
+    for (unsigned turn = 0; turn < blockDim.x; turn += warp_lanes) {
+      if (turn != 0) __syncthreads();
 #pragma unroll
-    for (int t = 0; t < held; ++t) {
-      if (team_ != 0 || target_index(t) >= end_) break;
-      Output output;
+      for (int t = 0; t < held; ++t) {
+        if (threadIdx.x - turn >= static_cast<unsigned>(team_size_) || target_index(t) >= end_)
+          break;
+        Output output = turn == 0 ? Output{} : outputs[target_index(t)];
 #pragma unroll
-      for (int i = 0; i < Pair::outputs; ++i) output.values[i] = sums_[t][i].raw;
-      static_cast<Output*>(job_.fields)[group_.first_output + target_index(t)] = output;
+        for (int i = 0; i < Pair::outputs; ++i) output.values[i] += sums_[t][i].raw;
+        outputs[target_index(t)] = output;
+      }
     }
   }
 
   const DirectJob& job_;
   const TargetGroup& group_;
-  Staged* staged_;
-  const typename Mode::Coordinate* origin_;
+  Batch& batch_;
   int first_, end_;
   int lane_, team_size_, teams_, team_;
-  N targets_[held][Mode::parts];
+  Real close_ = 0;  ///< the square of the distance up to which a pair is measured anew
+  N targets_[held][3];
   N sums_[held][Pair::outputs];
 };
 
-/// The body of a kernel whose blocks have `DirectTile::warps` warps.
+/// The body of a kernel that is launched as `DirectTile` says.
 template <class Mode, int held, class Pair>
 __device__ __forceinline__ void sum_groups(const DirectJob& job, const Pair& pair) {
   using Warp = DirectWarp<Mode, Pair, held>;
-  __shared__ typename Warp::Staged staged[Warp::warps][Warp::batch];
-  const unsigned warp = threadIdx.x / warp_lanes;
-  const unsigned index = blockIdx.x * Warp::warps + warp;
-  if (index >= static_cast<unsigned>(job.group_count)) return;
-  const TargetGroup group = job.groups[index];
+  static_assert(sizeof(typename Warp::Batch) == Warp::tile.batch_bytes());
+  extern __shared__ float4 batches[];
+  auto& batch = reinterpret_cast<typename Warp::Batch*>(batches)[threadIdx.x / warp_lanes];
+  const TargetGroup group = job.groups[blockIdx.x];
   if constexpr (held == most_held) {
-    Warp(job, group, staged[warp], 0, group.targets).run(pair);
+    Warp(job, group, batch, 0, group.targets).run(pair);
   } else {
     for (int first = 0; first < group.targets;) {
       int count = ::min(group.targets - first, held * warp_lanes);
       // One team that leaves many lanes idle is slower than two full ones and a second pass.
       if (count > 16 * held && count <= 24 * held) count = 16 * held;
-      Warp(job, group, staged[warp], first, count).run(pair);
+      Warp(job, group, batch, first, count).run(pair);
       first += count;
     }
   }
