@@ -3,6 +3,7 @@ target_sources(farfold_core PRIVATE
   cpu/compressed_engine.cpp cpu/packed_basis.cpp cpu/packed_matrices.cpp cpu/pruning.cpp)
 if(FARFOLD_CUDA)
   target_sources(farfold_core PRIVATE
-    steps.cu cuda/compressed_engine.cpp cuda/device_basis.cpp cuda/device_matrices.cpp)
+    steps.cu cuda/compressed_engine.cpp cuda/device_basis.cpp cuda/device_matrices.cpp
+    cuda/pack_steps.cu)
   target_link_libraries(farfold_core PRIVATE CUDA::cublas)
 endif()

@@ -34,13 +34,6 @@ void copy_run(const Real* from, int count, Real* to) {
 
 }  // namespace
 
-void Assembler::place_slab(const Matrix& rows, int slab, Matrix& all) const {
-  for (int t = 0; t < target_.components; ++t) {
-    copy_rows(rows.view().row_range(t * slab_nodes(), slab_nodes()),
-              all[t * nodes() + slab * slab_nodes()], all.columns());
-  }
-}
-
 KernelAssembler::KernelAssembler(const Kernel& kernel, int order, double width, bool transposed)
     : Assembler(space_of(kernel, order, false), space_of(kernel, order, true), transposed),
       kernel_(&kernel),
@@ -72,6 +65,28 @@ Matrix KernelAssembler::sample(const Offset& offset, int slab) const {
     KernelAccess::evaluate(*kernel_, r[0], r[1], r[2], plane, samples[i]);
   }
   return samples;
+}
+
+void KernelAssembler::sample_orbit(int position, std::span<const Site> sites,
+                                   double* values) const {
+  const auto count = static_cast<int>(sites.size());
+  const std::array node = target().digits_at(target().mirror_images(position)[0]);
+  Matrix r(6, count);  // [axis][mirrored]
+  for (int row = 0; row < 6; ++row) {
+    const int axis = row / 2;
+    const int own = row % 2 == 0 ? node[axis] : order() - 1 - node[axis];
+    std::array<double, max_order> gaps{};
+    for (int i = 0; i < order(); ++i) gaps[i] = gaps_[gap_index_[i * order() + own]];
+    const auto cells = std::array{&Offset::x, &Offset::y, &Offset::z}[axis];
+    for (int i = 0; i < count; ++i) {
+      r[row][i] = (gaps[sites[i].node[axis]] - sites[i].offset.*cells) * width_;
+    }
+  }
+  const std::ptrdiff_t size = std::ssize(sites) * source().components * target().components;
+  for (int image = 0; image < 8; ++image) {
+    KernelAccess::evaluate(*kernel_, r[image >> 2], r[2 + (image >> 1 & 1)], r[4 + (image & 1)],
+                           count, values + image * size);
+  }
 }
 
 /// Spreads one entry of the kernel, for the source nodes (i, j, k) of one i.
@@ -107,8 +122,7 @@ void KernelAssembler::spread_as(const Matrix& samples, Slab<Real> to) const {
     for (int i = 0; i < order(); ++i) {
       Real* const rows = to.first + (s * order() + i) * slab_nodes() * to.row_stride;
       for (int t = 0; t < targets; ++t) {
-        const int entry = is_transposed() ? s * targets + t : t * sources + s;
-        spread_plane(samples[i] + entry * gaps_.size() * gaps_.size(), lines.data(),
+        spread_plane(samples[i] + entry(t, s) * gaps_.size() * gaps_.size(), lines.data(),
                      rows + t * to.component_stride, to.row_stride);
       }
     }
@@ -120,14 +134,5 @@ void KernelAssembler::spread(const Matrix& samples, AnySlab to) const {
 }
 
 double unit_of(double peak) { return std::isnormal(peak) ? std::ldexp(1.0, std::ilogb(peak)) : 0; }
-
-void normalise(std::span<double> values, double unit) {
-  constexpr double negligible = 1e-100;
-  const double inverse = 1 / unit;
-  for (double& value : values) {
-    const double scaled = value * inverse;
-    value = std::abs(scaled) < negligible ? 0 : scaled;
-  }
-}
 
 }  // namespace farfold::detail

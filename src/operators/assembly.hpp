@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <span>
 #include <variant>
 #include <vector>
 
@@ -19,6 +21,12 @@ struct Slab {
   std::ptrdiff_t component_stride;
 };
 using AnySlab = std::variant<Slab<float>, Slab<double>>;
+
+/// A node of the source cell at an offset.
+struct Site {
+  Offset offset;
+  std::array<int, 3> node;
+};
 
 /// Gives the dense operators between cells of one width, a slab at a time. Slab i holds every
 /// source value's row, and for each target component the columns of the order^2 nodes (i, j, k).
@@ -43,6 +51,16 @@ class Assembler {
   [[nodiscard]] virtual Matrix sample(const Offset& offset, int slab) const = 0;
   virtual void spread(const Matrix& samples, AnySlab to) const = 0;
 
+  /// The values from `sites` to the 8 mirror images of the target's node at `position`, as
+  /// [image][entry][site].
+  virtual void sample_orbit(int position, std::span<const Site> sites, double* values) const = 0;
+  [[nodiscard]] int entry(int target, int source) const {
+    return transposed_ ? source * target_.components + target
+                       : target * source_.components + source;
+  }
+  /// Whether neighbouring nodes have like values, so that a sample of them speaks for the rest.
+  [[nodiscard]] virtual bool is_smooth() const = 0;
+
   /// Room for a slab, and the place in it for `spread`.
   [[nodiscard]] Matrix slab_matrix() const {
     return {source_.size(), target_.components * slab_nodes()};
@@ -50,9 +68,6 @@ class Assembler {
   [[nodiscard]] Slab<double> slab_in(Matrix& matrix) const {
     return {matrix[0], matrix.columns(), slab_nodes()};
   }
-
-  /// Copies a row for each column of a slab to those of the same target values in `all`.
-  void place_slab(const Matrix& rows, int slab, Matrix& all) const;
 
  private:
   Space source_, target_;
@@ -67,6 +82,8 @@ class KernelAssembler final : public Assembler {
 
   [[nodiscard]] Matrix sample(const Offset& offset, int slab) const override;
   void spread(const Matrix& samples, AnySlab to) const override;
+  void sample_orbit(int position, std::span<const Site> sites, double* values) const override;
+  [[nodiscard]] bool is_smooth() const override { return true; }
 
  private:
   template <class Real>
@@ -84,8 +101,5 @@ class KernelAssembler final : public Assembler {
 
 /// The power of two that brings `peak` into [1, 2), or 0 if `peak` has underflowed.
 double unit_of(double peak);
-
-/// Divides by `unit`, and zeroes what is then so small that it could only slow arithmetic down.
-void normalise(std::span<double> values, double unit);
 
 }  // namespace farfold::detail

@@ -1,5 +1,6 @@
 #include "operators/chebyshev.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
@@ -97,7 +98,8 @@ ChargeModel::ChargeModel(int order)
       corner_moment_(second_moment(order, corner)) {
   const Matrix lagrange = lagrange_coefficients(order);
   for (int i = 0; i < order; ++i) {
-    for (int n = 0; n < order; n += 2) mean_[i] += lagrange[i][n] * uniform(n);
+    const int image = std::min(i, order - 1 - i);  // so that the mean is exactly even
+    for (int n = 0; n < order; n += 2) mean_[i] += lagrange[image][n] * uniform(n);
   }
 }
 

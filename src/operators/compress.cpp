@@ -4,221 +4,168 @@
 #include "operators/compress.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
-#include <numeric>
 #include <utility>
 
 #include "core/arithmetic.hpp"
 #include "core/memory.hpp"
 #include "core/nvtx_range.hpp"
+#include "operators/fields.hpp"
+#include "operators/modes.hpp"
 #include "operators/parallel.hpp"
-#include "operators/spectrum.hpp"
-#include "operators/subspace.hpp"
 #include "operators/truncation.hpp"
 
 namespace farfold::detail {
 namespace {
 
-/// Real charges give larger errors than the models of `estimate_truncation`.
+/// Real charges give larger errors than the models of `Truncation`.
 constexpr double margin = 2;
-constexpr double least_budget = 1e-13;
+/// The modes stored are a multiple of this, unless they run out.
+constexpr int mode_multiple = 32;
 
-void scale_rows(Matrix& matrix, std::span<const double> factors) {
-  for (int i = 0; i < matrix.rows(); ++i) {
-    for (int j = 0; j < matrix.columns(); ++j) matrix[i][j] *= factors[i];
-  }
+/// The share of the error budget that the skeleton of each side aims at.
+constexpr double skeleton_share = 1.0 / 16;
+
+/// The skeletons of the sources and of the targets.
+using Skeletons = std::array<Skeleton, 2>;
+
+/// None if the kernel vanishes at those offsets.
+std::optional<Skeletons> find_skeletons(const CompressionJob& job,
+                                        std::span<const OffsetClass> offsets, SkeletonAim aim) {
+  Skeleton targets = find_skeleton(job.operators, offsets, aim);
+  if (targets.unit == 0) return std::nullopt;
+  Skeleton sources = job.transposed != nullptr ? find_skeleton(*job.transposed, offsets, aim)
+                                               : source_skeleton(job.operators, targets);
+  if (sources.unit == 0) return std::nullopt;
+  return Skeletons{std::move(sources), std::move(targets)};
 }
 
-/// Turns the subspace's vectors so that a random charge's components along them are uncorrelated,
-/// and returns each one's root mean square.
-std::vector<double> decorrelate(Subspace& subspace, const ChargeModel& charges, bool is_complex) {
-  const Matrix moments = product(
-      subspace.vectors, subspace.classes.split(charges.second_moment_times(subspace.nodal())));
-  std::vector<double> amplitudes;
-  for (Matrix& block : subspace.vectors) {
-    const auto first = static_cast<int>(amplitudes.size());
-    Spectrum turn = eigenpairs(
-        copied(moments.view().row_range(first, block.rows()).column_range(first, block.rows())));
-    if (is_complex) pair_up(turn, 1);
-    block = product(turn.vectors, block);
-    for (const double energy : turn.energies) amplitudes.push_back(std::sqrt(energy));
-  }
-  return amplitudes;
+/// The modes are sought inside the skeletons, which must leave room to choose and to round up.
+SkeletonAim aim_of(const CompressionJob& job, double budget) {
+  if (job.rank) return {.spare_vectors = *job.rank + *job.rank / 2 + mode_multiple};
+  return {skeleton_share * budget, mode_multiple, budget / 2};
 }
 
-enum class Side { source, target };
-
-/// The singular vectors of all operators on one side, for each block of coordinates apart.
-std::vector<Spectrum> side_spectra(const ModalOperators& modal, Side side,
-                                   std::span<const int> starts, double floor) {
-  std::vector<Spectrum> spectra(starts.size() - 1);
-  parallel_for(static_cast<int>(spectra.size()), [&](int block) {
-    const int first = starts[block];
-    const int size = starts[block + 1] - first;
-    const auto piece = [&](int index) {
-      const MatrixView matrix = modal.matrices[index];
-      Matrix rows = side == Side::source ? copied(matrix.row_range(first, size))
-                                         : transposed(matrix.column_range(first, size));
-      const double weight = std::sqrt(modal.offsets[index].weight);
-      for (double& value : rows.values()) value *= weight;
-      return rows;
-    };
-    spectra[block] =
-        singular_spectrum({size, static_cast<int>(modal.offsets.size()), piece}, floor);
-    if (modal.is_complex) pair_up(spectra[block], 1);
-  });
-  return spectra;
-}
-
-double weighted_energy(const ModalOperators& modal) {
-  std::vector<double> energies(modal.offsets.size());
-  parallel_for(static_cast<int>(energies.size()), [&](int index) {
-    energies[index] = modal.offsets[index].weight * square_sum(modal.matrices[index].values());
-  });
-  return std::reduce(energies.begin(), energies.end());
-}
-
-/// The change of one side's coordinates to its singular vectors, sorted by falling energy.
-class Turn {
- public:
-  /// `starts` bounds the blocks of coordinates that may not mix. Zero modes fill up to `size`.
-  Turn(const ModalOperators& modal, Side side, std::span<const int> starts, double floor, int size)
-      : parity(size) {
-    std::vector<Spectrum> spectra = side_spectra(modal, side, starts, floor);
-    for (const Mode& mode : merge_by_energy(spectra)) {
-      parity[sorted_.size()] = mode.block;
-      sorted_.push_back(starts[mode.block] + mode.index);
-    }
-    for (Spectrum& block : spectra) blocks_.push_back(std::move(block.vectors));
-  }
-
-  /// From a row a coordinate to a row a mode.
-  Matrix operator()(const Matrix& rows) const {
-    const Matrix turned = product(blocks_, rows);
-    Matrix result(static_cast<int>(parity.size()), rows.columns());
-    for (int i = 0; i < turned.rows(); ++i)
-      std::copy_n(turned[sorted_[i]], rows.columns(), result[i]);
-    return result;
-  }
-
-  std::vector<std::uint8_t> parity;
-
- private:
-  BlockDiagonal blocks_;
-  std::vector<int> sorted_;
-};
-
-/// Changes the operators and bases to as many modes on either side.
-void turn_to_modes(ModalOperators& modal, std::span<const int> source_starts,
-                   std::span<const int> target_starts, double resolution) {
-  const int size = std::max(source_starts.back(), target_starts.back());
-  const double floor = weighted_energy(modal) * resolution * resolution / size;
-  const Turn source(modal, Side::source, source_starts, floor, size);
-  const Turn target(modal, Side::target, target_starts, floor, size);
-  modal.source_parity = source.parity;
-  modal.target_parity = target.parity;
-  modal.source_basis = source(modal.source_basis);
-  modal.target_basis = target(modal.target_basis);
-  parallel_for(static_cast<int>(modal.matrices.size()), [&](int index) {
-    Matrix& matrix = modal.matrices[index];
-    matrix = source(transposed(target(transposed(matrix))));
-  });
-}
-
-struct Subspaces {
-  Subspace source, target;
-
-  [[nodiscard]] int size() const { return std::max(source.size(), target.size()); }
-};
-
-Subspaces find_subspaces(const CompressionJob& job, std::span<const OffsetClass> offsets,
-                         double error_budget) {
-  Subspace target = find_subspace(job.operators, offsets, error_budget);
-  Subspace source = job.transposed != nullptr && target.unit != 0
-                        ? find_subspace(*job.transposed, offsets, error_budget)
-                        : column_subspace(job.operators, target);
-  return {std::move(source), std::move(target)};
-}
-
-/// Fills the matrices and bases in the subspaces' own coordinates, with the source side whitened.
-void project_all(ModalOperators& modal, const CompressionJob& job, Subspaces& spaces) {
-  std::vector<double> amplitudes = decorrelate(spaces.source, job.multipoles, modal.is_complex);
-  const auto size = static_cast<double>(spaces.size());
-  require_capacity(Device::cpu(),
-                   static_cast<double>(modal.offsets.size()) * size * size * sizeof(double),
-                   "compressing the operators");
-  modal.matrices.resize(modal.offsets.size());
-  parallel_for(static_cast<int>(modal.offsets.size()), [&](int index) {
-    modal.matrices[index] =
-        project(job.operators, spaces.source, spaces.target, modal.offsets[index].offset);
-    scale_rows(modal.matrices[index], amplitudes);
-  });
-  modal.target_basis = transposed(spaces.target.nodal());
-  modal.source_basis = transposed(spaces.source.nodal());
-  for (double& amplitude : amplitudes) amplitude = 1 / amplitude;
-  scale_rows(modal.source_basis, amplitudes);
-}
-
-/// The bounds of the 8 classes if mirrors apply, and otherwise of one block.
-std::vector<int> block_starts(const Subspace& subspace, bool mirrors_apply) {
-  std::vector<int> starts{0};
-  for (const Matrix& block : subspace.vectors) starts.push_back(starts.back() + block.rows());
-  return mirrors_apply ? starts : std::vector{0, starts.back()};
-}
-
-/// Lays the leading `set.modes` of `modes` out as `basis.space` says.
-void store(const Matrix& modes, std::span<const std::uint8_t> parity, const OperatorSet& set,
-           Basis& basis) {
-  const std::vector<int> places = basis.space.places();
-  basis.vectors.resize(set.modes * places.size());
-  for (int mode = 0; mode < set.modes; ++mode) {
-    for (int i = 0; i < modes.columns(); ++i) {
-      basis.vectors[mode * places.size() + places[i]] = modes[mode][i];
+/// [mode][component]: the mean multipole of a unit charge.
+Matrix mean_modes(const CompressionJob& job, const Skeleton& skeleton, const Projection& projection,
+                  const Modes& modes) {
+  const Matrix mean =
+      skeleton.classes.split(job.multipoles.mean(job.operators.source().components));
+  Matrix result(modes.size(), mean.columns());
+  for (int block = 0; block < projection.blocks(); ++block) {
+    const Matrix& vectors = projection.frames[block].vectors;
+    const Matrix part = product(
+        modes.leading(modes.copies()[0], block, modes.size()),
+        product(vectors, mean.view().row_range(projection.frames[block].first, vectors.columns())));
+    for (int i = 0; i < part.rows(); ++i) {
+      std::ranges::copy(part.row(i), result[modes.places(block)[i]]);
     }
   }
-  if (set.has_parity) basis.parity.assign(parity.begin(), parity.begin() + set.modes);
+  return result;
 }
 
-/// Stores the leading `set.modes` modes with entries near 1, and returns the factor taken out.
-double store(ModalOperators& modal, OperatorSet& set) {
-  const auto count = static_cast<int>(modal.offsets.size());
-  std::vector<double> peaks(count);
-  parallel_for(count, [&](int index) {
-    Matrix& matrix = modal.matrices[index];
-    matrix = copied(matrix.view().row_range(0, set.modes).column_range(0, set.modes));
-    peaks[index] = largest_magnitude(matrix.values());
+/// Lays the leading `set.modes` modes out as their spaces say, those of the sources over `unit`.
+void store_bases(const Skeletons& skeletons, const Projection& projection, const Modes& modes,
+                 double unit, OperatorSet& set) {
+  constexpr int band = 8;
+  const std::array bases = {&set.source, &set.target};
+  const std::array places = {set.source.space.places(), set.target.space.places()};
+  for (Basis* const basis : bases) {
+    basis->vectors.resize(std::size_t{1} * set.modes * basis->space.size());
+    if (set.has_parity) basis->parity.resize(set.modes);
+  }
+  std::vector<std::pair<int, int>> tasks;
+  for (int frame = 0; frame < std::ssize(projection.frames); ++frame) {
+    const int count = modes.leading(modes.copies()[0], frame, set.modes).rows;
+    for (int first = 0; first < count; first += band) tasks.emplace_back(frame, first);
+  }
+  parallel_for(static_cast<int>(tasks.size()), [&](int task) {
+    const auto [frame, first] = tasks[task];
+    const int side = frame / projection.blocks();
+    const int block = frame % projection.blocks();
+    const MatrixView all = modes.leading(modes.copies()[0], frame, set.modes);
+    const int count = std::min(band, all.rows - first);
+    Matrix coordinates(bases[side]->space.size(), count);
+    copy_rows(transposed(product(all.row_range(first, count), projection.frames[frame].vectors)),
+              coordinates[projection.frames[frame].first], count);
+    Matrix nodal = skeletons[side].classes.merge(coordinates);
+    normalise(nodal.values(), side == 0 ? unit : 1);
+    for (int j = 0; j < count; ++j) {
+      const int mode = modes.places(frame)[first + j];
+      if (set.has_parity) bases[side]->parity[mode] = static_cast<std::uint8_t>(block);
+      double* const vector = &bases[side]->vectors[mode * places[side].size()];
+      for (int i = 0; i < nodal.rows(); ++i) vector[places[side][i]] = nodal[i][j];
+    }
   });
-  const double matrix_unit = unit_of(largest_magnitude(peaks));
-  const std::size_t entries = modal.matrices[0].values().size();
-  require_capacity(Device::cpu(), static_cast<double>(offset_count * entries * sizeof(double)),
+}
+
+/// Returns a row of `add_shells` for each stored matrix. Offsets that no copy gives are zero.
+Matrix store_matrices(const Modes& modes, OperatorSet& set) {
+  const std::vector<OffsetClass> offsets = offset_classes(set.has_parity);
+  const auto count = static_cast<int>(offsets.size());
+  set.images.resize(offset_count);
+  for (int i = 0; i < count; ++i) {
+    for (const int axes : offsets[i].mirrors) {
+      set.images[offset_index(mirrored(offsets[i].offset, axes))] = {i, axes};
+    }
+  }
+  std::vector<std::pair<const Modes::Copy*, int>> tasks;
+  for (const Modes::Copy& copy : modes.copies()) {
+    for (int offset = 0; offset < std::ssize(copy.projection->offsets); ++offset) {
+      if (copy.gives(offset)) tasks.emplace_back(&copy, offset);
+    }
+  }
+  const std::size_t entries = std::size_t{1} * set.modes * set.modes;
+  require_capacity(Device::cpu(), static_cast<double>(count * entries * sizeof(double)),
                    "the compressed operators");
-  set.matrices.resize(offset_count * entries);
-  parallel_for(count, [&](int index) {
-    normalise(modal.matrices[index].values(), matrix_unit);
-    for (const int axes : modal.offsets[index].mirrors) {
-      const int image = offset_index(mirrored(modal.offsets[index].offset, axes));
-      modal.add_image(index, axes, set.modes, &set.matrices[image * entries]);
+  set.stored.resize(count * entries);
+  std::vector<double> peaks(count);
+  Matrix shells(count, set.modes);
+  parallel_for(static_cast<int>(tasks.size()), [&](int task) {
+    const auto [copy, offset] = tasks[task];
+    const Projection& projection = *copy->projection;
+    const int i =
+        set.images[offset_index(rotated(projection.offsets[offset].offset, copy->turns))].matrix;
+    const std::span matrix = std::span(set.stored).subspan(i * entries, entries);
+    std::ranges::fill(matrix, 0);  // a page that is read first faults twice
+    for (int source = 0; source < projection.blocks(); ++source) {
+      for (int target = 0; target < projection.blocks(); ++target) {
+        modes.add_turned(*copy, projection.piece(offset, target, source), target, source, set.modes,
+                         matrix.data());
+      }
     }
+    peaks[i] = largest_magnitude(matrix);
+    add_shells(offsets[i].weight, {matrix.data(), set.modes, set.modes, set.modes}, shells[i]);
   });
+  set.stored_scale = 1 / unit_of(largest_magnitude(peaks));
+  return shells;
+}
 
-  store(modal.source_basis, modal.source_parity, set, set.source);
-  store(modal.target_basis, modal.target_parity, set, set.target);
-  // Whitening made the source rows about sqrt(nodes) long.
-  const double basis_unit = unit_of(std::sqrt(set.source.space.nodes()));
-  normalise(set.source.vectors, basis_unit);
-  return matrix_unit * basis_unit;
+/// The offset classes at the narrowest gap, or the others. With `one_of_three`, only the last of
+/// each's rotations.
+std::vector<OffsetClass> offset_group(bool mirrors_apply, bool nearest, bool one_of_three) {
+  std::vector<OffsetClass> group = offset_classes(mirrors_apply);
+  std::erase_if(group, [=](const OffsetClass& entry) {
+    const auto index = [&](int turns) { return offset_index(rotated(entry.offset, turns)); };
+    return (square_gap(entry) == 1) != nearest ||
+           (one_of_three && index(0) < std::max(index(1), index(2)));
+  });
+  return group;
+}
+
+/// The rank that is asked for, or else the least that meets the budget, up to `most`.
+int choose_rank(const CompressionJob& job, std::span<const double> errors, double budget,
+                int most) {
+  const auto needed = std::ranges::count_if(errors, [=](double error) { return error > budget; });
+  const int rank = std::min(job.rank.value_or(static_cast<int>(needed)), most);
+  return round_up(rank, job.operators.target().interleaved ? 2 : 1);
 }
 
 }  // namespace
 
 LevelOperators compress(const CompressionJob& job) {
   const NvtxRange range("operators: compress");
-  const std::optional<int> rank = job.rank;
-  ModalOperators modal;
-  modal.mirrors_apply = job.mirrors_apply;
-  modal.is_complex = job.operators.target().interleaved;
-  modal.offsets = offset_classes(job.mirrors_apply);
-
   const auto result = std::make_shared<OperatorSet>();
   OperatorSet& set = *result;
   set.source.space = job.operators.source();
@@ -229,27 +176,43 @@ LevelOperators compress(const CompressionJob& job) {
 
   set.truncation = {0};
   if (job.tolerance >= 1) return {result, 1};
-  Subspaces spaces = find_subspaces(job, modal.offsets, set.error_budget);
-  if (spaces.target.unit == 0) return {result, 1};
-  const int most_modes = std::max(set.source.space.size(), set.target.space.size());
-  while (rank && spaces.size() < std::min(*rank, most_modes) && set.error_budget > least_budget) {
-    set.error_budget /= 100;
-    spaces = find_subspaces(job, modal.offsets, set.error_budget);
-  }
-  project_all(modal, job, spaces);
-  turn_to_modes(modal, block_starts(spaces.source, set.has_parity),
-                block_starts(spaces.target, set.has_parity), subspace_allowance(set.error_budget));
+  const auto skeletons =
+      find_skeletons(job, offset_classes(set.has_parity), aim_of(job, set.error_budget));
+  if (!skeletons) return {result, 1};
+  const auto& [sources, targets] = *skeletons;
+  // Spare vectors may have taken the skeletons much further than the rest needs to go.
+  const double resolution = std::max({sources.resolution, targets.resolution,
+                                      job.rank ? 0 : skeleton_share * set.error_budget / 2});
+  double residual = std::hypot(sources.residual, targets.residual);
+  const std::vector<Rotation> rotations =
+      set.has_parity ? find_rotations(job.operators, resolution / 10) : std::vector<Rotation>();
 
-  set.truncation = estimate_truncation(modal, job.multipoles.mean(set.source.space.components),
-                                       std::hypot(spaces.source.residual, spaces.target.residual));
-  set.rank = static_cast<int>(std::ranges::count_if(
-      set.truncation, [&](double error) { return error > set.error_budget; }));
-  if (rank) set.rank = std::min(*rank, modal.source_basis.rows());
-  if (modal.is_complex) set.rank = round_up(set.rank, 2);
-  if (rank) set.error_budget = set.truncation[set.rank];
-  set.modes = std::min(round_up(set.rank, rank ? 1 : mode_multiple), modal.source_basis.rows());
+  std::vector<Projection> projections;
+  const auto project = [&](bool nearest, const Skeletons& own) {
+    projections.emplace_back(job.operators,
+                             offset_group(set.has_parity, nearest, !rotations.empty()),
+                             job.multipoles, own[0], own[1], targets.unit, set.has_parity);
+    residual = std::max(residual, std::hypot(own[0].residual, own[1].residual));
+  };
+  project(true, *skeletons);
+  // Fields from afar are smoother, and take a skeleton of their own with fewer nodes.
+  const auto far = find_skeletons(job, offset_group(set.has_parity, false, false), {resolution});
+  if (far) project(false, *far);
+  const Modes modes(projections, rotations, job.operators.target().interleaved, resolution);
+
+  Truncation truncation(modes, mean_modes(job, sources, projections[0], modes), residual);
+  set.rank = choose_rank(job, truncation.errors(), set.error_budget, modes.size());
+  set.modes = std::min(round_up(set.rank, job.rank ? 1 : mode_multiple), modes.size());
+  truncation.sharpen(store_matrices(modes, set));
+  set.truncation = truncation.errors();
   set.truncation.resize(set.modes + 1);
-  return {result, spaces.target.unit * store(modal, set)};
+  set.rank = choose_rank(job, set.truncation, set.error_budget, set.modes);
+  if (job.rank) set.error_budget = set.truncation[set.rank];
+
+  // Whitening made the source modes about sqrt(nodes) long.
+  const double basis_unit = unit_of(std::sqrt(set.source.space.nodes()));
+  store_bases(*skeletons, projections[0], modes, basis_unit, set);
+  return {result, targets.unit * basis_unit / set.stored_scale};
 }
 
 }  // namespace farfold::detail

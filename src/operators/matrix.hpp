@@ -4,6 +4,7 @@
 // instruction set, and their rounding depends on the thread count.
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <span>
 #include <vector>
@@ -26,6 +27,10 @@ struct MatrixView {
   }
   [[nodiscard]] MatrixView column_range(int first, int count) const {
     return {data + first, rows, count, stride};
+  }
+  /// The leading block.
+  [[nodiscard]] MatrixView corner(int height, int width) const {
+    return {data, height, width, stride};
   }
 };
 
@@ -53,9 +58,6 @@ class Matrix {
   std::vector<double> values_;
 };
 
-/// The blocks along the diagonal of a matrix. They need not be square, and may be empty.
-using BlockDiagonal = std::vector<Matrix>;
-
 /// Copies `from` to rows that lie `stride` apart.
 template <class Real>
 void copy_rows(MatrixView from, Real* to, std::ptrdiff_t stride) {
@@ -65,10 +67,25 @@ void copy_rows(MatrixView from, Real* to, std::ptrdiff_t stride) {
 Matrix copied(MatrixView matrix);
 Matrix transposed(MatrixView matrix);
 Matrix product(MatrixView left, MatrixView right);
-Matrix product(const BlockDiagonal& left, MatrixView right);
+/// Writes the product to rows that lie `stride` apart.
+void multiply(MatrixView left, MatrixView right, double* result, std::ptrdiff_t stride);
+
+/// The lower triangular L with L L^T = `symmetric`, which is positive definite.
+Matrix cholesky(const Matrix& symmetric);
+/// The inverse of a lower triangular matrix, times `right`.
+Matrix solve_lower(MatrixView lower, Matrix right);
 
 /// to[i] += factor * from[i]
 void add_scaled(double factor, std::span<const double> from, double* to);
+/// to[i] += factors[i] * from[i]
+void add_products(const double* factors, std::span<const double> from, double* to);
+/// Replaces a with cosine * a + sine * b, and b with cosine * b - sine * a.
+void rotate(double cosine, double sine, std::span<double> a, double* b);
+/// `hadamard` down each column of eight rows. It may work in place.
+void hadamard_rows(const std::array<const double*, 8>& from, const std::array<double*, 8>& to,
+                   int columns, double scale);
+/// Divides by `unit`, and zeroes what is then so small that it could only slow arithmetic down.
+void normalise(std::span<double> values, double unit);
 double dot(std::span<const double> a, const double* b);
 inline double square_sum(std::span<const double> values) { return dot(values, values.data()); }
 double largest_magnitude(std::span<const double> values);

@@ -1,14 +1,18 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "core/large_array.hpp"
 #include "core/memo.hpp"
 #include "farfold/operators.hpp"
+#include "folding.hpp"
+#include "operators/images.hpp"
 #include "operators/sketch.hpp"
 #include "operators/space.hpp"
 
@@ -17,7 +21,7 @@ namespace farfold::detail {
 /// The modes of the sources or of the targets.
 struct Basis {
   Space space;
-  std::vector<double> vectors;  ///< [mode][value]
+  LargeArray<double> vectors;  ///< [mode][value]
   /// [mode]: the axes whose mirrors negate it; the others keep it. A mirror reverses the nodes, and
   /// negates the components that are odd in it. Empty unless the set has parity.
   std::vector<std::uint8_t> parity;
@@ -31,13 +35,13 @@ struct Basis {
 /// block of any size is a valid compression.
 ///
 /// The dense operator of offset d, [source value][target value], is nearly
-/// factor * source^T * matrices[d] * target, where `factor` belongs to a level. The
-/// bases are orthonormal but for the quadrature weights, and the largest entry of `matrices` is
+/// factor * source^T * matrix(d) * target, where `factor` belongs to a level. The
+/// bases are orthonormal but for the quadrature weights, and the largest entry of the matrices is
 /// near 1, so all three fit in a float.
 struct OperatorSet {
   /// The fewest modes that meet the tolerance. 0 if the kernel vanishes at this width.
   int rank = 0;
-  /// The modes stored: `rank` rounded up to a multiple of 32, as far as there are any. Methods
+  /// The modes stored: at least `rank`, and a multiple of 32 as far as there are any. Methods
   /// whose tiles have room for more than `rank` take the extra accuracy. A rank that is asked for
   /// is not rounded.
   int modes = 0;
@@ -47,13 +51,27 @@ struct OperatorSet {
   std::vector<double> truncation;
 
   Basis source, target;
-  LargeArray<double> matrices;  ///< [offset][source mode][target mode]
+  /// [matrix][source mode][target mode]: one for each offset, or with parity for each of the 56
+  /// without a negative component.
+  LargeArray<double> stored;
+  double stored_scale = 1;            ///< multiplies `stored`
+  std::vector<OperatorImage> images;  ///< [offset]
   /// Whether the kernel is even or odd along each axis.
   bool has_parity = false;
+
+  /// Writes the entries of an offset's matrix from one source mode to the target modes from `first`
+  /// on. Beyond `modes` they are zero.
+  void copy_row(int offset, int source_mode, int first, std::span<double> to) const;
 };
 
-/// The folded operators of the leading `rank` <= `set.modes` modes, as
-/// [target class i][term_index(D, m)][source mode a][target mode b]. With x = source * M for
+/// The operators of the leading `rank` <= `set.modes` modes, as [offset][source mode][target mode].
+LargeArray<double> unfolded(const OperatorSet& set, int rank);
+
+inline constexpr int folded_columns = 16;
+using Strip = std::array<double, folded_columns>;
+
+/// The folded operators' entries from one source mode a to the target modes b from `first` on, as
+/// [target class i][term_index(D, m)][b - first]. The set has parity. With x = source * M for
 /// each child o, and the sums of kernels/folding.hpp:
 ///
 ///   X[j][a]    = sum over o of (-1)^(o . (j ^ source.parity[a])) x[o][a]
@@ -61,7 +79,8 @@ struct OperatorSet {
 ///   y[o][b]    = sum over i of (-1)^(o . (i ^ target.parity[b])) Y[i][b]
 ///
 /// The entries hold the transforms' factor 1/8.
-LargeArray<double> fold(const OperatorSet& set, int rank);
+void fold_rows(const OperatorSet& set, int source_mode, int first,
+               std::span<Strip, 8 * term_count> rows);
 
 /// The set whose operator at each offset is the transpose of this one's at the opposite offset.
 OperatorSet transposed(const OperatorSet& set);

@@ -49,25 +49,13 @@ void check_kernel(const Kernel& kernel, double root_width) {
   }
 }
 
-/// The leading `rank` modes of a set, packed as `CompressedOperators` lays them out.
-std::vector<double> pack_matrices(const detail::OperatorSet& set) {
-  const std::ptrdiff_t modes = set.modes;
-  const std::ptrdiff_t rank = set.rank;
-  std::vector<double> packed(offset_count * rank * rank);
-  for (int index = 0; index < offset_count; ++index) {
-    detail::copy_rows({set.matrices.data() + index * modes * modes, set.rank, set.rank, modes},
-                      packed.data() + index * rank * rank, rank);
-  }
-  return packed;
-}
-
 /// What is built for one cell width. A build that throws leaves its member empty, to be tried
 /// again.
 struct WidthCache {
   detail::InterruptibleMutex set_mutex;
   std::map<int, detail::LevelOperators> compressed;  ///< [guard bits]
-  std::vector<double> packed_matrices;
-  std::array<detail::Sketch, 2> sketches;  ///< [transposed]
+  detail::LargeArray<double> matrices;               ///< as `CompressedOperators` lays them out
+  std::array<detail::Sketch, 2> sketches;            ///< [transposed]
 
   struct Dense {
     double factor = 0;
@@ -243,15 +231,12 @@ CompressedOperators Operators::compressed(int level) const {
     const auto [set, factor] = detail::OperatorsAccess::level(*this, level);
     WidthCache& cache = state_->cache(level);
     const std::scoped_lock lock(cache.set_mutex);
-    const bool whole = set->rank == set->modes;
-    if (!whole && cache.packed_matrices.empty()) cache.packed_matrices = pack_matrices(*set);
+    if (cache.matrices.empty()) cache.matrices = unfolded(*set, set->rank);
     const auto leading = [rank = set->rank](const detail::Basis& basis) {
       return std::span(basis.vectors).first(static_cast<std::size_t>(rank) * basis.space.size());
     };
-    return CompressedOperators{
-        set->rank, factor, leading(set->source),
-        whole ? std::span(set->matrices) : std::span(std::as_const(cache.packed_matrices)),
-        leading(set->target)};
+    return CompressedOperators{set->rank, factor, leading(set->source), cache.matrices,
+                               leading(set->target)};
   });
 }
 
@@ -283,7 +268,7 @@ std::size_t detail::OperatorsAccess::bytes(const Operators& operators) {
   for (const WidthCache& cache : operators.state_->caches) {
     for (const auto& [guard_bits, level] : cache.compressed) {
       if (const OperatorSet* set = level.set.get()) {
-        values += set->matrices.size() + set->source.vectors.size() + set->target.vectors.size();
+        values += set->stored.size() + set->source.vectors.size() + set->target.vectors.size();
       }
     }
   }

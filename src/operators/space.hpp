@@ -27,6 +27,11 @@ struct Space {
     return (component / 2 * nodes() + node) * 2 + component % 2;
   }
 
+  /// A node's place along x, y and z, in set-up's numbering.
+  [[nodiscard]] std::array<int, 3> digits_at(int node) const {
+    return {node / order / order, node / order % order, node % order};
+  }
+
   /// How far apart the nodes lie that differ by one in `digit`.
   [[nodiscard]] int stride(int digit) const {
     return digit == 4 ? order * order : digit == 2 ? order : 1;

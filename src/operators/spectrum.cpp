@@ -1,39 +1,23 @@
 #include "operators/spectrum.hpp"
 
-#include <Eigen/Eigenvalues>
 #include <algorithm>
-#include <chrono>
 #include <cmath>
-#include <future>
-#include <thread>
+#include <limits>
+#include <numeric>
 
 #include "core/fail.hpp"
 #include "core/interrupt.hpp"
-#include "operators/parallel.hpp"
 
 namespace farfold::detail {
 namespace {
 
-/// A Gram matrix blurs the energies below this share of its largest.
+/// The rounding of a Gram matrix's diagonal entries.
 constexpr double gram_noise = 1e-15;
-/// The energies above this share are final.
-constexpr double gram_trust = 1e-12;
-
-/// The Gram matrix of the data, in the coordinates of `frame` if there is one.
-Matrix gram(const WideMatrix& data, const Matrix* frame) {
-  // The groups fix the order of summation, whatever the thread count.
-  const int groups = std::min(data.pieces, 8);
-  const int size = frame != nullptr ? frame->rows() : data.rows;
-  std::vector<Matrix> sums(groups, Matrix(size, size));
-  parallel_for(groups, [&](int group) {
-    for (int i = group; i < data.pieces; i += groups) {
-      const Matrix piece = frame != nullptr ? product(*frame, data.piece(i)) : data.piece(i);
-      add_scaled(1, product(piece, transposed(piece)).values(), sums[group][0]);
-    }
-  });
-  for (int group = 1; group < groups; ++group) add_scaled(1, sums[group].values(), sums[0][0]);
-  return std::move(sums[0]);
-}
+/// An energy this many times its noise is known well enough.
+constexpr double gram_trust = 1e3;
+/// Stands in for an energy of zero.
+constexpr double least_energy = 1e-200;
+constexpr int most_sweeps = 60;
 
 /// Takes its parts along the rows of `basis` out of `vector`, and returns the square of the rest.
 double orthogonalise(double* vector, MatrixView basis) {
@@ -41,66 +25,90 @@ double orthogonalise(double* vector, MatrixView basis) {
   return square_sum({vector, vector + basis.columns});
 }
 
-Spectrum solve(const Matrix& symmetric) {
+/// Independent rows R with R^T R = `symmetric` to rounding, by Cholesky's method with pivoting.
+Matrix pivoted_root(const Matrix& symmetric) {
   const int size = symmetric.rows();
-  Spectrum spectrum{Matrix(size, size), std::vector<double>(size)};
-  if (size == 0) return spectrum;
-  // Eigen divides by the largest entry, and may then never finish with two equal eigenvalues above
-  // 1. A further eigenvalue, which is that entry and exceeds them all, keeps them below.
-  Eigen::MatrixXd matrix = Eigen::MatrixXd::Zero(size + 1, size + 1);
-  matrix.bottomRightCorner(size, size) =
-      Eigen::Map<const Eigen::MatrixXd>(symmetric[0], size, size);
-  const double norm = matrix.reshaped().stableNorm();
-  matrix(0, 0) = norm == 0 ? 1 : 2 * norm;
-  const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solver(matrix);
-  if (solver.info() != Eigen::Success) {
-    fail(ErrorCode::unsupported, "the modes of the kernel's operators did not converge");
+  Matrix rows(size, size);
+  std::vector<double> rest(size);
+  for (int i = 0; i < size; ++i) rest[i] = symmetric[i][i];
+  std::vector<int> order(size);
+  std::iota(order.begin(), order.end(), 0);
+  for (int j = 0; j < size; ++j) {
+    check_interrupt();
+    const auto left = std::span(order).subspan(j);
+    std::swap(left[0], *std::ranges::max_element(left, {}, [&](int i) { return rest[i]; }));
+    const int pivot = left[0];
+    const double noise = gram_noise * symmetric[pivot][pivot] + least_energy;
+    rows[j][pivot] = std::sqrt(std::max(rest[pivot], noise));
+    if (rest[pivot] <= noise) continue;
+    std::vector<double> column(symmetric[pivot], symmetric[pivot] + size);
+    for (int l = 0; l < j; ++l) add_scaled(-rows[l][pivot], rows.row(l), column.data());
+    for (const int i : left.subspan(1)) {
+      rows[j][i] = column[i] / rows[j][pivot];
+      rest[i] -= rows[j][i] * rows[j][i];
+    }
   }
-  for (int i = 0; i < size; ++i) {
-    const int rising = size - 1 - i;
-    spectrum.energies[i] = std::max(solver.eigenvalues()[rising], 0.0);
-    std::copy_n(solver.eigenvectors().col(rising).data() + 1, size, spectrum.vectors[i]);
+  return rows;
+}
+
+/// One sweep of Jacobi's rotations over all pairs of rows. False if they are orthogonal already.
+/// Successive pairs share no row, so that they overlap in the processor.
+bool sweep(Matrix& rows, std::vector<double>& energies) {
+  const int size = rows.rows();
+  const double limit = std::sqrt(size) * std::numeric_limits<double>::epsilon() / 2;
+  for (int i = 0; i < size; ++i) energies[i] = square_sum(rows.row(i));
+  bool turned = false;
+  for (int sum = 1; sum < 2 * size - 2; ++sum) {
+    check_interrupt();
+    for (int i = std::max(0, sum - size + 1), j = sum - i; i < j; ++i, --j) {
+      const double overlap = dot(rows.row(i), rows[j]);
+      if (overlap / energies[i] * overlap <= limit * limit * energies[j]) continue;
+      const double gap = (energies[i] - energies[j]) / (2 * overlap);
+      const double tangent = std::copysign(1.0, gap) / (std::abs(gap) + std::sqrt(1 + gap * gap));
+      const double cosine = 1 / std::sqrt(1 + tangent * tangent);
+      rotate(cosine, cosine * tangent, {rows[i], rows[i] + size}, rows[j]);
+      energies[i] = std::max(energies[i] + tangent * overlap, least_energy);
+      energies[j] = std::max(energies[j] - tangent * overlap, least_energy);
+      turned = true;
+    }
   }
-  return spectrum;
+  return turned;
 }
 
 }  // namespace
 
-// Eigen cannot be stopped, and takes seconds for a large matrix. So that gets a thread with its own
-// copy, which an interrupt leaves to run out.
+// Rotations keep R^T R, so once the rows of R are orthogonal they are the eigenvectors.
 Spectrum eigenpairs(const Matrix& symmetric) {
-  constexpr int large = 512;
-  if (symmetric.rows() < large) return solve(symmetric);
-  std::packaged_task<Spectrum()> task([symmetric] { return solve(symmetric); });
-  std::future<Spectrum> result = task.get_future();
-  std::thread(std::move(task)).detach();
-  while (result.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) {
-    check_interrupt();
+  const int size = symmetric.rows();
+  Matrix rows = pivoted_root(symmetric);
+  std::vector<double> energies(size);
+  for (int sweeps = 0; sweep(rows, energies); ++sweeps) {
+    if (sweeps < most_sweeps) continue;
+    fail(ErrorCode::unsupported, "the modes of the kernel's operators did not converge");
   }
-  return result.get();
-}
-
-// One Gram matrix resolves 7 digits of the singular values. So each further pass projects the data
-// on the vectors still blurred, which removes the large part, and resolves 6 more.
-Spectrum singular_spectrum(const WideMatrix& data, double floor) {
-  Spectrum spectrum = eigenpairs(gram(data, nullptr));
-  std::vector<double>& energies = spectrum.energies;
-  int first = 0;
-  while (first < data.rows && gram_noise * energies[first] > floor) {
-    const double trusted = gram_trust * energies[first];
-    while (first < data.rows && energies[first] >= trusted) ++first;
-    if (first == data.rows) break;
-    const Matrix blurred = copied(spectrum.vectors.view().row_range(first, data.rows - first));
-    const Spectrum finer = eigenpairs(gram(data, &blurred));
-    copy_rows(product(finer.vectors, blurred), spectrum.vectors[first], data.rows);
-    std::ranges::copy(finer.energies, energies.begin() + first);
+  std::vector<int> order(size);
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater{}, [&](int i) { return energies[i]; });
+  Spectrum spectrum{Matrix(size, size), {}};
+  for (int i = 0; i < size; ++i) {
+    spectrum.energies.push_back(energies[order[i]]);
+    add_scaled(1 / std::sqrt(energies[order[i]]), rows.row(order[i]), spectrum.vectors[i]);
   }
-  for (int i = 1; i < data.rows; ++i) energies[i] = std::min(energies[i], energies[i - 1]);
   return spectrum;
 }
 
+bool is_blurred(const Spectrum& spectrum, const Matrix& gram, double floor) {
+  for (int i = 0; i < gram.rows(); ++i) {
+    const double* const vector = spectrum.vectors[i];
+    double noise = 0;
+    for (int j = 0; j < gram.rows(); ++j) noise += gram_noise * vector[j] * vector[j] * gram[j][j];
+    if (noise > floor && spectrum.energies[i] < gram_trust * noise) return true;
+  }
+  return false;
+}
+
 // The energies come in equal pairs already, but where pairs tie their vectors are mixed.
-void pair_up(Spectrum& spectrum, int run) {
+void pair_up(Spectrum& spectrum) {
   const int size = spectrum.vectors.rows();
   Spectrum paired{Matrix(size, size), std::vector<double>(size)};
   for (int i = 0, found = 0; i < size && found < size; ++i) {
@@ -111,8 +119,7 @@ void pair_up(Spectrum& spectrum, int run) {
     const double length = std::sqrt(orthogonalise(vector, basis));
     for (int j = 0; j < size; ++j) {
       paired.vectors[found][j] = vector[j] / length;
-      paired.vectors[found + 1][j] =
-          (j / run % 2 == 0 ? -vector[j + run] : vector[j - run]) / length;
+      paired.vectors[found + 1][j] = (j % 2 == 0 ? -vector[j + 1] : vector[j - 1]) / length;
     }
     paired.energies[found] = paired.energies[found + 1] = spectrum.energies[i];
     found += 2;

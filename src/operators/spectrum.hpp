@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <span>
 #include <vector>
 
@@ -14,23 +13,17 @@ struct Spectrum {
   std::vector<double> energies;
 };
 
-/// The eigenvectors and eigenvalues of a symmetric, positive semidefinite matrix.
+/// The eigenvectors and eigenvalues of a symmetric, positive semidefinite matrix. If that is
+/// graded, the small eigenvalues are as accurate as the entries that they come from.
 Spectrum eigenpairs(const Matrix& symmetric);
 
-/// A matrix too wide to hold, as pieces that stand side by side.
-struct WideMatrix {
-  int rows;
-  int pieces;
-  std::function<Matrix(int)> piece;
-};
-
-/// The left singular vectors and squared singular values, resolved down to energies of `floor`.
-Spectrum singular_spectrum(const WideMatrix& data, double floor);
+/// Whether the rounding of `gram`'s entries has hidden an energy above `floor`.
+bool is_blurred(const Spectrum& spectrum, const Matrix& gram, double floor);
 
 /// Makes every second vector i times the one before, with the same energy. Any even number of modes
 /// then spans a complex space, so truncation keeps an operator complex-linear. The data must be
-/// unchanged by that product. Coordinates alternate between `run` real and `run` imaginary parts.
-void pair_up(Spectrum& spectrum, int run);
+/// unchanged by that product. Coordinates alternate between real and imaginary parts.
+void pair_up(Spectrum& spectrum);
 
 /// A vector of one of several spectra.
 struct Mode {

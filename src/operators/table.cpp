@@ -111,6 +111,21 @@ class TableAssembler final : public Assembler {
     std::visit([&](auto slab) { copy_rows(samples, slab.first, slab.row_stride); }, to);
   }
 
+  void sample_orbit(int position, std::span<const Site> sites, double* values) const override {
+    const std::array<int, 8> targets = target().mirror_images(position);
+    for (std::size_t i = 0; i < sites.size(); ++i) {
+      const auto& [offset, node] = sites[i];
+      const Matrix& matrix = matrices_[offset_index(mirrored(offset, is_transposed() ? 7 : 0))];
+      const int own = (node[0] * order() + node[1]) * order() + node[2];
+      for (int image = 0; image < 8; ++image) {
+        values[image * sites.size() + i] =
+            is_transposed() ? matrix[targets[image]][own] : matrix[own][targets[image]];
+      }
+    }
+  }
+
+  [[nodiscard]] bool is_smooth() const override { return false; }
+
  private:
   std::span<const Matrix> matrices_;
 };

@@ -13,105 +13,97 @@ namespace {
 /// finite for a kernel whose sum over a list cancels.
 constexpr double charges_per_cell = 256;
 
-/// [k]: the mean square of the locals that k modes miss, for one charge of random sign a cell.
-std::vector<double> random_sign_loss(const ModalOperators& modal) {
-  const int size = modal.source_basis.rows();
-  const auto count = static_cast<int>(modal.offsets.size());
-  Matrix shells(count, size);  // [offset class][k]: the entries that mode k adds
-  parallel_for(count, [&](int index) {
-    double* shell = shells[index];
-    for (int a = 0; a < size; ++a) {
-      const double* row = modal.matrices[index][a];
-      double sum = 0;
-      for (int b = 0; b <= a; ++b) sum += row[b] * row[b];
-      shell[a] += sum;
-      for (int b = a + 1; b < size; ++b) shell[b] += row[b] * row[b];
-    }
-  });
-  std::vector<double> loss(size + 1);
-  for (int k = size - 1; k >= 0; --k) {
-    double shell = 0;
-    for (int index = 0; index < count; ++index) {
-      shell += modal.offsets[index].weight * shells[index][k];
-    }
-    loss[k] = loss[k + 1] + shell;
-  }
-  return loss;
-}
-
-/// The sum of the operators in an octant's list.
-Matrix list_operator(const ModalOperators& modal, int octant) {
-  const int size = modal.source_basis.rows();
-  Matrix sum(size, size);
-  for (int index = 0; index < std::ssize(modal.offsets); ++index) {
-    const OffsetClass& entry = modal.offsets[index];
+/// Adds the entries between two frames' modes of the sum of a copy's operators in an octant's list.
+void add_list(const Modes& modes, const Modes::Copy& copy, int octant, int target_home,
+              int source_home, Matrix& to) {
+  const Projection& projection = *copy.projection;
+  const int source = copy.frame_at(source_home);
+  const int frame = copy.frame_at(target_home);
+  const int target = frame - projection.blocks();
+  Matrix sum(projection.frames[frame].vectors.rows(), projection.frames[source].vectors.rows());
+  for (int offset = 0; offset < std::ssize(projection.offsets); ++offset) {
+    if (!copy.gives(offset)) continue;
+    const OffsetClass& entry = projection.offsets[offset];
+    int count = 0;
     for (const int axes : entry.mirrors) {
-      if (in_standard_list(octant, mirrored(entry.offset, axes))) {
-        modal.add_image(index, axes, size, sum[0]);
-      }
+      if (!in_standard_list(octant, mirrored(entry.offset, axes))) continue;
+      count += sign_flips(axes, source ^ target) ? -1 : 1;
     }
+    const MatrixView piece = projection.piece(offset, target, source);
+    if (count != 0) add_scaled(count, {piece.data, piece[piece.rows]}, sum[0]);
   }
-  return sum;
+  modes.add_turned(copy, sum, target, source, to.rows(), to[0]);
 }
 
 /// [k]: the square of what k modes miss of `source` times `matrix`.
 std::vector<double> product_loss(MatrixView source, const Matrix& matrix) {
   const int size = matrix.rows();
-  const Matrix exact = product(transposed(source), matrix);
+  Matrix exact(1, size);
+  for (int k = 0; k < size; ++k) {
+    if (source[k][0] != 0) add_scaled(source[k][0], matrix.row(k), exact[0]);
+  }
   std::vector<double> loss(size + 1);
   std::vector<double> missed(size);  // through the source modes from k on
   double dropped = 0;                // in the target modes from k on
   for (int k = size - 1; k >= 0; --k) {
-    add_scaled(source[k][0], matrix.row(k), missed.data());
+    if (source[k][0] != 0) add_scaled(source[k][0], matrix.row(k), missed.data());
     dropped += exact[0][k] * exact[0][k];
-    loss[k] = dropped;
-    for (int b = 0; b < k; ++b) loss[k] += missed[b] * missed[b];
+    loss[k] = dropped + square_sum(std::span(missed).first(k));
   }
-  return loss;
-}
-
-/// [k]: the mean square of the locals that k modes miss, for a unit charge spread over each cell.
-std::vector<double> one_sign_loss(const ModalOperators& modal, const Matrix& mean) {
-  const int octants = modal.mirrors_apply ? 1 : 8;  // mirrors make all octants alike
-  const Matrix source = product(modal.source_basis, mean);
-  std::vector<std::vector<double>> losses(octants);
-  parallel_for(octants, [&](int octant) {
-    const Matrix list = list_operator(modal, octant);
-    losses[octant].resize(list.rows() + 1);
-    for (int component = 0; component < source.columns(); ++component) {
-      add_scaled(1, product_loss(source.view().column_range(component, 1), list),
-                 losses[octant].data());
-    }
-  });
-  std::vector<double> loss(losses[0].size());
-  for (const std::vector<double>& part : losses) add_scaled(1.0 / octants, part, loss.data());
   return loss;
 }
 
 }  // namespace
 
-void ModalOperators::add_image(int index, int axes, int size, double* to) const {
-  std::vector<double> signs(size);
-  for (int a = 0; a < size; ++a) signs[a] = sign_flips(axes, target_parity[a]) ? -1 : 1;
-  for (int a = 0; a < size; ++a, to += size) {
-    const double* row = matrices[index][a];
-    const double sign = sign_flips(axes, source_parity[a]) ? -1 : 1;
-    for (int b = 0; b < size; ++b) to[b] += sign * signs[b] * row[b];
+Truncation::Truncation(const Modes& modes, const Matrix& mean, double residual)
+    : scattered_(modes.tails()), coherent_(scattered_.size()), residual_(residual) {
+  // The tails count twice what both sides drop.
+  const double total = scattered_[0] / 2;
+  for (double& loss : scattered_) loss = std::min(loss, total);
+  const int blocks = modes.copies()[0].projection->blocks();
+  const int octants = 8 / blocks;  // mirrors make all alike, and the rotation keeps the first
+  std::vector<Matrix> lists(octants);
+  for (Matrix& list : lists) list = Matrix(modes.size(), modes.size());
+  parallel_for(8 * blocks, [&](int task) {
+    const int source = task / 8;
+    const auto has_mean = [&](int mode) { return square_sum(mean.row(mode)) != 0; };
+    if (std::ranges::none_of(modes.places(source), has_mean)) return;
+    for (const Modes::Copy& copy : modes.copies()) {
+      add_list(modes, copy, task % octants, blocks + task % blocks, source, lists[task % octants]);
+    }
+  });
+  std::vector<std::vector<double>> losses(std::size_t{1} * octants * mean.columns());
+  parallel_for(static_cast<int>(losses.size()), [&](int i) {
+    losses[i] = product_loss(mean.view().column_range(i / octants, 1), lists[i % octants]);
+  });
+  for (const std::vector<double>& loss : losses) add_scaled(1.0 / octants, loss, coherent_.data());
+}
+
+void add_shells(double weight, MatrixView matrix, double* shells) {
+  std::vector<double> own(matrix.rows);
+  for (int a = 0; a < matrix.rows; ++a) {
+    own[a] += square_sum(matrix.row(a).first(a + 1));
+    add_products(matrix[a] + a + 1, matrix.row(a).subspan(a + 1), own.data() + a + 1);
+  }
+  add_scaled(weight, own, shells);
+}
+
+void Truncation::sharpen(const Matrix& shells) {
+  for (int k = shells.columns() - 1; k >= 0; --k) {
+    scattered_[k] = scattered_[k + 1];
+    for (int i = 0; i < shells.rows(); ++i) scattered_[k] += shells[i][k];
   }
 }
 
-std::vector<double> estimate_truncation(const ModalOperators& modal, const Matrix& mean,
-                                        double residual) {
-  const std::vector<double> scattered = random_sign_loss(modal);
-  const std::vector<double> coherent = one_sign_loss(modal, mean);
+std::vector<double> Truncation::errors() const {
   const auto one_sign = [&](std::size_t k) {
-    return scattered[k] + charges_per_cell * coherent[k];
+    return scattered_[k] + charges_per_cell * coherent_[k];
   };
-  std::vector<double> errors(scattered.size());
+  std::vector<double> errors(scattered_.size());
   double worst = 0;
   for (std::size_t k = errors.size(); k-- > 0;) {
-    worst = std::max({worst, scattered[k] / scattered[0], one_sign(k) / one_sign(0)});
-    errors[k] = std::min(std::sqrt(worst + residual * residual), 1.0);
+    worst = std::max({worst, scattered_[k] / scattered_[0], one_sign(k) / one_sign(0)});
+    errors[k] = std::min(std::sqrt(worst + residual_ * residual_), 1.0);
   }
   return errors;
 }

@@ -1,36 +1,35 @@
 #pragma once
 
-#include <cstdint>
+// What the locals lose by keeping k modes, for k up to all of them.
+
+#include <span>
 #include <vector>
 
-#include "operators/matrix.hpp"
-#include "operators/offsets.hpp"
+#include "operators/modes.hpp"
 
 namespace farfold::detail {
 
-/// The operators in terms of all the subspace's modes, sorted by falling weight.
-///
-/// The source modes of a random unit charge are uncorrelated and have a mean square of 1, and the
-/// target modes are orthonormal. So each entry's square is its share of the locals' mean square.
-struct ModalOperators {
-  std::vector<OffsetClass> offsets;
-  std::vector<Matrix> matrices;       ///< [offset class][source mode][target mode]
-  Matrix source_basis, target_basis;  ///< [mode][value]
-  bool mirrors_apply;
-  /// Then each second mode is i times the one before.
-  bool is_complex = false;
-  /// [mode]: as in `Basis`, or 0 if mirrors do not apply.
-  std::vector<std::uint8_t> source_parity, target_parity;
+class Truncation {
+ public:
+  /// `mean` has the source modes of the mean multipole of a unit charge of each component, and
+  /// `residual` is the relative error that all modes leave.
+  Truncation(const Modes& modes, const Matrix& mean, double residual);
 
-  /// Adds the leading `size` x `size` block of the operator that the mirror in `axes` makes of
-  /// `matrices[index]`.
-  void add_image(int index, int axes, int size, double* to) const;
+  /// Replaces the bound for random signs with exact sums, as far as the rows of `shells` go.
+  void sharpen(const Matrix& shells);
+
+  /// [k]: the relative L2 error of full lists, for charges of random sign or of one sign, whichever
+  /// is larger. It never rises.
+  [[nodiscard]] std::vector<double> errors() const;
+
+ private:
+  /// [k]: mean squares, for one charge of random sign a cell and for a unit charge spread over
+  /// each.
+  std::vector<double> scattered_, coherent_;
+  double residual_;
 };
 
-/// [k], for k up to all modes: the relative L2 error of full lists with k modes, for charges of
-/// random sign or of one sign, whichever is larger. It never rises. `mean` has the mean multipole
-/// of a unit charge of each component, and `residual` the error that the modes leave.
-std::vector<double> estimate_truncation(const ModalOperators& modal, const Matrix& mean,
-                                        double residual);
+/// Adds to [k] `weight` times the squares of the entries that mode k brings to an operator.
+void add_shells(double weight, MatrixView matrix, double* shells);
 
 }  // namespace farfold::detail

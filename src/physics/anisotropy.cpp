@@ -76,10 +76,10 @@ Kernel Kernel::with_anisotropy(const Matrix& matrix) const {
   }
   const auto evaluate = [whole](const double* x, const double* y, const double* z,
                                 std::size_t count, double* values) {
-    std::vector<double> r;
-    r.reserve(3 * count);
-    for (const auto& [a, b, c] : whole->matrix) {
-      for (std::size_t i = 0; i < count; ++i) r.push_back(a * x[i] + b * y[i] + c * z[i]);
+    std::vector<double> r(3 * count);
+    for (std::size_t axis = 0; axis < 3; ++axis) {
+      const auto [a, b, c] = whole->matrix[axis];
+      for (std::size_t i = 0; i < count; ++i) r[axis * count + i] = a * x[i] + b * y[i] + c * z[i];
     }
     whole->base.evaluate_(r.data(), r.data() + count, r.data() + 2 * count, count, values);
   };

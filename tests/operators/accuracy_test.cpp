@@ -159,8 +159,9 @@ TEST(CompressionSweep, ServesTinyHugeAndSteepKernels) {
     const Operators operators(kernel, 1, {4, 1e-4});
     const auto set = OperatorsAccess::level(operators, level).set;
     ASSERT_GT(set->rank, 0);
-    EXPECT_THAT(set->matrices, Each(testing::DoubleNear(0, 2)));
-    EXPECT_GE(std::max(std::ranges::max(set->matrices), -std::ranges::min(set->matrices)), 1);
+    const auto matrices = unfolded(*set, set->modes);
+    EXPECT_THAT(matrices, Each(testing::DoubleNear(0, 2)));
+    EXPECT_GE(std::max(std::ranges::max(matrices), -std::ranges::min(matrices)), 1);
     expect_tolerance_met(operators, plain_scenarios());
   }
 }

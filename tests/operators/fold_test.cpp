@@ -1,4 +1,4 @@
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include <array>
 #include <cmath>
@@ -7,7 +7,6 @@
 
 #include "folding.hpp"
 #include "operators/operator_set.hpp"
-#include "support/errors.hpp"
 #include "support/kernels.hpp"
 
 namespace farfold::detail {
@@ -27,6 +26,7 @@ Family zero_family(int rank) {
 }
 
 Family sum_over_lists(const OperatorSet& set, int rank, const Neighbourhood& x) {
+  const auto matrices = unfolded(set, rank);
   Family y = zero_family(rank);
   for (int target = 0; target < 8; ++target) {
     for (int slot = 0; slot < slot_count; ++slot) {
@@ -36,7 +36,7 @@ Family sum_over_lists(const OperatorSet& set, int rank, const Neighbourhood& x) 
       const auto& source = x[9 * (cell.x / 2) + 3 * (cell.y / 2) + cell.z / 2][octant(cell)];
       for (int a = 0; a < rank; ++a) {
         for (int b = 0; b < rank; ++b) {
-          y[target][b] += source[a] * set.matrices[(index * set.modes + a) * set.modes + b];
+          y[target][b] += source[a] * matrices[(index * rank + a) * rank + b];
         }
       }
     }
@@ -57,7 +57,11 @@ double term_input(const OperatorSet& set, const Neighbourhood& x, int axes, int 
 }
 
 Family sum_folded(const OperatorSet& set, int rank, const Neighbourhood& x) {
-  const auto entries = fold(set, rank);
+  const int strips = (rank + folded_columns - 1) / folded_columns;
+  std::vector<std::array<Strip, 8 * term_count>> entries(rank * strips);
+  for (int i = 0; i < rank * strips; ++i) {
+    fold_rows(set, i / strips, i % strips * folded_columns, entries[i]);
+  }
   Family classes = zero_family(rank);
   for (int i = 0; i < 8; ++i) {
     for (int term = 8; term < 64; ++term) {
@@ -66,8 +70,11 @@ Family sum_folded(const OperatorSet& set, int rank, const Neighbourhood& x) {
       if ((odd & ~axes) != 0) continue;
       for (int a = 0; a < rank; ++a) {
         const double input = term_input(set, x, axes, odd, i ^ odd, a);
-        const int row = (i * term_count + term_index(axes, odd)) * rank + a;
-        for (int b = 0; b < rank; ++b) classes[i][b] += input * entries[row * rank + b];
+        const int matrix = i * term_count + term_index(axes, odd);
+        for (int b = 0; b < rank; ++b) {
+          classes[i][b] +=
+              input * entries[a * strips + b / folded_columns][matrix][b % folded_columns];
+        }
       }
     }
   }
@@ -110,13 +117,6 @@ TEST(Fold, EqualsTheSumOverListsForEvenAndOddKernels) {
       expect_exact_folding(*set, 5);
     }
   }
-}
-
-TEST(Fold, RefusesWhatItCannotFold) {
-  const auto plain = OperatorsAccess::level(Operators(test::skewed_kernel(), 1, {2, 1e-3}), 2).set;
-  EXPECT_THAT([&] { fold(*plain, 4); }, test::fails_with(ErrorCode::unsupported, "parity"));
-  const auto even = OperatorsAccess::level(Operators(Kernel::laplace(), 1, {2, 1e-3}), 2).set;
-  EXPECT_THAT([&] { fold(*even, 9); }, test::fails_with(ErrorCode::invalid_argument, "rank", "9"));
 }
 
 }  // namespace

@@ -1,8 +1,10 @@
 #include <gmock/gmock.h>
 #include <omp.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
+#include <cmath>
 #include <limits>
 #include <thread>
 #include <vector>
@@ -81,6 +83,56 @@ TEST(Operators, CompressedFormMultipliesOutToTheMatrix) {
   }
 }
 
+/// The relative error of one offset's compressed operator, in the Frobenius norm.
+double compression_error(const Operators& operators, const Offset& offset) {
+  const auto [rank, factor, source, matrices, target] = operators.compressed(2);
+  const int inputs = operators.multipole_size();
+  const int outputs = operators.local_size();
+  const double* small = &matrices[std::size_t{1} * offset_index(offset) * rank * rank];
+  const detail::Matrix dense = product(
+      product(detail::transposed({source.data(), rank, inputs, inputs}), {small, rank, rank, rank}),
+      {target.data(), rank, outputs, outputs});
+  std::vector<double> matrix = operators.matrix(2, offset);
+  const double size = detail::square_sum(matrix);
+  detail::add_scaled(-factor, dense.values(), matrix.data());
+  return std::sqrt(detail::square_sum(matrix) / size);
+}
+
+Kernel even_kernel(const char* name, double (*function)(double, double, double)) {
+  return Kernel(function, {.name = name, .parity = {Parity::even, Parity::even, Parity::even}});
+}
+
+// A rotation of the axes gives two of each three operators, if it keeps the kernel.
+TEST(Operators, AreRightAlongEveryAxis) {
+  const Kernel nearly_round = even_kernel(
+      "nearly round", [](double x, double y, double z) { return 1 / norm(x, y, 1.0001 * z); });
+  for (const Kernel& kernel : {Kernel::helmholtz(3), Kernel::stokeslet(), Kernel::stresslet(),
+                               Kernel::biot_savart(0.1), nearly_round}) {
+    const Operators operators(kernel, 1, {3, 1e-7});
+    for (const Offset offset : {Offset{2, -1, 0},
+                                {-1, 0, 2},
+                                {0, 2, -1},
+                                {3, 1, -2},
+                                {1, -2, 3},
+                                {-2, 3, 1},
+                                {-2, 2, 2}}) {
+      EXPECT_LT(compression_error(operators, offset), 1e-6) << kernel.traits().name;
+    }
+  }
+}
+
+// The first sample of such a kernel's fields says little about the rest.
+TEST(Operators, AreRightForRoughAndSteepKernels) {
+  const Kernel cut_off = even_kernel(
+      "cut off", [](double x, double y, double z) { return std::max(1 / norm(x, y, z) - 3, 0.0); });
+  for (const Kernel& kernel : {cut_off, Kernel::gaussian(0.02)}) {
+    const Operators operators(kernel, 1, {6, 1e-5});
+    for (const Offset offset : {Offset{2, 0, 0}, {0, -2, 0}, {1, 0, 2}}) {
+      EXPECT_LT(compression_error(operators, offset), 1e-4) << kernel.traits().name;
+    }
+  }
+}
+
 TEST(Operators, ModesAreExactlyEvenOrOdd) {
   for (const int p : {4, 5}) {
     const SetPointer set = set_of(Operators(shear_kernel(), 1, {p, 1e-3}), 2);
@@ -150,7 +202,7 @@ TEST(Operators, DoNotDependOnTheThreadCount) {
     EXPECT_EQ(one->truncation, three->truncation);
     EXPECT_TRUE(one->source.vectors == three->source.vectors);
     EXPECT_TRUE(one->target.vectors == three->target.vectors);
-    EXPECT_TRUE(one->matrices == three->matrices);
+    EXPECT_TRUE(unfolded(*one, one->modes) == unfolded(*three, three->modes));
   }
   omp_set_num_threads(usual);
 }

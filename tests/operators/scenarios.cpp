@@ -47,7 +47,7 @@ std::vector<double> measure_errors(const Operators& operators, int level, int ra
                                    const std::vector<Scenario>& scenarios, int targets) {
   const auto [set, factor] = detail::OperatorsAccess::level(operators, level);
   const int nodes = set->source.space.nodes();
-  const int modes = set->modes;
+  const auto matrices = unfolded(*set, rank);
   const auto count = static_cast<int>(scenarios.size());
   const Matrix to_modes = detail::transposed({set->source.vectors.data(), rank, nodes, nodes});
   Random random(1);
@@ -74,8 +74,7 @@ std::vector<double> measure_errors(const Operators& operators, int level, int ra
       detail::add_scaled(sign, row_of(modal_pools[row / targets], cell), modal_sources[row]);
     }
     const std::vector<double> dense = operators.matrix(level, offset);
-    const MatrixView small{&set->matrices[std::size_t{1} * index * modes * modes], rank, rank,
-                           modes};
+    const MatrixView small{&matrices[std::size_t{1} * index * rank * rank], rank, rank, rank};
     Matrix locals = product(sources, {dense.data(), nodes, nodes, nodes});
     for (double& value : locals.values()) value /= factor;
     detail::add_scaled(1, locals.values(), exact[0]);

@@ -139,8 +139,9 @@ Accuracy::Probed Accuracy::probe(double width, int first_order) {
 Accuracy::Probed Accuracy::sample(double width, int first_order) const {
   const double size = reference_size(kernel_, width);
   for (int order = first_order;; ++order) {
-    const double error = probe_error(kernel_, width, order);
-    if (error > aim_ * size && order < max_order) continue;
+    const double limit = order < max_order ? aim_ * size : INFINITY;
+    const double error = probe_error(kernel_, width, order, limit);
+    if (error > limit) continue;
     return {order, error == 0 ? 0 : error / size, size};
   }
 }
@@ -196,8 +197,7 @@ bool Accuracy::allows_float(const Geometry& geometry) {
 }
 
 double Accuracy::setup_seconds(const Geometry& geometry) {
-  return 1.5e-6 * std::pow(order(geometry), 6) *
-         std::pow(KernelAccess::shape(kernel_).entries(), 1.3) *
+  return 2.2e-7 * std::pow(order(geometry), 6) * KernelAccess::shape(kernel_).entries() *
          static_cast<double>(widths_of(kernel_, geometry).size());
 }
 

@@ -3,12 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <limits>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "farfold/operators.hpp"
-#include "m2l/norm.hpp"
-#include "operators/chebyshev.hpp"
+#include "operators/matrix.hpp"
 #include "operators/parallel.hpp"
 #include "physics/evaluate.hpp"
 
@@ -23,54 +24,97 @@ int samples_at(Offset d) {
   return square == 4 ? most_samples : square == 5 ? 64 : 16;
 }
 
-/// A target's place in its cell, and then a source's, from -1 to 1.
-using Places = std::array<double, 6>;
+/// Pairs of points that are evaluated together.
+constexpr int batch = 16;
+using Batch = std::array<double, batch>;
+
+/// [axis]: the targets' places in their cell, and then the sources', from -1 to 1.
+using Places = std::array<Batch, 6>;
 
 /// The multiples of the roots of primes fill the cube evenly.
-Places make_sample(int index) {
+Places make_samples(int first) {
   constexpr std::array<double, 6> primes = {2, 3, 5, 7, 11, 13};
-  Places sample{};
-  for (std::size_t axis = 0; axis < sample.size(); ++axis) {
-    const double multiple = (index + 1) * std::sqrt(primes[axis]);
-    sample[axis] = 2 * (multiple - std::floor(multiple)) - 1;
+  Places samples{};
+  for (std::size_t axis = 0; axis < samples.size(); ++axis) {
+    for (int i = 0; i < batch; ++i) {
+      const double multiple = (first + i + 1) * std::sqrt(primes[axis]);
+      samples[axis][i] = 2 * (multiple - static_cast<int>(multiple)) - 1;
+    }
   }
-  return sample;
+  return samples;
 }
 
-/// The kernel between two cells that are `d` apart, for a batch of samples.
+/// The kernel between two cells, and its interpolants on `nodes` if there are any.
 class SampledKernel {
  public:
-  SampledKernel(const Kernel& kernel, double width, Offset d)
-      : kernel_(kernel), width_(width), cells_{d.x, d.y, d.z} {}
+  SampledKernel(const Kernel& kernel, double width, std::span<const double> nodes)
+      : kernel_(kernel),
+        width_(width),
+        nodes_(nodes),
+        r_(3, (1 + 6 * static_cast<int>(nodes.size())) * batch),
+        values_(KernelAccess::shape(kernel).entries(), r_.columns()),
+        weights_(1, r_.columns()),
+        sums_(values_.rows(), batch) {}
 
-  /// The norm of all entries of K at the first sample or, with `weights`, of the weighted sum of
-  /// what they differ from those at the later ones.
-  double norm(std::span<const Places> samples, std::span<const double> weights = {}) {
-    const std::size_t count = samples.size();
-    const std::size_t entries = KernelAccess::shape(kernel_).entries();
-    work_.resize((3 + entries) * count);
-    double* const r = work_.data();
-    for (std::size_t i = 0; i < 3 * count; ++i) {
-      const std::size_t axis = i / count;
-      const Places& at = samples[i % count];
-      r[i] = width_ * ((at[axis] - at[3 + axis]) / 2 - cells_[axis]);
+  /// The norm of all entries of K at the samples or, with nodes, of the sum over the six axes of
+  /// what interpolating along each misses.
+  double norm(Offset d, const Places& at) {
+    for (int axis = 0; axis < 3; ++axis) place(at, axis, std::array{d.x, d.y, d.z}[axis]);
+    KernelAccess::evaluate(kernel_, r_[0], r_[1], r_[2], r_.columns(), values_[0]);
+    for (int axis = 0; axis < 6; ++axis) weigh(at[axis], weights_[0] + first_of(axis));
+    for (int entry = 0; entry < values_.rows(); ++entry) {
+      const double* const values = values_[entry];
+      Batch sums{};
+      if (nodes_.empty()) std::copy_n(values, batch, sums.begin());
+      for (int first = batch; first < r_.columns(); first += batch) {
+        const double* const weights = weights_[0] + first;
+        for (int i = 0; i < batch; ++i) sums[i] += weights[i] * (values[first + i] - values[i]);
+      }
+      std::ranges::copy(sums, sums_[entry]);
     }
-    KernelAccess::evaluate(kernel_, r, r + count, r + 2 * count, count, r + 3 * count);
-    Norm norm;
-    for (std::size_t entry = 0; entry < entries; ++entry) {
-      const double* const values = r + (3 + entry) * count;
-      double sum = weights.empty() ? values[0] : 0;
-      for (std::size_t i = 1; i < count; ++i) sum += weights[i - 1] * (values[i] - values[0]);
-      norm.add(sum);
-    }
-    return norm.value();
+    const double unit =
+        std::max(largest_magnitude(sums_.values()), std::numeric_limits<double>::min());
+    normalise(sums_.values(), unit);
+    return unit * std::sqrt(square_sum(sums_.values()));
   }
 
  private:
+  /// After the samples come their copies with one of the six places moved to each node.
+  [[nodiscard]] std::size_t first_of(int axis) const { return (1 + axis * nodes_.size()) * batch; }
+
+  void place(const Places& at, int axis, int cells) {
+    const auto apart = [width = width_, cells](double target, double source) {
+      return width * ((target - source) / 2 - cells);
+    };
+    Batch own{};
+    std::ranges::transform(at[axis], at[3 + axis], own.begin(), apart);
+    for (int first = 0; first < r_.columns(); first += batch)
+      std::ranges::copy(own, r_[axis] + first);
+    double* targets = r_[axis] + first_of(axis);
+    double* sources = r_[axis] + first_of(3 + axis);
+    for (const double node : nodes_) {
+      for (const double source : at[3 + axis]) *targets++ = apart(node, source);
+      for (const double target : at[axis]) *sources++ = apart(target, node);
+    }
+  }
+
+  /// The Lagrange polynomials, by the barycentric formula for Chebyshev's roots.
+  void weigh(const Batch& at, double* weights) const {
+    Batch sums{};
+    for (std::size_t j = 0; j < nodes_.size(); ++j) {
+      const double node = nodes_[j];
+      const double factor = (j % 2 == 0 ? 1 : -1) * std::sqrt(1 - node * node);
+      for (int i = 0; i < batch; ++i) sums[i] += weights[j * batch + i] = factor / (at[i] - node);
+    }
+    for (std::size_t j = 0; j < nodes_.size(); ++j) {
+      for (int i = 0; i < batch; ++i) weights[j * batch + i] *= 1 / sums[i];
+    }
+  }
+
   const Kernel& kernel_;
   double width_;
-  std::array<int, 3> cells_;
-  std::vector<double> work_;  ///< x, y and z, and then [entry], each for all samples
+  std::span<const double> nodes_;
+  Matrix r_, values_, weights_, sums_;
 };
 
 /// The share of the targets that have a source at an offset.
@@ -80,19 +124,29 @@ double frequency(Offset d) {
 }
 
 /// `hypot` keeps the squares in range.
-template <class Measure>
-double root_mean_square(const Kernel& kernel, double width, Measure measure) {
-  std::array<double, offset_count> norms{};
-  parallel_for(offset_count, [&](int offset) {
-    const Offset d = offset_at(offset);
-    SampledKernel sampled(kernel, width, d);
-    const int samples = samples_at(d);
-    const double weight = std::sqrt(frequency(d) / (189.0 * samples));
-    for (int i = 0; i < samples; ++i) {
-      const double value = measure(sampled, make_sample(offset * most_samples + i));
-      norms[offset] = std::hypot(norms[offset], value * weight);
+double root_mean_square(const Kernel& kernel, double width, std::span<const double> nodes,
+                        double limit) {
+  constexpr int tasks = 49;
+  static const std::vector<std::pair<int, int>> batches = [] {
+    std::vector<std::pair<int, int>> all;  // the offset, and its first sample
+    for (int offset = 0; offset < offset_count; ++offset) {
+      for (int i = 0; i < samples_at(offset_at(offset)); i += batch) all.emplace_back(offset, i);
     }
-  });
+    return all;
+  }();
+  std::array<double, tasks> norms{};
+  const auto sample = [&](int task) {
+    SampledKernel sampled(kernel, width, nodes);
+    for (std::size_t i = task; i < batches.size(); i += tasks) {
+      const auto [offset, first] = batches[i];
+      const Offset d = offset_at(offset);
+      const double norm = sampled.norm(d, make_samples(offset * most_samples + first));
+      norms[task] = std::hypot(norms[task], norm * std::sqrt(frequency(d) / (189 * samples_at(d))));
+    }
+  };
+  sample(0);
+  if (norms[0] > limit) return norms[0];
+  parallel_for(tasks - 1, [&](int task) { sample(task + 1); });
   double norm = 0;
   for (const double part : norms) norm = std::hypot(norm, part);
   return norm;
@@ -101,33 +155,25 @@ double root_mean_square(const Kernel& kernel, double width, Measure measure) {
 }  // namespace
 
 double probe_size(const Kernel& kernel, double width) {
-  return root_mean_square(kernel, width,
-                          [](SampledKernel& k, const Places& at) { return k.norm({&at, 1}); });
+  return root_mean_square(kernel, width, {}, INFINITY);
 }
 
 double probe_nearest(const Kernel& kernel, double width) {
+  std::vector<double> values(KernelAccess::shape(kernel).entries());
   double largest = 0;
-  for (int axis = 0; axis < 3; ++axis) {
-    for (const double place : {-2, 2}) {
-      Places at{};
-      at[axis] = place;
-      largest = std::max(largest, SampledKernel(kernel, width, {}).norm({&at, 1}));
-    }
+  for (int face = 0; face < 6; ++face) {
+    double r[3] = {};
+    r[face / 2] = face % 2 == 0 ? -width : width;
+    KernelAccess::evaluate(kernel, &r[0], &r[1], &r[2], 1, values.data());
+    double norm = 0;
+    for (const double value : values) norm = std::hypot(norm, value);
+    largest = std::max(largest, norm);
   }
   return largest;
 }
 
-double probe_error(const Kernel& kernel, double width, int order) {
-  const std::vector<double> nodes = chebyshev_nodes(order);
-  return root_mean_square(kernel, width, [&](SampledKernel& k, const Places& at) {
-    std::vector<Places> samples(1 + at.size() * order, at);
-    std::vector<double> weights;
-    for (int axis = 0; axis < std::ssize(at); ++axis) {
-      for (int i = 0; i < order; ++i) samples[1 + axis * order + i][axis] = nodes[i];
-      std::ranges::copy(lagrange_polynomials(nodes, at[axis]), std::back_inserter(weights));
-    }
-    return k.norm(samples, weights);
-  });
+double probe_error(const Kernel& kernel, double width, int order, double limit) {
+  return root_mean_square(kernel, width, chebyshev_nodes(order), limit);
 }
 
 void check_near_values(const Kernel& kernel, double width) {

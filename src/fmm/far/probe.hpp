@@ -13,8 +13,8 @@ double probe_size(const Kernel& kernel, double width);
 double probe_nearest(const Kernel& kernel, double width);
 
 /// The error of interpolating K in both cells. It's taken along each of the six axes apart, which
-/// is the leading term.
-double probe_error(const Kernel& kernel, double width, int order);
+/// is the leading term. Above `limit`, the result may be only a lower bound.
+double probe_error(const Kernel& kernel, double width, int order, double limit);
 
 /// Samples K inside a leaf of `width`, where no operator would notice that it's not finite.
 /// @throws Error `not_finite`

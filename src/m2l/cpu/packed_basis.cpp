@@ -66,7 +66,7 @@ struct Blocks {
 
   /// Makes each of `outputs` a sum over all `inputs`.
   void add(const std::vector<Term>& inputs, const std::vector<Term>& outputs,
-           const std::vector<double>& basis) {
+           std::span<const double> basis) {
     const auto first_tap = static_cast<int>(taps.size());
     for (const Term& input : inputs) taps.push_back(input.slot);
     for (std::size_t first = 0; first < outputs.size(); first += Tiles::basis_outputs) {

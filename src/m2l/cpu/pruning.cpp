@@ -58,9 +58,13 @@ class Losses {
 #pragma omp parallel for schedule(dynamic)
     for (std::size_t group = 0; group < uses.size(); ++group) {
       std::vector<double>& tails = tails_[group];
-      for (std::size_t offset = 0; offset < offset_count; ++offset) {
-        if (uses[group][offset] == 0 || is_interrupted()) continue;
-        add_squares(&set.matrices[offset * modes_ * modes_], uses[group][offset], tails);
+      std::vector<int> counts(offset_count);  // [stored matrix], whose images have its squares
+      for (int offset = 0; offset < offset_count; ++offset) {
+        counts[set.images[offset].matrix] += uses[group][offset];
+      }
+      for (std::size_t matrix = 0; matrix < offset_count; ++matrix) {
+        if (counts[matrix] == 0 || is_interrupted()) continue;
+        add_squares(&set.stored[matrix * modes_ * modes_], counts[matrix], tails);
       }
       for (int strip = 0; strip < strips_; ++strip) {
         for (int a = modes_; a-- > 0;) tails[index(strip, a)] += tails[index(strip, a + 1)];
@@ -102,6 +106,7 @@ class Losses {
       for (int strip = 0; strip < strips_; ++strip) {
         double sum = 0;
         const int end = std::min((strip + 1) * pruned_columns, modes_);
+#pragma omp simd reduction(+ : sum)
         for (int b = strip * pruned_columns; b < end; ++b) sum += matrix[b] * matrix[b];
         to[index(strip, a)] += uses * sum;
       }

@@ -1,14 +1,15 @@
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <span>
 #include <vector>
 
 #include "core/arithmetic.hpp"
+#include "core/nvtx_range.hpp"
 #include "cuda/product.hpp"
 #include "cuda/schedule.hpp"
 #include "cuda/tiles.hpp"
 #include "m2l/cuda/device_operators.hpp"
+#include "m2l/for_each_row.hpp"
 
 namespace farfold::detail::gpu {
 namespace {
@@ -24,103 +25,60 @@ constexpr int half_range = 15;
 /// The least e with value < 2^e.
 int exponent_above(double value) { return value > 0 ? std::ilogb(value) + 1 : 0; }
 
-/// Square matrices [matrix][source mode][target mode], of which a product takes the entries outside
-/// the leading block of size `skipped`. Beyond `rank` they are zero.
-struct Matrices {
-  std::span<const double> values;
-  int count;
-  int stride;
-  int rank;
-  int skipped = 0;
-
-  [[nodiscard]] double operator()(int matrix, int source, int target) const {
-    const int outer = std::max(source, target);
-    if (outer < skipped || outer >= rank) return 0;
-    return values[(static_cast<std::size_t>(matrix) * stride + source) * stride + target];
-  }
-};
+constexpr const char* what = "the compressed operators";
 
 template <class T>
-LargeArray<Weights<T>> pack(const Matrices& matrices, int modes, double scale) {
-  const int chunks = modes / chunk_size<T>;
+Buffer<Weights<T>> pack(const Device& device, const Matrices& matrices, int modes, double scale) {
   const int tiles = modes / tile_columns;
-  const std::size_t matrix_weights = std::size_t{block_weights} * tiles;
-  LargeArray<Weights<T>> weights(matrix_weights * matrices.count * chunks);
-#pragma omp parallel for collapse(2)
-  for (int matrix = 0; matrix < matrices.count; ++matrix) {
-    for (int chunk = 0; chunk < chunks; ++chunk) {
-      Weights<T>* block = &weights[matrix_weights * (chunk * matrices.count + matrix)];
-      for (int tile = 0; tile < tiles; ++tile, block += block_weights) {
-        pack_block(block, [&](int summed, int kept) {
-          return scale * matrices(matrix, chunk * chunk_size<T> + summed,
-                                  mode_of_column<T>(tile * tile_columns + kept));
-        });
-      }
-    }
-  }
+  const std::int64_t blocks = std::int64_t{modes / chunk_size<T>} * matrices.count() * tiles;
+  Buffer<Weights<T>> weights(device, blocks * block_weights, what);
+  PackMatrices<T> step{matrices, tiles, scale, weights.data(), {}};
+  for (int i = 0; i < chunk_size<T>; ++i) step.column_modes[i] = mode_of_column<T>(i);
+  if (blocks != 0) launch_rows(blocks, step, {});
   return weights;
 }
 
-/// Turns a block from [lane][word] into [word][lane], where a word is two halves.
-void transpose_block(const Weights<Half>* from, Weights<Half>* to) {
-  for (int lane = 0; lane < block_weights; ++lane) {
-    for (int i = 0; i < pack_size<Half>; ++i) {
-      const int place = (i / 2 * block_weights + lane) * 2 + i % 2;
-      to[place / pack_size<Half>].values[place % pack_size<Half>] = from[lane].values[i];
-    }
-  }
-}
-
 /// `Product::stream`, from `Product::weights`.
-LargeArray<Weights<Half>> arrange_stream(const LargeArray<Weights<Half>>& weights, int modes) {
+Buffer<Weights<Half>> arrange_stream(const Buffer<Weights<Half>>& weights, int modes) {
   constexpr int chunk_tiles = chunk_size<Half> / tile_columns;
   const int chunks = modes / chunk_size<Half>;
-  std::vector<std::size_t> blocks;
+  std::vector<std::int64_t> blocks;
   with_best_tile(Tiles<Half>::Streamed{}, modes, [&]<class Tile>(Tile) {
     constexpr int width = Tile::columns / chunk_tiles;
     for (int panel = 0; panel < ceil_div(chunks, width); ++panel) {
       for (int group = 0; group < 8 / Tile::planes; ++group) {
         for_each_term(Tile::planes, group, chunks, [&](int chunk, int matrix) {
-          const std::size_t first =
+          const std::int64_t first =
               (chunk * 8 * term_count + matrix) * chunks + panel_start(panel, width, chunks);
           for (int c = 0; c < Tile::columns; ++c) blocks.push_back(first * chunk_tiles + c);
         });
       }
     }
   });
-  LargeArray<Weights<Half>> stream(blocks.size() * block_weights);
-#pragma omp parallel for
-  for (std::size_t i = 0; i < blocks.size(); ++i) {
-    transpose_block(&weights[blocks[i] * block_weights], &stream[i * block_weights]);
-  }
+  const Buffer<std::int64_t> order(weights.device(), blocks, what);
+  Buffer<Weights<Half>> stream(weights.device(), blocks.size() * block_weights, what);
+  launch_rows(std::ssize(blocks), ArrangeStream{order.data(), weights.data(), stream.data()}, {});
+  synchronize(weights.device(), {});
   return stream;
 }
 
-struct Bounds {
-  double entry = 0;
-  /// Of a target mode, from sources of at most 1 in any `terms` consecutive matrices.
-  double sum = 0;
-};
-
-Bounds bound(const Matrices& matrices, int terms) {
-  double entry = 0;
-  double sum = 0;
-#pragma omp parallel for collapse(2) reduction(max : entry, sum)
-  for (int first = 0; first < matrices.count; first += terms) {
-    for (int tile = 0; tile < matrices.rank; tile += tile_columns) {
-      std::array<double, tile_columns> sums{};
-      for (int row = 0; row < terms * matrices.rank; ++row) {
-        for (int c = 0; c < tile_columns; ++c) {
-          const double size =
-              std::abs(matrices(first + row / matrices.rank, row % matrices.rank, tile + c));
-          entry = std::max(entry, size);
-          sums[c] += size;
-        }
-      }
-      sum = std::max(sum, std::ranges::max(sums));
+/// The largest entry, and the largest target mode from sources of at most 1 in any `terms`
+/// consecutive matrices.
+ColumnBound bound(const Device& device, const Matrices& matrices, int terms) {
+  const std::int64_t rank = matrices.rank;
+  Buffer<ColumnBound> found(device, matrices.count() * rank, what);
+  launch_rows(matrices.count() * rank, BoundColumns{matrices, found.data()}, {});
+  const std::vector<ColumnBound> columns = found.to_host();
+  ColumnBound all;
+  std::vector<double> sums(matrices.count() / terms * rank);
+  for (int matrix = 0; matrix < matrices.count(); ++matrix) {
+    for (int b = 0; b < rank; ++b) {
+      all.entry = std::max(all.entry, columns[matrix * rank + b].entry);
+      sums[matrix / terms * rank + b] += columns[matrix * rank + b].sum;
     }
   }
-  return {entry, sum};
+  all.sum = std::ranges::max(sums);
+  return all;
 }
 
 /// The largest mode that nodal values of at most 1 can have.
@@ -128,6 +86,7 @@ double largest_mode(const OperatorSet& set, int rank) {
   double largest = 0;
   for (int mode = 0; mode < rank; ++mode) {
     double sum = 0;
+#pragma omp simd reduction(+ : sum)
     for (int i = 0; i < set.source.space.size(); ++i) sum += std::abs(set.source(mode, i));
     largest = std::max(largest, sum);
   }
@@ -153,23 +112,29 @@ ModeSplit split_modes(const OperatorSet& set, bool reduced_precision) {
 
 template <class Real>
 DeviceMatrices<Real>::DeviceMatrices(const CompressedRequest& request, ModeSplit split) {
+  const NvtxRange range("operators: fold");
   const OperatorSet& set = *request.set;
+  const Device& device = request.device;
   const int rank = std::min(split.modes(), set.modes);
-  const LargeArray<double> folded = request.folded ? fold(set, rank) : LargeArray<double>();
-  Matrices matrices = request.folded ? Matrices{folded, 8 * term_count, rank, rank}
-                                     : Matrices{set.matrices, offset_count, set.modes, rank};
-  constexpr const char* what = "the compressed operators";
-  lead = {request.device, pack<Real>(matrices, split.lead, 1), what};
-  if (split.tail == 0) return;
+  std::vector<std::uint8_t> both = set.source.parity;
+  both.insert(both.end(), set.target.parity.begin(), set.target.parity.end());
+  const Buffer<std::uint8_t> parity(device, both, what);
+  const Buffer<OperatorImage> images(device, set.images, what);
+  const Buffer<double> stored(device, set.stored, what);
+  Matrices matrices{stored.data(), set.stored_scale, set.modes, images.data(),
+                    parity.data(), request.folded,   rank,      0};
+  lead = pack<Real>(device, matrices, split.lead, 1);
+  if (split.tail == 0) {
+    synchronize(device, {});
+    return;
+  }
 
   matrices.skipped = split.lead;
-  const Bounds bounds = bound(matrices, request.folded ? term_count : offset_count);
+  const ColumnBound bounds = bound(device, matrices, request.folded ? term_count : offset_count);
   const double entry_scale = std::ldexp(1.0, half_range - exponent_above(bounds.entry));
-  const LargeArray<Weights<Half>> halves = pack<Half>(matrices, split.tail, entry_scale);
-  tail = {request.device, halves, what};
-  if (request.folded && can_stream()) {
-    tail_stream = {request.device, arrange_stream(halves, split.tail), what};
-  }
+  tail = pack<Half>(device, matrices, split.tail, entry_scale);
+  if (request.folded && can_stream()) tail_stream = arrange_stream(tail, split.tail);
+  synchronize(device, {});
   // Folding sums over 8 siblings, and then over up to 8 neighbours.
   headroom = exponent_above(largest_mode(set, rank) * (request.folded ? 64 : 1)) - half_range;
   target_scale = std::ldexp(1.0F, -exponent_above(bounds.sum * entry_scale));
