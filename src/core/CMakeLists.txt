@@ -1,5 +1,6 @@
 target_sources(farfold_core PRIVATE
-  device.cpp interrupt.cpp large_array.cpp memory.cpp nvtx_range.cpp pool.cpp staging.cpp)
+  device.cpp interrupt.cpp large_array.cpp memory.cpp nvtx_range.cpp pool.cpp readback.cpp
+  staging.cpp)
 if(FARFOLD_CUDA)
   target_sources(farfold_core PRIVATE runtime_cuda.cpp)
 else()

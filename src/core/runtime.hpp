@@ -22,6 +22,7 @@ struct Census {
 struct Place {
   int device = -1;  ///< -1 for the host
   bool managed = false;
+  unsigned long long allocation = 0;  ///< of device memory: a number that the process never reuses
 };
 
 /// For the child of a fork, which cannot use CUDA if its parent has started it.

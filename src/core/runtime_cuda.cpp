@@ -69,14 +69,15 @@ Place locate(const void* pointer) {
   unsigned type = 0;
   unsigned managed = 0;
   int device = -1;
+  unsigned long long allocation = 0;
   std::array attributes = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
-                           CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
-  std::array<void*, 3> values = {&type, &managed, &device};
+                           CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, CU_POINTER_ATTRIBUTE_BUFFER_ID};
+  std::array<void*, 4> values = {&type, &managed, &device, &allocation};
   // The query fails only before the driver is initialised, when there is no device memory yet.
   const CUresult status = query(attributes.size(), attributes.data(), values.data(),
                                 reinterpret_cast<CUdeviceptr>(pointer));
   if (status != CUDA_SUCCESS || (type != CU_MEMORYTYPE_DEVICE && managed == 0)) return {};
-  return {device, managed != 0};
+  return {device, managed != 0, allocation};
 }
 
 int exchange_device(int device) {

@@ -21,6 +21,16 @@ FARFOLD_HOST_DEVICE constexpr std::uint64_t spread_bits(std::uint64_t v) {
   return (v | v << 2) & 0x1249249249249249;
 }
 
+/// The inverse, which drops the other bits.
+FARFOLD_HOST_DEVICE constexpr std::int64_t gather_bits(std::uint64_t v) {
+  v &= 0x1249249249249249;
+  v = (v | v >> 2) & 0x10c30c30c30c30c3;
+  v = (v | v >> 4) & 0x100f00f00f00f00f;
+  v = (v | v >> 8) & 0x001f0000ff0000ff;
+  v = (v | v >> 16) & 0x001f00000000ffff;
+  return static_cast<std::int64_t>((v | v >> 32) & 0x1fffff);
+}
+
 FARFOLD_HOST_DEVICE constexpr std::uint64_t morton_word(std::int64_t x, std::int64_t y,
                                                         std::int64_t z, int word) {
   const int shift = levels_per_word * word;

@@ -53,6 +53,7 @@ double Tiling::seam(int axis) const {
 RootCube::RootCube(const Box& box, double width)
     : width_(width), sides_{width, width, width}, held_(sides_) {
   for (int axis = 0; axis < 3; ++axis) surround(box, axis);
+  scale_coarsely();
 }
 
 RootCube::RootCube(const Box& box, const Tiling& tiling)
@@ -67,6 +68,15 @@ RootCube::RootCube(const Box& box, const Tiling& tiling)
       origin_[axis] = tiling.seam(axis) - tiling.period[axis];
       anchor_to_origin_[axis] = std::llround(std::ldexp(origin_[axis] / sides_[axis], max_level));
     }
+  }
+  scale_coarsely();
+}
+
+void RootCube::scale_coarsely() {
+  for (int axis = 0; axis < 3; ++axis) {
+    coarse_scale_[axis] = (1 << levels_per_word) / sides_[axis];
+    coarse_origin_[axis] =
+        std::ldexp(static_cast<double>(anchor_to_origin_[axis]), levels_per_word - max_level);
   }
 }
 

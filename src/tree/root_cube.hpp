@@ -6,6 +6,7 @@
 
 #include "core/point_array.hpp"
 #include "farfold/cell.hpp"
+#include "tree/morton.hpp"
 
 namespace farfold::detail {
 
@@ -63,6 +64,21 @@ class RootCube {
             finest(point, 2).cell >> shift};
   }
 
+  /// The same for `levels_per_word`, but quickly: only a point at a face needs the long division.
+  [[nodiscard]] FARFOLD_HOST_DEVICE Cell locate_coarsely(const Point& point) const {
+    constexpr double margin = 0x1p-24;  // of a cell, which is 8 times the most that `place` errs
+    std::int32_t cell[3];
+    bool clear = true;
+    for (int axis = 0; axis < 3; ++axis) {
+      const double place =
+          (point[axis] - anchor_[axis]) * coarse_scale_[axis] - coarse_origin_[axis];
+      cell[axis] = static_cast<std::int32_t>(place);
+      clear &= std::fabs(place - cell[axis] - 0.5) < 0.5 - margin;
+    }
+    return clear ? Cell{levels_per_word, cell[0], cell[1], cell[2]}
+                 : locate(point, levels_per_word);
+  }
+
   /// Where the point lies in that cell, from -1 to 1.
   [[nodiscard]] FARFOLD_HOST_DEVICE double place(const Point& point, int level, int axis) const {
     const auto [cell, fraction] = finest(point, axis);
@@ -78,6 +94,7 @@ class RootCube {
   };
 
   void surround(const Box& box, int axis);
+  void scale_coarsely();
 
   /// A long division in two steps, as a double has fewer bits than the result. The first step's
   /// remainder is exact: an open root's width has so few bits, and a period takes a fused product.
@@ -110,6 +127,9 @@ class RootCube {
   std::array<std::int64_t, 3> last_{};  ///< if tiled: the block's last cell of `max_level`
   Point anchor_{};
   std::array<std::int64_t, 3> anchor_to_origin_{};  ///< in cells of `max_level`
+  /// In cells of `levels_per_word`: a unit of length, and `anchor_to_origin_`.
+  Point coarse_scale_ = {1 << levels_per_word, 1 << levels_per_word, 1 << levels_per_word};
+  Point coarse_origin_{};
 };
 
 }  // namespace farfold::detail

@@ -35,7 +35,8 @@ void* Workspace::take_bytes(std::size_t bytes, std::string_view what) {
   if (bytes == 0) return nullptr;
   bytes = round_up(bytes, alignment);
   while (top_.block < blocks_.size() && top_.used + bytes > blocks_[top_.block].size()) {
-    top_ = {.block = top_.block + 1, .used = 0};
+    ++top_.block;
+    top_.used = 0;
   }
   if (top_.block == blocks_.size()) {
     const std::size_t size = blocks_.empty() ? std::max(bytes, expected_bytes_) : bytes;
@@ -43,6 +44,18 @@ void* Workspace::take_bytes(std::size_t bytes, std::string_view what) {
     blocks_.emplace_back(block.data(), block.size());
   }
   return blocks_[top_.block].data() + std::exchange(top_.used, top_.used + bytes);
+}
+
+const Readback& Workspace::readback() {
+  if (!readback_) readback_ = Readback::borrow(device_, stream_);
+  return *readback_;
+}
+
+void* Workspace::take_result_bytes(std::size_t bytes) {
+  if (!device_.is_cuda()) return take_bytes(bytes, "a reduction");
+  check_interrupt();
+  return readback().results +
+         std::exchange(top_.results, top_.results + round_up(bytes, alignment));
 }
 
 }  // namespace farfold::detail

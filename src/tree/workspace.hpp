@@ -2,11 +2,13 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string_view>
 #include <vector>
 
 #include "core/buffer.hpp"
+#include "core/readback.hpp"
 
 namespace farfold::detail {
 
@@ -19,6 +21,7 @@ class Workspace {
   struct Top {
     std::size_t block = 0;
     std::size_t used = 0;
+    std::size_t results = 0;  ///< the bytes taken of the readback
   };
 
  public:
@@ -29,6 +32,9 @@ class Workspace {
     Frame(const Frame&) = delete;
     Frame& operator=(const Frame&) = delete;
     ~Frame() { workspace_.top_ = top_; }
+
+    /// Leaves all that was taken until now to the frame around this one.
+    void keep() { top_ = workspace_.top_; }
 
    private:
     Workspace& workspace_;
@@ -60,6 +66,16 @@ class Workspace {
     return array;
   }
 
+  /// An array that the device writes, and the host reads after a `wait`. All that are in use must
+  /// fit in a `Readback`.
+  template <class T>
+  [[nodiscard]] T* take_result(std::int64_t count = 1) {
+    return static_cast<T*>(take_result_bytes(bytes_of<T>(count)));
+  }
+
+  /// On CUDA only.
+  [[nodiscard]] const Readback& readback();
+
   template <class T>
   void fill(T* array, std::int64_t count, int byte) const {
     fill_bytes(device_, array, byte, bytes_of<T>(count), stream_);
@@ -82,12 +98,14 @@ class Workspace {
   }
 
   void* take_bytes(std::size_t bytes, std::string_view what);
+  void* take_result_bytes(std::size_t bytes);
 
   Device device_;
   Stream stream_;
   std::size_t expected_bytes_;
   std::vector<std::span<std::byte>> blocks_;
   std::vector<Buffer<std::byte>> owned_;
+  std::shared_ptr<const Readback> readback_;
   Top top_;
 };
 

@@ -13,6 +13,7 @@
 #include "support/arrays.hpp"
 #include "support/devices.hpp"
 #include "support/points.hpp"
+#include "tree/root_cube.hpp"
 
 namespace farfold::test {
 namespace {
@@ -207,6 +208,51 @@ TEST_P(Octrees, AreTheSameFromFloatsAndFromEitherMemory) {
         std::ranges::equal(copy_from(tree.device(), tree.point_order()), expected.point_order()));
     EXPECT_TRUE(std::ranges::equal(copy_from(tree.device(), tree.nodes()), expected.nodes(), {},
                                    &OctreeNode::cell, &OctreeNode::cell));
+  }
+}
+
+TEST_P(Octrees, OrderPointsByTheirKeysAndThenAsGiven) {
+  for (const int count : {5, 700, 60000}) {
+    for (const double power : {1, 12}) {
+      Points points = cloud(count, 1, power);
+      for (int i = 2; i < count; i += 2) points[i] = points[i % 3 == 0 ? 0 : i % 1000];
+      const Octree tree(copy_to(device(), points), {.leaf_size = count});
+      std::vector<Cell> cells;
+      detail::Box box{points[0], points[0]};
+      for (const Point& point : points) {
+        for (int axis = 0; axis < 3; ++axis) {
+          box.low[axis] = std::min(box.low[axis], point[axis]);
+          box.high[axis] = std::max(box.high[axis], point[axis]);
+        }
+      }
+      const detail::RootCube root(box, tree.root_width());
+      for (const Point& point : points)
+        cells.push_back(root.locate(point, detail::levels_per_word));
+      std::vector<std::int32_t> expected(count);
+      std::iota(expected.begin(), expected.end(), 0);
+      std::ranges::stable_sort(expected, detail::precedes, [&](int i) { return cells[i]; });
+      EXPECT_TRUE(copy_from(device(), tree.point_order()) == expected) << count << " " << power;
+    }
+  }
+}
+
+TEST(RootCubes, LocateCoarselyAsTheyDoExactlyAtTheFacesOfCells) {
+  Random random(1);
+  for (const double low : {-0.9, -1e-3, 0.7, -3.1e5}) {
+    const detail::Box box{{low, low, low}, {low + 1, low + 1, low + 1}};
+    for (const detail::RootCube& root :
+         {detail::RootCube(box, detail::root_width(box)),
+          detail::RootCube(box, detail::Tiling{{0.7, 2.3, 0}, {1, 3, 2}, 0.7, 2})}) {
+      for (int i = 0; i < 3000; ++i) {
+        Point point{};
+        for (int axis = 0; axis < 3; ++axis) {
+          const double face = std::floor(0x1p18 * (1 + 0.9 * uniform(random)));
+          const double beside = std::ldexp(uniform(random), -static_cast<int>(random() % 40));
+          point[axis] = root.origin()[axis] + (face + beside) * 0x1p-21 * root.sides()[axis];
+        }
+        ASSERT_EQ(root.locate_coarsely(point), root.locate(point, detail::levels_per_word));
+      }
+    }
   }
 }
 

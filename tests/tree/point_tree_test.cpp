@@ -41,15 +41,16 @@ Place beside(Place cell, int neighbour, const TreeRules& rules) {
   return cell;
 }
 
-/// The points as the tree keeps them, wrapped, and with one for each heap.
-Points points_in_cells(const PointTree& tree) {
+/// The points as the tree keeps them, wrapped, and with one for each heap unless no cell may split.
+Points points_in_cells(const PointTree& tree, const TreeRules& rules) {
   const std::vector<std::byte> bytes = tree.point_storage.to_host();
   const detail::PointArray stored{bytes.data(), tree.points.is_float, tree.points.size};
   std::map<Point, int> copies;
   for (std::int64_t i = 0; i < stored.size; ++i) ++copies[stored[i]];
   Points points;
   for (const auto& [point, count] : copies) {
-    points.insert(points.end(), count < detail::least_heap ? count : 1, point);
+    points.insert(points.end(), count < detail::least_heap || rules.deepest_level == 0 ? count : 1,
+                  point);
   }
   return points;
 }
@@ -157,7 +158,8 @@ Points clouds(Random& random, double least) {
 class PointTrees : public DeviceTest {
  protected:
   /// Returns the greatest depth.
-  static int expect_their_rules(const Point& period, double near_radius, double least_size) {
+  static int expect_their_rules(const Point& period, double near_radius, double least_size,
+                                std::int64_t tiny_sources = 0) {
     int depth = 0;
     for (std::uint64_t seed = 0; seed < 12; ++seed) {
       SCOPED_TRACE(seed);
@@ -168,7 +170,7 @@ class PointTrees : public DeviceTest {
           .homogeneous = true,
           .leaf_size = std::array{1, 3, 8, 40}[seed % 4],
           .balances = false,
-          .tiny_sources = 0,
+          .tiny_sources = tiny_sources,
           .near_radius = near_radius,
           .periodic = {detail::MappedKernel(Kernel::laplace()), {.period = period}, false}};
       const auto array = [](const Points& points) {
@@ -194,10 +196,10 @@ class PointTrees : public DeviceTest {
   /// Returns the near pairs.
   static std::int64_t expect_rules(const Geometry& geometry) {
     const TreeRules& rules = geometry.rules;
-    const Tree sources = grow(points_in_cells(*geometry.sources), rules, nullptr);
+    const Tree sources = grow(points_in_cells(*geometry.sources, rules), rules, nullptr);
     const Tree targets = geometry.targets == geometry.sources
                              ? sources
-                             : grow(points_in_cells(*geometry.targets), rules, &sources);
+                             : grow(points_in_cells(*geometry.targets, rules), rules, &sources);
     EXPECT_TRUE(read(*geometry.sources) == sources);
     EXPECT_TRUE(read(*geometry.targets) == targets);
     const std::int64_t pairs = near_pairs(targets, sources, rules);
@@ -211,6 +213,8 @@ TEST_P(PointTrees, InOpenSpace) { EXPECT_GT(expect_their_rules({}, 0, 1e-3), 8);
 TEST_P(PointTrees, DeeperThanAWordOfTheKeys) { EXPECT_GT(expect_their_rules({}, 0, 1e-14), 42); }
 
 TEST_P(PointTrees, EndAboveTheNearRadius) { EXPECT_LE(expect_their_rules({}, 0.02, 1e-2), 7); }
+
+TEST_P(PointTrees, ThatAreOnlyARoot) { EXPECT_EQ(expect_their_rules({}, 0, 1e-2, 10000), 0); }
 
 TEST_P(PointTrees, InPeriodicBoxes) {
   for (const Point& period : {Point{1, 1, 1}, Point{1, 2, 3}, Point{1, 1, 0}, Point{0, 0, 1}}) {

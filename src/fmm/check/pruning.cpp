@@ -207,7 +207,8 @@ PrunedSum::PrunedSum(Workspace& workspace, const Call& call, const Point* target
       bound_blocks(workspace, {from, source_block, inputs, components, shape.inputs(), nullptr});
   const std::vector<PointBlock> receivers =
       bound_blocks(workspace, {to, target_block, nullptr, 0, 1, nullptr});
-  const bool sorted = call.from().copies() + call.to().copies() == 0;
+  const bool sorted =
+      call.from().copies() + call.to().copies() == 0 && call.geometry.rules.deepest_level != 0;
   std::vector<std::vector<SourceRun>> kept(receivers.size());
   parallel_for(static_cast<int>(receivers.size()), [&](int block) {
     const SourceRun shared = touching_blocks(senders, receivers[block], sorted ? &root : nullptr);

@@ -42,8 +42,7 @@ class Build {
     given->storage = Buffer<std::byte>(builder_.device, points.bytes(), "the sources");
     given->points = {given->storage.data(), points.is_float, points.size};
     given->box = box;
-    FARFOLD_FOR_DEVICE(builder_.device, gather_points)(workspace_, points, nullptr, given->points);
-    points = builder_.periodic.wrapping().sources(workspace_, {points, box});
+    points = builder_.periodic.wrapping().sources(workspace_, {points, box}, given->points);
     return flattened(box);
   }
 
@@ -67,7 +66,6 @@ class Build {
     if (targets) {
       return with_targets({rules, source_box, sources_, nullptr, given_sources_}, *targets);
     }
-    workspace_.wait();
     return {rules, source_box, sources_, sources_, given_sources_};
   }
 
@@ -75,7 +73,6 @@ class Build {
     const PointTree* sources = geometry.sources.get();
     FARFOLD_FOR_DEVICE(builder_.device, build_tree)(workspace_, targets, sources->points.is_float,
                                                     geometry.rules, sources, *targets_);
-    workspace_.wait();
     geometry.targets = targets_;
     return geometry;
   }
@@ -195,12 +192,10 @@ Geometry GeometryBuilder::retarget(const Geometry& geometry, PointArray targets,
 }
 
 NearLists GeometryBuilder::reverse(const Geometry& geometry, Stream stream) const {
-  const Interactions transposed =
-      InteractionsAccess::transposed(InteractionsAccess::make(geometry.targets->lists), stream);
   NearLists lists;
   Workspace workspace(device, stream, 0);
   FARFOLD_FOR_DEVICE(device, reverse_near_lists)(workspace, *geometry.sources, *geometry.targets,
-                                                 InteractionsAccess::lists(transposed), lists);
+                                                 lists);
   workspace.wait();
   return lists;
 }

@@ -29,7 +29,8 @@ struct NearLists {
 };
 
 struct PointTree {
-  /// The points along the Morton curve, then the heaps' copies, in the precision they came in.
+  /// The points along the Morton curve, then the heaps' copies, in the precision they came in. If
+  /// the rules allow no split, they are in the caller's order.
   PointArray points;
   Buffer<std::byte> point_storage;
   Buffer<std::int32_t> order;  ///< [point]: the caller's index
@@ -82,13 +83,12 @@ struct CopySearch {
 // These work on arrays on the workspace's device, which is current, in the order of its stream.
 #define FARFOLD_PORTABLE_FMM                                                                      \
   /* Sorts the points into `tree`, in double unless `as_float`. With `sources`, which may be the  \
-     tree itself, it also makes its lists and its near field. */                                  \
+     tree itself, it also makes its lists and its near field. Waits. */                           \
   void build_tree(Workspace& workspace, PointArray points, bool as_float, const TreeRules& rules, \
                   const PointTree* sources, PointTree& tree);                                     \
-  /* The near lists of `sources` as the receivers of `targets`. `transposed` is the latter's      \
-     lists, reversed. */                                                                          \
+  /* The near lists of `sources` as the receivers of `targets`. */                                \
   void reverse_near_lists(Workspace& workspace, const PointTree& sources,                         \
-                          const PointTree& targets, const Lists& transposed, NearLists& lists);   \
+                          const PointTree& targets, NearLists& lists);                            \
   /* to[i] = points[picks[i]], or points[i] without `picks`. */                                   \
   void gather_points(Workspace& workspace, PointArray points, const std::int32_t* picks,          \
                      PointArray to);                                                              \
@@ -96,9 +96,9 @@ struct CopySearch {
   PointArray unsort_points(Workspace& workspace, const PointTree& tree);                          \
   /* to[i] = map * points[i], which may have two coordinates. */                                  \
   void map_points(Workspace& workspace, PointArray points, PointMap map, PointArray to);          \
-  /* to[i] = the image of points[i] in the period before `seam`. */                               \
+  /* to[i] = the image of points[i] in the period before `seam`. Any `kept` gets a plain copy. */ \
   void wrap_points(Workspace& workspace, PointArray points, Point period, Point seam,             \
-                   PointArray to);                                                                \
+                   PointArray to, PointArray kept);                                               \
   /* Whether no coordinate has more digits than a float. Waits. */                                \
   bool fit_in_floats(Workspace& workspace, PointArray points);                                    \
   /* Moves the wrapped `points` that are copies of a source onto it. They may be `sources`. */    \

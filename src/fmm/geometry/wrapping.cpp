@@ -19,11 +19,12 @@ constexpr double double_rounding = 0x1p-51;
 constexpr double finest_cell = 0x1p-40;
 constexpr double widest_cell = 0x1p-8;
 
-PointArray wrapped_copy(Workspace& workspace, const Wrapping& wrapping, PointArray points) {
+PointArray wrapped_copy(Workspace& workspace, const Wrapping& wrapping, PointArray points,
+                        PointArray kept = {}) {
   const PointArray copy{workspace.take<Point>(points.size, "the wrapped points"), false,
                         points.size};
   FARFOLD_FOR_DEVICE(workspace.device(), wrap_points)(workspace, points, wrapping.period,
-                                                      wrapping.seam, copy);
+                                                      wrapping.seam, copy, kept);
   return copy;
 }
 
@@ -62,8 +63,9 @@ std::optional<CopySearch> plan_search(Workspace& workspace, const Point& period,
 
 }  // namespace
 
-PointArray Wrapping::sources(Workspace& workspace, const GivenPoints& given) const {
-  const PointArray copy = wrapped_copy(workspace, *this, given.points);
+PointArray Wrapping::sources(Workspace& workspace, const GivenPoints& given,
+                             PointArray kept) const {
+  const PointArray copy = wrapped_copy(workspace, *this, given.points, kept);
   if (const auto search = plan_search(workspace, period, given, given)) {
     FARFOLD_FOR_DEVICE(workspace.device(), merge_copies)(workspace, *search, given.points, copy,
                                                          given.points, copy);

@@ -21,7 +21,9 @@ struct Wrapping {
   Point period;
   Point seam;  ///< where the box ends
 
-  [[nodiscard]] PointArray sources(Workspace& workspace, const GivenPoints& given) const;
+  /// Also copies the points, as they are, to `kept`.
+  [[nodiscard]] PointArray sources(Workspace& workspace, const GivenPoints& given,
+                                   PointArray kept = {}) const;
 
   /// `wrapped` returns what `sources` made of `from`, and is called only if that is needed.
   [[nodiscard]] PointArray targets(Workspace& workspace, const GivenPoints& given,

@@ -1,8 +1,11 @@
 #include <omp.h>
 
+#include <algorithm>
+#include <bit>
 #include <numeric>
 #include <utility>
 
+#include "core/arithmetic.hpp"
 #include "core/interrupt.hpp"
 #include "tree/backend/backend.hpp"
 
@@ -44,6 +47,41 @@ std::uint64_t varying_bits(const std::uint64_t* keys, std::int64_t count) {
   return bits;
 }
 
+/// The leading bits that tell most keys apart, by a sample of them.
+std::uint64_t telling_bits(const std::uint64_t* keys, std::int64_t count, std::uint64_t* sample) {
+  constexpr int sparseness_bits = 8;
+  const std::int64_t size = count >> sparseness_bits;
+  if (size < 16) return ~std::uint64_t{0} << 36;
+  for (std::int64_t i = 0; i < size; ++i) sample[i] = keys[i << sparseness_bits];
+  std::sort(sample, sample + size);
+  for (std::int64_t i = 0; i + 1 < size; ++i) sample[i] = sample[i + 1] - sample[i];
+  std::nth_element(sample, sample + size / 8, sample + size - 1);
+  return -std::bit_floor(sample[size / 8] >> sparseness_bits | 1);
+}
+
+/// Sorts the runs of keys that agree in the `sorted` bits.
+void sort_runs(const Parts& parts, std::uint64_t sorted, Pairs from, Pairs to) {
+  const auto continues = [=](std::int64_t i) {
+    return i != 0 && i != parts.size && ((from.keys[i - 1] ^ from.keys[i]) & sorted) == 0;
+  };
+  parts.each([=](std::int64_t /*part*/, std::int64_t begin, std::int64_t end) {
+    while (begin < end && continues(begin)) ++begin;
+    for (std::int64_t next = begin; begin < end; begin = next) {
+      do {
+        to.values[next] = static_cast<std::int32_t>(next);
+      } while (continues(++next));
+      if (!std::is_sorted(from.keys + begin, from.keys + next)) {
+        std::ranges::sort(to.values + begin, to.values + next, {},
+                          [=](std::int32_t i) { return std::pair(from.keys[i], i); });
+      }
+      for (std::int64_t i = begin; i < next; ++i) {
+        to.keys[i] = from.keys[to.values[i]];
+        to.values[i] = from.values[to.values[i]];
+      }
+    }
+  });
+}
+
 /// One stable pass of a radix sort. `places` is scratch, [part][digit].
 void sort_by_digit(const Parts& parts, int shift, Pairs from, Pairs to, std::uint32_t* places) {
   const auto digit = [shift](std::uint64_t key) { return key >> shift & (digit_values - 1); };
@@ -76,26 +114,35 @@ void sort_by_digit(const Parts& parts, int shift, Pairs from, Pairs to, std::uin
 }  // namespace
 
 // Thrust's OpenMP sort allocates inside its parallel region, where a failure ends the process.
-void sort_by_key(Workspace& workspace, std::uint64_t* keys, std::int32_t* values,
-                 std::int64_t count) {
+void sort_keys(Workspace& workspace, std::uint64_t* keys, std::int32_t* order, std::int64_t count) {
   const Workspace::Frame frame(workspace);
   const Parts parts(count);
-  Pairs from{keys, values};
+  parts.each([=](std::int64_t /*part*/, std::int64_t begin, std::int64_t end) {
+    std::iota(order + begin, order + end, static_cast<std::int32_t>(begin));
+  });
+  Pairs from{keys, order};
   Pairs to{workspace.take<std::uint64_t>(count, "sorting"),
            workspace.take<std::int32_t>(count, "sorting")};
   auto* places = workspace.take<std::uint32_t>(parts.count * digit_values, "sorting");
 
-  for (std::uint64_t unsorted = varying_bits(keys, count); unsorted != 0;) {
+  // Radix passes take the leading digits, and leave only short runs to compare.
+  const std::uint64_t varying = varying_bits(keys, count);
+  const int length = std::bit_width(varying);
+  const int telling = std::max(length - std::countr_zero(telling_bits(keys, count, to.keys)), 1);
+  const int lowest = std::max(length - round_up(telling, digit_bits), 0);
+  for (std::uint64_t unsorted = varying >> lowest << lowest; unsorted != 0;) {
     check_interrupt();
     const int shift = std::countr_zero(unsorted);
     sort_by_digit(parts, shift, from, to, places);
     std::swap(from, to);
     unsorted &= ~(std::uint64_t{digit_values - 1} << shift);
   }
+  sort_runs(parts, ~std::uint64_t{0} << lowest, from, to);
+  std::swap(from, to);
   if (from.keys == keys) return;
   parts.each([=](std::int64_t /*part*/, std::int64_t begin, std::int64_t end) {
     std::copy(from.keys + begin, from.keys + end, keys + begin);
-    std::copy(from.values + begin, from.values + end, values + begin);
+    std::copy(from.values + begin, from.values + end, order + begin);
   });
 }
 

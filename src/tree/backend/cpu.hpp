@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <utility>
 
 namespace farfold::detail::on_cpu {
 
@@ -12,41 +13,66 @@ namespace farfold::detail::on_cpu {
 inline constexpr std::int64_t parallel_count = 1 << 14;
 
 template <class Body>
-void for_each(Workspace& /*workspace*/, std::int64_t count, Body body) {
+void run_loop(std::int64_t count, Body body) {
 #pragma omp parallel for schedule(static) firstprivate(body) if (count >= parallel_count)
   for (std::int64_t i = 0; i < count; ++i) body(i);
 }
 
+template <class... Bodies>
+void for_each(Workspace& /*workspace*/, const Loop<Bodies>&... loops) {
+  (run_loop(loops.count, loops.body), ...);
+}
+
 template <std::size_t N, class Body>
-Counts<N> minima(Workspace& /*workspace*/, std::int64_t count, Body body) {
-  Counts<N> result;
-  result.fill(no_index);
-  std::int64_t* least = result.data();
+void start_minima(Workspace& /*workspace*/, std::int64_t count, Body body, Counts<N>* result) {
+  result->fill(no_index);
+  std::int64_t* least = result->data();
 #pragma omp parallel for schedule(static) firstprivate(body) \
     reduction(min : least[ : N]) if (count >= parallel_count)
   for (std::int64_t i = 0; i < count; ++i) {
     const Counts<N> values = body(i);
     for (std::size_t k = 0; k < N; ++k) least[k] = std::min(least[k], values[k]);
   }
-  return result;
 }
 
 template <std::size_t N, class Body>
-Counts<N> tally(Workspace& /*workspace*/, std::int64_t count, Body body) {
-  Counts<N> result{};
-  std::int64_t* sums = result.data();
+void start_tally(Workspace& /*workspace*/, std::int64_t count, Body body, Counts<N>* result) {
+  *result = {};
+  std::int64_t* sums = result->data();
 #pragma omp parallel for schedule(static) firstprivate(body) \
     reduction(+ : sums[ : N]) if (count >= parallel_count)
   for (std::int64_t i = 0; i < count; ++i) {
     const Vote vote = body(i);
     sums[vote.bin] += vote.weight;
   }
-  return result;
+}
+
+template <class Sums, std::size_t N, class Body, class Report>
+void start_scan(Workspace& /*workspace*/, std::int64_t count, Body body, Sums sums, Report report,
+                Counts<N>* result) {
+  const std::int64_t tiles = Sums::tiles_for(count);
+#pragma omp parallel for schedule(static) firstprivate(body) if (count >= parallel_count / 4)
+  for (std::int64_t tile = 0; tile < tiles; ++tile) {
+    typename Sums::Values sum{};
+    for (std::int64_t i = tile * Sums::tile; i < (tile + 1) * Sums::tile && i <= count; ++i) {
+      sums.in_tile[i] = sum;
+      if (i < count) add(sum, body(i));
+    }
+    std::ranges::copy(sum, sums.tiles[tile].begin());
+  }
+  typename Sums::Totals total{};
+  for (std::int64_t tile = 0; tile < tiles; ++tile)
+    add(total, std::exchange(sums.tiles[tile], total));
+  if constexpr (N != 0) {
+    for (std::size_t k = 0; k < N; ++k) (*result)[k] = report(sums, static_cast<int>(k));
+  }
 }
 
 inline Task task_of(std::int64_t call, int parts) {
   return {call / parts, 0, call % parts == 0 ? parts : 0};
 }
+
+inline std::uint32_t join_bits(std::uint32_t bits) { return bits; }
 
 /// Returns the value as it was. It's quickest where that has all bits set.
 inline std::uint64_t atomic_min(std::uint64_t& place, std::uint64_t value) {
@@ -66,6 +92,11 @@ inline std::uint32_t atomic_or(std::uint32_t& place, std::uint32_t bits) {
 inline bool atomic_claim(std::int32_t& place, std::int32_t value) {
   std::int32_t vacant = -1;
   return std::atomic_ref(place).compare_exchange_strong(vacant, value, std::memory_order_relaxed);
+}
+
+inline void raise_flag(std::uint32_t& flag) {
+  const std::atomic_ref shared(flag);
+  if (shared.load(std::memory_order_relaxed) == 0) shared.store(1, std::memory_order_relaxed);
 }
 
 /// Baseline x86-64 has no instruction for this, and a table beats the library's call.

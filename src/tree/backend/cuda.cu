@@ -4,17 +4,13 @@
 #include <thrust/system_error.h>
 
 #include "tree/backend/backend.hpp"
+#include "tree/backend/sample_sort.cuh"
 
 namespace farfold::detail::on_cuda {
 namespace {
 
-/// A radix sort makes eight passes however few the keys. Up to these, merging takes fewer launches.
-constexpr std::int64_t most_merged = 1 << 17;
-
-/// Thrust sorts by merging for any order but its own.
-struct Ascending {
-  __host__ __device__ bool operator()(std::uint64_t a, std::uint64_t b) const { return a < b; }
-};
+/// Beyond these, the scattered writes of a sample sort cost more than a radix sort's eight passes.
+constexpr std::int32_t most_sampled = 1 << 20;
 
 /// Serves Thrust from the workspace, which keeps the memory until the stream is done with it.
 struct Scratch {
@@ -49,14 +45,14 @@ void run_thrust(Workspace& workspace, const char* doing, Algorithm algorithm) {
 
 }  // namespace
 
-void sort_by_key(Workspace& workspace, std::uint64_t* keys, std::int32_t* values,
-                 std::int64_t count) {
+void sort_keys(Workspace& workspace, std::uint64_t* keys, std::int32_t* order, std::int64_t count) {
+  if (count <= most_sampled) {
+    return sample_sort::sort(workspace, keys, order, static_cast<std::int32_t>(count));
+  }
+  for_each(workspace, count,
+           [=] __device__(std::int64_t i) { order[i] = static_cast<std::int32_t>(i); });
   run_thrust(workspace, "sorting", [=](const auto& policy) {
-    if (count <= most_merged) {
-      thrust::stable_sort_by_key(policy, keys, keys + count, values, Ascending{});
-    } else {
-      thrust::stable_sort_by_key(policy, keys, keys + count, values);
-    }
+    thrust::stable_sort_by_key(policy, keys, keys + count, order);
   });
 }
 

@@ -1,15 +1,14 @@
 #include "tree/portable/builder.hpp"
 
 #include <algorithm>
-#include <numeric>
-#include <tuple>
-#include <utility>
+#include <array>
 
 #include "core/arithmetic.hpp"
 #include "core/fail.hpp"
 #include "core/nvtx_range.hpp"
 #include "tree/portable/find_heaps.hpp"
 #include "tree/portable/pairs.hpp"
+#include "tree/portable/store.hpp"
 
 namespace farfold::detail::FARFOLD_BACKEND {
 namespace {
@@ -22,7 +21,10 @@ struct PointKey {
   RootCube root;
 
   FARFOLD_WORKER std::uint64_t operator()(std::int32_t i, int word) const {
-    return corner_key(root.locate(points[i]), word);
+    const Point point = points[i];
+    if (word != key_words - 1) return corner_key(root.locate(point), word);
+    const Cell cell = root.locate_coarsely(point);
+    return morton_word(cell.x, cell.y, cell.z, 0);
   }
 
   [[nodiscard]] FARFOLD_WORKER bool differ(std::int32_t i, std::int32_t j) const {
@@ -42,53 +44,12 @@ Curve trace_curve(Workspace& workspace, PointKey key, const std::int32_t* order,
   return {keys, words, size};
 }
 
-/// What the host must know of a curve.
-struct Outline {
-  int depth;     ///< that `leaf_size` gives
-  bool crowded;  ///< whether points that more words would tell apart overfill a leaf
-  bool has_heaps;
+/// What may call for a second attempt at the splits. The flags follow their bits.
+enum Flag {
+  crowded,  ///< points that more words would tell apart overfill a leaf
+  has_heaps,
+  flag_count
 };
-
-Outline outline_curve(Workspace& workspace, Curve curve, PointKey key, const std::int32_t* order,
-                      std::int64_t leaf_size) {
-  const auto least = minima<3>(workspace, curve.size, [=] FARFOLD_WORKER(std::int64_t place) {
-    if (place == 0 || curve.common_level(place - 1, place) < max_level) {
-      return Counts<3>{-1 - curve.last_above(leaf_size, place), no_index, no_index};
-    }
-    if (coincide(key.points, order[place - 1], order[place])) {
-      const std::int64_t last = place + least_heap - 2;
-      const bool heap = last < curve.size && coincide(key.points, order[place], order[last]);
-      return Counts<3>{0, no_index, heap ? 0 : no_index};
-    }
-    const std::int64_t excess = curve.cell_begin(place, max_level, leaf_size) + leaf_size;
-    const bool crowded = excess < curve.size && curve.common_level(place, excess) == max_level &&
-                         key.differ(order[place - 1], order[place]);
-    return Counts<3>{0, crowded ? 0 : no_index, no_index};
-  });
-  return {static_cast<int>(-least[0]), least[1] == 0, least[2] == 0};
-}
-
-/// Sorts by the leading `words` of the keys, or by all if cells down to `deepest` need them.
-/// Returns the curve, and the depth that `leaf_size` gives.
-std::pair<Curve, int> sort_points(Workspace& workspace, PointKey key, int words,
-                                  std::int64_t leaf_size, int deepest, std::int32_t* order,
-                                  Heaps* heaps) {
-  const std::int64_t size = key.points.size;
-  auto* const keys = workspace.take<std::uint64_t>(words * size, "the keys of the points");
-  sort_by_words(workspace, size, key, key_words - words, key_words - 1, keys, order);
-  Curve curve = trace_curve(workspace, key, order, size, 1, words, keys);
-  // Where the root may not split, all pairs are near wherever the points lie.
-  if (deepest == 0) return {curve, 0};
-  const Outline outline = outline_curve(workspace, curve, key, order, leaf_size);
-  if (outline.crowded && deepest > levels_per_word * words) {
-    return sort_points(workspace, key, key_words, leaf_size, deepest, order, heaps);
-  }
-  if (outline.has_heaps && heaps != nullptr) {
-    *heaps = find_heaps(workspace, curve, key.points, order);
-    curve = trace_curve(workspace, key, order, heaps->copies.begin, 0, words, keys);
-  }
-  return {curve, std::min(outline.depth, deepest)};
-}
 
 FARFOLD_WORKER void split(const Splits& splits, int level, std::int64_t first_point) {
   atomic_or(splits.bits[level * splits.row + first_point / 32], 1U << first_point % 32);
@@ -100,45 +61,63 @@ FARFOLD_WORKER void split_around(const Splits& splits, const Periodicity& period
   for (int neighbour = task.first; neighbour < task.end; ++neighbour) {
     const Cell other = periodicity.beside(cell, neighbour_step(neighbour));
     if ((other.x | other.y | other.z) >> other.level != 0) continue;
-    const std::int64_t first = splits.curve.find(other, limit);
-    if (first >= 0) split(splits, static_cast<int>(cell.level), first);
+    const auto [first, exceeds] =
+        splits.curve.find(other, limit, 0, static_cast<std::int32_t>(splits.curve.size));
+    if (exceeds) split(splits, static_cast<int>(cell.level), first);
   }
 }
 
 /// The cells that begin at one point are a chain from parent to first child, whose length the keys
 /// near that point tell.
-void split_large_cells(Workspace& workspace, Splits splits, std::int64_t leaf_size,
-                       int least_level) {
-  for_each(workspace, splits.curve.size, [=] FARFOLD_WORKER(std::int64_t place) {
-    const int last = std::max(splits.curve.last_above(leaf_size, place), least_level - 1);
-    if (last < 0) return;
-    const int first = place == 0 ? 0 : splits.curve.common_level(place - 1, place) + 1;
-    for (int level = first; level <= last && level < splits.depth; ++level)
-      split(splits, level, place);
-  });
+FARFOLD_WORKER void split_large_cells(const Splits& splits, std::int64_t place,
+                                      std::int64_t leaf_size, int least_level) {
+  const int last = std::max(splits.curve.last_above(leaf_size, place), least_level - 1);
+  if (last < 0) return;
+  const int first = place == 0 ? 0 : splits.curve.common_level(place - 1, place) + 1;
+  for (int level = first; level <= last && level < splits.depth; ++level)
+    split(splits, level, place);
+}
+
+/// The flag that a point raises, or `flag_count`.
+FARFOLD_WORKER Flag flag_at(const Curve& curve, const PointKey& key, const std::int32_t* order,
+                            std::int64_t place, std::int64_t leaf_size) {
+  if (place == 0 || curve.common_level(place - 1, place) < max_level) return flag_count;
+  if (coincide(key.points, order[place - 1], order[place])) {
+    const std::int64_t last = place + least_heap - 2;
+    return last < curve.size && coincide(key.points, order[place], order[last]) ? has_heaps
+                                                                                : flag_count;
+  }
+  const std::int64_t excess = curve.cell_begin(place, max_level, leaf_size) + leaf_size;
+  return excess < curve.size && curve.common_level(place, excess) == max_level &&
+                 key.differ(order[place - 1], order[place])
+             ? crowded
+             : flag_count;
 }
 
 /// A cell of more than `heavy` points holds a place that is a multiple of that number. The first
 /// such place serves it.
-void split_beside_heavy_cells(Workspace& workspace, Splits splits, std::int64_t heavy,
-                              int least_level, Periodicity periodicity) {
-  const Curve curve = splits.curve;
-  for_each(workspace, 27 * ceil_div(curve.size, heavy), [=] FARFOLD_WORKER(std::int64_t i) {
-    const Task task = task_of(i, 27);
-    if (task.first == task.end) return;
-    const std::int64_t place = task.item * heavy;
-    const int first = place == 0 ? 1 : curve.common_level(place - heavy, place) + 1;
-    for (int level = first > least_level ? first : least_level; level < splits.depth; ++level) {
-      if (curve.last_above(heavy, curve.cell_begin(place, level, heavy)) < level) return;
-      split_around(splits, periodicity, curve.cell(place, level), task, 0);
-    }
-  });
+FARFOLD_WORKER void split_beside_heavy_cells(const Splits& splits, std::int64_t call,
+                                             std::int64_t heavy, int least_level,
+                                             const Periodicity& periodicity) {
+  const Task task = task_of(call, 27);
+  if (task.first == task.end) return;
+  const Curve& curve = splits.curve;
+  const std::int64_t place = task.item * heavy;
+  const int first = place == 0 ? 1 : curve.common_level(place - heavy, place) + 1;
+  for (int level = first > least_level ? first : least_level; level < splits.depth; ++level) {
+    if (curve.last_above(heavy, curve.cell_begin(place, level, heavy)) < level) return;
+    split_around(splits, periodicity, curve.cell(place, level), task, 0);
+  }
 }
 
 /// Few targets stay in a coarse cell, where their near pairs cost less than a family would. No cell
 /// of `sparse_level` holds more than `few`, which spares most of the sources' families the search.
 void split_beside_sources(Workspace& workspace, Splits splits, SourceTree sources,
-                          const TreeRules& rules, std::int64_t few, int sparse_level) {
+                          const TreeRules& rules, std::int64_t few) {
+  const auto sparse_level =
+      -minima<1>(workspace, splits.curve.size, [=] FARFOLD_WORKER(std::int64_t place) {
+        return Counts<1>{-1 - splits.curve.last_above(few, place)};
+      })[0];
   const double coarse_pairs = rules.coarse_pairs;
   const int least_level = rules.least_level;
   const Periodicity periodicity = rules.periodicity;
@@ -155,21 +134,66 @@ void split_beside_sources(Workspace& workspace, Splits splits, SourceTree source
   });
 }
 
-/// Returns the families of each level, but for the root's.
-Counts<max_level + 1> count_splits(Workspace& workspace, Splits splits) {
-  return tally<max_level + 1>(
-      workspace, splits.depth * splits.row, [=] FARFOLD_WORKER(std::int64_t i) {
-        const int count = splits.ranks[i] = count_ones(splits.bits[i]);
-        return Vote{count == 0 ? 0 : static_cast<int>(i / splits.row) + 1, count};
-      });
+/// One attempt at the splits of a curve. Returns the flags.
+std::array<bool, flag_count> split_cells(Workspace& workspace, PointKey key, const TreeRules& rules,
+                                         const SourceTree* sources, const std::int32_t* order,
+                                         Splits& result) {
+  const NvtxRange range("tree: split");
+  Splits splits = {};
+  splits.curve = result.curve;
+  const std::int64_t size = splits.curve.size;
+  const int reach = std::min(rules.deepest_level, levels_per_word * splits.curve.words);
+  splits.depth = std::max(sources != nullptr ? sources->depth : reach, rules.least_level);
+  splits.row = ceil_div(size, 32);
+  const std::int64_t words = splits.depth * splits.row;
+  splits.bits = workspace.take_filled<std::uint32_t>(words + flag_count, 0, "splitting cells");
+
+  // Separate targets are not split for their number, but are sparse where no cell has more.
+  const std::int64_t few =
+      std::min(size, sources == nullptr ? rules.leaf_size
+                                        : std::max<std::int64_t>(rules.leaf_size / 4, least_heap));
+  const std::int64_t leaf_size = sources == nullptr ? few : size;
+  const std::int64_t heavy = sources == nullptr ? rules.heavy_leaves * few : 0;
+  const int least_level = rules.least_level;
+  const Periodicity periodicity = rules.periodicity;
+  for_each(workspace,
+           Loop{heavy == 0 ? 0 : 27 * ceil_div(size, heavy),
+                [=] FARFOLD_WORKER(std::int64_t call) {
+                  split_beside_heavy_cells(splits, call, heavy, least_level, periodicity);
+                }},
+           Loop{size, [=] FARFOLD_WORKER(std::int64_t place) {
+                  split_large_cells(splits, place, leaf_size, least_level);
+                  const Flag flag = flag_at(splits.curve, key, order, place, few);
+                  if (flag != flag_count) raise_flag(splits.bits[words + flag]);
+                }});
+  if (sources != nullptr) split_beside_sources(workspace, splits, *sources, rules, few);
+
+  auto* const found = workspace.take_result<Counts<flag_count + max_level + 1>>();
+  splits.ranks = scan<Ranks>(
+      workspace, words,
+      [=] FARFOLD_WORKER(std::int64_t word) {
+        return Ranks::Values{count_ones(splits.bits[word])};
+      },
+      [=] FARFOLD_WORKER(const Ranks& ranks, int entry) -> std::int64_t {
+        if (entry < flag_count) return splits.bits[words + entry];
+        return 1 + ranks.wide_before(std::min(entry - flag_count, splits.depth) * splits.row);
+      },
+      found);
+  workspace.wait();
+  require_few_cells(found->back(), rules);
+  std::copy(found->begin() + flag_count, found->end(), splits.level_begin.begin() + 1);
+  while (splits.depth > 0 && splits.level_begin[splits.depth] == found->back()) --splits.depth;
+  result = splits;
+  return {(*found)[crowded] != 0, (*found)[has_heaps] != 0};
 }
 
 /// The family of the cell of `level` that begins at `first_point`, or -1 if it is not split.
 FARFOLD_WORKER std::int32_t family_of(const Splits& splits, int level, std::int64_t first_point) {
   if (level == splits.depth) return -1;
   const std::int64_t word = level * splits.row + first_point / 32;
-  const std::uint32_t onward = splits.bits[word] >> first_point % 32;
-  return (onward & 1) == 0 ? -1 : 1 + splits.ranks[word] - count_ones(onward);
+  const std::uint32_t until = splits.bits[word] << (31 - first_point % 32);
+  const std::int32_t family = splits.ranks.before(word) + count_ones(until);
+  return until >> 31 == 0 ? -1 : family;
 }
 
 }  // namespace
@@ -183,45 +207,39 @@ void require_few_cells(std::int64_t cells, const TreeRules& rules) {
 Splits choose_splits(Workspace& workspace, PointArray points, const TreeRules& rules,
                      const SourceTree* sources, std::int32_t* order, Heaps* heaps) {
   Splits splits{};
-  Counts<max_level + 1> families{};
-  // The depth that this size gives is the tree's, or for separate targets where they become sparse.
-  const std::int64_t leaf_size = std::min(
-      points.size, sources == nullptr ? rules.leaf_size
-                                      : std::max<std::int64_t>(rules.leaf_size / 4, least_heap));
-  int depth = 0;
-  if (points.size != 0) {
-    const NvtxRange range("tree: sort");
-    // Most trees end within the 21 levels of one word.
-    const int words = sources != nullptr && sources->depth > levels_per_word ? key_words : 1;
-    std::tie(splits.curve, depth) = sort_points(workspace, {points, rules.root}, words, leaf_size,
-                                                rules.deepest_level, order, heaps);
-    splits.depth = std::max(sources != nullptr ? sources->depth : depth, rules.least_level);
-    splits.row = ceil_div(splits.curve.size, 32);
-  }
-  if (const std::int64_t words = splits.depth * splits.row; words != 0) {
-    const NvtxRange range("tree: split");
-    splits.bits = workspace.take_filled<std::uint32_t>(words, 0, "splitting cells");
-    splits.ranks = workspace.take<std::int32_t>(words, "splitting cells");
-    if (sources == nullptr || rules.least_level != 0) {
-      split_large_cells(workspace, splits, sources == nullptr ? leaf_size : points.size,
-                        rules.least_level);
+  std::fill(splits.level_begin.begin() + 1, splits.level_begin.end(), 1);
+  if (points.size == 0) return splits;
+  const PointKey key{points, rules.root};
+  // Most trees end within the 21 levels of one word.
+  for (int words = sources != nullptr && sources->depth > levels_per_word ? key_words : 1;;
+       words = key_words) {
+    Workspace::Frame sorted(workspace);
+    auto* const keys = workspace.take<std::uint64_t>(words * points.size, "the keys of the points");
+    {
+      const NvtxRange range("tree: sort");
+      sort_by_words(workspace, points.size, key, key_words - words, key_words - 1, keys, order);
+      splits.curve = trace_curve(workspace, key, order, points.size, 1, words, keys);
     }
-    if (sources != nullptr) {
-      split_beside_sources(workspace, splits, *sources, rules, leaf_size, depth);
-    } else if (rules.heavy_leaves != 0) {
-      split_beside_heavy_cells(workspace, splits, rules.heavy_leaves * leaf_size, rules.least_level,
-                               rules.periodicity);
+    {
+      Workspace::Frame attempt(workspace);
+      const auto flags = split_cells(workspace, key, rules, sources, order, splits);
+      if (flags[crowded] && rules.deepest_level > levels_per_word * words) continue;
+      if (!flags[has_heaps] || heaps == nullptr) {
+        attempt.keep();
+        sorted.keep();
+        return splits;
+      }
     }
-    families = count_splits(workspace, splits);
-    require_few_cells(std::reduce(families.begin(), families.end()) + 1, rules);
-    running_sum(workspace, splits.ranks, words);
+    *heaps = find_heaps(workspace, splits.curve, points, order);
+    splits.curve = trace_curve(workspace, key, order, heaps->copies.begin, 0, words, keys);
+    split_cells(workspace, key, rules, sources, order, splits);
+    sorted.keep();
+    return splits;
   }
-  families[0] = 1;
-  splits.level_begin = begin_levels(families);
-  return splits;
 }
 
-void write_families(Workspace& workspace, const Splits& splits, Parent* parents, Branch* branches) {
+void write_families(Workspace& workspace, const Splits& splits, Parent* parents, Branch* branches,
+                    const Gathering& gathering) {
   const NvtxRange range("tree: families");
   const std::int64_t words = splits.depth * splits.row;
   for_each(workspace, words + 1, [=] FARFOLD_WORKER(std::int64_t word) {
@@ -230,8 +248,8 @@ void write_families(Workspace& workspace, const Splits& splits, Parent* parents,
       branches[0] = {{}, {}, -1};
       return;
     }
-    std::int32_t family = splits.ranks[word];
-    for (std::uint32_t bits = splits.bits[word]; bits != 0; --family) {
+    std::uint32_t bits = splits.bits[word];
+    for (std::int32_t family = bits == 0 ? 0 : splits.ranks.before(word + 1); bits != 0; --family) {
       const int last = 63 - leading_zeros(bits);
       bits ^= 1U << last;
       const auto level = static_cast<int>(word / splits.row);
@@ -241,35 +259,45 @@ void write_families(Workspace& workspace, const Splits& splits, Parent* parents,
       branches[family].bounds[0] = static_cast<std::int32_t>(first);
     }
   });
-  for_each(
-      workspace, std::int64_t{9} * splits.level_begin.back(), [=] FARFOLD_WORKER(std::int64_t i) {
-        const Task task = task_of(i, 9);
-        if (task.first == task.end) return;
-        const Curve& curve = splits.curve;
-        const auto family = static_cast<std::int32_t>(task.item);
-        const int level = parents[family].level;
-        Branch& branch = branches[family];
-        const std::int64_t first = branch.bounds[0];
-        const auto octant_of = [&](std::int64_t place) {
-          return place == curve.size || curve.common_level(first, place) < level - 1
-                     ? 8
-                     : curve.octant(place, level);
-        };
-        std::int64_t begin = first;
-        std::uint32_t occupied = 0;
-        for (int octant = task.first; octant < task.end; ++octant) {
-          begin = partition_point_near(
-              begin, curve.size, [&](std::int64_t place) { return octant_of(place) < octant; });
-          if (octant > 0) branch.bounds[octant] = static_cast<std::int32_t>(begin);
-          if (octant == 8) break;
-          const bool has_points = octant_of(begin) == octant;
-          occupied |= has_points ? 1U << octant : 0;
-          const std::int32_t child = has_points ? family_of(splits, level, begin) : -1;
-          branch.children[octant] = child;
-          if (child >= 0) branches[child].parent_box = 8 * family + octant;
-        }
-        atomic_or(parents[family].children, occupied);
-      });
+  const std::int32_t families = splits.level_begin.back();
+  const auto bound_octants = [=] FARFOLD_WORKER(std::int64_t call) {
+    const Task task = task_of(call, 9);
+    if (task.first == task.end) return;
+    const Curve& curve = splits.curve;
+    const auto family = static_cast<std::int32_t>(task.item);
+    const Parent parent = {parents[family].x, parents[family].y, parents[family].z,
+                           parents[family].level, 0};
+    Branch& branch = branches[family];
+    const std::int32_t first = branch.bounds[0];
+    const std::int32_t end = family + 1 < families && parents[family + 1].level == parent.level
+                                 ? branches[family + 1].bounds[0]
+                                 : static_cast<std::int32_t>(curve.size);
+    std::uint32_t occupied = 0;
+    for (int octant = task.first; octant < task.end; ++octant) {
+      // The root's family has only its octant 0. A ninth octant begins after the eighth.
+      Curve::Found found = {octant == 0 ? first : end, octant == 0 && first < end};
+      if (family != 0)
+        found = curve.find(parent.child(octant < 8 ? octant : 7), 0, first, end, octant == 8);
+      if (octant > 0) branch.bounds[octant] = found.first;
+      if (octant == 8) break;
+      occupied |= found.exceeds ? 1U << octant : 0;
+      const std::int32_t child = found.exceeds ? family_of(splits, parent.level, found.first) : -1;
+      branch.children[octant] = child;
+      if (child >= 0) branches[child].parent_box = 8 * family + octant;
+    }
+    atomic_or(parents[family].children, occupied);
+  };
+  // The searches wait for memory, and leave room for the copy.
+  for_each(workspace, Loop{std::int64_t{9} * families, bound_octants},
+           Loop{gathering.to.size, [=] FARFOLD_WORKER(std::int64_t place) {
+#ifndef __CUDACC__
+                  const std::int64_t ahead =
+                      gathering.order[std::min(place + 32, gathering.to.size - 1)];
+                  __builtin_prefetch(static_cast<const char*>(gathering.from.first) +
+                                     ahead * (gathering.from.is_float ? 12 : 24));
+#endif
+                  store(gathering.to, place, gathering.from[gathering.order[place]]);
+                }});
 }
 
 }  // namespace farfold::detail::FARFOLD_BACKEND

@@ -12,6 +12,8 @@
 
 namespace farfold::detail::FARFOLD_BACKEND {
 
+using Ranks = PrefixSums<1, 2048>;
+
 /// The split cells, as a bit for each level and each place where a cell may begin. The bits are in
 /// the order of the families, so a cell's family is the rank of its bit.
 struct Splits {
@@ -19,8 +21,14 @@ struct Splits {
   int depth;            ///< no cell is deeper
   std::int64_t row;     ///< the words of a level
   std::uint32_t* bits;  ///< [level][place / 32]
-  std::int32_t* ranks;  ///< likewise: the bits that are set up to the word's end
+  Ranks ranks;          ///< of the bits in those words
   LevelBegin level_begin;
+};
+
+/// to[i] = from[order[i]].
+struct Gathering {
+  PointArray from, to;
+  const std::int32_t* order;
 };
 
 /// The tree that one of separate targets follows.
@@ -36,8 +44,9 @@ struct SourceTree {
 Splits choose_splits(Workspace& workspace, PointArray points, const TreeRules& rules,
                      const SourceTree* sources, std::int32_t* order, Heaps* heaps);
 
-/// Fills the arrays, which have `splits.level_begin.back()` entries.
-void write_families(Workspace& workspace, const Splits& splits, Parent* parents, Branch* branches);
+/// Fills the arrays, which have `splits.level_begin.back()` entries, and gathers any points.
+void write_families(Workspace& workspace, const Splits& splits, Parent* parents, Branch* branches,
+                    const Gathering& gathering = {});
 
 /// Refuses a tree that has at least `cells`, if those are too many.
 void require_few_cells(std::int64_t cells, const TreeRules& rules);

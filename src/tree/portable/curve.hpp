@@ -32,21 +32,16 @@ struct Curve {
     return max_level;
   }
 
-  /// The octant of the cell of `level` that holds `place`. The root's is a key's top bit, 0.
-  [[nodiscard]] FARFOLD_WORKER int octant(std::int64_t place, int level) const {
-    const int word = (level - 1) / levels_per_word;
-    return static_cast<int>(
-        keys[word * size + place] >> 3 * (levels_per_word * (word + 1) - level) & 7);
-  }
-
   [[nodiscard]] FARFOLD_WORKER Cell cell(std::int64_t place, int level) const {
     Cell cell = {level, 0, 0, 0};
-    for (int above = 1; above <= level; ++above) {
-      const int bits = octant(place, above);
-      cell = {level, 2 * cell.x + (bits >> 2), 2 * cell.y + (bits >> 1 & 1),
-              2 * cell.z + (bits & 1)};
+    int known = 0;
+    for (int word = 0; known < level; ++word, known += levels_per_word) {
+      const std::uint64_t key = keys[word * size + place];
+      cell = {level, cell.x << levels_per_word | gather_bits(key >> 2),
+              cell.y << levels_per_word | gather_bits(key >> 1),
+              cell.z << levels_per_word | gather_bits(key)};
     }
-    return cell;
+    return {level, cell.x >> (known - level), cell.y >> (known - level), cell.z >> (known - level)};
   }
 
   /// The first point of the cell of `level` that holds `place`, or the one `reach` before `place`.
@@ -69,18 +64,26 @@ struct Curve {
     return excess < size ? common_level(place, excess) : -1;
   }
 
-  /// The first point of any cell, or -1 unless it holds more than `limit`.
-  [[nodiscard]] FARFOLD_WORKER std::int64_t find(const Cell& cell, std::int64_t limit) const {
-    std::int64_t first = 0;
-    std::int64_t end = size;
+  struct Found {
+    std::int32_t first;  ///< where the cell begins, or would
+    bool exceeds;        ///< whether it holds more than the limit
+  };
+
+  /// Looks for any cell, whose points must lie from `first` up to `end`. With `after` it finds
+  /// where the cell ends.
+  [[nodiscard]] FARFOLD_WORKER Found find(const Cell& cell, std::int64_t limit, std::int32_t first,
+                                          std::int32_t end, bool after = false) const {
     for (int word = 0;; ++word) {
       const std::uint64_t* const part = keys + word * size;
       const std::uint64_t corner = corner_key(cell, key_words - 1 - word);
-      first = partition_point(first, end, [&](std::int64_t place) { return part[place] < corner; });
-      if (const std::int64_t finer = levels_per_word * (word + 1) - cell.level; finer >= 0) {
-        return first + limit < end && (part[first + limit] ^ corner) >> 3 * finer == 0 ? first : -1;
+      const std::int64_t finer = levels_per_word * (word + 1) - cell.level;
+      const std::uint64_t least =
+          corner + (after && finer >= 0 ? std::uint64_t{1} << 3 * finer : 0);
+      first = partition_point(first, end, [&](std::int32_t place) { return part[place] < least; });
+      if (finer >= 0) {
+        return {first, first + limit < end && (part[first + limit] ^ corner) >> 3 * finer == 0};
       }
-      end = partition_point(first, end, [&](std::int64_t place) { return part[place] == corner; });
+      end = partition_point(first, end, [&](std::int32_t place) { return part[place] == corner; });
     }
   }
 };

@@ -1,14 +1,14 @@
-// The standard lists: each target family's 27 neighbours, and the number of pairs that they imply.
+// The standard lists of the caller's cells.
 
 #include <bit>
 #include <memory>
 #include <vector>
 
 #include "core/fail.hpp"
-#include "core/nvtx_range.hpp"
 #include "tree/build_lists.hpp"
+#include "tree/find_top.hpp"
 #include "tree/portable/families.hpp"
-#include "tree/portable/pairs.hpp"
+#include "tree/portable/link.hpp"
 
 namespace farfold::detail::FARFOLD_BACKEND {
 namespace {
@@ -92,8 +92,7 @@ void require_in_box(Workspace& workspace, CellArray cells, const char* name,
        "] = ", describe(workspace.read(&cells[outside])), " lies beyond the period");
 }
 
-}  // namespace
-
+/// The boxes of one level, on the host.
 std::vector<IndexedCell> read_boxes(Workspace& workspace, const Parent* parents,
                                     const Families& families, int level) {
   const Workspace::Frame frame(workspace);
@@ -110,39 +109,7 @@ std::vector<IndexedCell> read_boxes(Workspace& workspace, const Parent* parents,
   return copy;
 }
 
-void link_families(Workspace& workspace, const Parent* sources, const Parent* targets,
-                   Lists& lists) {
-  constexpr int levels = max_level + 1;
-  const NvtxRange range("tree: neighbours");
-  const Workspace::Frame frame(workspace);
-  const Directory directory = make_directory(workspace, sources, lists.sources->level_begin.back());
-  const std::int64_t count = lists.targets->level_begin.back();
-  lists.neighbours = Buffer<std::int32_t>(lists.device, 27 * count, "the families' neighbours");
-  std::int32_t* const neighbours = lists.neighbours.data();
-  const Periodicity periodicity = lists.periodicity;
-  // The last of a family's 28 items counts its cells, and the others its pairs.
-  const auto sums = tally<2 * levels>(workspace, 28 * count, [=] FARFOLD_WORKER(std::int64_t i) {
-    const Task task = task_of(i, 28);
-    const Parent& target = targets[task.item];
-    if (i % 28 == 27) return Vote{levels + target.level, count_ones(target.children)};
-    const bool has_lists = !periodicity.is_set() || target.level > periodicity.level;
-    int pairs = 0;
-    for (int neighbour = task.first; neighbour < task.end && neighbour < 27; ++neighbour) {
-      const Offset d = neighbour_step(neighbour);
-      std::int32_t family = -1;
-      if (has_lists) {
-        const Cell place = periodicity.beside({target.level - 1, target.x, target.y, target.z}, d);
-        family = directory.find({place.x, place.y, place.z, target.level, 0});
-      }
-      neighbours[27 * task.item + neighbour] = family;
-      if (family >= 0) pairs += count_pairs(target.children, sources[family].children, d);
-    }
-    return Vote{target.level, pairs};
-  });
-  for (int level = 0; level < levels; ++level) {
-    lists.levels[level] = {.targets = sums[levels + level], .pairs = sums[level], .standard = true};
-  }
-}
+}  // namespace
 
 void build_standard_lists(Workspace& workspace, const CellSets& cells, Lists& lists) {
   // `lists` owns the families from the start, so that an error frees nothing still in use.
@@ -170,7 +137,15 @@ void build_standard_lists(Workspace& workspace, const CellSets& cells, Lists& li
     sources->top = top_cells(from, corner);
     targets->top = top_cells(to, corner);
   }
-  link_families(workspace, source_parents, target_parents, lists);
+  const Directory directory =
+      make_directory(workspace, source_parents, sources->level_begin.back());
+  const std::int64_t count = targets->level_begin.back();
+  lists.neighbours = Buffer<std::int32_t>(lists.device, 27 * count, "the families' neighbours");
+  const LinkCounts* const counts = link_families(
+      workspace, {source_parents, target_parents, count, periodicity, lists.neighbours.data()},
+      directory);
+  workspace.wait();
+  lists.levels = levels_of(*counts);
 }
 
 }  // namespace farfold::detail::FARFOLD_BACKEND

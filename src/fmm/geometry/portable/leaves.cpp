@@ -1,15 +1,18 @@
 // Builds a `PointTree`: numbers the cells and leaves of an adaptive tree, and lists the near field
 // of each leaf.
 
+#include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <limits>
 
 #include "core/fail.hpp"
 #include "core/nvtx_range.hpp"
 #include "fmm/geometry/point_tree.hpp"
+#include "team.hpp"
 #include "tree/portable/builder.hpp"
-#include "tree/portable/families.hpp"
-#include "tree/portable/pairs.hpp"
+#include "tree/portable/link.hpp"
+#include "tree/portable/store.hpp"
 
 namespace farfold::detail::FARFOLD_BACKEND {
 namespace {
@@ -45,6 +48,20 @@ struct Boxes {
   [[nodiscard]] FARFOLD_WORKER std::int32_t parent(std::int32_t box) const {
     return branches[box >> 3].parent_box;
   }
+
+  /// As `link_families` asks, from the root down.
+  [[nodiscard]] FARFOLD_WORKER std::int32_t find(const Parent& place) const {
+    if ((place.x | place.y | place.z) >> (place.level > 0 ? place.level - 1 : 0) != 0) return -1;
+    std::int32_t family = 0;
+    for (int shift = place.level - 1; shift >= 0; --shift) {
+      const auto octant = static_cast<int>(4 * (place.x >> shift & 1) + 2 * (place.y >> shift & 1) +
+                                           (place.z >> shift & 1));
+      const std::int32_t child = branches[family].children[octant];
+      if (child < 0) return shift == 0 && count(8 * family + octant) > 0 ? leaf_instead : -1;
+      family = child;
+    }
+    return family;
+  }
 };
 
 /// The sources that are near to a leaf: all 27 cells around it, and the leaves around its
@@ -55,32 +72,51 @@ struct NearCells {
   HeapView heaps;                            ///< of the targets
   const std::int32_t* neighbours = nullptr;  ///< null if the targets receive nothing
   /// [family]: a bit for each of the 27 source cells around its parent that is a leaf.
-  std::uint32_t* leaves_beside = nullptr;
+  const std::uint32_t* leaves_beside = nullptr;
 
-  /// The source box at one of the 27 places around a target box, or -1.
-  [[nodiscard]] FARFOLD_WORKER std::int32_t colleague(std::int32_t box, int neighbour) const {
-    const Offset d = neighbour_step(neighbour);
+  /// The sources at one of the 27 places around a target box. It has no branch, so that a GPU's
+  /// thread can wait for several at once.
+  [[nodiscard]] FARFOLD_WORKER SourceRun colleague(std::int32_t box, Offset d) const {
     const int a = d.x + 2 + (box >> 2 & 1);
     const int b = d.y + 2 + (box >> 1 & 1);
     const int c = d.z + 2 + (box & 1);
     const std::int32_t family =
         neighbours[std::int64_t{box >> 3} * 27 + 9 * (a >> 1) + 3 * (b >> 1) + (c >> 1)];
-    return family < 0 ? -1 : 8 * family + 4 * (a & 1) + 2 * (b & 1) + (c & 1);
+    // The last octant of the root's family is empty.
+    return sources.points(family < 0 ? 7 : 8 * family + 4 * (a & 1) + 2 * (b & 1) + (c & 1));
   }
 
   /// The cell that overlaps the leaf comes first, as `TargetGroup` asks.
   template <class Visit>
   FARFOLD_WORKER void each(std::int32_t leaf, Visit visit) const {
     constexpr std::uint32_t overlapping = 1U << 13;
-    for (const std::uint32_t wanted : {overlapping, ~overlapping}) {
-      std::uint32_t places = (1U << 27) - 1;
-      for (std::int32_t box = leaf; box >= 0; box = targets.parent(box)) {
-        for (places &= wanted; places != 0; places &= places - 1) {
-          const std::int32_t other = colleague(box, 63 - leading_zeros(places & -places));
-          if (other >= 0 && sources.count(other) > 0) visit(sources.points(other));
+    std::uint32_t places = overlapping;
+    for (std::int32_t box = leaf; box >= 0; box = targets.parent(box)) {
+      if ((places & overlapping) != 0) {
+        if (const SourceRun cell = colleague(box, {0, 0, 0}); cell.begin != cell.end) {
+          visit(cell);
+          break;
         }
-        places = leaves_beside[box >> 3];
       }
+      places = leaves_beside[box >> 3];
+    }
+    places = (1U << 27) - 1;
+    for (std::int32_t box = leaf; box >= 0;) {
+      const std::uint32_t above = leaves_beside[box >> 3];
+      const std::int32_t parent = targets.parent(box);
+      places &= ~overlapping;
+      for (int x = -1; places != 0; ++x, places >>= 9) {
+        if ((places & 0x1ff) == 0) continue;
+        SourceRun cells[9];
+        FARFOLD_UNROLL_INNERMOST
+        for (int i = 0; i < 9; ++i) cells[i] = colleague(box, {x, i / 3 - 1, i % 3 - 1});
+        FARFOLD_UNROLL_INNERMOST
+        for (int i = 0; i < 9; ++i) {
+          if ((places >> i & 1) != 0 && cells[i].begin != cells[i].end) visit(cells[i]);
+        }
+      }
+      places = above;
+      box = parent;
     }
   }
 
@@ -90,50 +126,48 @@ struct NearCells {
     SourceRun last = {-1, -1};
     each(leaf, [&](SourceRun cell) {
       if (cell.begin != last.end) {
+        if (runs != nullptr && count != 0) runs[count - 1] = last;
         ++count;
         last.begin = cell.begin;
       }
       last.end = cell.end;
-      if (runs != nullptr) runs[count - 1] = last;
     });
+    if (runs != nullptr && count != 0) runs[count - 1] = last;
     return count;
   }
 };
 
+/// Also fills `neighbours`, and starts the `counts` of their pairs.
 NearCells find_near_cells(Workspace& workspace, const PointTree& targets, const PointTree& sources,
-                          const Lists& lists) {
+                          const Periodicity& periodicity, std::int32_t* neighbours,
+                          const LinkCounts*& counts) {
   const std::int64_t families = targets.families->level_begin.back();
+  auto* const leaves_beside = workspace.take<std::uint32_t>(families, "the near lists");
   const NearCells near{{targets.branches.data()},
                        {sources.branches.data()},
                        targets.near.heaps.view(),
-                       lists.neighbours.data(),
-                       workspace.take<std::uint32_t>(families, "the near lists")};
-  for_each(workspace, families, [=] FARFOLD_WORKER(std::int64_t family) {
-    const std::int32_t parent = near.targets.branches[family].parent_box;
-    std::uint32_t leaves = 0;
-    for (int neighbour = 0; parent >= 0 && neighbour < 27; ++neighbour) {
-      const std::int32_t other = near.colleague(parent, neighbour);
-      if (other >= 0 && near.sources.is_leaf(other)) leaves |= 1U << neighbour;
-    }
-    near.leaves_beside[family] = leaves;
-  });
+                       neighbours,
+                       leaves_beside};
+  counts = link_families(workspace,
+                         {sources.parents.data(), targets.parents.data(), families, periodicity,
+                          neighbours, leaves_beside},
+                         near.sources);
   return near;
 }
 
-/// What each box has some of.
-enum Item { cell_item, leaf_item, group_item, run_item, item_kinds };
+/// What each box has some of. A detached target has no near source.
+enum Item { cell_item, leaf_item, group_item, run_item, detached_item, item_kinds };
 
-/// The running sums of all items, kind after kind.
+using ItemSums = PrefixSums<item_kinds, 256>;
+
 struct Numbering {
-  const std::int32_t* sums;
+  ItemSums sums;
   std::int32_t boxes;
-  /// Of each kind, and then of the targets that have no near source.
-  Counts<item_kinds + 1> totals;
+  Counts<item_kinds> totals;
 
   /// How many items of a kind the boxes before `box` have.
   [[nodiscard]] FARFOLD_WORKER std::int32_t before(Item kind, std::int32_t box) const {
-    const std::int64_t first = std::int64_t{boxes} * kind;
-    return (first + box == 0 ? 0 : sums[first + box - 1]) - (first == 0 ? 0 : sums[first - 1]);
+    return sums.before(box, kind);
   }
 
   [[nodiscard]] FARFOLD_WORKER std::int32_t box_of(Item kind, std::int32_t item) const {
@@ -142,126 +176,231 @@ struct Numbering {
   }
 };
 
-FARFOLD_WORKER int count_items(const NearCells& near, Item kind, std::int32_t box) {
-  const std::int32_t points = near.targets.count(box);
-  if (kind == cell_item) return points > 0 ? 1 : 0;
-  if (!near.targets.is_leaf(box)) return 0;
-  if (kind == leaf_item) return 1;
-  if (near.neighbours == nullptr) return 0;
-  if (kind == run_item) return near.list(box, nullptr);
+FARFOLD_HOST_DEVICE int groups_of(std::int32_t points) {
   return points <= group_slack ? 1 : (points - group_slack - 1) / group_size + 1;
 }
 
+/// Waits.
 Numbering number_items(Workspace& workspace, NearCells near, const PointTree& tree) {
   const std::int32_t boxes = 8 * tree.families->level_begin.back();
-  const std::int64_t count = std::int64_t{item_kinds} * boxes;
-  auto* sums = workspace.take<std::int32_t>(count, "numbering the cells");
-  const auto totals = tally<item_kinds + 1>(workspace, count, [=] FARFOLD_WORKER(std::int64_t i) {
-    const auto kind = static_cast<Item>(i / boxes);
-    const auto box = static_cast<std::int32_t>(i % boxes);
-    sums[i] = count_items(near, kind, box);
-    if (kind == run_item && sums[i] == 0 && near.targets.is_leaf(box)) {
-      return Vote{item_kinds, near.heaps.with_copies(near.targets.points(box))};
-    }
-    return Vote{kind, sums[i]};
-  });
-  if (totals[0] + totals[1] + totals[2] + totals[3] > std::numeric_limits<std::int32_t>::max()) {
-    fail(ErrorCode::invalid_argument, "the near field has ", totals[run_item],
+  auto* const totals = workspace.take_result<Counts<item_kinds>>();
+  const auto count_items = [=] FARFOLD_WORKER(std::int64_t i) -> ItemSums::Values {
+    const auto box = static_cast<std::int32_t>(i);
+    const std::int32_t points = near.targets.count(box);
+    if (!near.targets.is_leaf(box)) return {points > 0 ? 1 : 0};
+    if (near.neighbours == nullptr) return {1, 1};
+    const int runs = near.list(box, nullptr);
+    return {1, 1, groups_of(points), runs,
+            runs == 0 ? near.heaps.with_copies(near.targets.points(box)) : 0};
+  };
+  const ItemSums sums = scan<ItemSums>(
+      workspace, boxes, count_items,
+      [=] FARFOLD_WORKER(const ItemSums& all, int kind) { return all.wide_before(boxes, kind); },
+      totals);
+  workspace.wait();
+  if ((*totals)[run_item] > std::numeric_limits<std::int32_t>::max()) {
+    fail(ErrorCode::invalid_argument, "the near field has ", (*totals)[run_item],
          " pairs of cells, which is past the limit: raise leaf_size");
   }
-  running_sum(workspace, sums, count);
-  return {sums, boxes, totals};
+  return {sums, boxes, *totals};
 }
 
-void write_cells(Workspace& workspace, const RootCube& root, Numbering numbers, PointTree& tree) {
-  const Device& device = workspace.device();
-  const auto size = [&](Item kind) { return static_cast<std::size_t>(numbers.totals[kind]); };
-  Families& families = *tree.families;
-  families.cell_count = numbers.totals[cell_item];
-  families.cells = {device, static_cast<std::size_t>(numbers.boxes), "the cells"};
-  families.boxes = {device, size(cell_item), "the cells"};
-  families.levels = {device, tree.parents.size(), "the cells"};
-  tree.parent_cells = {device, tree.parents.size(), "the cells"};
-  tree.leaves = {device, size(leaf_item), "the leaves"};
+/// A tree's arrays of cells and leaves, to write to.
+struct CellArrays {
+  CellArrays(const Device& device, const RootCube& cube, const Counts<item_kinds>& totals,
+             PointTree& tree)
+      : root(cube),
+        inverse_halves{2 / cube.sides()[0], 2 / cube.sides()[1], 2 / cube.sides()[2]},
+        points(tree.points) {
+    const auto make = [&]<class T>(Buffer<T>& array, std::size_t size) {
+      return (array = {device, size, "the cells"}).data();
+    };
+    Families& families = *tree.families;
+    families.cell_count = totals[cell_item];
+    cells = make(families.cells, 8 * tree.parents.size());
+    boxes = make(families.boxes, totals[cell_item]);
+    levels = make(families.levels, tree.parents.size());
+    parent_cells = make(tree.parent_cells, tree.parents.size());
+    leaves = make(tree.leaves, totals[leaf_item]);
+  }
 
-  const Boxes boxes{tree.branches.data()};
-  const Parent* const parents = tree.parents.data();
-  std::uint8_t* const levels = families.levels.data();
-  const PointArray points = tree.points;
-  std::int32_t* const cells = families.cells.data();
-  std::int32_t* const cell_boxes = families.boxes.data();
-  std::int32_t* const parent_cells = tree.parent_cells.data();
-  Leaf* const leaves = tree.leaves.data();
-  const Point inverse_halves = {2 / root.sides()[0], 2 / root.sides()[1], 2 / root.sides()[2]};
-  for_each(workspace, numbers.boxes, [=] FARFOLD_WORKER(std::int64_t i) {
-    const auto box = static_cast<std::int32_t>(i);
+  [[nodiscard]] FARFOLD_WORKER Leaf leaf(std::int32_t cell, int level, SourceRun run,
+                                         const Point& first) const {
+    Leaf made{cell, run.begin, run.end - run.begin, {}, {}};
+    FARFOLD_UNROLL_INNERMOST
+    for (int axis = 0; axis < 3; ++axis) {
+      made.place[axis] = root.place(first, level, axis);
+      made.inverse_half_width[axis] =
+          inverse_halves[axis] * static_cast<double>(std::int64_t{1} << level);
+    }
+    return made;
+  }
+
+  RootCube root;
+  Point inverse_halves;
+  PointArray points;
+  std::int32_t *cells, *boxes, *parent_cells;
+  std::uint8_t* levels;
+  Leaf* leaves;
+};
+
+/// Likewise those of its near field.
+struct NearArrays {
+  NearArrays() = default;
+  NearArrays(const Device& device, const Counts<item_kinds>& totals, std::size_t points,
+             NearLists& lists) {
+    const auto make = [&]<class T>(Buffer<T>& array, std::size_t size) {
+      return (array = {device, size, "the near lists"}).data();
+    };
+    lists.detached = totals[detached_item];
+    leaf_of = make(lists.leaf_of, points);
+    runs = make(lists.runs, totals[run_item]);
+    groups = make(lists.groups, totals[group_item]);
+  }
+
+  std::int32_t* leaf_of = nullptr;
+  SourceRun* runs = nullptr;
+  TargetGroup* groups = nullptr;
+};
+
+/// One of a leaf's groups, which share the runs from `first_run` up to `end_run`.
+FARFOLD_WORKER TargetGroup group_of(SourceRun leaf, std::int32_t part, std::int32_t first_run,
+                                    std::int32_t end_run) {
+  const std::int32_t first = leaf.begin + part * group_size;
+  const std::int32_t end =
+      part + 1 == groups_of(leaf.end - leaf.begin) ? leaf.end : first + group_size;
+  return {first, end - first, first_run, end_run - first_run, first};
+}
+
+/// A call for each box.
+struct WriteCells {
+  CellArrays to;
+  Boxes boxes;
+  const Parent* parents;
+  Numbering numbers;
+  int top_level;
+  std::int32_t first_top;  ///< the first box of that level
+  TopCell* top;            ///< [box - first_top], or null
+
+  FARFOLD_WORKER void operator()(std::int64_t call) const {
+    const auto box = static_cast<std::int32_t>(call);
     const int level = parents[box / 8].level;
     if (box % 8 == 0) {
-      levels[box / 8] = static_cast<std::uint8_t>(level);
-      parent_cells[box / 8] = box == 0 ? -1 : numbers.before(cell_item, boxes.parent(box));
+      to.levels[box / 8] = static_cast<std::uint8_t>(level);
+      to.parent_cells[box / 8] = box == 0 ? -1 : numbers.before(cell_item, boxes.parent(box));
     }
     const std::int32_t cell = boxes.count(box) == 0 ? -1 : numbers.before(cell_item, box);
-    cells[box] = cell;
-    if (cell >= 0) cell_boxes[cell] = box;
-    if (!boxes.is_leaf(box)) return;
-    Leaf leaf{cell, boxes.points(box).begin, boxes.count(box), {}, {}};
-    for (int axis = 0; axis < 3; ++axis) {
-      leaf.place[axis] = root.place(points[leaf.first_point], level, axis);
-      leaf.inverse_half_width[axis] = std::ldexp(inverse_halves[axis], level);
+    to.cells[box] = cell;
+    if (cell >= 0) to.boxes[cell] = box;
+    if (top != nullptr && level == top_level) {
+      const Cell place = parents[box / 8].child(box % 8);
+      top[box - first_top] = {
+          cell,
+          {static_cast<std::int32_t>(place.x), static_cast<std::int32_t>(place.y),
+           static_cast<std::int32_t>(place.z)}};
     }
-    leaves[numbers.before(leaf_item, box)] = leaf;
-  });
-}
+    if (!boxes.is_leaf(box)) return;
+    const SourceRun run = boxes.points(box);
+    to.leaves[numbers.before(leaf_item, box)] = to.leaf(cell, level, run, to.points[run.begin]);
+  }
+};
 
-void write_near_field(Workspace& workspace, NearCells near, Numbering numbers, std::int64_t points,
-                      NearLists& lists) {
-  const Device& device = workspace.device();
-  lists.detached = numbers.totals[item_kinds];
-  lists.leaf_of = {device, static_cast<std::size_t>(points), "the points' leaves"};
-  lists.runs = {device, static_cast<std::size_t>(numbers.totals[run_item]), "the near lists"};
-  lists.groups = {device, static_cast<std::size_t>(numbers.totals[group_item]), "the near lists"};
-  std::int32_t* const leaf_of = lists.leaf_of.data();
-  SourceRun* const runs = lists.runs.data();
-  TargetGroup* const groups = lists.groups.data();
-  for_each(workspace, numbers.totals[group_item], [=] FARFOLD_WORKER(std::int64_t i) {
-    const auto index = static_cast<std::int32_t>(i);
+/// Writes the near field of trees that have one, beside any other `loops`.
+template <class... Bodies>
+void write_near_field(Workspace& workspace, NearCells near, Numbering numbers, NearArrays to,
+                      const Loop<Bodies>&... loops) {
+  constexpr int parts = 8;
+  const auto write_runs = [=] FARFOLD_WORKER(std::int64_t call) {
+    const auto box = static_cast<std::int32_t>(call);
+    if (near.targets.is_leaf(box)) near.list(box, to.runs + numbers.before(run_item, box));
+  };
+  const auto write_groups = [=] FARFOLD_WORKER(std::int64_t call) {
+    const Task task = task_of(call, parts);
+    if (task.first == task.end) return;
+    const auto index = static_cast<std::int32_t>(task.item);
     const std::int32_t box = numbers.box_of(group_item, index);
-    const std::int32_t part = index - numbers.before(group_item, box);
-    const SourceRun leaf = near.targets.points(box);
-    const std::int32_t first = leaf.begin + part * group_size;
-    const std::int32_t end =
-        index + 1 == numbers.before(group_item, box + 1) ? leaf.end : first + group_size;
-    const std::int32_t first_run = numbers.before(run_item, box);
-    groups[i] = {first, end - first, first_run, numbers.before(run_item, box + 1) - first_run,
-                 first};
-    const std::int32_t leaf_index = numbers.before(leaf_item, box);
-    for (std::int32_t point = first; point < end; ++point) leaf_of[point] = leaf_index;
-    if (part == 0) near.list(box, runs + first_run);
-  });
+    const TargetGroup group =
+        group_of(near.targets.points(box), index - numbers.before(group_item, box),
+                 numbers.before(run_item, box), numbers.before(run_item, box + 1));
+    const std::int32_t leaf = numbers.before(leaf_item, box);
+    if (task.first == 0) to.groups[index] = group;
+    for (int i = task.first; i < group.targets; i += parts / (task.end - task.first)) {
+      to.leaf_of[group.first_target + i] = leaf;
+    }
+  };
+  for_each(workspace, Loop{to.runs == nullptr ? 0 : numbers.boxes, write_runs},
+           Loop{parts * numbers.totals[group_item], write_groups}, loops...);
   const HeapView heaps = near.heaps;
   for_each(workspace, heaps.copies.end - heaps.copies.begin, [=] FARFOLD_WORKER(std::int64_t i) {
     const auto copy = static_cast<std::int32_t>(heaps.copies.begin + i);
-    leaf_of[copy] = leaf_of[heaps.original(copy)];
+    to.leaf_of[copy] = to.leaf_of[heaps.original(copy)];
   });
 }
 
-/// Fills the tree's points, order, heaps and families.
-void grow_tree(Workspace& workspace, PointArray points, bool as_float, const TreeRules& rules,
-               const SourceTree* sources, PointTree& tree) {
-  const Workspace::Frame frame(workspace);
-  const Device& device = workspace.device();
-  tree.points = {nullptr, as_float, points.size};
-  tree.point_storage = {device, static_cast<std::size_t>(tree.points.bytes()), "the points"};
-  tree.points.first = tree.point_storage.data();
-  tree.order = {device, static_cast<std::size_t>(points.size), "the points' order"};
-  const Splits splits =
-      choose_splits(workspace, points, rules, sources, tree.order.data(), &tree.near.heaps);
-  gather_points(workspace, points, tree.order.data(), tree.points);
-  tree.families = std::make_shared<Families>();
-  tree.families->level_begin = splits.level_begin;
-  tree.parents = {device, static_cast<std::size_t>(splits.level_begin.back()), "the tree"};
+void make_families(const Device& device, const LevelBegin& level_begin, PointTree& tree) {
+  tree.families->level_begin = level_begin;
+  tree.parents = {device, static_cast<std::size_t>(level_begin.back()), "the tree"};
   tree.branches = {device, tree.parents.size(), "the tree"};
-  write_families(workspace, splits, tree.parents.data(), tree.branches.data());
+  if (tree.lists) tree.lists->neighbours = {device, 27 * tree.parents.size(), "the tree"};
+}
+
+/// A tree that is only its root needs no order, and the host knows all its sizes.
+void build_root(Workspace& workspace, PointArray points, const RootCube& root,
+                const PointTree* sources, PointTree& tree) {
+  const Device& device = workspace.device();
+  make_families(device, begin_levels(Counts<max_level + 1>{1}), tree);
+  const auto size = static_cast<std::int32_t>(points.size);
+  const auto near_sources = static_cast<std::int32_t>(sources ? sources->points.size : 0);
+  const int runs = near_sources != 0 ? 1 : 0;
+  const Counts<item_kinds> totals = {1, 1, groups_of(size), runs, runs == 0 ? size : 0};
+  const CellArrays to(device, root, totals, tree);
+  const NearArrays near = sources ? NearArrays(device, totals, size, tree.near) : NearArrays();
+  if (sources != nullptr) tree.lists->levels[0].targets = 1;
+  std::int32_t* const neighbours = sources ? tree.lists->neighbours.data() : nullptr;
+  std::int32_t* const order = tree.order.data();
+  Parent* const parent = tree.parents.data();
+  Branch* const branch = tree.branches.data();
+  const auto write_root = [=] FARFOLD_WORKER(std::int64_t /*only*/) {
+    *parent = {0, 0, 0, 0, 1};
+    branch->bounds[0] = 0;
+    branch->parent_box = to.parent_cells[0] = -1;
+    for (int octant = 0; octant < 8; ++octant) {
+      branch->bounds[octant + 1] = size;
+      branch->children[octant] = -1;
+      to.cells[octant] = octant == 0 ? 0 : -1;
+    }
+    to.boxes[0] = to.levels[0] = 0;
+    to.leaves[0] = to.leaf(0, 0, {0, size}, points[0]);
+    for (int i = 0; neighbours != nullptr && i < 27; ++i) neighbours[i] = i == 13 ? 0 : -1;
+    if (runs != 0) near.runs[0] = {0, near_sources};
+  };
+  for_each(workspace, Loop{1, write_root}, Loop{size, [=] FARFOLD_WORKER(std::int64_t call) {
+                                                  const auto i = static_cast<std::int32_t>(call);
+                                                  store(to.points, i, points[i]);
+                                                  order[i] = i;
+                                                  if (near.leaf_of == nullptr) return;
+                                                  near.leaf_of[i] = 0;
+                                                  if (i < groups_of(size))
+                                                    near.groups[i] =
+                                                        group_of({0, size}, i, 0, runs);
+                                                }});
+  workspace.wait();
+}
+
+/// Fills the tree's points, order, heaps and families.
+void grow_tree(Workspace& workspace, PointArray points, const TreeRules& rules,
+               const PointTree* sources, PointTree& tree) {
+  const Workspace::Frame frame(workspace);
+  const bool follows = sources != nullptr && sources != &tree;
+  const SourceTree followed =
+      follows ? SourceTree{sources->parents.data(), sources->branches.data(),
+                           sources->families->level_begin.back(), sources->depth()}
+              : SourceTree{};
+  const Splits splits = choose_splits(workspace, points, rules, follows ? &followed : nullptr,
+                                      tree.order.data(), &tree.near.heaps);
+  make_families(workspace.device(), splits.level_begin, tree);
+  write_families(workspace, splits, tree.parents.data(), tree.branches.data(),
+                 {points, tree.points, tree.order.data()});
 }
 
 }  // namespace
@@ -269,40 +408,66 @@ void grow_tree(Workspace& workspace, PointArray points, bool as_float, const Tre
 void build_tree(Workspace& workspace, PointArray points, bool as_float, const TreeRules& rules,
                 const PointTree* sources, PointTree& tree) {
   const Workspace::Frame frame(workspace);
-  const bool follows = sources != nullptr && sources != &tree;
-  const SourceTree followed =
-      follows ? SourceTree{sources->parents.data(), sources->branches.data(),
-                           sources->families->level_begin.back(), sources->depth()}
-              : SourceTree{};
-  grow_tree(workspace, points, as_float, rules, follows ? &followed : nullptr, tree);
-  NearCells near{{tree.branches.data()}, {}, {}};
+  const Device& device = workspace.device();
+  tree.points = {nullptr, as_float, points.size};
+  tree.point_storage = {device, static_cast<std::size_t>(tree.points.bytes()), "the points"};
+  tree.points.first = tree.point_storage.data();
+  tree.order = {device, static_cast<std::size_t>(points.size), "the points' order"};
+  tree.families = std::make_shared<Families>();
+  const Periodicity& periodicity = rules.periodicity;
   if (sources != nullptr) {
     tree.lists = std::make_shared<Lists>();
-    tree.lists->device = workspace.device();
+    tree.lists->device = device;
     tree.lists->sources = sources->families;
     tree.lists->targets = tree.families;
-    tree.lists->periodicity = rules.periodicity;
-    link_families(workspace, sources->parents.data(), tree.parents.data(), *tree.lists);
-    near = find_near_cells(workspace, tree, *sources, *tree.lists);
+    tree.lists->periodicity = periodicity;
   }
+  if (rules.deepest_level == 0 && points.size != 0) {
+    return build_root(workspace, points, rules.root, sources, tree);
+  }
+  grow_tree(workspace, points, rules, sources, tree);
+
   const NvtxRange range("tree: cells");
+  const LinkCounts* counts = nullptr;
+  const NearCells near = sources == nullptr
+                             ? NearCells{{tree.branches.data()}, {}, {}}
+                             : find_near_cells(workspace, tree, *sources, periodicity,
+                                               tree.lists->neighbours.data(), counts);
   const Numbering numbers = number_items(workspace, near, tree);
   require_few_cells(numbers.totals[cell_item], rules);
-  write_cells(workspace, rules.root, numbers, tree);
-  if (sources != nullptr) write_near_field(workspace, near, numbers, tree.points.size, tree.near);
-  if (!rules.periodicity.is_set()) return;
-  tree.families->top = top_cells(
-      read_boxes(workspace, tree.parents.data(), *tree.families, rules.periodicity.level), {});
+  const std::int32_t* const top_level = &tree.families->level_begin[periodicity.level];
+  const std::int32_t top_boxes = periodicity.is_set() ? 8 * (top_level[1] - top_level[0]) : 0;
+  static_assert(8 * max_top_cells * sizeof(TopCell) <= Readback::result_bytes / 2);
+  const WriteCells cells{{device, rules.root, numbers.totals, tree},
+                         near.targets,
+                         tree.parents.data(),
+                         numbers,
+                         periodicity.level,
+                         8 * top_level[0],
+                         top_boxes == 0 ? nullptr : workspace.take_result<TopCell>(top_boxes)};
+  write_near_field(
+      workspace, near, numbers,
+      sources ? NearArrays(device, numbers.totals, points.size, tree.near) : NearArrays(),
+      Loop{numbers.boxes, cells});
+  if (sources != nullptr) tree.lists->levels = levels_of(*counts);
+  workspace.wait();
+  std::copy_if(cells.top, cells.top + top_boxes, std::back_inserter(tree.families->top),
+               [](const TopCell& cell) { return cell.index >= 0; });
 }
 
 // Two points are near if, on some level, their cells touch and one of these is a leaf. That does
 // not ask which is the target, so the same walk serves with the trees' roles swapped.
 void reverse_near_lists(Workspace& workspace, const PointTree& sources, const PointTree& targets,
-                        const Lists& transposed, NearLists& lists) {
+                        NearLists& lists) {
   const Workspace::Frame frame(workspace);
-  const NearCells near = find_near_cells(workspace, sources, targets, transposed);
-  write_near_field(workspace, near, number_items(workspace, near, sources), sources.points.size,
-                   lists);
+  auto* const neighbours = workspace.take<std::int32_t>(
+      std::int64_t{27} * sources.families->level_begin.back(), "the near lists");
+  const LinkCounts* counts = nullptr;
+  const NearCells near =
+      find_near_cells(workspace, sources, targets, targets.lists->periodicity, neighbours, counts);
+  const Numbering numbers = number_items(workspace, near, sources);
+  write_near_field(workspace, near, numbers,
+                   NearArrays(workspace.device(), numbers.totals, sources.points.size, lists));
 }
 
 void write_near_columns(Workspace& workspace, const PointTree& sources, const PointTree& targets,

@@ -3,24 +3,9 @@
 #include <cmath>
 
 #include "fmm/geometry/point_tree.hpp"
-#include "tree/backend/backend.hpp"
+#include "tree/portable/store.hpp"
 
 namespace farfold::detail::FARFOLD_BACKEND {
-namespace {
-
-FARFOLD_WORKER void store(PointArray to, std::int64_t index, const Point& point) {
-  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): a copy's target is the library's own
-  void* const first = const_cast<void*>(to.first);
-  for (int axis = 0; axis < 3; ++axis) {
-    if (to.is_float) {
-      static_cast<float*>(first)[3 * index + axis] = static_cast<float>(point[axis]);
-    } else {
-      static_cast<double*>(first)[3 * index + axis] = point[axis];
-    }
-  }
-}
-
-}  // namespace
 
 void gather_points(Workspace& workspace, PointArray points, const std::int32_t* picks,
                    PointArray to) {
@@ -39,9 +24,11 @@ PointArray unsort_points(Workspace& workspace, const PointTree& tree) {
   return copy;
 }
 
-void wrap_points(Workspace& workspace, PointArray points, Point period, Point seam, PointArray to) {
+void wrap_points(Workspace& workspace, PointArray points, Point period, Point seam, PointArray to,
+                 PointArray kept) {
   for_each(workspace, to.size, [=] FARFOLD_WORKER(std::int64_t i) {
     Point x = points[i];
+    if (i < kept.size) store(kept, i, x);
     for (int axis = 0; axis < 3; ++axis) {
       const double length = period[axis];
       if (length == 0) continue;
