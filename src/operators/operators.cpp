@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cmath>
 #include <map>
 #include <mutex>
@@ -106,8 +107,10 @@ struct Operators::State {
       fail(ErrorCode::invalid_argument, "root_width is ", root_width, ", so distances at level ",
            level, " are beyond the range of a double");
     }
+    if (checked[level]) return;
     detail::check_traits(kernel, width(level), options.tolerance);
     detail::check_wavelengths(kernel, width(level), options.tolerance);
+    checked[level] = true;
   }
 
   [[nodiscard]] bool has_one_set() const { return table || kernel.traits().homogeneity; }
@@ -151,6 +154,7 @@ struct Operators::State {
   double root_width;
   OperatorOptions options;
   std::optional<detail::Table> table;  ///< takes the place of the kernel's values
+  mutable std::array<std::atomic<bool>, max_level + 1> checked{};  ///< [level]
   std::optional<detail::OperatorTuning> tuning;
   std::array<WidthCache, max_level + 1> caches;
 };
