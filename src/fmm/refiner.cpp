@@ -248,7 +248,7 @@ std::optional<Accuracy> Refiner::finer(const Call& call, const Finding& found, b
 
   const Accuracy& now = evaluator_->accuracy();
   const bool has_far_pairs = call.geometry.has_far_pairs();
-  Accuracy next = now.refined(found.excess);
+  Accuracy next = now.refined(found.excess, call.geometry);
   if (!has_far_pairs || (stalled && now.in_float()) || !next.is_within_reach(call.geometry)) {
     if (!now.in_float() || found.holds) return std::nullopt;
     next = now.with_float(false);

@@ -109,8 +109,15 @@ Accuracy Accuracy::with(double aim, bool in_float) const {
   return other;
 }
 
-Accuracy Accuracy::refined(double excess) const {
-  return with(refined_aim(aim_, excess), in_float_);
+// An order costs about half as much again as the one before, so a plan that would only just need
+// two more takes one, if that should still pass its checks.
+Accuracy Accuracy::refined(double excess, const Geometry& geometry) const {
+  constexpr double leeway = 3;
+  const double aim = refined_aim(aim_, excess);
+  if (!geometry.has_far_pairs() || !(aim > 0) || leeway * aim > aim_ / 4)
+    return with(aim, in_float_);
+  const double error = with(leeway * aim, in_float_).probe(geometry).error;
+  return with(error <= leeway * aim ? std::max(aim, 1.01 * error) : aim, in_float_);
 }
 
 Accuracy Accuracy::with_float(bool in_float) const { return with(aim_, in_float); }

@@ -24,7 +24,7 @@ class Accuracy {
   Accuracy(Kernel kernel, const FmmOptions& options, bool is_float, AccuracyMemo* memo = nullptr);
 
   /// For a plan whose error was `excess` times what is allowed, which may be less than 1.
-  [[nodiscard]] Accuracy refined(double excess) const;
+  [[nodiscard]] Accuracy refined(double excess, const Geometry& geometry) const;
   /// The same aim, with other arithmetic.
   [[nodiscard]] Accuracy with_float(bool in_float) const;
 
