@@ -1,5 +1,6 @@
 #include "fmm/solver.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <utility>
@@ -15,6 +16,8 @@ namespace {
 
 /// So few sources are summed directly in less time than their tree takes to build.
 constexpr std::int64_t tiny_sources = 1024;
+/// The same for so many pairs of 1 / r in float on a GPU. Cards differ too much in double.
+constexpr double quick_pairs = 1.5e8;
 
 }  // namespace
 
@@ -83,6 +86,12 @@ template <class Build>
 void Solver::rebuild(std::int64_t sources, std::int64_t targets, Stream stream,
                      std::optional<double> setup_budget, const Build& build) {
   GeometryBuilder builder = builder_;
+  if (device_.is_cuda() && builder.is_float && !options_.leaf_size && !box_.is_set()) {
+    const auto points = static_cast<double>(std::max(sources, targets));
+    if (points * points * options_.right_hand_sides * near_.pair_cost({}) <= quick_pairs) {
+      builder.tiny_sources = sources;
+    }
+  }
   // A plan that is refined by an order or two keeps its tree, since other leaves would gain little.
   if (refiner_.next_accuracy().aim() != first_guess_.aim()) {
     Accuracy refined = refiner_.next_accuracy();

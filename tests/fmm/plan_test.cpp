@@ -77,6 +77,18 @@ TEST_P(Plans, SumTinyInputsDirectly) {
   EXPECT_EQ(solver.apply(ones(700), {.far_field_only = true}).potential, Values(700));
 }
 
+TEST_P(Plans, SumThousandsOfFloatsDirectlyOnAGpu) {
+  Solver<float> solver(device(), laplace, {.tolerance = 1e-3, .derivatives = true});
+  solver.set_points(cube);
+  EXPECT_EQ(solver.fmm.levels().empty(), device().is_cuda());
+  solver.expect_accurate(charges);
+  solver.set_targets(make_points(Shape::cube, 13'000, 4));
+  solver.expect_accurate_far_field();
+  solver.set_targets(sphere);
+  EXPECT_EQ(solver.fmm.levels().empty(), device().is_cuda());
+  solver.expect_accurate(charges);
+}
+
 TEST_P(Plans, ComputeEachOutputAndRightHandSideAsIfAlone) {
   Solver<double> solver(
       device(), laplace,
