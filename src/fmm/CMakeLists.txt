@@ -6,7 +6,7 @@ target_sources(farfold_core PRIVATE
   geometry/wrapping.cpp geometry/portable/copies.cpp
   geometry/portable/leaves.cpp geometry/portable/points.cpp
   sums/all_pairs.cpp sums/direct_sum.cpp sums/ewald_sum.cpp
-  sums/image_sum.cpp sums/net_charge.cpp sums/summation.cpp
+  sums/image_sum.cpp sums/net_charge.cpp sums/rough_sum.cpp sums/summation.cpp
   far/accuracy.cpp far/basis.cpp far/far_field.cpp far/probe.cpp far/stages.cpp
   product/evaluator.cpp
   check/check.cpp check/direct.cpp check/pruning.cpp check/sampling.cpp

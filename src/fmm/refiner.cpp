@@ -189,12 +189,11 @@ void Refiner::measure(Call call, const FmmApplyOptions& options, std::vector<Fin
   const bool prunes = map_ == Map::checked_each_call && !first_guess_.kernel().traits().homogeneity;
   call.fields.far_sizes = check_.far_sizes(device_, call);
   evaluator_->run(call, options);
-  const auto origin = evaluator_->accuracy().in_float() ? Check::Origin::product_in_float
-                                                        : Check::Origin::product_in_double;
   for (std::int64_t rhs = 0; rhs < call.nrhs; ++rhs) {
     Call one = call.part(rhs);
     one.sources = evaluator_->gathered(call).from_rhs(rhs);
-    Finding& found = findings.emplace_back(check_.run(device_, one, origin));
+    Finding& found =
+        findings.emplace_back(check_.run(device_, one, !evaluator_->accuracy().in_float()));
     if (!found.exists) {
       fail(ErrorCode::not_finite, "the sums of kernel '", first_guess_.kernel().traits().name,
            "' over these finite points and charges are NaN or Inf, even in double");

@@ -8,13 +8,21 @@
 #include "fmm/product/heap_steps.hpp"
 #include "fmm/product/scale_steps.hpp"
 #include "fmm/sums/all_pairs_steps.hpp"
+#include "fmm/sums/rough_steps.hpp"
 #include "m2l/launch_rows.cuh"
 
 namespace farfold::detail {
 
 template void launch_rows(std::int64_t, const PrepareSlices&, Stream);
+template void launch_rows(std::int64_t, const PrepareLongSlices&, Stream);
 template void launch_rows(std::int64_t, const CombineSlices&, Stream);
 template void launch_rows(std::int64_t, const CombineManySlices&, Stream);
+template void launch_rows(std::int64_t, const SumRoughly<RoughPairs::floats, 0>&, Stream);
+template void launch_rows(std::int64_t, const SumRoughly<RoughPairs::floats, 1>&, Stream);
+template void launch_rows(std::int64_t, const SumRoughly<RoughPairs::fixed_point, 0>&, Stream);
+template void launch_rows(std::int64_t, const SumRoughly<RoughPairs::fixed_point, 1>&, Stream);
+template void launch_rows(std::int64_t, const SumRoughly<RoughPairs::short_range, 0>&, Stream);
+template void launch_rows(std::int64_t, const SumRoughly<RoughPairs::short_range, 1>&, Stream);
 template void launch_rows(std::int64_t, const BoundBlocks&, Stream);
 template void launch_rows(std::int64_t, const FindNearest&, Stream);
 template void launch_rows(std::int64_t, const WeighBlocks&, Stream);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
+#include <utility>
 #include <vector>
 
 #include "lattice/quadrature.hpp"
@@ -52,9 +54,23 @@ std::vector<QuadratureNode> wavenumbers(const Split& split) {
   return nodes;
 }
 
+/// Turns a Chebyshev series into powers. Those of a function like exp(-a x) are well conditioned.
+void expand_in_powers(std::span<double> series) {
+  using Powers = std::array<long double, SmoothPart::most_terms>;
+  Powers sum{}, chebyshev{1}, before{0, 1};
+  for (const double coefficient : series) {
+    for (std::size_t k = 0; k < series.size(); ++k) sum[k] += coefficient * chebyshev[k];
+    for (std::size_t k = 0; k < series.size(); ++k) {
+      before[k] = (k == 0 ? 0 : 2 * chebyshev[k - 1]) - before[k];
+    }
+    std::swap(before, chebyshev);
+  }
+  for (std::size_t k = 0; k < series.size(); ++k) series[k] = static_cast<double>(sum[k]);
+}
+
 }  // namespace
 
-SmoothPart smooth_part(const Split& split, int orders) {
+SmoothPart smooth_part(const Split& split, int orders, int most_terms) {
   const std::vector<QuadratureNode> nodes = wavenumbers(split);
   const int samples = std::min(static_cast<int>(split.band / 2) + 16, SmoothPart::most_terms);
   SmoothPart part{};
@@ -78,9 +94,13 @@ SmoothPart smooth_part(const Split& split, int orders) {
   part.terms = 1;
   for (int n = 0; n < orders; ++n) {
     const double* const series = part.coefficients[n];
-    for (int term = part.terms; term < samples; ++term) {
+    for (int term = part.terms; term < std::min(samples, most_terms); ++term) {
       if (std::abs(series[term]) > least * std::abs(series[0])) part.terms = term + 1;
     }
+  }
+  for (auto& series : part.coefficients) {
+    std::ranges::fill(std::span(series).subspan(part.terms), 0);
+    expand_in_powers(std::span(series).first(part.terms));
   }
   return part;
 }

@@ -41,7 +41,7 @@ struct Split {
   }
 };
 
-/// (-1/r d/dr)^n of the smooth part within the cutoff, as Chebyshev series in 2 r^2 - 1.
+/// (-1/r d/dr)^n of the smooth part within the cutoff, as polynomials in 2 r^2 - 1.
 struct SmoothPart {
   static constexpr int most_orders = 5;
   static constexpr int most_terms = 48;
@@ -50,8 +50,8 @@ struct SmoothPart {
   double coefficients[most_orders][most_terms];
 };
 
-/// For n < `orders`.
-SmoothPart smooth_part(const Split& split, int orders);
+/// For n < `orders`, with up to `most_terms`.
+SmoothPart smooth_part(const Split& split, int orders, int most_terms);
 
 /// The Bessel functions of order 0 and 1.
 struct BesselPair {

@@ -107,6 +107,63 @@ TEST_P(PlantedErrors, AreFoundAtAnOutlierAndAtTheNearestTarget) {
   EXPECT_FALSE(apart.passes(std::array<std::size_t, 1>{20'000}, 1.1));
 }
 
+/// Floats at their own sources, whose check begins with rough sums.
+class FloatPlantation {
+ public:
+  FloatPlantation(const Device& device, const Point& period, bool float_points,
+                  const Values& charges)
+      : device_(device),
+        solver_(device, Kernel::laplace(),
+                {.tolerance = 1e-5, .period = period, .neutralise = period != Point{}}, true),
+        charges_(copy_to(device, converted<float>(charges))),
+        potential_(device, charges.size(), "the potential"),
+        gradient_(device, charges.size(), "the gradient"),
+        check_(solver_.summation(), tolerance, detail::Check::Against::result) {
+    const Points points = make_points(Shape::cube, static_cast<int>(charges.size()));
+    std::vector<float> floats;
+    for (const Point& x : points) floats.insert(floats.end(), x.begin(), x.end());
+    const void* const first =
+        float_points ? static_cast<const void*>(floats.data()) : points.data();
+    solver_.set_points({first, float_points, std::ssize(points)}, std::nullopt, {});
+    solver_.apply(detail::Direction::forward, arrays(), {}, {});
+    good_ = gradient_.to_host();
+  }
+
+  /// With gradients that are too large by `excess` times the tolerance.
+  detail::Finding judge(double excess) {
+    auto values = good_;
+    for (auto& vector : values) {
+      for (float& value : vector) value *= static_cast<float>(1 + excess * tolerance);
+    }
+    gradient_ = copy_to(device_, values);
+    return check_.run(device_, solver_.call(detail::Direction::forward, arrays(), {}));
+  }
+
+ private:
+  detail::CallArrays arrays() {
+    return solver_.check<float>(detail::Direction::forward, {charges_}, {potential_, gradient_});
+  }
+
+  Device device_;
+  detail::Solver solver_;
+  detail::Buffer<float> charges_, potential_;
+  detail::Buffer<std::array<float, 3>> gradient_;
+  detail::Check check_;
+  std::vector<std::array<float, 3>> good_;
+};
+
+TEST_P(PlantedErrors, AreMeasuredByRoughSums) {
+  for (const auto& [period, float_points] :
+       {std::pair{Point{}, true}, {{}, false}, {{1, 1, 1}, true}}) {
+    FloatPlantation cube(device(), period, float_points, signed_charges(3000));
+    EXPECT_LT(cube.judge(0).excess, 0.1);
+    const detail::Finding found = cube.judge(0.2);
+    EXPECT_TRUE(found.holds);
+    EXPECT_NEAR(found.excess, 0.2, 0.06);
+    EXPECT_FALSE(cube.judge(1.1).holds);
+  }
+}
+
 FARFOLD_ON_EACH_DEVICE(PlantedErrors);
 
 }  // namespace

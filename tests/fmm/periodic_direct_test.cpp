@@ -55,20 +55,21 @@ Fields sum(const Device& device, const Kernel& kernel, const Problem& problem,
 
 /// `Summation` at all the points, which are wrapped, for a real scalar kernel.
 Values summed(const Device& device, const Kernel& kernel, const Point& period, const Points& points,
-              std::int64_t targets, const Values& charges, double accuracy,
-              bool transposed = false) {
+              std::int64_t targets, const Values& charges, double accuracy, bool transposed = false,
+              bool rough = false) {
   using namespace detail;
   const DeviceScope scope(device);
   const Buffer<Point> on_device = copy_to(device, points);
   const Buffer<double> values = copy_to(device, charges);
   Buffer<double> fields(device, targets, "the sums");
   Workspace workspace(device, {}, 0);
-  const DirectProblem problem{{on_device.data(), false, std::ssize(points)},
-                              SourceValues::packed(values.data(), 1, false),
-                              on_device.data(),
-                              targets,
-                              {.transposed = transposed},
-                              1};
+  DirectProblem problem{{on_device.data(), false, std::ssize(points)},
+                        SourceValues::packed(values.data(), 1, false),
+                        on_device.data(),
+                        targets,
+                        {.transposed = transposed},
+                        1};
+  problem.is_dense = problem.rough = rough;
   Summation(device, kernel, NearField(device, kernel), period)
       .run(workspace, problem, accuracy, fields.data());
   return fields.to_host();
@@ -276,6 +277,22 @@ TEST_P(PeriodicDirect, MeetsALooserAccuracy) {
       EXPECT_LE(
           relative_error(summed(device(), kernel, period, points, 32, charges, accuracy), exact),
           accuracy);
+    }
+  }
+}
+
+TEST_P(PeriodicDirect, RoughSumsMeetTheirAccuracy) {
+  for (const Point& period : {unit_box, Point{1, 1.7, 0}, Point{0, 0.3, 0}}) {
+    SCOPED_TRACE(::testing::PrintToString(period));
+    const Points points = fill(period, 2000);
+    const Values charges = neutral_charges(points.size());
+    const auto sum = [&](double accuracy, bool rough) {
+      return summed(device(), Kernel::laplace(), period, points, 32, charges, accuracy, false,
+                    rough);
+    };
+    const Values exact = sum(0, false);
+    for (const double accuracy : {1e-3, 1e-5}) {
+      EXPECT_LE(relative_error(sum(accuracy, true), exact), accuracy);
     }
   }
 }

@@ -26,16 +26,16 @@ constexpr int first_later_round = 2;
 /// Under this share of the bound, the smallest round is all but sure to pass.
 constexpr double safe_share = 0.2;
 constexpr int most_wary_checks = 16;
+/// Below these, float lacks the digits or the range for rough sums.
+constexpr double least_rough_tolerance = 1e-5;
+constexpr double least_rough_value = 1e-20;
 /// The share for a sample of all targets, which leaves room for the rounding of the exact sums.
 constexpr double exhaustive_share = 0.9;
 
-/// Exact sums of so many pairs hardly lengthen a call, and of so many they lengthen it too much to
-/// be taken in every one.
-struct Budget {
-  double free, dear;
-};
-constexpr Budget on_a_cpu = {1e6, 2e7};
-constexpr Budget on_a_gpu = {2e7, 1e8};
+/// Exact sums of so many pairs hardly lengthen a call.
+constexpr double free_pairs = 1e6;
+/// Those of so many lengthen it too much to be taken in every one.
+double dear_pairs(const Device& device) { return device.is_cuda() ? 1e8 : 2e7; }
 
 std::vector<double> terms_of(Workspace& workspace, const Call& call, const Sample& sample) {
   std::vector<double> terms(sample.exact.size());
@@ -110,10 +110,34 @@ Strided<RoughSize> Check::far_sizes(const Device& device, const Call& call) {
   return Strided<RoughSize>::dense(far_sizes_.data(), {call.fields.components}, 1, length);
 }
 
-Finding Check::judge(Workspace& workspace, const Call& call, int count, int round, double share) {
+/// Between points in float, rough sums round a near pair as the product does, and so hide that
+/// error. It is a fifth of the floor of float arrays. Other points share no rounding.
+bool Check::may_be_rough(const Call& call) const {
+  return against_ == Against::result && tolerance_ >= least_rough_tolerance &&
+         summation_.has_rough(problem_of(call, nullptr, 0)) &&
+         (call.fields.is_float() || !call.from().points.is_float);
+}
+
+/// Rough sums can only pass a result. The same targets have exact sums before it fails.
+Finding Check::judge_roughly(Workspace& workspace, const Call& call, int count, double share) {
+  Finding found = judge(workspace, call, count, 0, share, true);
+  const double least = least_rough_value * std::sqrt(static_cast<double>(call.to().points.size));
+  for (int field = 0; field < field_count; ++field) {
+    if (call.fields.arrays[field].first != nullptr && found.results[field] < least)
+      found.holds = false;
+  }
+  if (found.holds && found.exists) return found;
+  found = judge(workspace, call, count, 0, share);
+  if (found.holds) exact_checks_ = most_wary_checks;
+  return found;
+}
+
+Finding Check::judge(Workspace& workspace, const Call& call, int count, int round, double share,
+                     bool rough) {
   const Workspace::Frame frame(workspace);
   Sampler& sampler = samplers_[static_cast<int>(call.direction)];
-  const Sample sample = sampler.draw(workspace, summation_, call, count, round, accuracy_);
+  const Sample sample = sampler.draw(workspace, summation_, call, count, round,
+                                     rough ? tolerance_ / 10 : accuracy_, rough);
   Finding found;
   std::vector<double> terms;
   const double least = call.fields.least_normal();
@@ -129,7 +153,7 @@ Finding Check::judge(Workspace& workspace, const Call& call, int count, int roun
     // The result's norm is known to within the error, which says little once that is as large.
     const double result = error < computed / 2 ? computed - error : exact;
     double allowed = against_ == Against::result ? tolerance_ * result : 0;
-    if (std::isfinite(exact) && error > share * allowed) {
+    if (!rough && std::isfinite(exact) && error > share * allowed) {
       if (terms.empty()) terms = terms_of(workspace, call, sample);
       const double size = sample.norm_of(field, [&](std::size_t i) { return terms[i]; }) *
                           std::pow(least_stretch(call.fields.map), field);
@@ -154,26 +178,26 @@ Finding Check::judge(Workspace& workspace, const Call& call, int count, int roun
   return found;
 }
 
-Finding Check::run(const Device& device, const Call& call, Origin origin) {
+Finding Check::run(const Device& device, const Call& call, bool in_double) {
   const std::int64_t sources = call.from().points.size;
   const std::int64_t targets = call.to().points.size;
   if (sources == 0 || targets == 0) return {};
   const NvtxRange range("fmm: check");
   Workspace workspace(device, call.stream, std::span(scratch_.data(), scratch_.size()));
-  if (origin == Origin::product_in_double && is_all_pairs(call) &&
-      has_finite_fields(workspace, call)) {
+  if (in_double && is_all_pairs(call) && has_finite_fields(workspace, call)) {
     return {};
   }
-  const Budget budget = device.is_cuda() ? on_a_gpu : on_a_cpu;
   const auto cost = [&](const Round& round) {
     return summation_.cost(
         problem_of(call, nullptr, std::min<std::int64_t>(round.targets, targets)), accuracy_);
   };
   int first = wary_checks_ > 0 ? 1 : 0;
   while (call.geometry.has_far_pairs() && first + 1 < std::ssize(rounds) &&
-         cost(rounds[first + 1]) <= budget.free) {
+         cost(rounds[first + 1]) <= free_pairs) {
     ++first;
   }
+  const bool rough = exact_checks_ == 0 && may_be_rough(call);
+  if (exact_checks_ > 0) --exact_checks_;
   Finding found;
   double ample = infinity;
   for (int index = first; index < std::ssize(rounds);
@@ -183,10 +207,12 @@ Finding Check::run(const Device& device, const Call& call, Origin origin) {
     const double share = exhaustive ? exhaustive_share : round.share;
     if (index != first) {
       // A dear round must not become the rule. After the smallest, a larger first round will do.
-      ample = cost(round) <= budget.dear ? share : first == 0 ? rounds[0].share : safe_share;
+      ample = cost(round) <= dear_pairs(device) ? share : first == 0 ? rounds[0].share : safe_share;
       wary_checks_ = most_wary_checks;
     }
-    found = judge(workspace, call, round.targets, index - first, share);
+    found = rough && index < first_later_round && !exhaustive
+                ? judge_roughly(workspace, call, round.targets, share)
+                : judge(workspace, call, round.targets, index - first, share);
     if (found.holds || exhaustive || found.excess > 1.5) break;
   }
   found.ample = found.holds && found.excess <= ample;

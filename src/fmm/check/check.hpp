@@ -38,9 +38,6 @@ class Check {
   /// What the tolerance is relative to.
   enum class Against { result, terms };
 
-  /// What has computed a result.
-  enum class Origin { unknown, product_in_float, product_in_double };
-
   Check(Summation summation, double tolerance, Against against)
       : summation_(std::move(summation)),
         tolerance_(tolerance),
@@ -48,8 +45,8 @@ class Check {
         accuracy_(tolerance / 100) {}
 
   /// For one right-hand side. Waits. `device` has the memory. Inputs that are not finite pass, with
-  /// errors of NaN.
-  Finding run(const Device& device, const Call& call, Origin origin = Origin::unknown);
+  /// errors of NaN. `in_double` says that the result is a product's, with that arithmetic.
+  Finding run(const Device& device, const Call& call, bool in_double = false);
 
   [[nodiscard]] const Summation& summation() const noexcept { return summation_; }
   /// As in `Summation`: what the exact sums of results like the last ones need.
@@ -67,7 +64,10 @@ class Check {
   }
 
  private:
-  Finding judge(Workspace& workspace, const Call& call, int count, int round, double share);
+  [[nodiscard]] bool may_be_rough(const Call& call) const;
+  Finding judge(Workspace& workspace, const Call& call, int count, int round, double share,
+                bool rough = false);
+  Finding judge_roughly(Workspace& workspace, const Call& call, int count, double share);
 
   Summation summation_;
   double tolerance_;
@@ -75,6 +75,8 @@ class Check {
   double accuracy_;
   /// After a first round that could not tell, the smallest waits for so many safe results.
   int wary_checks_ = 0;
+  /// After rough sums failed a good result, so many checks take exact ones at once.
+  int exact_checks_ = 0;
   Sampler samplers_[2];  ///< [direction]
   Buffer<std::byte> scratch_;
   Buffer<RoughSize> far_sizes_;

@@ -32,12 +32,13 @@ struct BoundBlocks {
     const std::int64_t end = begin + block_size < points.size ? begin + block_size : points.size;
     double charges = 0;
     double dipoles = 0;
-    const Box box = row_box(points, begin, end, lane, width, [&](std::int64_t i, const Point&) {
+    const Box box = row_box(points, begin, end, lane, width);
+    for (std::int64_t i = begin + lane; i < end; i += width) {
       for (int input = 0; input < components * values; ++input) {
         (input % values == 0 ? charges : dipoles) +=
             std::fabs(inputs[i * components * values + input]);
       }
-    });
+    }
     const PointBlock block{
         box, points[begin], points[end - 1], {row_sum(charges), row_sum(dipoles)}};
     if (lane == 0) blocks[row] = block;

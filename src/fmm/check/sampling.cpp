@@ -119,6 +119,8 @@ DirectProblem problem_of(const Call& call, const Point* targets, std::int64_t co
   DirectProblem problem{call.from().points, call.sources,  targets,           count,
                         call.shape(),       call.values(), call.exclude_self, places};
   problem.is_dense = &call.from() == &call.to() && problem.sources.size > 1000;
+  const double width = call.geometry.rules.root.width();
+  if (call.period == Point{}) problem.reach = Reach{{width, width, width}, {}};
   return problem;
 }
 
@@ -136,7 +138,7 @@ void Sampler::reserve(const Device& device, std::int64_t targets) {
 }
 
 Sample Sampler::draw(Workspace& workspace, const Summation& summation, const Call& call, int count,
-                     int round, double accuracy) {
+                     int round, double accuracy, bool rough) {
   const std::int64_t targets = call.to().points.size;
   const std::int64_t block_size = block_size_for(targets);
   const std::int64_t blocks = ceil_div(targets, block_size);
@@ -144,6 +146,7 @@ Sample Sampler::draw(Workspace& workspace, const Summation& summation, const Cal
     reserve(workspace.device(), targets);
     nearest_.clear();
     if (call.near_lists.detached != 0 && !even_) nearest_ = find_nearest_targets(workspace, call);
+    prepared_ = true;
   }
   const WeighedTargets all{call.to().leaf_points(call.near_lists),
                            call.geometry.rules.root.width(),
@@ -151,14 +154,8 @@ Sample Sampler::draw(Workspace& workspace, const Summation& summation, const Cal
                            call.to().points_in_cells(),
                            blocks,
                            block_size,
+                           ceil_div(std::ssize(call.to().leaves), blocks),
                            block_norms_.data()};
-  if (round == 0) {
-    const int first = prepared_ ? by_far_part : 0;
-    for_each_row(call.device, (by_potential + call.fields.derivatives() + 1 - first) * blocks,
-                 WeighBlocks{all, first}, call.stream);
-    prepared_ = true;
-  }
-
   const Allotment allotment = allot(all, count, even_, nearest_);
   const int drawn = targets <= count ? 0 : count;
   const int size = allotment.certain + drawn;
@@ -177,14 +174,28 @@ Sample Sampler::draw(Workspace& workspace, const Summation& summation, const Cal
                     workspace.take<Point>(size, what),
                     on_device,
                     on_device + weighting_count};
-  for_each_row(call.device, size + weighting_count, DrawTargets{picks, allotment, round},
-               call.stream);
-  if (drawn != 0 && !even_) {
-    for_each_row(call.device, blocks, Locate{picks, size - drawn / 4}, call.stream);
-  }
   Sample sample;
   sample.problem = problem_of(call, picks.points, size, picks.places);
-  summation.run(workspace, sample.problem, accuracy, on_device + first_exact);
+  DirectProblem problem = sample.problem;
+  problem.rough = rough;
+  // Half of Ewald's sum needs no targets, and runs while they are drawn.
+  if (call.period != Point{}) problem.drawing = &call.side_stream;
+  const Stream stream =
+      problem.drawing != nullptr ? problem.drawing->fork(call.stream) : call.stream;
+  try {
+    if (round == 0) {
+      for_each_row(call.device, (by_potential + call.fields.derivatives()) * blocks,
+                   WeighBlocks{all}, stream);
+    }
+    for_each_row(call.device, size + weighting_count, DrawTargets{picks, allotment, round}, stream);
+    if (drawn != 0 && !even_) {
+      for_each_row(call.device, blocks, Locate{picks, size - drawn / 4}, stream);
+    }
+    summation.run(workspace, problem, accuracy, on_device + first_exact);
+  } catch (...) {
+    problem.await_targets(call.stream);
+    throw;
+  }
   copy_bytes(call.device, found.data(), on_device, found.size() * sizeof(double), call.stream);
 
   const double* const records = found.data() + weighting_count;

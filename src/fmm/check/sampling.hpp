@@ -55,12 +55,13 @@ class Sampler {
   /// For new points.
   void forget() noexcept { prepared_ = false; }
 
-  /// Some `count` targets, or all if there are no more. Each `round` has others. Waits.
+  /// Some `count` targets, or all if there are no more. Each `round` has others. `accuracy` and
+  /// `rough` are those of the exact sums. Waits.
   Sample draw(Workspace& workspace, const Summation& summation, const Call& call, int count,
-              int round, double accuracy);
+              int round, double accuracy, bool rough = false);
 
  private:
-  /// The weights of blocks of targets, of which those that the tree gives are kept.
+  /// The weights of blocks of targets.
   Buffer<double> block_norms_;
   /// The places along the curve of the targets that are nearest to the sources.
   std::vector<std::int32_t> nearest_;

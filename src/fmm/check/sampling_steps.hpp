@@ -4,18 +4,22 @@
 //
 // A target is drawn in two races, first among blocks of targets and then within the winner. In a
 // race each takes an exponential time whose rate is its weight, so it wins in proportion to that.
+// Two ways read no more than they need: `by_sparsity` races leaves, and `by_faces`, whose weights
+// differ little, races a random subset of the targets.
 
 #include <cmath>
 #include <cstdint>
 #include <cstring>
 
+#include "farfold/p2p/number.hpp"
+#include "fmm/arrays/read_ahead.hpp"
 #include "fmm/arrays/scramble.hpp"
 #include "m2l/norm.hpp"
 #include "stages.hpp"
 
 namespace farfold::detail {
 
-/// The ways to weigh targets. The first two depend on the tree alone. The first three follow its
+/// The ways to weigh targets. The first three follow the tree's
 /// order, and the others, one for each field of the result, the caller's.
 enum Weighting {
   by_faces,
@@ -31,7 +35,7 @@ struct WeighedTargets {
   double root_width;
   FieldValues fields;
   std::int64_t in_cells;  ///< the targets before the copies in heaps, which have no `far_sizes`
-  std::int64_t blocks, block_size;
+  std::int64_t blocks, block_size, leaves_a_block;
   double* block_norms;  ///< [weighting][block]
 
   [[nodiscard]] FARFOLD_HOST_DEVICE bool has(int weighting) const {
@@ -39,45 +43,58 @@ struct WeighedTargets {
     return weighting < by_potential || fields.arrays[weighting - by_potential].first != nullptr;
   }
 
-  [[nodiscard]] FARFOLD_HOST_DEVICE std::int64_t block_end(std::int64_t block) const {
-    const std::int64_t end = (block + 1) * block_size;
-    return end < targets.points.size ? end : targets.points.size;
+  /// Of targets, or with `by_sparsity` of leaves.
+  [[nodiscard]] FARFOLD_HOST_DEVICE std::int64_t block_begin(int weighting,
+                                                             std::int64_t block) const {
+    const bool of_leaves = weighting == by_sparsity;
+    const std::int64_t begin = block * (of_leaves ? leaves_a_block : block_size);
+    const std::int64_t size = of_leaves ? targets.leaf_count : targets.points.size;
+    return begin < size ? begin : size;
   }
 
-  /// The norm of the amplitudes of consecutive targets, which `norm(first, last, value)` takes.
+  /// Calls `take(first, last, step, value)` for the values of consecutive targets or leaves. Each
+  /// has `step` of them, whose norm is its amplitude. Not for `by_faces`.
   template <class Take>
-  [[nodiscard]] FARFOLD_HOST_DEVICE double norm_of(int weighting, std::int64_t begin,
-                                                   std::int64_t end, const Take& norm) const {
-    if (weighting < by_far_part) {
-      return norm(begin, end, [&](std::int64_t i) { return from_tree(weighting, i); });
+  [[nodiscard]] FARFOLD_HOST_DEVICE auto with_values(int weighting, std::int64_t begin,
+                                                     std::int64_t end, const Take& take) const {
+    if (weighting == by_sparsity) {
+      return take(begin, end, 1, [&](std::int64_t i) { return root_of_volume(targets.leaves[i]); });
     }
     if (weighting == by_far_part) {
       const Strided<RoughSize>& sizes = fields.far_sizes;
-      return norm(begin * sizes.item_step, (end < in_cells ? end : in_cells) * sizes.item_step,
-                  [&](std::int64_t i) { return sizes.first[i].value(); });
+      return take(begin * sizes.item_step, (end < in_cells ? end : in_cells) * sizes.item_step,
+                  sizes.item_step, [&](std::int64_t i) { return sizes.first[i].value(); });
     }
     return fields.arrays[weighting - by_potential].typed([&](auto field) {
-      return norm(begin * field.item_step, end * field.item_step,
+      return take(begin * field.item_step, end * field.item_step, field.item_step,
                   [&](std::int64_t i) { return field.first[i]; });
     });
   }
 
   [[nodiscard]] FARFOLD_HOST_DEVICE double amplitude(int weighting, std::int64_t item) const {
-    return norm_of(weighting, item, item + 1, [](std::int64_t i, std::int64_t end, auto value) {
+    if (weighting == by_faces) return nearness_to_faces(item);
+    if (weighting == by_sparsity) {
+      if (item >= in_cells) return 0;
+      const Leaf& leaf = targets.leaves[targets.leaf_of[item]];
+      return root_of_volume(leaf) / ::sqrtf(static_cast<float>(leaf.points));
+    }
+    const auto take = [](std::int64_t i, std::int64_t end, int /*step*/, auto value) {
       if (end - i == 1) return std::fabs(static_cast<double>(value(i)));
       Norm norm;
       for (; i < end; ++i) norm.add(value(i));
       return norm.value();
-    });
+    };
+    return with_values(weighting, item, item + 1, take);
   }
 
-  [[nodiscard]] FARFOLD_HOST_DEVICE double from_tree(int weighting, std::int64_t item) const {
+  [[nodiscard]] FARFOLD_HOST_DEVICE float root_of_volume(const Leaf& leaf) const {
+    const Number<float> cells = leaf.inverse_half_width[0] * root_width;
+    return rsqrt(cells * cells * cells).raw;
+  }
+
+  /// An interpolant's derivatives err the most in a thin layer along the cell's faces.
+  [[nodiscard]] FARFOLD_HOST_DEVICE float nearness_to_faces(std::int64_t item) const {
     const Leaf& leaf = targets.leaves[targets.leaf_of[item]];
-    if (weighting == by_sparsity) {
-      const auto width = static_cast<float>(1 / (leaf.inverse_half_width[0] * root_width));
-      return width * ::sqrtf(width / static_cast<float>(leaf.points));
-    }
-    // An interpolant's derivatives err the most in a thin layer along the cell's faces.
     float nearest = 1;
     for (int axis = 0; axis < 3; ++axis) {
       const double apart =
@@ -86,26 +103,39 @@ struct WeighedTargets {
       const float depth = 1 - x * x;
       nearest = depth < nearest ? depth : nearest;
     }
-    return 1 / (0.08F + nearest);
+    return rsqrt(Number<float>::of((0.08F + nearest) * (0.08F + nearest))).raw;
   }
 };
 
-/// A row is [weighting][block], from `first_weighting` on.
+/// `row_norm`, for long rows.
+template <class Value>
+FARFOLD_HOST_DEVICE double long_row_norm(std::int64_t begin, std::int64_t end, int lane, int width,
+                                         const Value& value) {
+#ifdef __CUDA_ARCH__
+  double square = 0;
+  read_ahead(begin, end, lane, width, value, [&](std::int64_t, double x) { square += x * x; });
+  square = row_sum(square, width);
+  if (square > 0x1p-800 && square < 0x1p800) return std::sqrt(square);
+#endif
+  return row_norm(begin, end, lane, width, value);
+}
+
+/// A row is [weighting][block], from `by_sparsity` on.
 struct WeighBlocks {
   static constexpr int lanes = row_block_threads;
 
   WeighedTargets all;
-  int first_weighting;
 
   FARFOLD_HOST_DEVICE void operator()(std::int64_t row, int lane, int width) const {
-    const int weighting = first_weighting + static_cast<int>(row / all.blocks);
+    const int weighting = by_sparsity + static_cast<int>(row) / static_cast<int>(all.blocks);
     if (!all.has(weighting)) return;
-    const std::int64_t block = row % all.blocks;
-    const double whole = all.norm_of(weighting, block * all.block_size, all.block_end(block),
-                                     [&](std::int64_t begin, std::int64_t end, auto value) {
-                                       return row_norm(begin, end, lane, width, value);
-                                     });
-    if (lane == 0) all.block_norms[first_weighting * all.blocks + row] = whole;
+    const int block = static_cast<int>(row) % static_cast<int>(all.blocks);
+    const auto take = [&](std::int64_t begin, std::int64_t end, int /*step*/, auto value) {
+      return begin < end ? long_row_norm(begin, end, lane, width, value) : 0;
+    };
+    const double whole = all.with_values(weighting, all.block_begin(weighting, block),
+                                         all.block_begin(weighting, block + 1), take);
+    if (lane == 0) all.block_norms[weighting * all.blocks + block] = whole;
   }
 };
 
@@ -135,23 +165,29 @@ struct Picks {
   double* totals;  ///< [weighting]: the norm of all amplitudes
   double* records;
 
-  FARFOLD_HOST_DEVICE void record(int pick, std::int32_t place) const {
-    const std::int32_t item = all.targets.order[place];
+  /// The lanes of a row share that work.
+  FARFOLD_HOST_DEVICE void record(int pick, std::int32_t place, int lane, int width) const {
+    const int size = first_value + values;
+    // Entries of different kinds go to different warps.
+    for (int entry = lane % 32 * (width / 32) + lane / 32; entry < size; entry += width) {
+      records[std::int64_t{pick} * size + entry] = entry_at(place, entry);
+    }
+    if (lane != 0) return;
     places[pick] = place;
     points[pick] = all.targets.points[place];
-    double* to = records + std::int64_t{pick} * (first_value + values);
-    *to++ = place;
-    for (int weighting = 0; weighting < weighting_count; ++weighting) {
-      const std::int32_t index = weighting < by_potential ? place : item;
-      *to++ = all.has(weighting) ? all.amplitude(weighting, index) : 0;
-    }
-    for (int component = 0; component < all.fields.components; ++component) {
-      for (int field = 0; field <= all.fields.derivatives(); ++field) {
-        for (int i = 0; i < field_begin(field + 1) - field_begin(field); ++i) {
-          *to++ = all.fields.arrays[field].read(item, component, i);
-        }
-      }
-    }
+  }
+
+ private:
+  [[nodiscard]] FARFOLD_HOST_DEVICE double entry_at(std::int32_t place, int entry) const {
+    if (entry == 0) return place;
+    const int weighting = entry - 1;
+    const std::int32_t item = weighting < by_potential ? place : all.targets.order[place];
+    if (entry < first_value) return all.has(weighting) ? all.amplitude(weighting, item) : 0;
+    const int outputs = field_values(all.fields.derivatives());
+    const int value = (entry - first_value) % outputs;
+    const int field = value < field_begin(1) ? 0 : value < field_begin(2) ? 1 : 2;
+    return all.fields.arrays[field].read(item, (entry - first_value) / outputs,
+                                         value - field_begin(field));
   }
 };
 
@@ -161,16 +197,16 @@ FARFOLD_HOST_DEVICE std::int64_t race(std::uint64_t seed, std::int64_t count, in
                                       const Amplitude& amplitude) {
   double best = 0;
   long long winner = 0;
-  for (std::int64_t i = lane; i < count; i += width) {
+  read_ahead(0, count, lane, width, amplitude, [&](std::int64_t i, double value) {
     const float chance = (static_cast<float>(scramble(seed + i) >> 41) + 0.5F) * 0x1p-23F;
-    const double speed = amplitude(i) * 0x1p-16;
+    const double speed = std::fabs(value) * 0x1p-16;
     // The time is at least `chance`, which spares most of them the logarithm.
-    if (!(speed > best * ::sqrtf(chance))) continue;
-    const double score = speed / ::sqrtf(-::log1pf(-chance));
-    if (score <= best) continue;
+    if (!(speed * rsqrt(Number<float>::of(chance)).raw > best)) return;
+    const double score = speed * rsqrt(Number<float>::of(-::log1pf(-chance))).raw;
+    if (score <= best) return;
     best = score;
     winner = i;
-  }
+  });
   return row_maximum(best == row_maximum(best, width) ? winner : 0, width);
 }
 
@@ -198,21 +234,51 @@ struct DrawTargets {
       index -= allotment.even;
       int weighting = 0;
       while (index >= allotment.weighted[weighting]) index -= allotment.weighted[weighting++];
-      const double* const norms = all.block_norms + weighting * all.blocks;
-      const std::int64_t block =
-          race(seed, all.blocks, lane, width, [&](std::int64_t i) { return norms[i]; });
-      const std::int64_t first = block * all.block_size;
-      place = first + race(scramble(seed), all.block_end(block) - first, lane, width,
-                           [&](std::int64_t i) { return all.amplitude(weighting, first + i); });
+      place = weighting == by_faces ? draw_by_faces(seed, lane, width)
+                                    : draw_in_blocks(weighting, seed, lane, width);
       if (weighting >= by_potential) {
         if (lane == 0) picks.items[pick] = static_cast<std::int32_t>(place);
         return;
       }
     }
-    if (lane == 0) picks.record(pick, static_cast<std::int32_t>(place));
+    picks.record(pick, static_cast<std::int32_t>(place), lane, width);
   }
 
  private:
+  [[nodiscard]] FARFOLD_HOST_DEVICE std::int64_t draw_in_blocks(int weighting, std::uint64_t seed,
+                                                                int lane, int width) const {
+    const WeighedTargets& all = picks.all;
+    const double* const norms = all.block_norms + weighting * all.blocks;
+    const std::int64_t block =
+        race(seed, all.blocks, lane, width, [&](std::int64_t i) { return norms[i]; });
+    const auto take = [&](std::int64_t begin, std::int64_t end, int step, auto value) {
+      const auto from_begin = [&](std::int64_t i) { return value(begin + i); };
+      return static_cast<int>(race(scramble(seed), end - begin, lane, width, from_begin)) / step;
+    };
+    const std::int64_t first = all.block_begin(weighting, block);
+    const std::int64_t winner =
+        first + all.with_values(weighting, first, all.block_begin(weighting, block + 1), take);
+    if (weighting != by_sparsity) return winner;
+    const Leaf& leaf = all.targets.leaves[winner];
+    return leaf.first_point + any_below(leaf.points, ~seed);
+  }
+
+  [[nodiscard]] FARFOLD_HOST_DEVICE std::int64_t draw_by_faces(std::uint64_t seed, int lane,
+                                                               int width) const {
+    const WeighedTargets& all = picks.all;
+    const auto entrant = [&](std::int64_t i) {
+      return any_below(all.targets.points.size, ~seed + i);
+    };
+    const std::int64_t entrants = all.block_size < 256 ? 256 : 1024;
+    return entrant(race(seed, entrants, lane, width,
+                        [&](std::int64_t i) { return all.nearness_to_faces(entrant(i)); }));
+  }
+
+  [[nodiscard]] FARFOLD_HOST_DEVICE static std::int64_t any_below(std::int64_t count,
+                                                                  std::uint64_t counter) {
+    return static_cast<std::int64_t>((scramble(counter) >> 32) * count >> 32);
+  }
+
   /// Other charges get other targets, and a power of 2 times the same charges the same. Even
   /// draws alone are always the same.
   [[nodiscard]] FARFOLD_HOST_DEVICE std::uint64_t seed_of_result() const {
@@ -227,8 +293,18 @@ struct DrawTargets {
   FARFOLD_HOST_DEVICE void add_up(int weighting, int lane, int width) const {
     const WeighedTargets& all = picks.all;
     const double* const norms = all.block_norms + weighting * all.blocks;
-    const double total = row_norm(0, all.has(weighting) ? all.blocks : 0, lane, width,
-                                  [&](std::int64_t i) { return norms[i]; });
+    double total = 0;
+    if (weighting == by_faces) {
+      constexpr int subset = 1024;
+      const std::int64_t size = all.targets.points.size;
+      const std::uint64_t seed = seed_of_result() + round * subset;
+      total = std::sqrt(static_cast<double>(size) / subset) *
+              long_row_norm(0, subset, lane, width, [&](std::int64_t i) {
+                return all.nearness_to_faces(any_below(size, seed + i));
+              });
+    } else if (all.has(weighting)) {
+      total = long_row_norm(0, all.blocks, lane, width, [&](std::int64_t i) { return norms[i]; });
+    }
     if (lane == 0) picks.totals[weighting] = total;
   }
 };
@@ -237,21 +313,34 @@ struct DrawTargets {
 /// row is a block.
 struct Locate {
   static constexpr int lanes = row_block_threads;
+  /// The number of those picks is a multiple of this.
+  static constexpr int batch = 8;
 
   Picks picks;
   int first_pick;
 
   FARFOLD_HOST_DEVICE void operator()(std::int64_t row, int lane, int width) const {
-    const std::int32_t* const order = picks.all.targets.order;
-    const std::int64_t begin = row * picks.all.block_size + lane;
-    const std::int64_t end = picks.all.block_end(row);
-    for (int pick = first_pick; pick < picks.count; ++pick) {
-      const std::int32_t item = picks.items[pick];
-      std::int32_t found = 0;
-      for (std::int64_t i = begin; i < end; i += width) {
-        found |= order[i] == item ? static_cast<std::int32_t>(i + 1) : 0;
+    const auto visit = [&](const auto& use) {
+      const auto read = [&](std::int64_t place) { return picks.all.targets.order[place]; };
+      read_ahead(picks.all.block_begin(by_potential, row),
+                 picks.all.block_begin(by_potential, row + 1), lane, width, read, use);
+    };
+    for (int first = first_pick; first < picks.count; first += batch) {
+      std::int32_t items[batch];
+      for (int k = 0; k < batch; ++k) items[k] = picks.items[first + k];
+      int here = 0;
+      visit([&](std::int64_t, std::int32_t item) {
+        for (int k = 0; k < batch; ++k) here |= item == items[k] ? 1 << k : 0;
+      });
+      here = across_row(here, [](int a, int b) { return a | b; }, width);
+      for (int pick = first; here != 0; ++pick, here /= 2) {
+        if (here % 2 == 0) continue;
+        std::int32_t found = 0;
+        visit([&, wanted = picks.items[pick]](std::int64_t place, std::int32_t item) {
+          if (item == wanted) found = static_cast<std::int32_t>(place);
+        });
+        picks.record(pick, row_maximum(found, width), lane, width);
       }
-      if (found != 0) picks.record(pick, found - 1);
     }
   }
 };

@@ -1,4 +1,4 @@
-// The sources pass in chunks, which bounds the memory that they take in double and the time of one
+// The sources pass in chunks, which bounds the memory that their copies take and the time of one
 // launch. Few targets cannot keep a device busy, so a chunk is cut into slices, whose sums are then
 // added in a fixed order.
 
@@ -26,7 +26,16 @@ struct Tuning {
   }
 };
 constexpr Tuning on_a_cpu = {1 << 17, 1024, 4096, 5e8};
-constexpr Tuning on_a_gpu = {1 << 20, 512, 4096, long_work};
+constexpr Tuning on_a_gpu = {1 << 20, 64, 4096, long_work};
+/// Sources or targets that are too many for a warp to prepare.
+constexpr std::int64_t long_slice = 4096;
+
+/// Whether a job can read the inputs where they are.
+bool are_packed(const SourceValues& inputs) {
+  const ValueArray& charges = inputs.charges;
+  return inputs.order == nullptr && inputs.dipoles.first == nullptr && charges.first != nullptr &&
+         !charges.is_float && charges.item_step == inputs.components;
+}
 
 }  // namespace
 
@@ -34,7 +43,7 @@ std::size_t all_pairs_bytes(const Device& device, PointArray sources, int inputs
                             std::int64_t targets, int values) {
   const Tuning tuning = device.is_cuda() ? on_a_gpu : on_a_cpu;
   const std::int64_t chunk = std::min(sources.size, tuning.most_chunk);
-  const std::int64_t sums = std::min(tuning.slices(chunk, 1, true) * targets,
+  const std::int64_t sums = std::min(tuning.slices(sources.size, 1, true) * targets,
                                      tuning.busy_groups * max_group_targets + targets);
   return sizeof(double) * (chunk * (inputs + (sources.is_float ? 3 : 0)) + sums * values) +
          (sizeof(TargetGroup) + 2 * sizeof(SourceRun)) * sums / max_group_targets;
@@ -53,12 +62,14 @@ void combine_all_pairs(Workspace& workspace, const NearField& near, const Direct
   const Tuning tuning = device.is_cuda() ? on_a_gpu : on_a_cpu;
   const auto affordable = static_cast<std::int64_t>(
       tuning.most_work / near.pair_cost(problem.shape) / static_cast<double>(targets));
-  const std::int64_t chunk =
-      std::min(total, std::clamp(affordable, tuning.least_slice, tuning.most_chunk));
+  const bool squares = combination == Combination::root_sum_square;
+  const bool widens = problem.sources.is_float;
+  const bool packs = squares || !are_packed(problem.inputs);
+  const std::int64_t chunk = std::min({total, std::max(affordable, tuning.least_slice),
+                                       widens || packs ? tuning.most_chunk : total});
   // A job takes the image that is nearest to a group's first target.
   const int block_size = period == Point{} ? max_group_targets : 1;
   const std::int64_t blocks = ceil_div(targets, block_size);
-  const bool squares = combination == Combination::root_sum_square;
   const auto slices_of = [&](std::int64_t count) { return tuning.slices(count, blocks, squares); };
   const int inputs = problem.inputs.components * problem.shape.inputs();
 
@@ -76,8 +87,8 @@ void combine_all_pairs(Workspace& workspace, const NearField& near, const Direct
       .block_size = block_size,
       .periodic = period != Point{},
       .own_sources = problem.own_sources,
-      .widened = workspace.take<Point>(problem.sources.is_float ? chunk : 0, what),
-      .charges = workspace.take<double>(chunk * inputs, what),
+      .widened = workspace.take<Point>(widens ? chunk : 0, what),
+      .charges = workspace.take<double>(packs ? chunk * inputs : 0, what),
       .runs = workspace.take<SourceRun>(2 * most_slices, what),
       .groups = workspace.take<TargetGroup>(most_slices * blocks, what),
       .own_in_chunk = workspace.take<std::int32_t>(problem.exclude_self ? targets : 0, what)};
@@ -87,28 +98,28 @@ void combine_all_pairs(Workspace& workspace, const NearField& near, const Direct
     check_interrupt();
     step.count = std::min(chunk, total - step.first);
     step.slices = slices_of(step.count);
-    for_each_row(device, step.slices, step, stream);
-    near.run({.precision = Precision::full,
-              .shape = problem.shape,
-              .sources = step.widened != nullptr
-                             ? step.widened
-                             : static_cast<const Point*>(problem.sources.first) + step.first,
-              .charges = step.charges,
-              .targets = problem.targets,
-              .runs = step.runs,
-              .groups = step.groups,
-              .group_count = static_cast<std::int32_t>(step.slices * blocks),
-              .fields = partial,
-              .exclude_self = problem.exclude_self,
-              .own_sources = step.own_in_chunk,
-              .period = {period[0], period[1], period[2]}},
-             stream);
-    const CombineSlices combine{partial, step.slices, length, squares, step.first == 0, fields};
-    if (step.slices > CombineManySlices::lanes) {
-      for_each_row(device, length, CombineManySlices{combine}, stream);
+    if (std::max(step.count / step.slices, targets) > long_slice) {
+      for_each_row(device, step.slices, PrepareLongSlices{step}, stream);
     } else {
-      for_each_row(device, length, combine, stream);
+      for_each_row(device, step.slices, step, stream);
     }
+    near.run(
+        {.precision = Precision::full,
+         .shape = problem.shape,
+         .sources =
+             widens ? step.widened : static_cast<const Point*>(problem.sources.first) + step.first,
+         .charges = packs ? step.charges : problem.inputs.charges.as<double>().at(step.first, 0),
+         .targets = problem.targets,
+         .runs = step.runs,
+         .groups = step.groups,
+         .group_count = static_cast<std::int32_t>(step.slices * blocks),
+         .fields = partial,
+         .exclude_self = problem.exclude_self,
+         .own_sources = step.own_in_chunk,
+         .period = {period[0], period[1], period[2]}},
+        stream);
+    combine_slices(device, {partial, step.slices, length, squares, step.first == 0, fields},
+                   stream);
   }
 }
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "core/side_stream.hpp"
 #include "fmm/near/near_field.hpp"
 #include "stages.hpp"
 #include "tree/workspace.hpp"
@@ -31,6 +32,14 @@ struct DirectProblem {
   std::optional<Reach> reach = std::nullopt;
   /// In a periodic box: most targets have a source within a quarter of a period.
   bool is_dense = false;
+  /// Takes a quicker sum, in float. See `Summation::has_rough`.
+  bool rough = false;
+  /// If given, work on that stream is still writing the targets.
+  const SideStream* drawing = nullptr;
+
+  void await_targets(Stream stream) const {
+    if (drawing != nullptr) drawing->join(stream);
+  }
 };
 
 /// In pairs of 1 / r: about a tenth of a second on a GPU.

@@ -2,8 +2,10 @@
 
 // The steps of fmm/sums/all_pairs.cpp, for `for_each_row`.
 
+#include <array>
 #include <cstdint>
 
+#include "fmm/arrays/read_ahead.hpp"
 #include "fmm/arrays/scramble.hpp"
 #include "m2l/norm.hpp"
 #include "point_values.hpp"
@@ -11,32 +13,38 @@
 
 namespace farfold::detail {
 
-/// The box around the points from `begin` up to `end`. It calls `visit(index, point)` for this
-/// lane's share of them.
-template <class Visit>
+/// The box around the points from `begin` up to `end`.
 FARFOLD_STAGE Box row_box(const PointArray& points, std::int64_t begin, std::int64_t end, int lane,
-                          int width, const Visit& visit) {
-  Box box{points[begin], points[begin]};
-  for (std::int64_t i = begin + lane; i < end; i += width) {
-    const Point x = points[i];
+                          int width) {
+  const auto in = [&]<class Real>(const Real* first) {
+    using Triple = std::array<Real, 3>;
+    const auto read = [&](std::int64_t i) {
+      return Triple{first[3 * i], first[3 * i + 1], first[3 * i + 2]};
+    };
+    Triple low = read(begin);
+    Triple high = low;
+    read_ahead(begin, end, lane, width, read, [&](std::int64_t, const Triple& x) {
+      FARFOLD_UNROLL_INNERMOST
+      for (int axis = 0; axis < 3; ++axis) {
+        low[axis] = low[axis] < x[axis] ? low[axis] : x[axis];
+        high[axis] = high[axis] > x[axis] ? high[axis] : x[axis];
+      }
+    });
+    Box box{};
     FARFOLD_UNROLL_INNERMOST
     for (int axis = 0; axis < 3; ++axis) {
-      box.low[axis] = box.low[axis] < x[axis] ? box.low[axis] : x[axis];
-      box.high[axis] = box.high[axis] > x[axis] ? box.high[axis] : x[axis];
+      box.low[axis] = -row_maximum(-low[axis], width);
+      box.high[axis] = row_maximum(high[axis], width);
     }
-    visit(i, x);
-  }
-  FARFOLD_UNROLL_INNERMOST
-  for (int axis = 0; axis < 3; ++axis) {
-    box.low[axis] = -row_maximum(-box.low[axis], width);
-    box.high[axis] = row_maximum(box.high[axis], width);
-  }
-  return box;
+    return box;
+  };
+  return points.is_float ? in(static_cast<const float*>(points.first))
+                         : in(static_cast<const double*>(points.first));
 }
 
 /// Makes a `DirectJob` of a chunk of the sources. A row is a slice of the chunk.
 struct PrepareSlices {
-  static constexpr int lanes = row_block_threads;
+  static constexpr int lanes = 32;
 
   PointArray sources;
   SourceValues values;
@@ -49,7 +57,8 @@ struct PrepareSlices {
   bool periodic;
   const std::int32_t* own_sources;
 
-  Point* widened;  ///< null if the sources are in double
+  // Each of these two is null if the job reads the array as it is.
+  Point* widened;
   double* charges;
   SourceRun* runs;  ///< [slice][2]
   TargetGroup* groups;
@@ -60,14 +69,15 @@ struct PrepareSlices {
     const auto narrow = [](std::int64_t value) { return static_cast<std::int32_t>(value); };
     const std::int32_t begin = narrow(count * slice / slices);
     const std::int32_t end = narrow(count * (slice + 1) / slices);
-    const auto copy = [&](std::int64_t source, const Point& x) {
-      if (widened != nullptr) widened[source - first] = x;
-      double* const to = charges + (source - first) * inputs;
-      gather_point(values, source, 0, to);
-      if (!random_signs || (scramble(source) & 1) == 0) return;
-      for (int i = 0; i < inputs; ++i) to[i] = -to[i];
-    };
-    const Box box = row_box(sources, first + begin, first + end, lane, width, copy);
+    const Box box = row_box(sources, first + begin, first + end, lane, width);
+    if (widened != nullptr) {
+      read_ahead(
+          begin, end, lane, width, [&](std::int64_t i) { return sources[first + i]; },
+          [&](std::int64_t i, const Point& x) { widened[i] = x; });
+    }
+    for (int input = 0; charges != nullptr && input < inputs; ++input) {
+      copy_input(input, begin, end, lane, width);
+    }
 
     // The first run is guarded against distance zero. Where no target is near, it has one source.
     int guarded = periodic || end - begin == 1 ? 1 : 0;
@@ -93,6 +103,25 @@ struct PrepareSlices {
       own_in_chunk[i] = narrow(item_of(own_sources, i) - first);
     }
   }
+
+ private:
+  FARFOLD_STAGE void copy_input(int input, int begin, int end, int lane, int width) const {
+    const int a_component = inputs / values.components;
+    const int component = input / a_component;
+    const int axis = input % a_component - 1;
+    const auto read = [&](std::int64_t i) {
+      const std::int64_t item = item_of(values.order, first + i);
+      return axis < 0 ? values.charges.read(item, component)
+                      : read_dipole(values, item, component, axis);
+    };
+    read_ahead(begin, end, lane, width, read, [&](std::int64_t i, double value) {
+      charges[i * inputs + input] = random_signs && (scramble(first + i) & 1) != 0 ? -value : value;
+    });
+  }
+};
+
+struct PrepareLongSlices : PrepareSlices {
+  static constexpr int lanes = row_block_threads;
 };
 
 /// A row is one value of one target.
@@ -109,11 +138,11 @@ struct CombineSlices {
     double sum = lane == 0 && !overwrite ? fields[row] : 0;
     Norm norm;
     norm.add(sum);
-    if (squares) {
-      for (std::int64_t i = lane; i < slices; i += width) norm.add(partial[i * length + row]);
-    } else {
-      for (std::int64_t i = lane; i < slices; i += width) sum += partial[i * length + row];
-    }
+    const auto read = [&](std::int64_t slice) { return partial[slice * length + row]; };
+    read_ahead(0, slices, lane, width, read, [&](std::int64_t, double part) {
+      sum += part;
+      if (squares) norm.add(part);
+    });
     sum = squares ? norm.of_row(width) : row_sum(sum, width);
     if (lane == 0) fields[row] = sum;
   }
@@ -122,5 +151,13 @@ struct CombineSlices {
 struct CombineManySlices : CombineSlices {
   static constexpr int lanes = row_block_threads;
 };
+
+#ifndef __CUDACC__
+inline void combine_slices(const Device& device, const CombineSlices& step, Stream stream) {
+  if (step.slices <= CombineManySlices::lanes)
+    return for_each_row(device, step.length, step, stream);
+  for_each_row(device, step.length, CombineManySlices{step}, stream);
+}
+#endif
 
 }  // namespace farfold::detail

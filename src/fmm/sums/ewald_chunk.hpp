@@ -1,56 +1,63 @@
 #pragma once
 
 // What the two parts of Ewald's sum share (fmm/sums/ewald_sum.cpp). Lengths are in units of the
-// cutoff, except where they belong to the points. A step with `run<N>` takes a vector of sources at
-// a time on a CPU.
+// cutoff, except where they belong to the points. A CPU takes a vector of sources at a time.
 
 #include <cstdint>
 
 #include "farfold/p2p/elementary.hpp"
+#include "fmm/sums/vector_steps.hpp"
 #include "lattice/split.hpp"
-#include "m2l/for_each_row.hpp"
 #include "point_values.hpp"
-
-#ifdef __CUDA_ARCH__
-#define FARFOLD_IN_REGISTERS _Pragma("unroll")
-#else
-#define FARFOLD_IN_REGISTERS
-#endif
 
 namespace farfold::detail {
 
-/// Some of the sources, as columns.
-struct SourceChunk {
-  /// A slice, and so a chunk, has a whole number of these. The padding has no charge.
-  static constexpr int granule = 32;
-  /// After x, y and z come the cosine and the sine of each, and then [component][input].
-  static constexpr int first_phase = 3;
-  static constexpr int first_input = 9;
+/// A slice, and so a chunk, has a whole number of these. The padding has no charge.
+inline constexpr int granule = 32;
 
-  double* columns;
-  int stride;
+/// Some of the sources, as [granule][column][source].
+template <class Real>
+struct SourceChunk {
+  /// In double, x, y and z come first. Then come the cosine and the sine of each, and
+  /// [component][input].
+  static constexpr int first_phase = sizeof(Real) == sizeof(double) ? 3 : 0;
+  static constexpr int first_input = first_phase + 6;
+
+  Real* values;
+  int columns;
   int granules;
   bool is_first;  ///< the steps overwrite their sums, where they would add to them
 
-  [[nodiscard]] FARFOLD_HOST_DEVICE double* column(int index) const {
-    return columns + std::int64_t{index} * stride;
+  /// A source's value in a column.
+  [[nodiscard]] FARFOLD_HOST_DEVICE Real* at(unsigned source, int column) const {
+    return values + (source / granule * columns * granule + source % granule) + column * granule;
   }
-  [[nodiscard]] FARFOLD_HOST_DEVICE int slice_begin(std::int64_t slice, int slices) const {
-    return static_cast<int>(granules * slice / slices) * granule;
-  }
-  /// Adds up a row's lanes, which then store a value each.
-  template <int count, class Part>
-  FARFOLD_HOST_DEVICE void deposit(const Part& part, int lane, int width, double* to) const {
-    double kept = 0;
-    FARFOLD_IN_REGISTERS
-    for (int i = 0; i < count; ++i) {
-      const double sum = row_sum(part(i).sum());
-      if (i % width == lane) kept = sum;
-      const int own = i - i % width + lane;
-      if (((i + 1) % width == 0 || i + 1 == count) && own < count) {
-        to[own] = is_first ? kept : to[own] + kept;
-      }
+  /// On a GPU, `N::load` would read byte by byte.
+  template <class N>
+  [[nodiscard]] FARFOLD_HOST_DEVICE N load(int source, int column) const {
+    if constexpr (N::lanes == 1) {
+      return N::of(*at(source, column));
+    } else {
+      return N::load(at(source, column));
     }
+  }
+  template <class N>
+  FARFOLD_HOST_DEVICE void store(int source, int column, const N& value) const {
+    for (int i = 0; i < N::lanes; ++i) at(source, column)[i] = value[i];
+  }
+  [[nodiscard]] FARFOLD_HOST_DEVICE int slice_begin(int slice, int slices) const {
+    return granules * slice / slices * granule;
+  }
+
+  /// Adds up each `part(i)` over a row's lanes, and stores it.
+  template <int count, class Part>
+  FARFOLD_HOST_DEVICE void deposit(const Part& part, [[maybe_unused]] int lane, double* to) const {
+    const auto store = [&](int i, double sum) { to[i] = is_first ? sum : to[i] + sum; };
+#ifdef __CUDA_ARCH__
+    sum_across_warp<count>(part, lane, store);
+#else
+    for (int i = 0; i < count; ++i) store(i, part(i).sum());
+#endif
   }
 };
 

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "fmm/arrays/read_ahead.hpp"
 #include "fmm/sums/ewald_chunk.hpp"
 
 namespace farfold::detail {
@@ -21,31 +22,31 @@ struct Phase {
     return {real, imaginary};
   }
 
-  [[nodiscard]] FARFOLD_HOST_DEVICE Phase power(int exponent) const {
-    if (exponent == 0) return {1, 0};
-    int bit = 1;
-    while (2 * bit <= exponent) bit *= 2;
-    Phase result = *this;
-    for (bit /= 2; bit != 0; bit /= 2) {
-      const Phase root = result;
-      result.cosine = root.cosine * root.cosine - root.sine * root.sine;
-      result.sine = (root.cosine + root.cosine) * root.sine;
-      if ((exponent & bit) != 0) result = result * *this;
+  [[nodiscard]] FARFOLD_HOST_DEVICE Phase power(unsigned exponent) const {
+    Phase result = exponent % 2 == 0 ? Phase{1, 0} : *this;
+    Phase square = *this;
+    for (exponent /= 2; exponent != 0; exponent /= 2) {
+      const Phase root = square;
+      square.cosine = root.cosine * root.cosine - root.sine * root.sine;
+      square.sine = (root.cosine + root.cosine) * root.sine;
+      if (exponent % 2 != 0) result = result * square;
     }
     return result;
   }
 };
 
 /// The modes of a box. A mode stands for 8 products of one cosine or sine an axis, which are
-/// numbered by the axes that have the sine, with x = 4. A tile is a run of modes along z.
+/// numbered by the axes that have the sine, with x = 4. A tile is [y][z], of modes.
 struct ModeGrid {
-  static constexpr int tile_modes = 8;
+  static constexpr int tile_y = 2, tile_z = 4;
+  static constexpr int tile_modes = tile_y * tile_z;
   static constexpr int tile_values = 8 * tile_modes;
 
   Split split;
   double wavenumbers[3];  ///< of the first mode
-  double periods[3];      ///< of the first mode, as the points have them
+  double frequencies[3];  ///< likewise, in turns a unit of the points
   int tiles[3];
+  PointArray sources;  ///< the first is the origin of the phases
 
   [[nodiscard]] FARFOLD_HOST_DEVICE int tile_count() const {
     return tiles[0] * tiles[1] * tiles[2];
@@ -60,116 +61,156 @@ struct ModeGrid {
   /// Finds a tile's first mode, and returns whether any of the tile counts.
   FARFOLD_HOST_DEVICE bool locate(int tile, int (&mode)[3]) const {
     mode[0] = tile % tiles[0];
-    mode[1] = tile / tiles[0] % tiles[1];
-    mode[2] = tile / tiles[0] / tiles[1] * tile_modes;
+    mode[1] = tile / tiles[0] % tiles[1] * tile_y;
+    mode[2] = tile / tiles[0] / tiles[1] * tile_z;
     return split.holds(square(mode));
   }
 
-  /// Of the first mode.
-  [[nodiscard]] FARFOLD_HOST_DEVICE Phase<double> phase(double distance, int axis) const {
-    const double turns = distance / periods[axis];
-    const Number<double> angle = 2 * std::numbers::pi * (turns - std::rint(turns));
-    return {cos(angle).raw, sin(angle).raw};
+  /// The first mode's angle at a coordinate, within half a turn of 0.
+  [[nodiscard]] FARFOLD_HOST_DEVICE double angle(double x, int axis) const {
+    constexpr double rounder = 0x1.8p52;
+    const double turns = (x - sources.coordinate(0, axis)) * frequencies[axis];
+    return 2 * std::numbers::pi * (turns - (turns + rounder - rounder));
   }
 
   /// Calls `visit(index, factor of x and y, factor of z)` for the products of a tile at a point.
   template <class N, class Visit>
   FARFOLD_HOST_DEVICE static void each_product(const Phase<N> (&first)[3], const int (&mode)[3],
                                                const N& weight, const Visit& visit) {
+    Phase<N> z[tile_z];
+    z[0] = first[2].power(mode[2]);
+    z[1] = z[0] * first[2];
+    const N twice = first[2].cosine + first[2].cosine;
+    FARFOLD_IN_REGISTERS
+    for (int m = 2; m < tile_z; ++m) {
+      z[m].cosine = twice * z[m - 1].cosine - z[m - 2].cosine;
+      z[m].sine = twice * z[m - 1].sine - z[m - 2].sine;
+    }
     const Phase<N> x = first[0].power(mode[0]);
-    const Phase<N> y = first[1].power(mode[1]);
     const N cosine = weight * x.cosine;
     const N sine = weight * x.sine;
-    const N xy[4] = {cosine * y.cosine, cosine * y.sine, sine * y.cosine, sine * y.sine};
-    const N twice = first[2].cosine + first[2].cosine;
-    Phase<N> z = first[2].power(mode[2]);
-    Phase<N> next = z * first[2];
+    Phase<N> y = first[1].power(mode[1]);
     FARFOLD_IN_REGISTERS
-    for (int m = 0; m < tile_modes; ++m) {
+    for (int j = 0; j < tile_y; ++j) {
+      const N xy[4] = {cosine * y.cosine, cosine * y.sine, sine * y.cosine, sine * y.sine};
       FARFOLD_IN_REGISTERS
-      for (int i = 0; i < 4; ++i) {
-        visit(8 * m + 2 * i, xy[i], z.cosine);
-        visit(8 * m + 2 * i + 1, xy[i], z.sine);
+      for (int i = 0; i < 4 * tile_z; ++i) {
+        visit(8 * tile_z * j + 2 * i, xy[i % 4], z[i / 4].cosine);
+        visit(8 * tile_z * j + 2 * i + 1, xy[i % 4], z[i / 4].sine);
       }
-      const Phase<N> after = {twice * next.cosine - z.cosine, twice * next.sine - z.sine};
-      z = next;
-      next = after;
+      y = y * first[1];
     }
   }
 };
 
-/// Gives a chunk its sources and their phases. A row is a source.
+/// Gives a chunk its sources and their phases. A row is a granule.
+template <class Real>
 struct FillChunk {
-  static constexpr int lanes = 1;
+  static constexpr int lanes = granule;
+  using Chunk = SourceChunk<Real>;
 
-  PointArray points;
   SourceValues values;
   std::int64_t first, count;
   double inverse_cutoff;
   ModeGrid grid;
-  const Point* origin;
-  SourceChunk chunk;
+  Chunk chunk;
 
-  FARFOLD_HOST_DEVICE void operator()(std::int64_t row, int /*lane*/, int /*width*/) const {
-    const std::int64_t source = first + (row < count ? row : count - 1);
-    for (int axis = 0; axis < 3; ++axis) {
-      const double x = points.coordinate(source, axis);
-      const Phase<double> phase = grid.phase(x - (*origin)[axis], axis);
-      chunk.column(axis)[row] = x;
-      chunk.column(SourceChunk::first_phase + 2 * axis)[row] = phase.cosine;
-      chunk.column(SourceChunk::first_phase + 2 * axis + 1)[row] = phase.sine;
+  FARFOLD_HOST_DEVICE void operator()(std::int64_t row, int lane, int width) const {
+    run<Number<Real>>(row, lane, width);
+  }
+
+  template <class N>
+  FARFOLD_HOST_DEVICE void run(std::int64_t row, int lane, int width) const {
+    const int begin = static_cast<int>(row) * granule;
+    Real angles[3][granule / (N::lanes == 1 ? lanes : 1)];
+    for (int i = 0; i < granule / width; ++i) {
+      const int place = begin + lane + i;
+      const std::int64_t source = first + (place < count ? place : count - 1);
+      const Point point = grid.sources[source];
+      copy_inputs(source, place);
+      FARFOLD_IN_REGISTERS
+      for (int axis = 0; axis < 3; ++axis) {
+        if constexpr (Chunk::first_phase != 0) *chunk.at(place, axis) = point[axis];
+        angles[axis][i] = static_cast<Real>(grid.angle(point[axis], axis));
+      }
     }
+    for (int i = 0; i < granule / width; i += N::lanes) {
+      FARFOLD_IN_REGISTERS
+      for (int axis = 0; axis < 3; ++axis) {
+        const N angle = N::load(&angles[axis][i]);
+        chunk.store(begin + lane + i, Chunk::first_phase + 2 * axis, cos(angle));
+        chunk.store(begin + lane + i, Chunk::first_phase + 2 * axis + 1, sin(angle));
+      }
+    }
+  }
+
+ private:
+  FARFOLD_HOST_DEVICE void copy_inputs(std::int64_t source, int place) const {
     const std::int64_t item = values.order != nullptr ? values.order[source] : source;
-    const auto read = [&](const ValueArray& array, int component, int value) {
-      return row < count ? array.read(item, component, value) : 0;
+    int column = Chunk::first_input;
+    const auto put = [&](double value) {
+      *chunk.at(place, column++) = static_cast<Real>(place < count ? value : 0);
     };
-    int next = SourceChunk::first_input;
     for (int component = 0; component < values.components; ++component) {
-      chunk.column(next++)[row] = read(values.charges, component, 0);
+      put(values.charges.read(item, component));
       for (int axis = 0; values.dipoles.first != nullptr && axis < 3; ++axis) {
-        chunk.column(next++)[row] = inverse_cutoff * read(values.dipoles, component, axis);
+        put(inverse_cutoff * values.dipoles.read(item, component, axis));
       }
     }
   }
 };
 
 /// The structure factors. A row is [slice][input][tile].
+template <class Real>
 struct SumModes {
   static constexpr int lanes = 32;
+  using Chunk = SourceChunk<Real>;
 
-  SourceChunk chunk;
+  Chunk chunk;
   int slices;
   int inputs;
   ModeGrid grid;
   double* partial;  ///< [row][mode][product]
 
   FARFOLD_HOST_DEVICE void operator()(std::int64_t row, int lane, int width) const {
-    run<Number<double>>(row, lane, width);
+    run<Number<Real>>(row, lane, width);
   }
 
   template <class N>
   FARFOLD_HOST_DEVICE void run(std::int64_t row, int lane, int width) const {
     double* const to = partial + row * ModeGrid::tile_values;
     int mode[3];
-    if (!grid.locate(static_cast<int>(row % grid.tile_count()), mode)) {
+    if (!grid.locate(static_cast<int>(row) % grid.tile_count(), mode)) {
       for (int i = lane; chunk.is_first && i < ModeGrid::tile_values; i += width) to[i] = 0;
       return;
     }
-    const auto input = static_cast<int>(row / grid.tile_count() % inputs);
-    const std::int64_t slice = row / grid.tile_count() / inputs;
+    const int input = static_cast<int>(row) / grid.tile_count() % inputs;
+    const int slice = static_cast<int>(row) / grid.tile_count() / inputs;
     struct Source {
       Phase<N> phases[3];
       N value;
     };
     const auto load = [&](int at) {
+      const auto column = [&](int index) { return chunk.template load<N>(at, index); };
       const auto phase = [&](int axis) {
-        const double* const cosines = chunk.column(SourceChunk::first_phase + 2 * axis) + at;
-        return Phase<N>{N::load(cosines), N::load(cosines + chunk.stride)};
+        const int first = Chunk::first_phase + 2 * axis;
+        return Phase<N>{column(first), column(first + 1)};
       };
-      return Source{{phase(0), phase(1), phase(2)},
-                    N::load(chunk.column(SourceChunk::first_input + input) + at)};
+      return Source{{phase(0), phase(1), phase(2)}, column(Chunk::first_input + input)};
     };
     N sums[ModeGrid::tile_values] = {};
+    // The first sum may be of a few values that recur, whose roundings would add up in float.
+    N lost = 0;
+    const auto add = [&](int i, const N& xy, const N& z) {
+      if (i != 0 || sizeof(Real) == sizeof(double)) {
+        sums[i] += xy * z;
+        return;
+      }
+      const N term = xy * z + lost;
+      const N before = sums[0];
+      sums[0] += term;
+      lost = term - (sums[0] - before);
+    };
     const int end = chunk.slice_begin(slice + 1, slices);
     int at = chunk.slice_begin(slice, slices) + lane;
     // So many sums leave room for few warps, which must load ahead.
@@ -177,10 +218,9 @@ struct SumModes {
       const Source source = next;
       at += width * N::lanes;
       if (at < end) next = load(at);
-      ModeGrid::each_product(source.phases, mode, source.value,
-                             [&](int i, const N& xy, const N& z) { sums[i] += xy * z; });
+      ModeGrid::each_product(source.phases, mode, source.value, add);
     }
-    chunk.deposit<ModeGrid::tile_values>([&](int i) { return sums[i]; }, lane, width, to);
+    chunk.template deposit<ModeGrid::tile_values>([&](int i) { return sums[i]; }, lane, to);
   }
 };
 
@@ -203,7 +243,8 @@ struct WeighModes {
   FARFOLD_HOST_DEVICE void operator()(std::int64_t row, int /*lane*/, int /*width*/) const {
     int mode[3];
     if (!grid.locate(static_cast<int>(row / ModeGrid::tile_modes), mode)) return;
-    mode[2] += static_cast<int>(row % ModeGrid::tile_modes);
+    mode[1] += static_cast<int>(row / ModeGrid::tile_z % ModeGrid::tile_y);
+    mode[2] += static_cast<int>(row % ModeGrid::tile_z);
     const std::int64_t stride = std::int64_t{grid.tile_count()} * ModeGrid::tile_values;
     const auto derivative = [&](const Products& of, int axis) {
       const int bit = 4 >> axis;
@@ -304,7 +345,8 @@ struct FinishEwald {
     row += first_row;
     const auto value = static_cast<int>(row % values);
     const auto phase = [&](int axis) {
-      return grid.phase(targets[row / values][axis] - targets[0][axis], axis);
+      const Number<double> angle = grid.angle(targets[row / values][axis], axis);
+      return Phase<double>{cos(angle).raw, sin(angle).raw};
     };
     const Phase<double> phases[3] = {phase(0), phase(1), phase(2)};
     double sum = 0;
@@ -313,15 +355,19 @@ struct FinishEwald {
       if (!grid.locate(tile, mode)) continue;
       const double* const from =
           coefficients + (std::int64_t{value} * grid.tile_count() + tile) * ModeGrid::tile_values;
-      double along_z[4] = {};
-      double across[4];
+      constexpr int count = 4 * ModeGrid::tile_y;
+      double along_z[count] = {};
+      double across[count];
       ModeGrid::each_product(phases, mode, 1.0, [&](int i, double xy, double z) {
-        along_z[i / 2 % 4] += from[i] * z;
-        across[i / 2 % 4] = xy;
+        const int k = i / (8 * ModeGrid::tile_z) * 4 + i / 2 % 4;
+        along_z[k] += from[i] * z;
+        across[k] = xy;
       });
-      for (int i = 0; i < 4; ++i) sum += along_z[i] * across[i];
+      for (int k = 0; k < count; ++k) sum += along_z[k] * across[k];
     }
-    for (int slice = lane; slice < slices; slice += width) sum += short_range[slice * length + row];
+    read_ahead(
+        0, slices, lane, width, [&](std::int64_t i) { return short_range[i * length + row]; },
+        [&](std::int64_t, double part) { sum += part; });
     sum = row_sum(sum) * inverse_cutoff;
     if (value % values_a_component > 0) sum *= inverse_cutoff;
     if (value % values_a_component > 3) sum *= inverse_cutoff;

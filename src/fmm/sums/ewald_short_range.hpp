@@ -54,7 +54,7 @@ struct Jet {
 };
 
 struct ShortRangeJob {
-  SourceChunk chunk;
+  SourceChunk<double> chunk;
   int slices;
   const Point* targets;
   std::int64_t target_count;
@@ -81,7 +81,7 @@ struct SumShortRange : ShortRangeJob {
   template <class N>
   FARFOLD_HOST_DEVICE void run(std::int64_t row, int lane, int width) const {
     constexpr double rounder = 0x1.8p52;
-    const std::int64_t slice = row / target_count;
+    const auto slice = static_cast<int>(row / target_count);
     const Point target = targets[row % target_count];
     Jet<derivatives, N> sums[components] = {};
     const int end = chunk.slice_begin(slice + 1, slices);
@@ -90,7 +90,7 @@ struct SumShortRange : ShortRangeJob {
       N nearest[3];
       FARFOLD_IN_REGISTERS
       for (int axis = 0; axis < 3; ++axis) {
-        apart[axis] = target[axis] - N::load(chunk.column(axis) + at);
+        apart[axis] = target[axis] - chunk.load<N>(at, axis);
         nearest[axis] =
             apart[axis] * inverse_periods[axis] - 0.5 * (images[axis] - 1) + rounder - rounder;
       }
@@ -112,7 +112,7 @@ struct SumShortRange : ShortRangeJob {
     }
     constexpr int size = field_values(derivatives);
     chunk.deposit<components * size>([&](int i) { return sums[i / size].values[i % size]; }, lane,
-                                     width, partial + row * components * size);
+                                     partial + row * components * size);
   }
 
  private:
@@ -127,22 +127,14 @@ struct SumShortRange : ShortRangeJob {
       b[n] = ((2 * n - 1) * b[n - 1] + kappa * (n == 1 ? fall : kappa * b[n - 2])) *
              (inverse * inverse);
     }
-    const N twice = 4 * square - 2;
+    const N x = 2 * square - 1;
     N sum[count] = {};
-    N before[count] = {};
-    for (int term = smooth.terms - 1; term > 0; --term) {
+    for (int term = smooth.terms - 1; term >= 0; --term) {
       FARFOLD_IN_REGISTERS
-      for (int n = 0; n < count; ++n) {
-        const N next = twice * sum[n] + (smooth.coefficients[n][term] - before[n]);
-        before[n] = sum[n];
-        sum[n] = next;
-      }
+      for (int n = 0; n < count; ++n) sum[n] = sum[n] * x + smooth.coefficients[n][term];
     }
     FARFOLD_IN_REGISTERS
-    for (int n = 0; n < count; ++n) {
-      b[n] = where_positive(
-          1 - square, b[n] - (0.5 * twice * sum[n] + (smooth.coefficients[n][0] - before[n])));
-    }
+    for (int n = 0; n < count; ++n) b[n] = where_positive(1 - square, b[n] - sum[n]);
   }
 
   template <class N>
@@ -157,7 +149,7 @@ struct SumShortRange : ShortRangeJob {
     }
     const auto input = [&](int component, int value) {
       const int index = dipoles ? 4 * component + value : component;
-      return N::load(chunk.column(SourceChunk::first_input + index) + at);
+      return chunk.load<N>(at, SourceChunk<double>::first_input + index);
     };
     FARFOLD_IN_REGISTERS
     for (int i = 0; i < components; ++i) sums[i].add(input(i, 0), J::radial(b, r));

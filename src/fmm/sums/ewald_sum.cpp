@@ -4,7 +4,9 @@
 #include "fmm/sums/ewald_sum.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <concepts>
 #include <limits>
 
 #include "core/arithmetic.hpp"
@@ -13,6 +15,7 @@
 #include "fmm/sums/all_pairs_steps.hpp"
 #include "fmm/sums/ewald_modes.hpp"
 #include "fmm/sums/ewald_short_range.hpp"
+#include "fmm/sums/rough_sum.hpp"
 #include "lattice/sums.hpp"
 
 namespace farfold::detail {
@@ -34,6 +37,8 @@ struct Tuning {
 };
 constexpr Tuning on_a_cpu = {1 << 14, 256, 256, 2e8, 4, 60, 1, 0.8, 2, 0.2, 16, 50, 100};
 constexpr Tuning on_a_gpu = {1 << 18, 512, 4096, long_work, 32, 30, 0.7, 0.5, 1, 0.08, 8, 16, 100};
+/// The cost in float, over that in double.
+constexpr double float_cost = 0.4;
 
 /// Of the arrays over the modes, in doubles.
 constexpr double most_mode_values = 1 << 25;
@@ -49,28 +54,19 @@ double band_for(double accuracy, int orders, double farthest) {
   return std::min(std::floor(2 * band) / 2, to_rounding);
 }
 
-/// `for_each_row`, with vectors on a CPU.
-template <class Step>
-void sweep([[maybe_unused]] const Device& device, std::int64_t rows, const Step& step,
-           [[maybe_unused]] Stream stream) {
-#if FARFOLD_WITH_CUDA
-  if (device.is_cuda()) return launch_rows(rows, step, stream);
-#endif
-  const int widest = widest_vectors();
-#pragma omp parallel for schedule(dynamic, 4)
-  for (std::int64_t row = 0; row < rows; ++row) {
-    with_vectors(widest, [&](auto bytes) {
-      step.template run<Number<double, decltype(bytes)::value>>(row, 0, 1);
-    });
-  }
+/// The targets of a rough sum lie among the sources, so that near pairs set the size of the terms.
+double rough_band_for(double accuracy, int orders) {
+  return std::floor(2 * (0.5 * orders - std::log(std::min(accuracy, 0.01)))) / 2;
 }
 
 template <int components>
 void sweep_pairs(const Device& device, const ShortRangeJob& job, int derivatives, Stream stream) {
-  const std::int64_t rows = job.slices * job.target_count;
-  if (derivatives == 0) return sweep(device, rows, SumShortRange<components, 0>{job}, stream);
-  if (derivatives == 1) return sweep(device, rows, SumShortRange<components, 1>{job}, stream);
-  sweep(device, rows, SumShortRange<components, 2>{job}, stream);
+  const auto run = [&](const auto& step) {
+    sweep<double>(device, job.slices * job.target_count, step, stream);
+  };
+  if (derivatives == 0) return run(SumShortRange<components, 0>{job});
+  if (derivatives == 1) return run(SumShortRange<components, 1>{job});
+  run(SumShortRange<components, 2>{job});
 }
 
 }  // namespace
@@ -102,6 +98,7 @@ EwaldSum::Layout EwaldSum::lay_out(const DirectProblem& problem, double cutoff, 
   Layout layout{};
   ModeGrid& grid = layout.grid;
   grid.split = {band, kappa_ * cutoff};
+  grid.sources = problem.sources;
   layout.reach = std::hypot(spread[0], spread[1], spread[2]) + 1;
   layout.tiles = 1;
   const double largest = std::sqrt(std::max(band * band - std::pow(grid.split.kappa, 2), 0.0));
@@ -111,10 +108,10 @@ EwaldSum::Layout EwaldSum::lay_out(const DirectProblem& problem, double cutoff, 
   for (int axis = 0; axis < 3; ++axis) {
     const bool open = period_[axis] == 0;
     const double length = open ? spread[axis] + layout.reach + 1 : period_[axis] / cutoff;
-    grid.periods[axis] = open ? length * cutoff : period_[axis];
+    grid.frequencies[axis] = 1 / (open ? length * cutoff : period_[axis]);
     grid.wavenumbers[axis] = 2 * pi / length;
-    const double tiles =
-        std::floor(largest / grid.wavenumbers[axis] / (axis == 2 ? ModeGrid::tile_modes : 1)) + 1;
+    const int side = std::array{1, ModeGrid::tile_y, ModeGrid::tile_z}[axis];
+    const double tiles = std::floor(largest / grid.wavenumbers[axis] / side) + 1;
     grid.tiles[axis] = static_cast<int>(std::min(tiles, most_mode_values));
     layout.tiles *= tiles;
     used *= 1 - 0.19 * (1 - 1 / tiles);
@@ -144,17 +141,21 @@ EwaldSum::Plan EwaldSum::plan(const DirectProblem& problem, double accuracy) con
   }
   const int arrays = 2 * components_ * problem.shape.inputs() + problem.values;
   const double shortest = shortest_period(period_);
-  Plan best = {0, 0, infinity};
+  Plan best = {0, 0, false, infinity};
   // Returns whether cutoffs beyond this one may still be better.
   const auto consider = [&](double cutoff) {
-    const double band = band_for(accuracy, orders(problem.shape), diagonal / cutoff);
+    const double band = problem.rough
+                            ? rough_band_for(accuracy, orders(problem.shape))
+                            : band_for(accuracy, orders(problem.shape), diagonal / cutoff);
+    const bool in_float = problem.rough && !problem.sources.is_float && 2 * cutoff <= shortest;
     const Layout layout = lay_out(problem, cutoff, band);
     const double cost =
-        layout.cost_a_source * static_cast<double>(problem.sources.size) +
+        (in_float ? float_cost : 1) * layout.cost_a_source *
+            static_cast<double>(problem.sources.size) +
         layout.cost_a_value * static_cast<double>(problem.target_count * problem.values) +
         layout.tiles * ModeGrid::tile_modes * tuning.mode;
     const bool fits = layout.tiles * ModeGrid::tile_values * arrays <= most_mode_values;
-    if (fits && cost < best.cost) best = {cutoff, band, cost};
+    if (fits && cost < best.cost) best = {cutoff, band, in_float, cost};
     return cost <= 1.5 * best.cost;
   };
   // Each half period takes one more image.
@@ -165,22 +166,36 @@ EwaldSum::Plan EwaldSum::plan(const DirectProblem& problem, double accuracy) con
   return best;
 }
 
-SmoothPart EwaldSum::smooth(const Split& split, int orders) const {
-  const std::tuple key(split.band, split.kappa, orders);
+SmoothPart EwaldSum::smooth(const Split& split, int orders, int most_terms) const {
+  const std::tuple key(split.band, split.kappa, orders, most_terms);
   const std::scoped_lock lock(mutex_);
   if (!smooth_parts_.contains(key)) {
     if (smooth_parts_.size() == most_smooth_parts) smooth_parts_.clear();
-    smooth_parts_.emplace(key, smooth_part(split, orders));
+    smooth_parts_.emplace(key, smooth_part(split, orders, most_terms));
   }
   return smooth_parts_.at(key);
 }
 
-void EwaldSum::run(Workspace& workspace, const DirectProblem& problem, const Plan& plan,
-                   double* fields) const {
-  if (plan.cost == infinity) {
-    fail(ErrorCode::unsupported, "the periods and the points' reach along the open axes differ ",
-         "too much for an exact periodic sum");
+ShortRangeJob EwaldSum::short_range(const DirectProblem& problem, const Plan& plan,
+                                    const Layout& layout) const {
+  ShortRangeJob job{};
+  job.targets = problem.targets;
+  job.target_count = problem.target_count;
+  job.dipoles = problem.shape.dipoles;
+  job.kappa = layout.grid.split.kappa;
+  job.inverse_cutoff = 1 / plan.cutoff;
+  for (int axis = 0; axis < 3; ++axis) {
+    job.periods[axis] = period_[axis];
+    job.inverse_periods[axis] = period_[axis] == 0 ? 0 : 1 / period_[axis];
+    job.images[axis] = static_cast<int>(layout.images[axis]);
   }
+  job.smooth = smooth(layout.grid.split, orders(problem.shape), SmoothPart::most_terms);
+  return job;
+}
+
+template <class Real>
+void EwaldSum::run_in(Workspace& workspace, const DirectProblem& problem, const Plan& plan,
+                      double* fields) const {
   const Device& device = workspace.device();
   const Stream stream = workspace.stream();
   const Tuning& tuning = on_cuda_ ? on_a_gpu : on_a_cpu;
@@ -196,9 +211,9 @@ void EwaldSum::run(Workspace& workspace, const DirectProblem& problem, const Pla
     check_interrupt();
   };
 
-  constexpr int granule = SourceChunk::granule;
-  const auto affordable = static_cast<std::int64_t>(
-      std::clamp<double>(tuning.most_work / layout.cost_a_source, granule, tuning.most_chunk));
+  constexpr bool in_float = std::same_as<Real, float>;
+  const auto affordable = static_cast<std::int64_t>(std::clamp<double>(
+      tuning.most_work / layout.cost_a_source, granule, (in_float ? 4 : 1) * tuning.most_chunk));
   const std::int64_t most = ceil_div(total, ceil_div(total, affordable));
   const auto granules = static_cast<int>(ceil_div(most, granule));
   const auto slices_for = [&](std::int64_t rows) {
@@ -207,41 +222,41 @@ void EwaldSum::run(Workspace& workspace, const DirectProblem& problem, const Pla
   };
 
   const Workspace::Frame frame(workspace);
-  // The padding keeps the columns out of each other's sets in a cache.
-  const int stride = (granules | 1) * granule;
-  SourceChunk chunk{
-      workspace.take<double>(std::int64_t{stride} * (SourceChunk::first_input + inputs), what),
-      stride, 0, true};
-  ShortRangeJob pairs{};
-  pairs.slices = slices_for(problem.target_count);
-  pairs.targets = problem.targets;
-  pairs.target_count = problem.target_count;
-  pairs.dipoles = shape.dipoles;
-  pairs.kappa = grid.split.kappa;
-  pairs.inverse_cutoff = 1 / plan.cutoff;
-  for (int axis = 0; axis < 3; ++axis) {
-    pairs.periods[axis] = period_[axis];
-    pairs.inverse_periods[axis] = period_[axis] == 0 ? 0 : 1 / period_[axis];
-    pairs.images[axis] = static_cast<int>(layout.images[axis]);
-  }
-  pairs.smooth = smooth(grid.split, orders(shape));
-  pairs.partial = pairs.slices == 1 ? fields : workspace.take<double>(pairs.slices * length, what);
+  const int columns = SourceChunk<Real>::first_input + inputs;
+  SourceChunk<Real> chunk{workspace.take<Real>(std::int64_t{granules} * granule * columns, what),
+                          columns, 0, true};
   const int slices = slices_for(std::int64_t{inputs} * grid.tile_count());
   auto* const factors = workspace.take<double>(slices * inputs * products, what);
+  auto* const coefficients = workspace.take<double>(problem.values * products, what);
+  ShortRangeJob pairs = in_float ? ShortRangeJob{} : short_range(problem, plan, layout);
+  pairs.slices = in_float ? 1 : slices_for(problem.target_count);
+  pairs.partial =
+      pairs.slices == 1 && !in_float ? fields : workspace.take<double>(pairs.slices * length, what);
 
   for (std::int64_t first = 0; first < total; first += most) {
     const std::int64_t count = std::min(most, total - first);
     chunk.granules = static_cast<int>(ceil_div(count, granule));
     chunk.is_first = first == 0;
-    for_each_row(device, std::int64_t{chunk.granules} * granule,
-                 FillChunk{problem.sources, problem.inputs, first, count, pairs.inverse_cutoff,
-                           grid, problem.targets, chunk},
-                 stream);
-    pairs.chunk = chunk;
-    (components_ == 1 ? sweep_pairs<1> : sweep_pairs<3>)(device, pairs, shape.derivatives, stream);
-    sweep(device, std::int64_t{slices} * inputs * grid.tile_count(),
-          SumModes{chunk, slices, inputs, grid, factors}, stream);
+    sweep<Real>(device, chunk.granules,
+                FillChunk<Real>{problem.inputs, first, count, 1 / plan.cutoff, grid, chunk},
+                stream);
+    sweep<Real>(device, std::int64_t{slices} * inputs * grid.tile_count(),
+                SumModes<Real>{chunk, slices, inputs, grid, factors}, stream);
+    if constexpr (!in_float) {
+      if (first == 0) problem.await_targets(stream);
+      pairs.chunk = chunk;
+      (components_ == 1 ? sweep_pairs<1> : sweep_pairs<3>)(device, pairs, shape.derivatives,
+                                                           stream);
+    }
     pause();
+  }
+  if constexpr (in_float) {
+    const RoughShortRange range{
+        {1 / grid.frequencies[0], 1 / grid.frequencies[1], 1 / grid.frequencies[2]},
+        plan.cutoff,
+        smooth(grid.split, orders(shape), RoughShortRange::terms)};
+    sum_roughly(workspace, problem, &range,
+                problem.drawing != nullptr ? problem.drawing->stream() : stream, pairs.partial);
   }
 
   // Into the first slice.
@@ -249,7 +264,6 @@ void EwaldSum::run(Workspace& workspace, const DirectProblem& problem, const Pla
     for_each_row(device, inputs * products,
                  CombineSlices{factors, slices, inputs * products, false, true, factors}, stream);
   }
-  auto* const coefficients = workspace.take<double>(problem.values * products, what);
   for_each_row(device, products / 8,
                WeighModes{grid,
                           {period_[0] == 0, period_[1] == 0, period_[2] == 0},
@@ -260,15 +274,26 @@ void EwaldSum::run(Workspace& workspace, const DirectProblem& problem, const Pla
                           factors,
                           coefficients},
                stream);
+  if (in_float) problem.await_targets(stream);
   const auto batch = static_cast<std::int64_t>(tuning.most_work / layout.cost_a_value) + 1;
   for (std::int64_t first = 0; first < length; first += batch) {
     if (first != 0) pause();
     for_each_row(
         device, std::min(batch, length - first),
         FinishEwald{grid, problem.targets, first, problem.values, shape.outputs(), coefficients,
-                    pairs.partial, pairs.slices, length, pairs.inverse_cutoff, fields},
+                    pairs.partial, pairs.slices, length, 1 / plan.cutoff, fields},
         stream);
   }
+}
+
+void EwaldSum::run(Workspace& workspace, const DirectProblem& problem, const Plan& plan,
+                   double* fields) const {
+  if (plan.cost == infinity) {
+    fail(ErrorCode::unsupported, "the periods and the points' reach along the open axes differ ",
+         "too much for an exact periodic sum");
+  }
+  if (plan.in_float) return run_in<float>(workspace, problem, plan, fields);
+  run_in<double>(workspace, problem, plan, fields);
 }
 
 }  // namespace farfold::detail

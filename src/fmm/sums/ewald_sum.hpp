@@ -12,6 +12,8 @@
 
 namespace farfold::detail {
 
+struct ShortRangeJob;
+
 /// It is thread-safe. The kernels are singular and their own transposes, so that `exclude_self` and
 /// `transposed` change nothing. With an open axis, a problem must have its `reach`.
 class EwaldSum {
@@ -19,6 +21,7 @@ class EwaldSum {
   struct Plan {
     double cutoff;
     double band;
+    bool in_float;
     double cost;  ///< as `Summation::cost`; infinite if the modes would take too much memory
   };
 
@@ -36,14 +39,20 @@ class EwaldSum {
 
   [[nodiscard]] Layout lay_out(const DirectProblem& problem, double cutoff, double band) const;
   [[nodiscard]] int orders(const DirectShape& shape) const;
-  [[nodiscard]] SmoothPart smooth(const Split& split, int orders) const;
+  [[nodiscard]] SmoothPart smooth(const Split& split, int orders, int most_terms) const;
+  /// The job of the short range in double, but for its chunk, its slices and its sums.
+  [[nodiscard]] ShortRangeJob short_range(const DirectProblem& problem, const Plan& plan,
+                                          const Layout& layout) const;
+  template <class Real>
+  void run_in(Workspace& workspace, const DirectProblem& problem, const Plan& plan,
+              double* fields) const;
 
   bool on_cuda_;
   int components_;
   double kappa_;
   Point period_;
   mutable std::mutex mutex_;
-  mutable std::map<std::tuple<double, double, int>, SmoothPart> smooth_parts_;
+  mutable std::map<std::tuple<double, double, int, int>, SmoothPart> smooth_parts_;
 };
 
 }  // namespace farfold::detail

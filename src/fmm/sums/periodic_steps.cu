@@ -11,14 +11,16 @@
 namespace farfold::detail {
 
 template void launch_rows(std::int64_t, const SumCharges&, Stream);
-template void launch_rows(std::int64_t, const FillChunk&, Stream);
+template void launch_rows(std::int64_t, const FillChunk<float>&, Stream);
+template void launch_rows(std::int64_t, const FillChunk<double>&, Stream);
 template void launch_rows(std::int64_t, const SumShortRange<1, 0>&, Stream);
 template void launch_rows(std::int64_t, const SumShortRange<1, 1>&, Stream);
 template void launch_rows(std::int64_t, const SumShortRange<1, 2>&, Stream);
 template void launch_rows(std::int64_t, const SumShortRange<3, 0>&, Stream);
 template void launch_rows(std::int64_t, const SumShortRange<3, 1>&, Stream);
 template void launch_rows(std::int64_t, const SumShortRange<3, 2>&, Stream);
-template void launch_rows(std::int64_t, const SumModes&, Stream);
+template void launch_rows(std::int64_t, const SumModes<float>&, Stream);
+template void launch_rows(std::int64_t, const SumModes<double>&, Stream);
 template void launch_rows(std::int64_t, const WeighModes&, Stream);
 template void launch_rows(std::int64_t, const FinishEwald&, Stream);
 template void launch_rows(std::int64_t, const ShiftTargets&, Stream);

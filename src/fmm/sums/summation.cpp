@@ -8,6 +8,7 @@
 #include "fmm/geometry/point_tree.hpp"
 #include "fmm/sums/ewald_sum.hpp"
 #include "fmm/sums/image_sum.hpp"
+#include "fmm/sums/rough_sum.hpp"
 #include "lattice/sums.hpp"
 #include "physics/evaluate.hpp"
 #include "tree/backend/dispatch.hpp"
@@ -55,12 +56,14 @@ class Summation::Periodic {
 
   void run(Workspace& workspace, DirectProblem problem, double accuracy, double* fields) const {
     if (!problem.reach && (!problem.is_dense || std::ranges::count(period_, 0.0) != 0)) {
+      problem.await_targets(workspace.stream());
       problem.reach = measure_reach(workspace, problem);
     }
     const auto plan = choose(problem, accuracy);
     if (const auto* split = std::get_if<EwaldSum::Plan>(&plan)) {
       return ewald_.run(workspace, problem, *split, fields);
     }
+    problem.await_targets(workspace.stream());
     images_.run(workspace, problem, std::get<ImageSum::Plan>(plan), fields);
   }
 
@@ -103,14 +106,24 @@ class Summation::Periodic {
 
 Summation::Summation(const Device& device, const Kernel& kernel, NearField near,
                      const Point& period)
-    : near_(std::move(near)) {
+    : near_(std::move(near)), is_laplace_(KernelAccess::shape(kernel).family == Family::laplace) {
   if (period != Point{}) periodic_ = std::make_shared<Periodic>(device, kernel, near_, period);
+}
+
+bool Summation::has_rough(const DirectProblem& problem) const {
+  return is_laplace_ && problem.inputs.charges.first != nullptr && !problem.shape.dipoles &&
+         problem.shape.derivatives < 2 && (!periodic_ || problem.is_dense);
 }
 
 void Summation::run(Workspace& workspace, const DirectProblem& problem, double accuracy,
                     double* fields) const {
   if (periodic_ && problem.sources.size != 0 && problem.target_count != 0) {
     return periodic_->run(workspace, problem, accuracy, fields);
+  }
+  problem.await_targets(workspace.stream());
+  if (problem.rough) {
+    const Workspace::Frame frame(workspace);
+    return sum_roughly(workspace, problem, nullptr, workspace.stream(), fields);
   }
   combine_all_pairs(workspace, near_, problem, {}, Combination::sum, fields);
 }

@@ -22,6 +22,9 @@ class Summation {
   /// checks of `PeriodicBox`. This is cheap: all else is prepared on first use.
   Summation(const Device& device, const Kernel& kernel, NearField near, const Point& period);
 
+  /// Whether the problem may be `rough`, which rounds as `sum_roughly` does.
+  [[nodiscard]] bool has_rough(const DirectProblem& problem) const;
+
   /// Overwrites `fields`, which are as in `DirectJob`. Points in a box must be wrapped into it.
   /// Waits only where that takes long, or to find a `reach` that is left out.
   void run(Workspace& workspace, const DirectProblem& problem, double accuracy,
@@ -35,6 +38,7 @@ class Summation {
   class Periodic;
 
   NearField near_;
+  bool is_laplace_;
   std::shared_ptr<const Periodic> periodic_;  ///< null in open space
 };
 
