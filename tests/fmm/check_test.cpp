@@ -22,7 +22,7 @@ class Plantation {
  public:
   Plantation(const Device& device, const Points& sources, const Points& targets)
       : device_(device),
-        solver_(device, Kernel::laplace(), {.tolerance = tolerance / 1000}, false),
+        solver_(detail::Setup(device, Kernel::laplace(), {.tolerance = tolerance / 1000}, false)),
         charges_(copy_to(device, signed_charges(sources.size()))),
         potential_(copy_to(device, Values(targets.size()))),
         check_(solver_.summation(), tolerance, detail::Check::Against::result) {
@@ -113,8 +113,9 @@ class FloatPlantation {
   FloatPlantation(const Device& device, const Point& period, bool float_points,
                   const Values& charges)
       : device_(device),
-        solver_(device, Kernel::laplace(),
-                {.tolerance = 1e-5, .period = period, .neutralise = period != Point{}}, true),
+        solver_(detail::Setup(
+            device, Kernel::laplace(),
+            {.tolerance = 1e-5, .period = period, .neutralise = period != Point{}}, true)),
         charges_(copy_to(device, converted<float>(charges))),
         potential_(device, charges.size(), "the potential"),
         gradient_(device, charges.size(), "the gradient"),
