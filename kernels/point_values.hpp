@@ -17,6 +17,20 @@ FARFOLD_STAGE std::int64_t item_of(const std::int32_t* order, std::int64_t point
   return order != nullptr ? order[point] : point;
 }
 
+/// One component of `DirectJob::fields` at a point. With a gradient it moves 16 bytes at a time.
+template <class Real, int count>
+struct alignas(count % 4 == 0 ? 16 : sizeof(Real)) PackedField {
+  Real values[count];
+
+  /// Zero without an array.
+  FARFOLD_STAGE static PackedField read(const Real* array, std::int64_t index) {
+    return array != nullptr ? reinterpret_cast<const PackedField*>(array)[index] : PackedField{};
+  }
+  FARFOLD_STAGE void write(Real* array, std::int64_t index) const {
+    reinterpret_cast<PackedField*>(array)[index] = *this;
+  }
+};
+
 /// A dipole moves with the points.
 template <class Real = double>
 FARFOLD_STAGE double read_dipole(const SourceValues& from, std::int64_t item, int component,
@@ -114,13 +128,11 @@ template <int count, class Real>
 FARFOLD_STAGE void scatter_point(const ScatterFields<Real>& job, std::int64_t point, int rhs) {
   const FieldValues& to = job.given;
   const std::int64_t item = item_of(to.order, point);
-  std::int64_t next = (point * job.nrhs + rhs) * to.components * count;
+  const std::int64_t first = (point * job.nrhs + rhs) * to.components;
   FARFOLD_KEEP_LOOP
-  for (int component = 0; component < to.components; ++component, next += count) {
-    Real field[count];
-    FARFOLD_UNROLL_INNERMOST
-    for (int i = 0; i < count; ++i) field[i] = job.packed != nullptr ? job.packed[next + i] : 0;
-    write_field(to, item, component, rhs, field);
+  for (int component = 0; component < to.components; ++component) {
+    auto field = PackedField<Real, count>::read(job.packed, first + component);
+    write_field(to, item, component, rhs, field.values);
   }
 }
 

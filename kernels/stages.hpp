@@ -12,7 +12,7 @@
 namespace farfold::detail {
 
 /// The arrays below are padded with zeros to this many nodes.
-inline constexpr int widest_axis = 16;
+inline constexpr int widest_axis = 14;
 
 /// The Lagrange polynomials of one axis: L_i(x) = weights[i] * product over j != i of x - nodes[j].
 template <class Real>
@@ -72,12 +72,14 @@ struct PointsToMultipoles {
 template <class Real>
 struct Transfer {
   int order;
-  /// [from node][to node], between a parent and its lower child. The upper one's is its mirror.
-  Real matrix[widest_axis][widest_axis];
+  /// [lower or upper child][from node][to node]
+  Real matrices[2][widest_axis][widest_axis];
   bool upward;
   /// Going up, sets the parents where the default adds to them.
   bool overwrite;
   std::int32_t families;
+  /// Going up, so many of the first families set their parents to zero.
+  std::int32_t cleared;
   const std::int32_t* parents;   ///< [family]: a cell, or -1
   const std::int32_t* children;  ///< [family][octant]: likewise
   int components;
@@ -92,6 +94,9 @@ struct LocalsToPoints {
   /// Null, or the `DirectJob::fields` of one right-hand side, which are added to the result.
   const Real* near;
   FieldValues fields;
+  /// If given, it takes the result in place of the arrays of `fields`: in their order, but packed
+  /// as `near` is.
+  Real* packed = nullptr;
 };
 
 /// Calls `X(job type)` for each job that the two back ends define.

@@ -2,8 +2,9 @@
 
 // What the stages (kernels/stages.hpp) are written with, for the host and the device alike.
 //
-// `width` bounds the order, so that the innermost loops unroll. A `Team` works on one cell: it has
-// `lane()`, `lanes()` and `wait()`. It's a block on a GPU, and one thread on a CPU.
+// `width` bounds the `order`, so that the innermost loops unroll. A `Team` works on one task: it
+// has `lane()`, `lanes` and `wait()`. It's a block or a part of a warp on a GPU, and one thread on
+// a CPU.
 
 #include <type_traits>
 
@@ -15,12 +16,14 @@
 #define FARFOLD_UNROLL_INNERMOST _Pragma("unroll")
 #define FARFOLD_VECTORISE _Pragma("unroll")
 #define FARFOLD_KEEP_LOOP _Pragma("unroll 1")
+#define FARFOLD_UNROLL_TWICE _Pragma("unroll 2")
 #define FARFOLD_STAGE __device__ __forceinline__
 #else
 #define FARFOLD_UNROLL _Pragma("GCC unroll 1")
 #define FARFOLD_UNROLL_INNERMOST _Pragma("GCC unroll 16")
 #define FARFOLD_VECTORISE _Pragma("omp simd")
 #define FARFOLD_KEEP_LOOP
+#define FARFOLD_UNROLL_TWICE
 #define FARFOLD_STAGE inline
 #endif
 
@@ -29,27 +32,27 @@ namespace farfold::detail {
 template <int value>
 using Constant = std::integral_constant<int, value>;
 
-/// Calls `visit` with the least width that holds `order`. A CPU's vectors need fewer.
-template <class Visit>
+/// Calls `visit` with the least of the `widths` that holds `order`.
+template <int width, int... widths, class Visit>
 void with_width(int order, Visit visit) {
-  if (order <= 4) return visit(Constant<4>{});
-  if (order <= 8) return visit(Constant<8>{});
-#ifdef __CUDACC__
-  if (order <= 10) return visit(Constant<10>{});
-#endif
-  if (order <= 12) return visit(Constant<12>{});
-  visit(Constant<14>{});
+  if constexpr (sizeof...(widths) != 0) {
+    if (order > width) return with_width<widths...>(order, visit);
+  }
+  visit(Constant<width>{});
 }
 
-/// Calls `visit(width, derivatives)`. Hessians get by with two widths, which shortens the build.
-template <class Visit>
-void with_width(int order, int derivatives, Visit visit) {
-  if (derivatives == 2) {
-    return order <= 8 ? visit(Constant<8>{}, Constant<2>{}) : visit(Constant<14>{}, Constant<2>{});
+/// Calls `visit(expansion, u, v)` for this lane's share of the lines of `count` expansions.
+template <int width, int count, class Team, class Visit>
+FARFOLD_STAGE void for_each_line(Team team, int order, Visit visit) {
+  constexpr unsigned items = count * width * width;
+  FARFOLD_UNROLL
+  for (unsigned first = 0; first < items; first += Team::lanes) {
+    const unsigned item = first + team.lane();
+    if (item >= items) break;
+    const auto u = static_cast<int>(item / width % width);
+    const auto v = static_cast<int>(item % width);
+    if (u < order && v < order) visit(static_cast<int>(item / (width * width)), u, v);
   }
-  with_width(order, [&](auto width) {
-    derivatives == 0 ? visit(width, Constant<0>{}) : visit(width, Constant<1>{});
-  });
 }
 
 /// The nodes of an expansion along one axis.
@@ -58,9 +61,6 @@ struct Line {
   Real* first;
   int stride;
 
-  [[nodiscard]] FARFOLD_STAGE Line mirrored(bool mirror, int order) const {
-    return mirror ? Line{first + (order - 1) * stride, -stride} : *this;
-  }
   FARFOLD_STAGE Real& operator[](int i) const { return first[i * stride]; }
 };
 

@@ -14,10 +14,16 @@ constexpr std::int64_t families_a_turn = 4;
 constexpr std::int64_t few_points = 16384;
 
 struct OneThread {
+  static constexpr int lanes = 1;
+
   static int lane() { return 0; }
-  static int lanes() { return 1; }
   static void wait() {}
 };
+
+template <class Visit>
+void with_any_width(int order, Visit visit) {
+  with_width<4, 8, 12, 14>(order, visit);
+}
 
 /// Calls `body(bytes, task, staged)` for each task, with a `Staged` for it to work in.
 template <class Staged, class Body>
@@ -51,36 +57,36 @@ void run(const Job& job) {
 
 template <class Real>
 void run(const PointsToMultipoles<Real>& job) {
-  with_width(job.basis.order, [&]<int width>(Constant<width>) {
-    for_each_task<StagedTerms<Real, width>>(task_count(job), leaves_a_turn,
-                                            [&](auto /*bytes*/, std::uint32_t task, auto& staged) {
-                                              points_to_multipole(OneThread{}, job, task, staged);
-                                            });
+  with_any_width(job.basis.order, [&]<int width>(Constant<width>) {
+    for_each_task<StagedTerms<Real, width, 1>>(
+        task_count(job), leaves_a_turn, [&](auto bytes, std::uint32_t task, auto& staged) {
+          using N = Number<Real, decltype(bytes)::value>;
+          points_to_multipole<N>(OneThread{}, job, job.basis.order, task, staged);
+        });
   });
 }
 
 template <class Real>
 void run(const Transfer<Real>& job) {
-  with_width(job.order, [&]<int width>(Constant<width>) {
-    for_each_task<StagedHalves<Real, width>>(
-        task_count(job), families_a_turn, [&](auto /*bytes*/, std::uint32_t task, auto& staged) {
-          job.upward ? merge_family(OneThread{}, job, task, staged)
-                     : part_family(OneThread{}, job, task, staged);
+  with_any_width(job.order, [&]<int width>(Constant<width>) {
+    for_each_task<StagedQuarters<Real, width, 1>>(
+        task_count(job, 1), families_a_turn, [&](auto /*bytes*/, std::uint32_t task, auto& staged) {
+          job.upward ? merge_family(OneThread{}, job, job.order, task, staged)
+                     : part_family(OneThread{}, job, job.order, task, staged);
         });
   });
 }
 
 template <class Real>
 void run(const LocalsToPoints<Real>& job) {
-  with_width(job.basis.order, job.fields.derivatives(),
-             [&]<int width, int derivatives>(Constant<width>, Constant<derivatives>) {
-               for_each_task<StagedLocal<Real, width>>(
-                   task_count(job), leaves_a_turn,
-                   [&](auto bytes, std::uint32_t task, auto& staged) {
-                     using N = Number<Real, decltype(bytes)::value>;
-                     local_to_points<derivatives, N>(OneThread{}, job, task, staged);
-                   });
-             });
+  const auto interpolate = [&]<int width, int derivatives>(Constant<width>, Constant<derivatives>) {
+    for_each_task<StagedPieces<Real, width, 1>>(
+        piece_count(job), leaves_a_turn, [&](auto bytes, std::uint32_t task, auto& staged) {
+          using N = Number<Real, decltype(bytes)::value>;
+          locals_to_points<derivatives, N>(OneThread{}, job, job.basis.order, task, staged);
+        });
+  };
+  with_width_and_derivatives<4, 8, 12, 14>(job, interpolate);
 }
 
 }  // namespace

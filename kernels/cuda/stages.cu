@@ -1,4 +1,6 @@
-// The stages as CUDA kernels: a block a task, or a thread a point.
+// The stages as CUDA kernels: a team a task, or a thread a point.
+
+#include <algorithm>
 
 #include "core/arithmetic.hpp"
 #include "cuda/launch.cuh"
@@ -10,23 +12,62 @@ namespace {
 
 constexpr int point_threads = 128;
 
-/// At least that many threads, in whole warps.
-template <int least>
-struct Block {
-  static constexpr int threads = round_up(least, 32);
+/// So many threads: a whole block, or if they fit in a warp one of several teams in a block.
+template <int size>
+struct Team {
+  static constexpr int lanes = size;
+  static constexpr int in_block = size <= 32 ? 128 / size : 1;
+  static constexpr int block_threads = size * in_block;
 
-  __device__ static int lane() { return threadIdx.x; }
-  __device__ static int lanes() { return threads; }
-  __device__ static void wait() { __syncthreads(); }
+  __device__ static int index() { return in_block == 1 ? 0 : threadIdx.x / size; }
+  __device__ static std::uint32_t task() { return blockIdx.x * in_block + index(); }
+  __device__ static int lane() { return in_block == 1 ? threadIdx.x : threadIdx.x % size; }
+  __device__ static void wait() {
+    if constexpr (in_block == 1) {
+      __syncthreads();
+    } else {
+      __syncwarp(~0U >> (32 - size) << (threadIdx.x % 32 - lane()));
+    }
+  }
 };
 
-/// These two have a thread for each line of nodes, or pair of lines, that they work on at a time.
-template <class Real, int width>
-using P2MBlock = Block<width * width / StagedTerms<Real, width>::lines>;
+/// The widths from 5 to 8 serve one order each, which is then a constant.
 template <int width>
-using TransferBlock = Block<2 * width * width>;
-/// A thread a point. Most leaves would leave a second warp idle.
-using L2PBlock = Block<32>;
+__device__ int order_in(int order) {
+  return width >= 5 && width <= 8 ? width : order;
+}
+
+template <class Visit>
+void with_any_width(int order, Visit visit) {
+  with_width<4, 5, 6, 7, 8, 10, 12, 14>(order, visit);
+}
+
+/// What a block may declare of shared memory, on every architecture.
+constexpr int shared_bytes = 48 << 10;
+
+/// Half a warp wastes fewer lanes on a small leaf, but a lane can hold only so many lines.
+template <int width>
+using P2MTeam = Team<width <= 8    ? 16
+                     : width <= 10 ? 32
+                     : width <= 12 ? 64
+                                   : 128>;
+/// The blocks that should fit a multiprocessor. Else the compiler fills registers with constants.
+template <class Real, int width>
+constexpr int p2m_blocks = width > 8                        ? 1
+                           : sizeof(Real) == sizeof(double) ? 4
+                                                            : 6;
+
+/// A thread for each line of four expansions, or of two where lines take many registers.
+template <class Real, int width>
+using TransferTeam =
+    Team<round_up((sizeof(Real) == sizeof(float) && width <= 8 ? 4 : 2) * width * width, 32)>;
+template <class Real, int width>
+constexpr int transfer_halves =
+    sizeof(StagedQuarters<Real, width, 2>) <= shared_bytes * 3 / 4 ? 2 : 1;
+
+using L2PTeam = Team<128>;
+template <class Real, int width>
+constexpr int l2p_batch = std::min<int>(shared_bytes / sizeof(StagedPieces<Real, width, 1>), 8);
 
 /// A gather or a scatter. Its sweeps follow each other in the grid.
 template <class Job>
@@ -38,32 +79,44 @@ __global__ void __launch_bounds__(point_threads) move_kernel(const __grid_consta
   if (point < job.points) move_point(job, point, blockIdx.x / blocks * sweep + threadIdx.x % sweep);
 }
 
-template <class Real, int width>
-__global__ void __launch_bounds__(P2MBlock<Real, width>::threads)
+template <class Real, int width, class T = P2MTeam<width>>
+__global__ void __launch_bounds__(T::block_threads, p2m_blocks<Real, width>)
     p2m_kernel(const __grid_constant__ PointsToMultipoles<Real> job) {
-  __shared__ StagedTerms<Real, width> staged;
-  points_to_multipole(P2MBlock<Real, width>{}, job, blockIdx.x, staged);
+  using Terms = StagedTerms<Real, width, T::lanes>;
+  // The two teams of a warp begin 16 banks apart.
+  __shared__ struct {
+    Terms terms;
+    char padding[192 - sizeof(Terms) % 128];
+  } staged[T::in_block];
+  if (T::task() >= task_count(job)) return;
+  points_to_multipole<Number<Real>>(T{}, job, order_in<width>(job.basis.order), T::task(),
+                                    staged[T::index()].terms);
 }
 
-template <class Real, int width>
-__global__ void __launch_bounds__(TransferBlock<width>::threads)
-    m2m_kernel(const __grid_constant__ Transfer<Real> job) {
-  __shared__ StagedHalves<Real, width> staged;
-  merge_family(TransferBlock<width>{}, job, blockIdx.x, staged);
-}
-
-template <class Real, int width>
-__global__ void __launch_bounds__(TransferBlock<width>::threads)
-    l2l_kernel(const __grid_constant__ Transfer<Real> job) {
-  __shared__ StagedHalves<Real, width> staged;
-  part_family(TransferBlock<width>{}, job, blockIdx.x, staged);
+template <class Real, int width, bool upward, class T = TransferTeam<Real, width>>
+__global__ void __launch_bounds__(T::block_threads)
+    transfer_kernel(const __grid_constant__ Transfer<Real> job) {
+  constexpr int halves = transfer_halves<Real, width>;
+  __shared__ StagedQuarters<Real, width, halves> staged[T::in_block];
+  if (T::in_block > 1 && T::task() >= task_count(job, halves)) return;
+  if constexpr (upward) {
+    merge_family(T{}, job, order_in<width>(job.order), T::task(), staged[T::index()]);
+  } else {
+    part_family(T{}, job, order_in<width>(job.order), T::task(), staged[T::index()]);
+  }
 }
 
 template <class Real, int width, int derivatives>
-__global__ void __launch_bounds__(L2PBlock::threads)
+__global__ void __launch_bounds__(L2PTeam::block_threads)
     l2p_kernel(const __grid_constant__ LocalsToPoints<Real> job) {
-  __shared__ StagedLocal<Real, width> staged;
-  local_to_points<derivatives, Number<Real>>(L2PBlock{}, job, blockIdx.x, staged);
+  __shared__ StagedPieces<Real, width, l2p_batch<Real, width>> staged;
+  const int order = derivatives == 2 ? job.basis.order : order_in<width>(job.basis.order);
+  locals_to_points<derivatives, Number<Real>>(L2PTeam{}, job, order, L2PTeam::task(), staged);
+}
+
+template <class T, class Job>
+void launch_teams(void (*kernel)(Job), std::int64_t tasks, Stream stream, const Job& job) {
+  launch(kernel, ceil_div(tasks, T::in_block), T::block_threads, 0, stream, job);
 }
 
 template <class Job>
@@ -75,27 +128,27 @@ void run(const Job& job, Stream stream) {
 
 template <class Real>
 void run(const PointsToMultipoles<Real>& job, Stream stream) {
-  with_width(job.basis.order, [&]<int width>(Constant<width>) {
-    launch(p2m_kernel<Real, width>, task_count(job), P2MBlock<Real, width>::threads, 0, stream,
-           job);
+  with_any_width(job.basis.order, [&]<int width>(Constant<width>) {
+    launch_teams<P2MTeam<width>>(p2m_kernel<Real, width>, task_count(job), stream, job);
   });
 }
 
 template <class Real>
 void run(const Transfer<Real>& job, Stream stream) {
-  with_width(job.order, [&]<int width>(Constant<width>) {
-    launch(job.upward ? m2m_kernel<Real, width> : l2l_kernel<Real, width>, task_count(job),
-           TransferBlock<width>::threads, 0, stream, job);
+  with_any_width(job.order, [&]<int width>(Constant<width>) {
+    launch_teams<TransferTeam<Real, width>>(
+        job.upward ? transfer_kernel<Real, width, true> : transfer_kernel<Real, width, false>,
+        task_count(job, transfer_halves<Real, width>), stream, job);
   });
 }
 
 template <class Real>
 void run(const LocalsToPoints<Real>& job, Stream stream) {
-  with_width(job.basis.order, job.fields.derivatives(),
-             [&]<int width, int derivatives>(Constant<width>, Constant<derivatives>) {
-               launch(l2p_kernel<Real, width, derivatives>, task_count(job), L2PBlock::threads, 0,
-                      stream, job);
-             });
+  with_width_and_derivatives<4, 5, 6, 7, 8, 10, 12, 14>(
+      job, [&]<int width, int derivatives>(Constant<width>, Constant<derivatives>) {
+        launch_teams<L2PTeam>(l2p_kernel<Real, width, derivatives>,
+                              ceil_div(piece_count(job), l2p_batch<Real, width>), stream, job);
+      });
 }
 
 }  // namespace

@@ -200,8 +200,9 @@ std::unique_ptr<Pass<Real>> EngineCache<Real>::bind_lattice(const Interactions& 
       return DeviceLattice(lists.device, top, make_lattice_table(operators_, top), stream);
     });
   }
-  return std::make_unique<LatticePass<Real>>(lattice_, operators_, lists,
-                                             sense == Sense::transposed, stream);
+  top_cells_ = DeviceTopCells::of(lists, top_cells_, stream);
+  return std::make_unique<LatticePass<Real>>(lattice_, top_cells_, operators_, lists,
+                                             sense == Sense::transposed);
 }
 
 template class EngineCache<float>;

@@ -15,6 +15,7 @@
 namespace farfold::detail {
 
 struct DeviceLattice;
+struct DeviceTopCells;
 
 /// What serves one level.
 template <class Real>
@@ -90,8 +91,9 @@ class EngineCache {
   std::shared_ptr<Blas<Real>> blas_;
   std::map<Key, std::shared_ptr<const Engine<Real>>> engines_;
   std::map<const double*, std::shared_ptr<const Buffer<double>>>
-      sketches_;                                  ///< by the host's array
-  std::shared_ptr<const DeviceLattice> lattice_;  ///< the last that was used
+      sketches_;                                     ///< by the host's array
+  std::shared_ptr<const DeviceLattice> lattice_;     ///< the last that was used
+  std::shared_ptr<const DeviceTopCells> top_cells_;  ///< likewise
 };
 
 }  // namespace farfold::detail

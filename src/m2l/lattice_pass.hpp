@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <memory>
+#include <utility>
+#include <vector>
 
-#include "lattice/steps.hpp"
 #include "lattice/table.hpp"
 #include "m2l/engine.hpp"
 #include "m2l/for_each_row.hpp"
+#include "m2l/lattice_step.hpp"
 #include "physics/evaluate.hpp"
 #include "tree/lists.hpp"
 
@@ -33,6 +35,28 @@ struct DeviceLattice {
   Buffer<std::uint8_t> odd_axes;
 };
 
+/// The top cells of the sources, and then of the targets.
+struct DeviceTopCells {
+  std::vector<TopCell> on_host;
+  Buffer<TopCell> cells;
+
+  /// Returns `last` if it has those of `lists`, as it mostly does after the points have moved.
+  static std::shared_ptr<const DeviceTopCells> of(const Lists& lists,
+                                                  std::shared_ptr<const DeviceTopCells> last,
+                                                  Stream stream) {
+    std::vector<TopCell> wanted = lists.sources->top;
+    wanted.insert(wanted.end(), lists.targets->top.begin(), lists.targets->top.end());
+    const auto same = [](const TopCell& a, const TopCell& b) {
+      return a.index == b.index && std::ranges::equal(a.place, b.place);
+    };
+    if (last && std::ranges::equal(wanted, last->on_host, same)) return last;
+    auto fresh = std::make_shared<DeviceTopCells>();
+    fresh->cells = {lists.device, wanted, DeviceLattice::what, stream};
+    fresh->on_host = std::move(wanted);
+    return fresh;
+  }
+};
+
 inline TopGrid top_grid(const Lists& lists) {
   const Periodicity& periodicity = lists.periodicity;
   TopGrid top{periodicity.level, periodicity.cells, periodicity.cells};
@@ -48,24 +72,22 @@ inline TopGrid top_grid(const Lists& lists) {
 template <class Real>
 class LatticePass final : public Pass<Real> {
  public:
-  LatticePass(std::shared_ptr<const DeviceLattice> table, const Operators& operators,
-              const Lists& lists, bool transposed, Stream stream)
-      : device_(lists.device),
-        table_(std::move(table)),
-        from_(device_, lists.sources->top, DeviceLattice::what, stream),
-        to_(device_, lists.targets->top, DeviceLattice::what, stream) {
+  LatticePass(std::shared_ptr<const DeviceLattice> table, std::shared_ptr<const DeviceTopCells> top,
+              const Operators& operators, const Lists& lists, bool transposed)
+      : device_(lists.device), top_(std::move(top)), table_(std::move(table)) {
     const KernelShape& shape = KernelAccess::shape(operators.kernel());
     const bool interleaved = OperatorsAccess::is_interleaved(operators);
     const int order = operators.order();
-    const auto side = [&](const Buffer<TopCell>& cells, bool of_targets) {
-      return LatticeSide{.cells = cells.data(),
-                         .cell_count = static_cast<int>(cells.size()),
+    const int sources = static_cast<int>(lists.sources->top.size());
+    const auto side = [&](int first, int end, bool of_targets) {
+      return LatticeSide{.cells = top_->cells.data() + first,
+                         .cell_count = end - first,
                          .components = of_targets ? shape.targets : shape.sources,
                          .node_stride = interleaved ? 2 : 1,
                          .entry_stride = of_targets ? shape.sources : 1};
     };
-    step_.from = side(from_, transposed);
-    step_.to = side(to_, !transposed);
+    step_.from = side(0, sources, transposed);
+    step_.to = side(sources, static_cast<int>(top_->cells.size()), !transposed);
     step_.order = order;
     step_.transposed = transposed;
     for (int axis = 0; axis < 3; ++axis) {
@@ -75,27 +97,23 @@ class LatticePass final : public Pass<Real> {
     }
     step_.values = table_->values.data();
     step_.odd_axes = table_->odd_axes.data();
-    rows_ = std::int64_t{step_.to.cell_count} * step_.to.components * operators.nodes();
+    rows_ = std::int64_t{step_.to.cell_count} * step_.to.components * order * order;
   }
 
-  [[nodiscard]] std::size_t scratch_bytes() const override {
-    return rows_ * step_.order * sizeof(double);
-  }
+  [[nodiscard]] std::size_t scratch_bytes() const override { return 0; }
 
-  void run(const Operands<Real>& operands, std::byte* scratch, Stream stream) override {
+  void run(const Operands<Real>& operands, std::byte* /*scratch*/, Stream stream) override {
     ApplyLattice<Real> step = step_;
     step.inputs = operands.multipoles;
-    step.slices = reinterpret_cast<double*>(scratch);
-    for_each_row(device_, rows_ * step.order, step, stream);
-    for_each_row(device_, rows_,
-                 AddSlices<Real>{step.to, step.order, step.slices, operands.scale, operands.locals},
-                 stream);
+    step.scale = operands.scale;
+    step.outputs = operands.locals;
+    for_each_row(device_, rows_, step, stream);
   }
 
  private:
   Device device_;
+  std::shared_ptr<const DeviceTopCells> top_;
   std::shared_ptr<const DeviceLattice> table_;
-  Buffer<TopCell> from_, to_;
   ApplyLattice<Real> step_{};
   std::int64_t rows_ = 0;
 };

@@ -2,10 +2,10 @@
 
 #include <cstdint>
 
-#include "lattice/steps.hpp"
 #include "m2l/check_steps.hpp"
 #include "m2l/clear_locals.hpp"
 #include "m2l/dense/steps.hpp"
+#include "m2l/lattice_step.hpp"
 #include "m2l/launch_rows.cuh"
 
 namespace farfold::detail {
@@ -28,8 +28,6 @@ template void launch_rows(std::int64_t, const PointAtPairs<float>&, Stream);
 template void launch_rows(std::int64_t, const PointAtPairs<double>&, Stream);
 template void launch_rows(std::int64_t, const ApplyLattice<float>&, Stream);
 template void launch_rows(std::int64_t, const ApplyLattice<double>&, Stream);
-template void launch_rows(std::int64_t, const AddSlices<float>&, Stream);
-template void launch_rows(std::int64_t, const AddSlices<double>&, Stream);
 template void launch_rows(std::int64_t, const RedirectTable<float>&, Stream);
 template void launch_rows(std::int64_t, const RedirectTable<double>&, Stream);
 template void launch_rows(std::int64_t, const BoxNorms<float>&, Stream);

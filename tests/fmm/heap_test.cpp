@@ -151,6 +151,20 @@ TEST_P(Heaps, AreNotMadeOfPointsThatOnlyShareAKey) {
   for (int i = 0; i < 60; ++i) EXPECT_NEAR(potential[i] / 1e30, i / 20 == 1 ? 40 : 20, 1e-9);
 }
 
+// Their leaves are cut into pieces, and a GPU packs their fields before it scatters them.
+TEST_P(Heaps, LieAmongManyTargetsInLargeLeaves) {
+  const Points sources = make_points(Shape::cube, 60, 4);
+  const Points targets = joined(with_heaps({40, 1500}), make_points(Shape::cube, 210'000, 5));
+  Solver<float> solver(device(), Kernel::laplace(),
+                       {.tolerance = 1e-2, .derivatives = true, .leaf_size = 4});
+  solver.set_points(moved(sources, 0.1, {1.5, 0, 0}), targets);
+  for (const std::size_t nrhs : {1, 2}) {
+    const Values charges = signed_charges(nrhs * sources.size());
+    expect_close(solver.apply(charges, {.check = false}), solver.exact(charges), 1e-2);
+  }
+  EXPECT_GT(solver.m2l_pairs(), 0);
+}
+
 // Pair by pair this would take 10^12 of them, and lose digits.
 TEST_P(Heaps, SumAMillionChargesInFloat) {
   constexpr int count = 1'000'000;

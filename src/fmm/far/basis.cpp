@@ -1,5 +1,6 @@
 #include "fmm/far/basis.hpp"
 
+#include <algorithm>
 #include <vector>
 
 #include "farfold/operators.hpp"
@@ -22,7 +23,9 @@ StageBasis<Real>::StageBasis(int order) {
     lagrange.weights[i] = static_cast<Real>(1 / product);
     const std::vector<double> values = lagrange_polynomials(nodes, (nodes[i] - 1) / 2);
     for (int j = 0; j < order; ++j) {
-      up.matrix[i][j] = down.matrix[j][i] = static_cast<Real>(values[j]);
+      const int last = order - 1;
+      up.matrices[0][i][j] = down.matrices[0][j][i] = up.matrices[1][last - i][last - j] =
+          down.matrices[1][last - j][last - i] = static_cast<Real>(values[j]);
     }
   }
 }
@@ -33,13 +36,15 @@ void run_transfers(const Device& device, Transfer<Real> transfer, const Families
                    Stream stream) {
   transfer.components = expansions.item_step / expansions.values;
   transfer.expansions = expansions;
-  for (int step = first_level; step <= max_level; ++step) {
-    const int level = transfer.upward ? max_level + first_level - step : step;
-    const std::int64_t first = families.level_begin[level];
-    transfer.families = families.level_begin[level + 1] - families.level_begin[level];
+  const int last_level = std::max(max_level, first_level);
+  for (int step = first_level; step <= last_level; ++step) {
+    const int level = transfer.upward ? last_level + first_level - step : step;
+    transfer.cleared = transfer.overwrite && level == first_level ? families.level_begin[level] : 0;
+    const std::int32_t first = families.level_begin[level] - transfer.cleared;
+    transfer.families = families.level_begin[std::min(level, max_level) + 1] - first;
     if (transfer.families == 0) continue;
     transfer.parents = parents + first;
-    transfer.children = families.cells.data() + 8 * first;
+    transfer.children = families.cells.data() + 8 * std::int64_t{first};
     run_stage(device, transfer, stream);
   }
 }

@@ -18,7 +18,7 @@ struct StageBasis {
 };
 
 /// Runs `transfer` between the cells of each level from `first_level` on and their `parents`, of
-/// which each family has one.
+/// which each family has one. If it overwrites, the parents of coarser cells become zero.
 template <class Real>
 void run_transfers(const Device& device, Transfer<Real> transfer, const Families& families,
                    const std::int32_t* parents, int first_level, Strided<Real> expansions,

@@ -8,6 +8,15 @@
 #include "physics/evaluate.hpp"
 
 namespace farfold::detail {
+namespace {
+
+/// A GPU pays for each write to a random place. So many points gain if L2P writes their potential
+/// and gradient as one, and a second launch parts them.
+bool packs_fields(const Device& device, std::int64_t points) {
+  return device.is_cuda() && points >= 200'000;
+}
+
+}  // namespace
 
 template <class Real>
 std::span<const LevelReport> FarField<Real>::levels() const noexcept {
@@ -26,21 +35,24 @@ void FarField<Real>::bind(const Geometry& geometry, Stream stream) {
   const StageBasis<Real> basis = m2l_ && !renewed ? basis_ : StageBasis<Real>(operators.order());
   // The near field of several right-hand sides borrows these arrays.
   const auto make_room = [&](int side, const PointTree& tree, int components, int values,
-                             const char* what) -> Expansions {
+                             std::int64_t least, const char* what) -> Expansions {
     const std::int64_t borrowed =
         right_hand_sides_ == 1
             ? 0
             : std::min(std::int64_t{right_hand_sides_} * components * values, most_batched_values);
-    const std::int64_t room = std::max(tree.families->cell_count * components * basis.nodes(),
-                                       tree.points.size * borrowed);
+    const std::int64_t room = std::max({tree.families->cell_count * components * basis.nodes(),
+                                        tree.points.size * borrowed, least});
     reserve(storage_[side], device_, room, what);
     Real* const first = sides_[side].array.first = storage_[side].data();
     return {&tree, Strided<Real>::dense(first, {components}, basis.nodes()), room};
   };
   const KernelShape& shape = KernelAccess::shape(accuracy.kernel());
+  const std::int64_t targets = geometry.targets->points.size;
+  const std::int64_t fields =
+      packs_fields(device_, targets) ? targets * shape.targets * field_values(1) : 0;
   const std::array sides = {
-      make_room(0, *geometry.sources, shape.sources, 1, "the multipoles"),
-      make_room(1, *geometry.targets, shape.targets, field_values(1), "the locals")};
+      make_room(0, *geometry.sources, shape.sources, 1, fields, "the multipoles"),
+      make_room(1, *geometry.targets, shape.targets, field_values(1), 0, "the locals")};
   const Interactions interactions = InteractionsAccess::make(geometry.targets->lists);
   if (m2l_ && !renewed) {
     m2l_->set_interactions(interactions, stream);
@@ -63,10 +75,6 @@ void FarField<Real>::bind(const Geometry& geometry, Stream stream) {
 template <class Real>
 void FarField<Real>::p2m(Direction direction, const SourceValues& values, Stream stream) const {
   const auto& [tree, array, room] = multipoles(direction);
-  // M2L may read the levels above its first, though they have no pairs.
-  const std::int64_t above = std::min(8 * std::int64_t{tree->families->level_begin[first_level_]},
-                                      tree->families->cell_count);
-  fill_bytes(device_, array.first, 0, above * array.item_step * sizeof(Real), stream);
   run_stage(device_, PointsToMultipoles<Real>{basis_.lagrange, tree->leaf_points(), values, array},
             stream);
 }
@@ -75,7 +83,7 @@ template <class Real>
 void FarField<Real>::m2m(Direction direction, Stream stream) const {
   const auto& [tree, array, room] = multipoles(direction);
   Transfer<Real> up = basis_.up;
-  up.overwrite = true;
+  up.overwrite = true;  // also above the first level of M2L, which may read there
   run_transfers(device_, up, *tree->families, tree->parent_cells.data(), first_level_ + 1, array,
                 stream);
 }
@@ -103,13 +111,22 @@ void FarField<Real>::l2l(Direction direction, Stream stream) const {
 }
 
 template <class Real>
-void FarField<Real>::l2p(Direction direction, const NearLists& lists, const Real* near,
+void FarField<Real>::l2p(Direction direction, const NearLists& lists, const Real* near, Real* spare,
                          const FieldValues& fields, Stream stream) const {
   const auto& [tree, array, room] = locals(direction);
-  run_stage(device_,
-            LocalsToPoints<Real>{basis_.lagrange, tree->leaf_points(lists),
-                                 array.template as<const Real>(), near, fields},
-            stream);
+  const std::int64_t points = tree->points.size;
+  LocalsToPoints<Real> job{basis_.lagrange, tree->leaf_points(lists),
+                           array.template as<const Real>(), near, fields};
+  if (fields.derivatives() == 1 && packs_fields(device_, points)) {
+    const Expansions& free = multipoles(direction);
+    const bool fits = free.room >= points * fields.components * field_values(1);
+    job.packed = near == nullptr ? spare : fits ? free.array.first : nullptr;
+  }
+  run_stage(device_, job, stream);
+  if (job.packed == nullptr) return;
+  ScatterFields<Real> unpack{points, 1, job.packed, fields};
+  unpack.given.order = nullptr;
+  run_stage(device_, unpack, stream);
 }
 
 template class FarField<float>;

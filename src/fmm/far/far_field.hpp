@@ -41,10 +41,12 @@ class FarField {
   void p2m(Direction direction, const SourceValues& values, Stream stream) const;
   void m2m(Direction direction, Stream stream) const;
   void m2l(Direction direction, Stream stream);
-  /// These two use only the locals. `near` is as in `LocalsToPoints`.
+  /// Uses only the locals.
   void l2l(Direction direction, Stream stream) const;
-  void l2p(Direction direction, const NearLists& lists, const Real* near, const FieldValues& fields,
-           Stream stream) const;
+  /// `near` is as in `LocalsToPoints`. With it the multipoles are overwritten, and else `spare`,
+  /// which has the size that `near` would.
+  void l2p(Direction direction, const NearLists& lists, const Real* near, Real* spare,
+           const FieldValues& fields, Stream stream) const;
 
   /// An expansion for each cell of one tree. Between two right-hand sides they are free for any
   /// other use.

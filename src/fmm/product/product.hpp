@@ -145,7 +145,8 @@ struct Product {
   void write(const FieldValues& fields, const Real* near_fields) const {
     watch.run(stages::l2p, [&] {
       if (!far.has_pairs()) return scatter(near_fields, 1, fields);
-      far.l2p(call.direction, call.near_lists, near_fields, fields, call.stream);
+      far.l2p(call.direction, call.near_lists, near_fields, static_cast<Real*>(near_job.fields),
+              fields, call.stream);
     });
   }
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "core/buffer.hpp"
-#include "lattice/steps.hpp"
+#include "lattice/digits.hpp"
 #include "m2l/for_each_row.hpp"
 #include "strided.hpp"
 

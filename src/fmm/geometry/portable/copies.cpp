@@ -9,7 +9,7 @@
 
 #include "fmm/arrays/scramble.hpp"
 #include "fmm/geometry/point_tree.hpp"
-#include "lattice/steps.hpp"
+#include "lattice/digits.hpp"
 #include "lattice/sums.hpp"
 #include "tree/backend/backend.hpp"
 
