@@ -105,6 +105,9 @@ struct PointMap {
 /// fields back.
 struct Scale {
   double inputs, fields;
+  /// A typical input over the largest, among the charges or the dipoles. The mean of their fourth
+  /// roots is typical, which neither a few large ones nor some zeros decide.
+  double evenness;
 };
 
 /// Charges and dipoles. Either may be left out.

@@ -8,6 +8,7 @@
 #include "core/nvtx_range.hpp"
 #include "fmm/check/array_steps.hpp"
 #include "fmm/check/direct.hpp"
+#include "formula/symbolic.hpp"
 #include "physics/evaluate.hpp"
 
 namespace farfold::detail {
@@ -20,6 +21,8 @@ constexpr std::array<const char*, field_count> field_names = {"potential", "grad
 constexpr double quick_setup_seconds = 2;
 constexpr double calls_a_plan = 10;
 constexpr double calls_a_map = 300;
+/// Of a sum in float, relative to its largest terms.
+constexpr double float_rounding = 1e-7;
 
 int order_of(std::span<const LevelReport> levels) { return levels.empty() ? 0 : levels[0].order; }
 
@@ -34,6 +37,11 @@ template <class... Parts>
   const int field = worst_field(found);
   fail(ErrorCode::unreachable_tolerance, "tolerance is ", tolerance, ", but the error of the ",
        field_names[field], " is ", found.relative_error(field), why...);
+}
+
+bool may_jump(const Kernel& kernel, const DirectShape& shape) {
+  const auto& formula = KernelAccess::shape(kernel).formula;
+  return formula == nullptr || formula->jumps(shape);
 }
 
 FmmOptions in_full_precision(FmmOptions options) {
@@ -77,17 +85,17 @@ const Accuracy& Refiner::next_accuracy() const noexcept {
 }
 
 /// Where all pairs are near, double costs little and needs no check.
-bool Refiner::may_narrow(Accuracy& accuracy, const Geometry& geometry) const {
+bool Refiner::may_narrow(Accuracy& accuracy, const Geometry& geometry, double stretch) const {
   return options_.reduced_precision && has_promise() && geometry.has_far_pairs() &&
-         accuracy.allows_float(geometry);
+         accuracy.allows_float(geometry, stretch);
 }
 
-void Refiner::bind(const Geometry& geometry, Stream stream) {
+void Refiner::bind(const Geometry& geometry, double stretch, Stream stream) {
   const bool comes_down = &next_accuracy() == &first_guess_;
   const bool easy = was_easy();
   Accuracy next = next_accuracy();
   const bool in_float = (comes_down || !needs_double_) && geometry.suits_float() &&
-                        (first_guess_.in_float() || may_narrow(next, geometry));
+                        (first_guess_.in_float() || may_narrow(next, geometry, stretch));
   if (has_promise()) check_.reserve(device_, next.kernel(), geometry, options_.right_hand_sides);
   if (comes_down || in_float != next.in_float()) {
     auto evaluator = Evaluator::make(device_, next.with_float(in_float), options_);
@@ -183,8 +191,9 @@ void Refiner::certify(const Call& forward) {
   map_ = holds ? Map::fixed : Map::fixed_direct;
 }
 
-/// Runs the plan as it is, and appends a finding for each right-hand side.
-void Refiner::measure(Call call, const FmmApplyOptions& options, std::vector<Finding>& findings) {
+/// Runs the plan as it is, and appends a finding for each right-hand side. False if a few inputs
+/// are so large that float's rounding of them could matter, at too few targets for a check to find.
+bool Refiner::measure(Call call, const FmmApplyOptions& options, std::vector<Finding>& findings) {
   // Pruning depends on the charges, and a power of r does not decay enough.
   const bool prunes = map_ == Map::checked_each_call && !first_guess_.kernel().traits().homogeneity;
   call.fields.far_sizes = check_.far_sizes(device_, call);
@@ -203,19 +212,29 @@ void Refiner::measure(Call call, const FmmApplyOptions& options, std::vector<Fin
     found.direct_cost = direct.cost();
     found.direct_share = direct.share_of_all_pairs();
   }
+  return evaluator_->evenness(call) * options_.tolerance >= float_rounding;
 }
 
 /// Leaves the whole sums of the finest plan that it tried in the arrays.
 std::vector<Finding> Refiner::converge(const Call& call, const FmmApplyOptions& options) {
+  const auto widen = [&] {
+    const Accuracy& now = evaluator_->accuracy();
+    return now.in_float() && adopt(now.with_float(false), call);
+  };
+  // Float would put a few pairs on the wrong side of a jump, which no check would find either.
+  if (evaluator_->accuracy().in_float() && may_jump(first_guess_.kernel(), call.shape())) widen();
   double excess_before = 0;
   int order_before = 0;
   for (bool again = false;; again = true) {
     std::vector<Finding> findings;
+    bool is_sure = true;
     on_device(call, [&](const Call& part) {
       for (std::int64_t first = 0; first < part.nrhs; first += Check::most_rhs) {
-        measure(part.part(first, std::min(part.nrhs - first, Check::most_rhs)), options, findings);
+        const std::int64_t count = std::min(part.nrhs - first, Check::most_rhs);
+        is_sure = measure(part.part(first, count), options, findings) && is_sure;
       }
     });
+    if (!is_sure && widen()) return converge(call, options);
 
     std::vector<Finding> worst_first = findings;
     std::ranges::stable_sort(worst_first, std::greater(), &Finding::excess);

@@ -31,8 +31,8 @@ class Refiner {
   }
   [[nodiscard]] const std::optional<ErrorEstimate>& measured() const noexcept { return measured_; }
 
-  /// As `Evaluator::bind`.
-  void bind(const Geometry& geometry, Stream stream);
+  /// As `Evaluator::bind`. `stretch` is that of the kernel's anisotropy.
+  void bind(const Geometry& geometry, double stretch, Stream stream);
   /// Whether it's a fixed map that has not been checked since `bind`.
   [[nodiscard]] bool awaits_certifying() const noexcept { return map_ == Map::fixed_unchecked; }
   /// Checks that map on random charges, and refines it. It ignores the call's arrays.
@@ -47,7 +47,8 @@ class Refiner {
   void on_device(const Call& call, const Body& body);
   void run(const Call& call, const FmmApplyOptions& options);
   [[nodiscard]] std::vector<Finding> converge(const Call& call, const FmmApplyOptions& options);
-  void measure(Call call, const FmmApplyOptions& options, std::vector<Finding>& findings);
+  [[nodiscard]] bool measure(Call call, const FmmApplyOptions& options,
+                             std::vector<Finding>& findings);
   [[nodiscard]] std::optional<Accuracy> finer(const Call& call, const Finding& found, bool again,
                                               bool stalled) const;
   [[nodiscard]] bool adopt(Accuracy accuracy, const Call& call);
@@ -57,7 +58,7 @@ class Refiner {
   void note(std::span<const Finding> findings);
   [[nodiscard]] bool has_promise() const noexcept { return !options_.order && !options_.rank; }
   /// Whether arrays in double take arithmetic in float.
-  [[nodiscard]] bool may_narrow(Accuracy& accuracy, const Geometry& geometry) const;
+  [[nodiscard]] bool may_narrow(Accuracy& accuracy, const Geometry& geometry, double stretch) const;
   [[nodiscard]] bool was_easy() const noexcept;
 
   Pool& pool_;

@@ -151,7 +151,7 @@ void Solver::adopt(Geometry next, Stream stream) {
   if (!kernel_.base.traits().homogeneity && apart && next.sources->points.size != 0) {
     check_near_values(kernel_.base, std::ldexp(next.rules.root.width(), -next.sources->depth()));
   }
-  refiner_.bind(next, stream);
+  refiner_.bind(next, kernel_.stretch(), stream);
   geometry_ = std::move(next);
   reversed_.reset();
   pool_->end_round();

@@ -31,7 +31,7 @@ template void launch_rows(std::int64_t, const Locate&, Stream);
 template void launch_rows(std::int64_t, const FindNotFinite&, Stream);
 template void launch_rows(std::int64_t, const Negate&, Stream);
 template void launch_rows(std::int64_t, const FillRandomly&, Stream);
-template void launch_rows(std::int64_t, const FindLargestInput&, Stream);
+template void launch_rows(std::int64_t, const MeasureInputs&, Stream);
 template void launch_rows(std::int64_t, const ChooseScale&, Stream);
 template void launch_rows(std::int64_t, const SumHeaps<float>&, Stream);
 template void launch_rows(std::int64_t, const SumHeaps<double>&, Stream);

@@ -1,7 +1,8 @@
 # Apart from the library, since src/physics runs them while that is built.
 add_library(farfold_formulas OBJECT
   complex.cpp core.cpp derive.cpp differentiate.cpp expansion.cpp formula.cpp graph.cpp
-  interpreter.cpp limits.cpp matrix.cpp metric.cpp program.cpp series.cpp source.cpp symbolic.cpp)
+  interpreter.cpp jumps.cpp limits.cpp matrix.cpp metric.cpp program.cpp series.cpp source.cpp
+  symbolic.cpp)
 target_include_directories(farfold_formulas PUBLIC
   $<TARGET_PROPERTY:farfold_core,INTERFACE_INCLUDE_DIRECTORIES>)
 target_compile_options(farfold_formulas PUBLIC $<TARGET_PROPERTY:farfold_core,COMPILE_OPTIONS>)

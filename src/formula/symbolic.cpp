@@ -7,6 +7,7 @@
 #include <mutex>
 #include <utility>
 
+#include "formula/jumps.hpp"
 #include "formula/limits.hpp"
 
 namespace farfold::detail {
@@ -14,8 +15,8 @@ namespace {
 
 /// One for all formulas, so that a fork can wait for it. A child cannot unlock its parent's.
 std::recursive_mutex mutex;
-[[maybe_unused]] const int watches_forks = pthread_atfork(
-    [] { mutex.lock(); }, [] { mutex.unlock(); }, [] { std::construct_at(&mutex); });
+[[maybe_unused]] const int watches_forks =
+    pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, [] { std::construct_at(&mutex); });
 
 }  // namespace
 
@@ -58,6 +59,13 @@ const std::optional<Core>& Symbolic::core(int derivatives, Precision precision) 
     cores_[key] = as_written_ ? std::nullopt : find_core(pair_, derivatives, key.second, general);
   }
   return cores_.at(key);
+}
+
+bool Symbolic::jumps(DirectShape shape) const {
+  shape.nrhs = 1;
+  const std::scoped_lock lock(mutex);
+  if (!jumps_.contains(shape)) jumps_[shape] = has_jump(derive(pair_, matrix_, shape, false));
+  return jumps_.at(shape);
 }
 
 const std::vector<Limit>& Symbolic::limits(DirectShape shape) const {

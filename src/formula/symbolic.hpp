@@ -47,6 +47,9 @@ class Symbolic {
   /// For one right-hand side, whatever `shape` says. A singular kernel has none.
   [[nodiscard]] const std::vector<Limit>& limits(DirectShape shape) const;
 
+  /// As `has_jump`, for one right-hand side, whatever `shape` says.
+  [[nodiscard]] bool jumps(DirectShape shape) const;
+
   /// What serves near r = 0 for that many derivatives, before any matrix. A dipole counts as one.
   [[nodiscard]] const std::optional<Core>& core(int derivatives, Precision precision) const;
 
@@ -58,6 +61,7 @@ class Symbolic {
   mutable std::map<std::pair<int, bool>, std::optional<Core>> cores_;
   mutable std::map<std::tuple<DirectShape, bool, bool>, Program> programs_;
   mutable std::map<DirectShape, std::vector<Limit>> limits_;
+  mutable std::map<DirectShape, bool> jumps_;
 };
 
 }  // namespace farfold::detail

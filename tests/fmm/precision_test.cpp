@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "farfold/formula.hpp"
 #include "fmm/oracle.hpp"
 #include "support/devices.hpp"
 
@@ -102,6 +103,8 @@ TEST_P(Arithmetic, StaysInDoubleWhereFloatLacksTheRange) {
   };
   expect_double(Kernel::laplace(), 1e-9);
   expect_double(Kernel::laplace(), 1e11);
+  expect_double(Kernel::laplace().with_anisotropy({{{1e22, 0, 0}, {0, 1e22, 0}, {0, 0, 1e22}}}),
+                1e-22);
   expect_double(Kernel::multiquadric(1e40), 1);
 }
 
@@ -116,6 +119,55 @@ TEST_P(Arithmetic, KeepsTheDistanceOfClosePairs) {
     solver.set_points(joined({{0.3, 0.4, gap}, {0.3, 0.4, 2 * gap}}, cloud));
     solver.expect_accurate(charges);
   }
+}
+
+// The error would sit at the twins' few neighbours, whose results are like all others.
+TEST_P(Arithmetic, TurnsToDoubleForAFewLargeChargesThatCancel) {
+  Points cloud = make_points(Shape::cube, 6000);
+  cloud[1] = {cloud[0][0] + 1e-9, cloud[0][1], cloud[0][2]};
+  charges = signed_charges(cloud.size());
+  Solver<double> solver(device(), Kernel::gaussian(0.01), coarse);
+  solver.set_points(cloud);
+  EXPECT_TRUE(came_from_floats(solver.apply(Values(cloud.size())).potential));
+  EXPECT_TRUE(came_from_floats(solver.expect_accurate(charges).potential));
+  charges[0] += 1e8;
+  charges[1] -= 1e8;
+  EXPECT_FALSE(came_from_floats(solver.expect_accurate(charges).potential));
+}
+
+TEST_P(Arithmetic, TurnsToDoubleWhereTheKernelJumps) {
+  constexpr double cut = 0.03;
+  const auto in_float = [&](const auto& of_r, bool gradient) {
+    const Kernel kernel =
+        trace_kernel([&](const Formula& x, const Formula& y, const Formula& z) -> Formula {
+          return of_r(sqrt(x * x + y * y + z * z));
+        });
+    Solver<double> solver(device(), kernel, coarse);
+    solver.problem.gradient = gradient;
+    solver.set_points(points);
+    return came_from_floats(solver.expect_accurate(charges).potential);
+  };
+  const auto step = [](const Formula& r) { return where_positive(cut - r, r); };
+  const auto cone = [](const Formula& r) { return max(cut - r, 0); };
+  const auto wendland = [](const Formula& r) {
+    return pow(max(1 - r / cut, 0), 4) * (4 * r / cut + 1);
+  };
+  EXPECT_FALSE(in_float(step, false));
+  EXPECT_TRUE(in_float(cone, false));
+  EXPECT_FALSE(in_float(cone, true));
+  EXPECT_TRUE(in_float(wendland, true));
+}
+
+TEST_P(Arithmetic, PutsFloatsOnTheRightSideOfACutOff) {
+  // Float rounds this distance to 1.
+  const Kernel kernel = trace_kernel([](const Formula& x, const Formula& y, const Formula& z) {
+    return where_positive(x * x + y * y + z * z - 1, 1) - 1;
+  });
+  Solver<float> solver(device(), kernel, coarse);
+  solver.float_points = true;
+  solver.set_points(
+      joined({{0, 0, 0}, {1, 0x1p-14, 0}}, moved(make_points(Shape::cube, 3000), 64, {8, 8, 8})));
+  EXPECT_EQ(solver.apply(ones(3002)).potential[0], -1);
 }
 
 FARFOLD_ON_EACH_DEVICE(Arithmetic);

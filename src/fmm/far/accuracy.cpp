@@ -185,13 +185,13 @@ bool Accuracy::is_within_reach(const Geometry& geometry) {
   return aim_ >= limits_of(in_float_).aim && probe(geometry).error <= 4 * aim_;
 }
 
-bool Accuracy::allows_float(const Geometry& geometry) {
+bool Accuracy::allows_float(const Geometry& geometry, double stretch) {
   constexpr Limits limits = limits_of(true);
   if (options_.tolerance < limits.tolerance || aim_ < limits.aim) return false;
   // A kernel that is flat across a leaf has a gradient that only a check would find to be rounding.
   if (options_.derivatives && !kernel_.traits().homogeneity) return false;
   // From the root's width down to that of close pairs, with up to three derivatives.
-  constexpr double decades = 30;
+  const double decades = 30 - 3 * std::abs(std::log10(stretch));
   const double root = geometry.rules.root.width();
   const double size = std::log10(probe(geometry).size);
   return std::ranges::all_of(

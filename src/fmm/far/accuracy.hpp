@@ -39,8 +39,9 @@ class Accuracy {
   /// Whether the arithmetic and the highest order come close enough to the aim to be worth a try.
   [[nodiscard]] bool is_within_reach(const Geometry& geometry);
   /// Whether arrays in double can be served in float: it has the digits for the tolerance and the
-  /// aim, and ample range for the kernel's values and derivatives.
-  [[nodiscard]] bool allows_float(const Geometry& geometry);
+  /// aim, and ample range for the kernel's values and derivatives. `stretch` is that of its
+  /// anisotropy.
+  [[nodiscard]] bool allows_float(const Geometry& geometry, double stretch);
   /// About how long one core takes to build the operators.
   [[nodiscard]] double setup_seconds(const Geometry& geometry);
 

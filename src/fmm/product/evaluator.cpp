@@ -1,7 +1,9 @@
 #include "fmm/product/evaluator.hpp"
 
+#include <algorithm>
 #include <concepts>
 #include <utility>
+#include <vector>
 
 #include "fmm/product/product.hpp"
 #include "fmm/product/scale_steps.hpp"
@@ -29,7 +31,7 @@ class EvaluatorIn final : public Evaluator {
     near_fields_.reserve(device_, to.points * to.components.count * field_values(1),
                          "the near field");
     if (!in_double) {
-      reserve(largest_, device_, scaled_rhs * FindLargestInput::pieces, "the charges' scales");
+      reserve(sizes_, device_, 2 * scaled_rhs * MeasureInputs::pieces, "the charges' scales");
       reserve(scales_, device_, scaled_rhs, "the charges' scales");
     }
     Buffer<Point> sources = widened(*geometry.sources, stream);
@@ -46,14 +48,20 @@ class EvaluatorIn final : public Evaluator {
     if (!needs_scales(call)) return run_as_given(call, options);
     for (std::int64_t first = 0; first < call.nrhs; first += scaled_rhs) {
       Call part = call.part(first, std::min(call.nrhs - first, scaled_rhs));
-      for_each_row(call.device, part.nrhs * FindLargestInput::pieces,
-                   FindLargestInput{part.sources, call.from().points.size, largest_.data()},
+      for_each_row(call.device, part.nrhs * MeasureInputs::pieces,
+                   MeasureInputs{part.sources, call.from().points.size, sizes_.data()},
                    call.stream);
-      for_each_row(call.device, part.nrhs, ChooseScale{largest_.data(), scales_.data()},
-                   call.stream);
+      for_each_row(call.device, part.nrhs, ChooseScale{sizes_.data(), scales_.data()}, call.stream);
       part.sources.scales = part.fields.scales = scales_.data();
       run_as_given(part, options);
     }
+  }
+
+  [[nodiscard]] double evenness(const Call& call) const override {
+    if (!needs_scales(call)) return 1;
+    std::vector<Scale> scales(std::min(call.nrhs, scaled_rhs));
+    copy_bytes(device_, scales.data(), scales_.data(), scales.size() * sizeof(Scale), call.stream);
+    return std::ranges::min(scales, {}, &Scale::evenness).evenness;
   }
 
   [[nodiscard]] SourceValues gathered(const Call& call) const override {
@@ -123,7 +131,7 @@ class EvaluatorIn final : public Evaluator {
   /// One right-hand side's inputs and near fields, in the trees' orders.
   Scratch<Real> inputs_, near_fields_;
   Buffer<Point> wide_sources_, wide_targets_;
-  Buffer<double> largest_;
+  Buffer<InputSizes> sizes_;
   Buffer<Scale> scales_;
 };
 

@@ -27,6 +27,10 @@ class Evaluator {
   /// The arrays are on the device.
   virtual void run(const Call& call, const FmmApplyOptions& options) = 0;
 
+  /// After a `run` of 1 to 64 right-hand sides: the least `Scale::evenness` of those that it
+  /// rounded to float, or 1. Waits.
+  [[nodiscard]] virtual double evenness(const Call& call) const = 0;
+
   /// After a `run`: its inputs, and if the run left them so, in the tree's order. Those are quicker
   /// to read, and last until the next run.
   [[nodiscard]] virtual SourceValues gathered(const Call& call) const = 0;

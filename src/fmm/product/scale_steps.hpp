@@ -11,49 +11,70 @@
 
 namespace farfold::detail {
 
+/// Of some finite values.
+struct InputSizes {
+  double largest;
+  double roots;  ///< their share of the mean of all fourth roots
+};
+
 /// A row is one piece of a right-hand side's charges and dipoles, which are in double.
-struct FindLargestInput {
+struct MeasureInputs {
   static constexpr int lanes = row_block_threads;
   static constexpr int pieces = 256;
 
   SourceValues inputs;
   std::int64_t points;
-  double* largest;  ///< [right-hand side][piece]: of the finite ones
+  InputSizes* sizes;  ///< [right-hand side][piece][charges, dipoles]
 
   FARFOLD_HOST_DEVICE void operator()(std::int64_t row, int lane, int width) const {
-    double most = 0;
-    const auto search = [&](const ValueArray& array) {
-      if (array.first == nullptr) return;
-      const double* const values = array.as<double>().at(0, 0, static_cast<int>(row / pieces));
-      const std::int64_t size = points * array.item_step;
-      const std::int64_t end = size * (row % pieces + 1) / pieces;
-      for (std::int64_t i = size * (row % pieces) / pieces + lane; i < end; i += width) {
-        const double value = std::fabs(values[i]);
-        if (value > most && value <= DBL_MAX) most = value;
+    for (int kind = 0; kind < 2; ++kind) {
+      const ValueArray& array = kind == 0 ? inputs.charges : inputs.dipoles;
+      InputSizes found{0, 0};
+      if (array.first != nullptr && points != 0) {
+        const double* const values = array.as<double>().at(0, 0, static_cast<int>(row / pieces));
+        const std::int64_t size = points * array.item_step;
+        const std::int64_t end = size * (row % pieces + 1) / pieces;
+        for (std::int64_t i = size * (row % pieces) / pieces + lane; i < end; i += width) {
+          const double value = std::fabs(values[i]);
+          if (!(value <= DBL_MAX)) continue;
+          if (value > found.largest) found.largest = value;
+          found.roots += std::sqrt(std::sqrt(value));
+        }
+        found = {row_maximum(found.largest, width),
+                 row_sum(found.roots, width) / static_cast<double>(size)};
       }
-    };
-    search(inputs.charges);
-    search(inputs.dipoles);
-    most = row_maximum(most, width);
-    if (lane == 0) largest[row] = most;
+      if (lane == 0) sizes[2 * row + kind] = found;
+    }
   }
 };
 
 /// A row is a right-hand side.
 struct ChooseScale {
-  static constexpr int lanes = row_block_threads;
+  static constexpr int lanes = 32;
 
-  const double* largest;
+  const InputSizes* sizes;
   Scale* scales;
 
   FARFOLD_HOST_DEVICE void operator()(std::int64_t row, int lane, int width) const {
     double most = DBL_MIN;
-    for (int piece = lane; piece < FindLargestInput::pieces; piece += width) {
-      most = std::fmax(most, largest[row * FindLargestInput::pieces + piece]);
+    double evenness = 1;
+    for (int kind = 0; kind < 2; ++kind) {
+      double largest = 0;
+      double root = 0;
+      for (int piece = lane; piece < MeasureInputs::pieces; piece += width) {
+        const InputSizes& part = sizes[2 * (row * MeasureInputs::pieces + piece) + kind];
+        largest = std::fmax(largest, part.largest);
+        root += part.roots;
+      }
+      largest = row_maximum(largest);
+      root = row_sum(root);
+      most = std::fmax(most, largest);
+      if (largest > 0) evenness = std::fmin(evenness, root * root * root * root / largest);
     }
     int exponent = 0;
-    std::frexp(row_maximum(most, width), &exponent);
-    if (lane == 0) scales[row] = {std::ldexp(1.0, 1 - exponent), std::ldexp(1.0, exponent - 1)};
+    std::frexp(most, &exponent);
+    if (lane != 0) return;
+    scales[row] = {std::ldexp(1.0, 1 - exponent), std::ldexp(1.0, exponent - 1), evenness};
   }
 };
 
