@@ -433,7 +433,9 @@ FARFOLD_STAGE void write_points(const LocalsToPoints<Real>& job, int order,
       write_field(job.fields, items[lane], component, 0, fields[lane].values);
     }
     if (job.fields.far_sizes.first == nullptr) continue;
-    Real size = 0;
+    Real size = job.fields.rounding * std::fabs(far[0][lane]);
+    FARFOLD_UNROLL_INNERMOST
+    for (int d = 0; d < derivatives; ++d) size *= scale[0][0];
     FARFOLD_UNROLL_INNERMOST
     for (int i = field_values(derivatives - 1); i < values; ++i) size += std::fabs(far[i][lane]);
     *job.fields.far_sizes.at(first + lane, component) = RoughSize(size);

@@ -185,6 +185,9 @@ struct FieldValues {
   /// If given, L2P notes there how large the far part of the highest derivative is. It follows the
   /// tree's order.
   Strided<RoughSize> far_sizes = {};
+  /// It adds the far potential times this, over the leaf's half width for each derivative. In a
+  /// tiny leaf, that part's rounding is the derivatives' error.
+  float rounding = 0;
 
   [[nodiscard]] FARFOLD_HOST_DEVICE int derivatives() const {
     return arrays[2].first != nullptr ? 2 : arrays[1].first != nullptr ? 1 : 0;

@@ -1,6 +1,7 @@
 #include "fmm/refiner.hpp"
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 #include <utility>
 
@@ -197,6 +198,9 @@ bool Refiner::measure(Call call, const FmmApplyOptions& options, std::vector<Fin
   // Pruning depends on the charges, and a power of r does not decay enough.
   const bool prunes = map_ == Map::checked_each_call && !first_guess_.kernel().traits().homogeneity;
   call.fields.far_sizes = check_.far_sizes(device_, call);
+  const double gain = std::pow(order_of(levels()), 2 * call.fields.derivatives());
+  const double rounding = evaluator_->accuracy().in_float() ? float_rounding : DBL_EPSILON;
+  call.fields.rounding = static_cast<float>(gain * rounding / 4 / options_.tolerance);
   evaluator_->run(call, options);
   for (std::int64_t rhs = 0; rhs < call.nrhs; ++rhs) {
     Call one = call.part(rhs);

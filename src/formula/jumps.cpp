@@ -66,6 +66,14 @@ class Spiral {
 
 }  // namespace
 
+bool has_branch(const PairFormula& pair) {
+  return std::ranges::any_of(pair.graph.needed(pair.outputs), [&](Id id) {
+    const Op op = pair.graph[id].op;
+    return !pair.graph[id].uniform &&
+           (op == Op::where_positive || op == Op::min || op == Op::max || op == Op::abs);
+  });
+}
+
 // A minimum, a maximum and an absolute value are continuous, and their derivatives are branches.
 bool has_jump(const PairFormula& pair) {
   const Spiral spiral(pair);

@@ -5,6 +5,8 @@
 #include <cstring>
 
 #include "farfold/operators.hpp"
+#include "formula/jumps.hpp"
+#include "formula/symbolic.hpp"
 #include "physics/evaluate.hpp"
 #include "physics/traits.hpp"
 
@@ -47,6 +49,12 @@ KernelAssembler::KernelAssembler(const Kernel& kernel, int order, double width, 
       gap_index_.push_back(static_cast<int>(place));
     }
   }
+}
+
+// A kink may lie where only the corners of the farthest cells reach.
+bool KernelAssembler::is_smooth() const {
+  const auto& formula = KernelAccess::shape(*kernel_).formula;
+  return formula == nullptr || !has_branch(formula->plain());
 }
 
 Matrix KernelAssembler::sample(const Offset& offset, int slab) const {

@@ -83,7 +83,7 @@ class KernelAssembler final : public Assembler {
   [[nodiscard]] Matrix sample(const Offset& offset, int slab) const override;
   void spread(const Matrix& samples, AnySlab to) const override;
   void sample_orbit(int position, std::span<const Site> sites, double* values) const override;
-  [[nodiscard]] bool is_smooth() const override { return true; }
+  [[nodiscard]] bool is_smooth() const override;
 
  private:
   template <class Real>

@@ -170,6 +170,24 @@ TEST_P(Arithmetic, PutsFloatsOnTheRightSideOfACutOff) {
   EXPECT_EQ(solver.apply(ones(3002)).potential[0], -1);
 }
 
+// Their leaves' locals are constant to float's rounding, and their gradients are ordinary.
+TEST_P(Arithmetic, KeepsTheGradientsOfAFewPointsInTinyLeaves) {
+  const auto expect_right = [&]<class Real>(Real) {
+    for (const std::uint64_t seed : {1, 2, 3}) {
+      const Points tracers = moved(make_points(Shape::cube, 60, seed), 0x1p-22);
+      const Points cloud = moved(make_points(Shape::cube, 8000, seed), 1, {-0.25, -0.25, -0.25});
+      charges.assign(tracers.size(), 0);
+      charges.resize(tracers.size() + cloud.size(), 1);
+      Solver<Real> solver(device(), Kernel::laplace(), coarse);
+      solver.problem.gradient = true;
+      solver.set_points(joined(tracers, cloud));
+      solver.expect_accurate(charges);
+    }
+  };
+  expect_right(0.0F);
+  expect_right(0.0);
+}
+
 FARFOLD_ON_EACH_DEVICE(Arithmetic);
 
 }  // namespace
