@@ -10,6 +10,7 @@
 
 #include "lattice/quadrature.hpp"
 #include "lattice/sums.hpp"
+#include "operators/matrix.hpp"
 #include "operators/parallel.hpp"
 
 namespace farfold::detail {
@@ -54,17 +55,6 @@ struct Term {
   double t;
   double weight;
   std::array<Moments, 3> axes;
-
-  /// Adds one x of the outer product of the given powers to `plane`, which is [y][z].
-  void add(double factor, const std::array<int, 3>& powers, std::size_t x, double* plane) const {
-    factor *= weight * axes[0][powers[0]][x];
-    if (factor == 0) return;
-    const std::vector<double>& along_z = axes[2][powers[2]];
-    for (const double y : axes[1][powers[1]]) {
-      for (std::size_t z = 0; z < along_z.size(); ++z) plane[z] += factor * y * along_z[z];
-      plane += along_z.size();
-    }
-  }
 };
 
 /// What the images add for t < `low`, where their sum is uniform along the periodic axes. Its
@@ -109,29 +99,59 @@ std::vector<Term> make_terms(const LatticeGrid& grid, double low, double kappa) 
     add_panel(std::ldexp(low, octave), std::ldexp(low, octave + 1), nodes);
   }
   std::vector<Term> terms;
+  std::vector<bool> touching_only;
   for (const auto [t, weight] : nodes) {
     const double factor = 2 / std::sqrt(pi) * weight * std::exp(-kappa * kappa / (4 * t * t));
     for (const bool touching : {false, true}) {
       if (t < low && (!touching || kappa != 0)) continue;
-      terms.push_back({t,
-                       touching ? -factor : factor,
-                       {sum_along(grid[0], t, touching), sum_along(grid[1], t, touching),
-                        sum_along(grid[2], t, touching)}});
+      terms.push_back({t, touching ? -factor : factor, {}});
+      touching_only.push_back(touching);
     }
   }
+  parallel_for(static_cast<int>(terms.size()), [&](int i) {
+    for (int axis = 0; axis < 3; ++axis) {
+      terms[i].axes[axis] = sum_along(grid[axis], terms[i].t, touching_only[i]);
+    }
+  });
   return terms;
 }
 
-void add_mean_field(const LatticeGrid& grid, const MeanField& mean, double factor, std::size_t x,
-                    double* plane) {
-  const auto square = [&](int axis, const LatticeAxis::Sample& sample) {
-    return grid[axis].period == 0 ? sample.distance * sample.distance : 0;
-  };
-  for (const auto& y : grid[1].samples) {
-    for (const auto& z : grid[2].samples) {
-      *plane++ += factor * mean(square(0, grid[0].samples[x]) + square(1, y) + square(2, z));
+/// [axis][outer product][sample]: the factors of one entry of the kernel.
+std::array<Matrix, 3> factors_of(const std::vector<Term>& terms, const LatticeGrid& grid,
+                                 int target, int source, bool stokeslet) {
+  const int count = (target == source ? 1 : 0) + (stokeslet ? 1 : 0);
+  std::array<Matrix, 3> factors;
+  for (int axis = 0; axis < 3; ++axis) {
+    Matrix& rows = factors[axis] =
+        Matrix(count * static_cast<int>(terms.size()), static_cast<int>(grid[axis].samples.size()));
+    const int power = (axis == target ? 1 : 0) + (axis == source ? 1 : 0);
+    for (int row = 0; const Term& term : terms) {
+      const auto add = [&](double weight, const std::vector<double>& sums) {
+        add_scaled(axis == 0 ? weight : 1, sums, rows[row++]);
+      };
+      if (target == source) add(term.weight, term.axes[axis][0]);
+      if (stokeslet) add(2 * term.t * term.t * term.weight, term.axes[axis][power]);
     }
   }
+  return factors;
+}
+
+/// [x][y][z], with one sample along each periodic axis, on which it does not depend.
+std::vector<Matrix> tabulate(const MeanField& mean, const LatticeGrid& grid) {
+  const auto count = [&](int axis) {
+    return grid[axis].period == 0 ? static_cast<int>(grid[axis].samples.size()) : 1;
+  };
+  const auto square = [&](int axis, int i) {
+    return grid[axis].period == 0 ? std::pow(grid[axis].samples[i].distance, 2) : 0;
+  };
+  std::vector table(count(0), Matrix(count(1), count(2)));
+  parallel_for(count(0) * count(1), [&](int task) {
+    const int x = task / count(1);
+    const int y = task % count(1);
+    for (int z = 0; z < count(2); ++z)
+      table[x][y][z] = mean(square(0, x) + square(1, y) + square(2, z));
+  });
+  return table;
 }
 
 }  // namespace
@@ -152,27 +172,31 @@ std::vector<double> sum_by_gaussians(LatticeGrid grid, double kappa, bool stokes
   // Below `low`, one panel resolves every Gaussian, or the screening leaves nothing.
   const double low = kappa == 0 ? 0.45 / longest : kappa / (2 * reach + kappa);
   const std::vector<Term> terms = make_terms(grid, low, kappa);
-  const MeanField mean(grid, low);
+  const std::vector<Matrix> mean =
+      kappa == 0 ? tabulate(MeanField(grid, low), grid) : std::vector{Matrix(1, 1)};
 
   const int components = stokeslet ? 3 : 1;
-  const std::size_t planes = grid[0].samples.size();
+  const auto planes = static_cast<int>(grid[0].samples.size());
   const std::size_t plane_size = points_of(grid) / planes;
   std::vector<double> values(components * components * points_of(grid));
-  parallel_for(components * components * static_cast<int>(planes), [&](int task) {
-    const std::size_t x = task % planes;
-    const auto entry = static_cast<int>(task / planes);
-    const bool diagonal = entry / components == entry % components;
-    std::array<int, 3> powers{};
-    ++powers[entry / components];
-    ++powers[entry % components];
-    double* const plane = values.data() + task * plane_size;
-    for (const Term& term : terms) {
-      if (diagonal) term.add(1, {0, 0, 0}, x, plane);
-      if (stokeslet) term.add(2 * term.t * term.t, powers, x, plane);
-    }
-    if (diagonal && kappa == 0) add_mean_field(grid, mean, stokeslet ? 2 : 1, x, plane);
-    for (std::size_t i = 0; i < plane_size; ++i) plane[i] /= unit;
-  });
+  for (int entry = 0; entry < components * components; ++entry) {
+    const auto factors = factors_of(terms, grid, entry / components, entry % components, stokeslet);
+    const double mean_factor = entry / components != entry % components ? 0 : stokeslet ? 2 : 1;
+    parallel_for(planes, [&](int x) {
+      Matrix along_y(factors[1].rows(), factors[1].columns());
+      for (int i = 0; i < along_y.rows(); ++i)
+        add_scaled(factors[0][i][x], factors[1].row(i), along_y[i]);
+      const Matrix sums = product(transposed(along_y), factors[2]);
+      const Matrix& own = mean[x % mean.size()];
+      double* value = &values[(entry * planes + x) * plane_size];
+      for (int y = 0; y < sums.rows(); ++y) {
+        const double* const line = own[y % own.rows()];
+        for (int z = 0; z < sums.columns(); ++z) {
+          *value++ = (sums[y][z] + mean_factor * line[own.columns() == 1 ? 0 : z]) / unit;
+        }
+      }
+    });
+  }
   return values;
 }
 

@@ -9,6 +9,7 @@
 #include "m2l/dense/gemv_batched.hpp"
 #include "m2l/dense/reference.hpp"
 #include "m2l/lattice_pass.hpp"
+#include "operators/parallel.hpp"
 #if FARFOLD_WITH_CUDA
 #include "m2l/dense/staged_reference.hpp"
 #endif
@@ -147,6 +148,23 @@ std::pair<const double*, double> EngineCache<Real>::sketch(int level, Sense sens
                                                   "the sketch of the operators", stream);
   }
   return {copy->data(), factor};
+}
+
+// One level has too little work at a time for many threads.
+template <class Real>
+void EngineCache<Real>::prepare(std::span<const LevelReport> levels, Sense sense) const {
+  constexpr int least_threads = 8;
+  constexpr std::size_t most_levels = 6;  // at once, each with its temporary arrays
+  if (!engines_.empty() || !compresses(sense) || OperatorsAccess::has_one_set(operators_) ||
+      omp_get_max_threads() < least_threads) {
+    return;
+  }
+  const auto tasks = static_cast<int>(std::min(levels.size(), most_levels));
+  parallel_for(tasks, [&](int task) {
+    for (std::size_t i = task; i < levels.size(); i += tasks) {
+      OperatorsAccess::level(operators_, levels[i].level, refinement(sense).guard_bits);
+    }
+  });
 }
 
 template <class Real>

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <span>
 #include <tuple>
 #include <utility>
 
@@ -68,6 +69,9 @@ class EngineCache {
 
   /// A level's `Sketch` on the device, which is current, and its factor. Uploads it on first use.
   std::pair<const double*, double> sketch(int level, Sense sense, Stream stream);
+
+  /// Before the first engine, builds the compressed operators of several levels side by side.
+  void prepare(std::span<const LevelReport> levels, Sense sense) const;
 
   /// Makes the engine on first use. `method` is not `automatic`, and the device is current.
   LevelEngine<Real> get(int level, Method method, Sense sense, Stream stream);

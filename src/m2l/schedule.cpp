@@ -188,6 +188,7 @@ Schedule<Real> make_schedule(const Interactions& interactions, EngineCache<Real>
   auto lattice =
       lists.has_lattice_pairs() ? engines.bind_lattice(interactions, sense, stream) : nullptr;
 
+  engines.prepare(reports, sense);
   LevelEngines<Real> levels{};
   for (LevelReport& report : reports) {
     const bool shared = OperatorsAccess::has_one_set(engines.operators());

@@ -7,6 +7,8 @@
 #include "farfold/operators.hpp"
 #include "formula/jumps.hpp"
 #include "formula/symbolic.hpp"
+#include "operators/offsets.hpp"
+#include "operators/parallel.hpp"
 #include "physics/evaluate.hpp"
 #include "physics/traits.hpp"
 
@@ -75,10 +77,55 @@ Matrix KernelAssembler::sample(const Offset& offset, int slab) const {
   return samples;
 }
 
+void KernelAssembler::tabulate(bool mirrors_apply) {
+  constexpr int most_order = 5;
+  constexpr int most_entries = 4;
+  const int entries = source().components * target().components;
+  if (order() > most_order || entries > most_entries) return;
+  const std::vector<OffsetClass> offsets = offset_classes(mirrors_apply);
+  table_.resize(offset_count);
+  parallel_for(static_cast<int>(offsets.size()), [&](int index) {
+    const Offset d = offsets[index].offset;
+    Matrix r(3, static_cast<int>(gaps_.size() * gaps_.size() * gaps_.size()));
+    for (int i = 0; const double x : gaps_) {
+      for (const double y : gaps_) {
+        for (const double z : gaps_) {
+          r[0][i] = (x - d.x) * width_;
+          r[1][i] = (y - d.y) * width_;
+          r[2][i++] = (z - d.z) * width_;
+        }
+      }
+    }
+    Matrix& values = table_[offset_index(d)] = Matrix(entries, r.columns());
+    KernelAccess::evaluate(*kernel_, r[0], r[1], r[2], r.columns(), values[0]);
+  });
+}
+
+void KernelAssembler::look_up(const std::array<int, 3>& node, std::span<const Site> sites,
+                              double* values) const {
+  const auto gaps = static_cast<int>(gaps_.size());
+  const int p = order();
+  for (std::size_t i = 0; i < sites.size(); ++i) {
+    const MatrixView table = table_[offset_index(sites[i].offset)];
+    const auto along = [&](int axis) {
+      const int* const row = &gap_index_[std::size_t{1} * sites[i].node[axis] * p];
+      return std::array{row[node[axis]], row[p - 1 - node[axis]]};
+    };
+    const auto [x, y, z] = std::array{along(0), along(1), along(2)};
+    for (int entry = 0; entry < table.rows; ++entry) {
+      for (int image = 0; image < 8; ++image) {
+        values[(image * table.rows + entry) * sites.size() + i] =
+            table[entry][(x[image >> 2] * gaps + y[image >> 1 & 1]) * gaps + z[image & 1]];
+      }
+    }
+  }
+}
+
 void KernelAssembler::sample_orbit(int position, std::span<const Site> sites,
                                    double* values) const {
   const auto count = static_cast<int>(sites.size());
   const std::array node = target().digits_at(target().mirror_images(position)[0]);
+  if (!table_.empty()) return look_up(node, sites, values);
   Matrix r(6, count);  // [axis][mirrored]
   for (int row = 0; row < 6; ++row) {
     const int axis = row / 2;

@@ -85,7 +85,13 @@ class KernelAssembler final : public Assembler {
   void sample_orbit(int position, std::span<const Site> sites, double* values) const override;
   [[nodiscard]] bool is_smooth() const override;
 
+  /// At the lowest orders, the orbits that compression asks for repeat the same few gaps many
+  /// times. There this evaluates them once, for the offsets without a negative component if
+  /// `mirrors_apply`.
+  void tabulate(bool mirrors_apply);
+
  private:
+  void look_up(const std::array<int, 3>& node, std::span<const Site> sites, double* values) const;
   template <class Real>
   void spread_as(const Matrix& samples, Slab<Real> to) const;
   template <class Real>
@@ -97,6 +103,8 @@ class KernelAssembler final : public Assembler {
   std::vector<double> gaps_;
   /// [source node][target node] along an axis: the place in `gaps_`.
   std::vector<int> gap_index_;
+  /// Empty, or [offset][entry][x gap][y gap][z gap].
+  std::vector<Matrix> table_;
 };
 
 /// The power of two that brings `peak` into [1, 2), or 0 if `peak` has underflowed.

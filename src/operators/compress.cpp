@@ -41,10 +41,11 @@ std::optional<Skeletons> find_skeletons(const CompressionJob& job,
   return Skeletons{std::move(sources), std::move(targets)};
 }
 
-/// The modes are sought inside the skeletons, which must leave room to choose and to round up.
-SkeletonAim aim_of(const CompressionJob& job, double budget) {
+/// The modes are sought inside the first skeletons, which must leave room to choose and to round
+/// up.
+SkeletonAim aim_of(const CompressionJob& job, double budget, bool holds_modes) {
   if (job.rank) return {.spare_vectors = *job.rank + *job.rank / 2 + mode_multiple};
-  return {skeleton_share * budget, mode_multiple, budget / 2};
+  return {skeleton_share * budget, holds_modes ? mode_multiple : 0, budget / 2};
 }
 
 /// [mode][component]: the mean multipole of a unit charge.
@@ -154,6 +155,45 @@ std::vector<OffsetClass> offset_group(bool mirrors_apply, bool nearest, bool one
   return group;
 }
 
+struct Projected {
+  Skeletons skeletons;  ///< for all offsets
+  std::vector<Projection> projections;
+  std::vector<Rotation> rotations;
+  /// The relative error that is worth resolving, and that which the projections have.
+  double resolution, residual;
+};
+
+/// None if the kernel vanishes. The nearest offsets use the skeletons of all. Fields from afar are
+/// smoother, and take skeletons of their own with fewer nodes.
+std::optional<Projected> project(const CompressionJob& job, double budget) {
+  constexpr double least_slack = 1e-14;
+  const double aimed = job.rank ? 0 : skeleton_share * budget;
+  const bool mirrors = job.mirrors_apply;
+  std::array<std::optional<Skeletons>, 2> skeletons;
+  std::vector<Rotation> rotations;
+  parallel_for(mirrors ? 3 : 2, [&](int task) {
+    if (task == 2) {
+      rotations = find_rotations(job.operators, std::max(aimed / 10, least_slack));
+      return;
+    }
+    const auto offsets = task == 0 ? offset_classes(mirrors) : offset_group(mirrors, false, false);
+    skeletons[task] = find_skeletons(job, offsets, aim_of(job, budget, task == 0));
+  });
+  if (!skeletons[0]) return std::nullopt;
+  const Skeletons& all = skeletons[0].value();
+  std::vector<Projection> projections(skeletons[1] ? 2 : 1);
+  std::array<double, 2> residuals{};
+  parallel_for(static_cast<int>(projections.size()), [&](int i) {
+    const auto& [sources, targets] = skeletons[i].value();
+    projections[i] = Projection(job.operators, offset_group(mirrors, i == 0, !rotations.empty()),
+                                job.multipoles, sources, targets, all[1].unit, mirrors);
+    residuals[i] = std::hypot(sources.residual, targets.residual);
+  });
+  return Projected{all, std::move(projections), std::move(rotations),
+                   std::max({aimed, all[0].resolution, all[1].resolution}),
+                   std::ranges::max(residuals)};
+}
+
 /// The rank that is asked for, or else the least that meets the budget, up to `most`.
 int choose_rank(const CompressionJob& job, std::span<const double> errors, double budget,
                 int most) {
@@ -176,28 +216,10 @@ LevelOperators compress(const CompressionJob& job) {
 
   set.truncation = {0};
   if (job.tolerance >= 1) return {result, 1};
-  const auto skeletons =
-      find_skeletons(job, offset_classes(set.has_parity), aim_of(job, set.error_budget));
-  if (!skeletons) return {result, 1};
-  const auto& [sources, targets] = *skeletons;
-  // Spare vectors may have taken the skeletons much further than the rest needs to go.
-  const double resolution = std::max({sources.resolution, targets.resolution,
-                                      job.rank ? 0 : skeleton_share * set.error_budget / 2});
-  double residual = std::hypot(sources.residual, targets.residual);
-  const std::vector<Rotation> rotations =
-      set.has_parity ? find_rotations(job.operators, resolution / 10) : std::vector<Rotation>();
-
-  std::vector<Projection> projections;
-  const auto project = [&](bool nearest, const Skeletons& own) {
-    projections.emplace_back(job.operators,
-                             offset_group(set.has_parity, nearest, !rotations.empty()),
-                             job.multipoles, own[0], own[1], targets.unit, set.has_parity);
-    residual = std::max(residual, std::hypot(own[0].residual, own[1].residual));
-  };
-  project(true, *skeletons);
-  // Fields from afar are smoother, and take a skeleton of their own with fewer nodes.
-  const auto far = find_skeletons(job, offset_group(set.has_parity, false, false), {resolution});
-  if (far) project(false, *far);
+  const auto projected = project(job, set.error_budget);
+  if (!projected) return {result, 1};
+  const auto& [skeletons, projections, rotations, resolution, residual] = *projected;
+  const auto& [sources, targets] = skeletons;
   const Modes modes(projections, rotations, job.operators.target().interleaved, resolution);
 
   Truncation truncation(modes, mean_modes(job, sources, projections[0], modes), residual);
@@ -211,7 +233,7 @@ LevelOperators compress(const CompressionJob& job) {
 
   // Whitening made the source modes about sqrt(nodes) long.
   const double basis_unit = unit_of(std::sqrt(set.source.space.nodes()));
-  store_bases(*skeletons, projections[0], modes, basis_unit, set);
+  store_bases(skeletons, projections[0], modes, basis_unit, set);
   return {result, targets.unit * basis_unit / set.stored_scale};
 }
 

@@ -130,12 +130,21 @@ struct Operators::State {
     const detail::KernelShape& shape = detail::KernelAccess::shape(kernel);
     const bool sides_alike = !table && (shape.entries() == 1 || shape.is_reciprocal);
     const detail::OperatorTuning tuned = tuning.value_or(detail::OperatorTuning{});
+    if (tuned.tolerance) tolerance = tuned.tolerance(cell_width);
+    const bool mirrors_apply = detail::odd_axes(kernel.traits()).has_value();
+    const auto make = [&](bool transposed) -> std::unique_ptr<detail::Assembler> {
+      if (table) return table->assembler(transposed);
+      auto made =
+          std::make_unique<detail::KernelAssembler>(kernel, options.order, cell_width, transposed);
+      if (tolerance < 1) made->tabulate(mirrors_apply);
+      return made;
+    };
     return detail::compress(
-        {.operators = *assembler(cell_width),
-         .transposed = sides_alike ? nullptr : assembler(cell_width, true).get(),
+        {.operators = *make(false),
+         .transposed = sides_alike ? nullptr : make(true).get(),
          .multipoles = table ? ChargeModel::white(options.order) : ChargeModel(options.order),
-         .mirrors_apply = detail::odd_axes(kernel.traits()).has_value(),
-         .tolerance = tuned.tolerance ? tuned.tolerance(cell_width) : tolerance,
+         .mirrors_apply = mirrors_apply,
+         .tolerance = tolerance,
          .rank = tuned.rank,
          .planar = tuned.planar});
   }

@@ -24,6 +24,9 @@ struct Frame {
 /// square is its share of the locals' mean square.
 class Projection {
  public:
+  Projection() = default;
+  Projection(Projection&&) = default;
+  Projection& operator=(Projection&&) = default;
   Projection(const Assembler& assembler, std::vector<OffsetClass> offset_classes,
              const ChargeModel& charges, const Skeleton& sources, const Skeleton& targets,
              double unit, bool mirrors_apply);
@@ -49,7 +52,7 @@ class Projection {
   /// As `piece`, but always between two classes.
   [[nodiscard]] MatrixView part(int offset, int target_class, int source_class) const;
 
-  int blocks_;
+  int blocks_ = 0;
   /// [sources or targets][class]: its first vector among those of all classes.
   std::array<std::array<int, 9>, 2> starts_{};
   LargeArray<double> values_;

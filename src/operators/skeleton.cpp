@@ -22,7 +22,7 @@ constexpr double trial_excess = 3;
 /// A trial with more of the energy shows a kernel too steep for so few samples.
 constexpr double largest_trial = 0.25;
 /// For fewer values, a step is too short to share among threads.
-constexpr std::size_t least_shared_values = 1 << 15;
+constexpr std::size_t least_shared_values = 1 << 17;
 
 /// Gram-Schmidt on the rows of one class of the sums. A complex row has its real parts, and then
 /// its imaginary ones, and gives the two vectors v and iv.
@@ -114,6 +114,7 @@ class Elimination {
 /// Each step opens the position of the largest row that is left. All classes prefer the open
 /// positions, since the kernel must be evaluated on whole orbits.
 void grow(Skeleton& skeleton, const Fields& fields, const Space& space, SkeletonAim aim) {
+  const ProgressPart as_one_loop;
   std::array<std::optional<Elimination>, 8> made;
   parallel_for(8, [&](int c) { made[c].emplace(fields, skeleton.classes, c, space.interleaved); });
   std::vector<Elimination> classes;

@@ -13,6 +13,7 @@
 #include "operators/waves.hpp"
 #include "physics/evaluate.hpp"
 #include "physics/traced.hpp"
+#include "physics/traits.hpp"
 
 namespace farfold::detail {
 namespace {
@@ -204,7 +205,9 @@ bool Accuracy::allows_float(const Geometry& geometry, double stretch) {
 }
 
 double Accuracy::setup_seconds(const Geometry& geometry) {
-  return 2.2e-7 * std::pow(order(geometry), 6) * KernelAccess::shape(kernel_).entries() *
+  // Without mirrors there are more operators, and their modes are not split into classes.
+  const double seconds = odd_axes(kernel_.traits()) ? 7e-6 : 1.1e-4;
+  return seconds * std::pow(order(geometry), 4.5) * KernelAccess::shape(kernel_).entries() *
          static_cast<double>(widths_of(kernel_, geometry).size());
 }
 

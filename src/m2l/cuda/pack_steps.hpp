@@ -9,6 +9,7 @@
 
 #include "cuda/modes.hpp"
 #include "folding.hpp"
+#include "m2l/for_each_row.hpp"
 #include "operators/images.hpp"
 
 namespace farfold::detail::gpu {
@@ -116,19 +117,20 @@ struct ColumnBound {
 
 /// A row is [matrix][target mode].
 struct BoundColumns {
-  static constexpr int lanes = 1;
+  static constexpr int lanes = 32;
   Matrices matrices;
   ColumnBound* bounds;
 
-  FARFOLD_HOST_DEVICE void operator()(std::int64_t row, int /*lane*/, int /*lanes*/) const {
+  FARFOLD_HOST_DEVICE void operator()(std::int64_t row, int lane, int width) const {
     const auto matrix = static_cast<int>(row / matrices.rank);
     const auto target = static_cast<int>(row % matrices.rank);
     ColumnBound bound;
-    for (int source = 0; source < matrices.rank; ++source) {
+    for (int source = lane; source < matrices.rank; source += width) {
       const double size = std::fabs(matrices(matrix, source, target));
       bound = {std::fmax(bound.entry, size), bound.sum + size};
     }
-    bounds[row] = bound;
+    bound = {row_maximum(bound.entry), row_sum(bound.sum)};
+    if (lane == 0) bounds[row] = bound;
   }
 };
 
