@@ -22,7 +22,7 @@ struct Tree {
 
 /// A good `expected_bytes` for the workspace.
 constexpr std::size_t octree_workspace_bytes(std::int64_t points) {
-  return static_cast<std::size_t>(22 * points);
+  return static_cast<std::size_t>(23 * points);
 }
 
 // `bound_points` refuses coordinates that are not finite, and returns the box around the points.

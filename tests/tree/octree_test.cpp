@@ -236,6 +236,20 @@ TEST_P(Octrees, OrderPointsByTheirKeysAndThenAsGiven) {
   }
 }
 
+TEST(ManyPoints, HaveTheOrderOfTheCpuOn_cuda_) {
+  FARFOLD_NEED_GPU();
+  // A cluster that a sample misses, one that it finds, and sizes around the longest run to compare.
+  for (const int clustered : {0, 256, 257, 700, 100'000}) {
+    Points points = cloud(2'100'000, 1);
+    const Points cluster = cloud(clustered, 2, 1, 2e-6, 0.3);
+    for (int i = 0; i < clustered; ++i) points[std::size_t{7} * i] = cluster[i];
+    const Octree tree(copy_to(Device::cuda(), points));
+    EXPECT_TRUE(std::ranges::equal(copy_from(tree.device(), tree.point_order()),
+                                   Octree(points).point_order()))
+        << clustered;
+  }
+}
+
 TEST(RootCubes, LocateCoarselyAsTheyDoExactlyAtTheFacesOfCells) {
   Random random(1);
   for (const double low : {-0.9, -1e-3, 0.7, -3.1e5}) {

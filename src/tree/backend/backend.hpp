@@ -13,6 +13,7 @@
 //   item join_bits(bits)                         all the bits of an item with 32 parts, of which
 //   part k
 //                                           may set bit k. Every call of the item must make it.
+//   fill_together(to, count, value)         sets `count` values. 32 calls in a row must make it.
 //   atomic_min, atomic_or, atomic_claim, raise_flag, count_ones, leading_zeros
 
 #include <array>
@@ -132,21 +133,24 @@ Sums scan(Workspace& workspace, std::int64_t count, Body body, Report report = {
   return sums;
 }
 
-/// Sorts keys, and fills `order` with the places that they had. Equal keys keep their order.
+/// Sorts keys of 63 bits, and fills `order` with the places that they had. Equal keys keep their
+/// order.
 void sort_keys(Workspace& workspace, std::uint64_t* keys, std::int32_t* order, std::int64_t count);
 
 /// Likewise sorts items by the words `first_word` to `last_word` of their keys, where
 /// `key(item, word)` gives one. Fills `order` with the items, and `keys` with their last words.
-template <class Key>
+/// Any other `loops` run beside its first, and perhaps again.
+template <class Key, class... Bodies>
 void sort_by_words(Workspace& workspace, std::int64_t count, Key key, int first_word, int last_word,
-                   std::uint64_t* keys, std::int32_t* order) {
+                   std::uint64_t* keys, std::int32_t* order, const Loop<Bodies>&... loops) {
   const Workspace::Frame frame(workspace);
   auto* const earlier = workspace.take<std::int32_t>(first_word < last_word ? count : 0, "sorting");
   for (int word = first_word; word <= last_word; ++word) {
-    for_each(workspace, count, [=] FARFOLD_WORKER(std::int64_t i) {
+    const auto write_key = [=] FARFOLD_WORKER(std::int64_t i) {
       keys[i] =
           key(word == first_word ? static_cast<std::int32_t>(i) : earlier[i] = order[i], word);
-    });
+    };
+    for_each(workspace, Loop{count, write_key}, loops...);
     sort_keys(workspace, keys, order, count);
     for_each(workspace, word == first_word ? 0 : count,
              [=] FARFOLD_WORKER(std::int64_t i) { order[i] = earlier[order[i]]; });

@@ -14,6 +14,7 @@ inline constexpr std::int64_t parallel_count = 1 << 14;
 
 template <class Body>
 void run_loop(std::int64_t count, Body body) {
+  if (count == 0) return;
 #pragma omp parallel for schedule(static) firstprivate(body) if (count >= parallel_count)
   for (std::int64_t i = 0; i < count; ++i) body(i);
 }
@@ -73,6 +74,10 @@ inline Task task_of(std::int64_t call, int parts) {
 }
 
 inline std::uint32_t join_bits(std::uint32_t bits) { return bits; }
+
+inline void fill_together(std::int32_t* to, int count, std::int32_t value) {
+  std::fill_n(to, count, value);
+}
 
 /// Returns the value as it was. It's quickest where that has all bits set.
 inline std::uint64_t atomic_min(std::uint64_t& place, std::uint64_t value) {

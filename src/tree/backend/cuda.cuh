@@ -164,8 +164,10 @@ __global__ void __launch_bounds__(block_threads)
   const unsigned share = ceil_div(gridDim.x, block_threads);
   const unsigned end = min((threadIdx.x + 1) * share, gridDim.x);
   total = {};
+#pragma unroll 1
   for (unsigned tile = threadIdx.x * share; tile < end; ++tile) add(total, sums.tiles[tile]);
   total = sums_before(total);
+#pragma unroll 1
   for (unsigned tile = threadIdx.x * share; tile < end; ++tile) {
     const auto own = sums.tiles[tile];
     sums.tiles[tile] = total;
@@ -229,6 +231,20 @@ __device__ inline Task task_of(std::int64_t call, int parts) {
 
 __device__ inline std::uint32_t join_bits(std::uint32_t bits) {
   return __ballot_sync(all_lanes, bits != 0);
+}
+
+/// The warp takes its lanes' arrays in turn, since it's slow to write a few bytes to many places.
+__device__ inline void fill_together(std::int32_t* to, int count, std::int32_t value) {
+#pragma unroll 4
+  for (int lane = 0; lane < 32; ++lane) {
+    auto* const its = reinterpret_cast<std::int32_t*>(
+        __shfl_sync(all_lanes, reinterpret_cast<std::uintptr_t>(to), lane));
+    const int its_count = __shfl_sync(all_lanes, count, lane);
+    const std::int32_t its_value = __shfl_sync(all_lanes, value, lane);
+#pragma unroll 1
+    for (int i = threadIdx.x % 32; i < its_count; i += 32) its[i] = its_value;
+  }
+  __syncwarp();
 }
 
 __device__ inline std::uint64_t atomic_min(std::uint64_t& place, std::uint64_t value) {

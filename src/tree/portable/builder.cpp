@@ -15,6 +15,8 @@ namespace {
 
 /// Fewer targets cost the near field as much as these.
 constexpr int least_targets = 4;
+/// The words of bits that `Ranks` counts together. A level has whole blocks.
+constexpr int block_words = 8;
 
 struct PointKey {
   PointArray points;
@@ -58,7 +60,7 @@ FARFOLD_WORKER void split(const Splits& splits, int level, std::int64_t first_po
 /// Splits the task's share of the 27 cells around `cell`, where they hold more than `limit` points.
 FARFOLD_WORKER void split_around(const Splits& splits, const Periodicity& periodicity,
                                  const Cell& cell, const Task& task, std::int64_t limit) {
-  for (int neighbour = task.first; neighbour < task.end; ++neighbour) {
+  for (int neighbour = task.first; neighbour < task.end && neighbour < 27; ++neighbour) {
     const Cell other = periodicity.beside(cell, neighbour_step(neighbour));
     if ((other.x | other.y | other.z) >> other.level != 0) continue;
     const auto [first, exceeds] =
@@ -96,15 +98,14 @@ FARFOLD_WORKER Flag flag_at(const Curve& curve, const PointKey& key, const std::
 
 /// A cell of more than `heavy` points holds a place that is a multiple of that number. The first
 /// such place serves it.
-FARFOLD_WORKER void split_beside_heavy_cells(const Splits& splits, std::int64_t call,
+FARFOLD_WORKER void split_beside_heavy_cells(const Splits& splits, const Task& task,
                                              std::int64_t heavy, int least_level,
                                              const Periodicity& periodicity) {
-  const Task task = task_of(call, 27);
   if (task.first == task.end) return;
   const Curve& curve = splits.curve;
   const std::int64_t place = task.item * heavy;
   const int first = place == 0 ? 1 : curve.common_level(place - heavy, place) + 1;
-  for (int level = first > least_level ? first : least_level; level < splits.depth; ++level) {
+  for (int level = std::max(first, least_level); level < splits.depth; ++level) {
     if (curve.last_above(heavy, curve.cell_begin(place, level, heavy)) < level) return;
     split_around(splits, periodicity, curve.cell(place, level), task, 0);
   }
@@ -134,20 +135,26 @@ void split_beside_sources(Workspace& workspace, Splits splits, SourceTree source
   });
 }
 
-/// One attempt at the splits of a curve. Returns the flags.
+FARFOLD_WORKER int count_ones_in(const std::uint32_t* block, int words) {
+  int ones = 0;
+  for (int word = 0; word < block_words; ++word) ones += word < words ? count_ones(block[word]) : 0;
+  return ones;
+}
+
+struct ClearWords {
+  std::uint32_t* words;
+
+  FARFOLD_WORKER void operator()(std::int64_t word) const { words[word] = 0; }
+};
+
+/// One attempt at the splits of a curve, whose bits and flags are clear. Returns the flags.
 std::array<bool, flag_count> split_cells(Workspace& workspace, PointKey key, const TreeRules& rules,
                                          const SourceTree* sources, const std::int32_t* order,
                                          Splits& result) {
   const NvtxRange range("tree: split");
-  Splits splits = {};
-  splits.curve = result.curve;
+  Splits splits = result;
   const std::int64_t size = splits.curve.size;
-  const int reach = std::min(rules.deepest_level, levels_per_word * splits.curve.words);
-  splits.depth = std::max(sources != nullptr ? sources->depth : reach, rules.least_level);
-  splits.row = ceil_div(size, 32);
   const std::int64_t words = splits.depth * splits.row;
-  splits.bits = workspace.take_filled<std::uint32_t>(words + flag_count, 0, "splitting cells");
-
   // Separate targets are not split for their number, but are sparse where no cell has more.
   const std::int64_t few =
       std::min(size, sources == nullptr ? rules.leaf_size
@@ -156,33 +163,34 @@ std::array<bool, flag_count> split_cells(Workspace& workspace, PointKey key, con
   const std::int64_t heavy = sources == nullptr ? rules.heavy_leaves * few : 0;
   const int least_level = rules.least_level;
   const Periodicity periodicity = rules.periodicity;
-  for_each(workspace,
-           Loop{heavy == 0 ? 0 : 27 * ceil_div(size, heavy),
-                [=] FARFOLD_WORKER(std::int64_t call) {
-                  split_beside_heavy_cells(splits, call, heavy, least_level, periodicity);
-                }},
-           Loop{size, [=] FARFOLD_WORKER(std::int64_t place) {
-                  split_large_cells(splits, place, leaf_size, least_level);
-                  const Flag flag = flag_at(splits.curve, key, order, place, few);
-                  if (flag != flag_count) raise_flag(splits.bits[words + flag]);
-                }});
+  const std::int64_t places = heavy == 0 ? 0 : ceil_div(size, heavy);
+  const auto beside_heavy_cells = [=] FARFOLD_WORKER(std::int64_t call) {
+    split_beside_heavy_cells(splits, task_of(call, 32), heavy, least_level, periodicity);
+  };
+  const auto at_points = [=] FARFOLD_WORKER(std::int64_t place) {
+    if (splits.curve.is_plain(place, leaf_size, least_level)) return;
+    split_large_cells(splits, place, leaf_size, least_level);
+    const Flag flag = flag_at(splits.curve, key, order, place, few);
+    if (flag != flag_count) raise_flag(splits.bits[words + flag]);
+  };
+  for_each(workspace, Loop{32 * places, beside_heavy_cells}, Loop{size, at_points});
   if (sources != nullptr) split_beside_sources(workspace, splits, *sources, rules, few);
 
   auto* const found = workspace.take_result<Counts<flag_count + max_level + 1>>();
   splits.ranks = scan<Ranks>(
-      workspace, words,
-      [=] FARFOLD_WORKER(std::int64_t word) {
-        return Ranks::Values{count_ones(splits.bits[word])};
+      workspace, words / block_words,
+      [=] FARFOLD_WORKER(std::int64_t block) {
+        return Ranks::Values{count_ones_in(splits.bits + block * block_words, block_words)};
       },
       [=] FARFOLD_WORKER(const Ranks& ranks, int entry) -> std::int64_t {
         if (entry < flag_count) return splits.bits[words + entry];
-        return 1 + ranks.wide_before(std::min(entry - flag_count, splits.depth) * splits.row);
+        return 1 + ranks.wide_before(std::min(entry - flag_count, splits.depth) * splits.row /
+                                     block_words);
       },
       found);
   workspace.wait();
   require_few_cells(found->back(), rules);
   std::copy(found->begin() + flag_count, found->end(), splits.level_begin.begin() + 1);
-  while (splits.depth > 0 && splits.level_begin[splits.depth] == found->back()) --splits.depth;
   result = splits;
   return {(*found)[crowded] != 0, (*found)[has_heaps] != 0};
 }
@@ -192,7 +200,9 @@ FARFOLD_WORKER std::int32_t family_of(const Splits& splits, int level, std::int6
   if (level == splits.depth) return -1;
   const std::int64_t word = level * splits.row + first_point / 32;
   const std::uint32_t until = splits.bits[word] << (31 - first_point % 32);
-  const std::int32_t family = splits.ranks.before(word) + count_ones(until);
+  const std::int32_t family = splits.ranks.before(word / block_words) + count_ones(until) +
+                              count_ones_in(splits.bits + word / block_words * block_words,
+                                            static_cast<int>(word % block_words));
   return until >> 31 == 0 ? -1 : family;
 }
 
@@ -213,27 +223,31 @@ Splits choose_splits(Workspace& workspace, PointArray points, const TreeRules& r
   // Most trees end within the 21 levels of one word.
   for (int words = sources != nullptr && sources->depth > levels_per_word ? key_words : 1;;
        words = key_words) {
-    Workspace::Frame sorted(workspace);
+    Workspace::Frame attempt(workspace);
+    const int reach = std::min(rules.deepest_level, levels_per_word * words);
+    splits.depth = std::max(sources != nullptr ? sources->depth : reach, rules.least_level);
+    splits.row = round_up(ceil_div(points.size, 32), block_words);
+    const std::int64_t bit_words = splits.depth * splits.row + flag_count;
     auto* const keys = workspace.take<std::uint64_t>(words * points.size, "the keys of the points");
+    splits.bits = workspace.take<std::uint32_t>(bit_words, "splitting cells");
+    const Loop clear{bit_words, ClearWords{splits.bits}};
     {
       const NvtxRange range("tree: sort");
-      sort_by_words(workspace, points.size, key, key_words - words, key_words - 1, keys, order);
+      sort_by_words(workspace, points.size, key, key_words - words, key_words - 1, keys, order,
+                    clear);
       splits.curve = trace_curve(workspace, key, order, points.size, 1, words, keys);
     }
-    {
-      Workspace::Frame attempt(workspace);
-      const auto flags = split_cells(workspace, key, rules, sources, order, splits);
-      if (flags[crowded] && rules.deepest_level > levels_per_word * words) continue;
-      if (!flags[has_heaps] || heaps == nullptr) {
-        attempt.keep();
-        sorted.keep();
-        return splits;
-      }
+    const auto flags = split_cells(workspace, key, rules, sources, order, splits);
+    if (flags[crowded] && rules.deepest_level > levels_per_word * words) continue;
+    if (flags[has_heaps] && heaps != nullptr) {
+      *heaps = find_heaps(workspace, splits.curve, points, order);
+      splits.curve = trace_curve(workspace, key, order, heaps->copies.begin, 0, words, keys);
+      for_each(workspace, clear);
+      split_cells(workspace, key, rules, sources, order, splits);
     }
-    *heaps = find_heaps(workspace, splits.curve, points, order);
-    splits.curve = trace_curve(workspace, key, order, heaps->copies.begin, 0, words, keys);
-    split_cells(workspace, key, rules, sources, order, splits);
-    sorted.keep();
+    const LevelBegin& level_begin = splits.level_begin;
+    while (splits.depth > 0 && level_begin[splits.depth] == level_begin.back()) --splits.depth;
+    attempt.keep();
     return splits;
   }
 }
@@ -241,19 +255,22 @@ Splits choose_splits(Workspace& workspace, PointArray points, const TreeRules& r
 void write_families(Workspace& workspace, const Splits& splits, Parent* parents, Branch* branches,
                     const Gathering& gathering) {
   const NvtxRange range("tree: families");
-  const std::int64_t words = splits.depth * splits.row;
-  for_each(workspace, words + 1, [=] FARFOLD_WORKER(std::int64_t word) {
-    if (word == words) {
+  const std::int64_t blocks = splits.depth * splits.row / block_words;
+  for_each(workspace, blocks + 1, [=] FARFOLD_WORKER(std::int64_t block) {
+    if (block == blocks) {
       parents[0] = {};
       branches[0] = {{}, {}, -1};
       return;
     }
-    std::uint32_t bits = splits.bits[word];
-    for (std::int32_t family = bits == 0 ? 0 : splits.ranks.before(word + 1); bits != 0; --family) {
-      const int last = 63 - leading_zeros(bits);
-      bits ^= 1U << last;
-      const auto level = static_cast<int>(word / splits.row);
-      const std::int64_t first = word % splits.row * 32 + last;
+    std::int32_t family = 1 + splits.ranks.before(block);
+    const std::int32_t end = 1 + splits.ranks.before(block + 1);
+    if (family == end) return;
+    const auto level = static_cast<int>(block * block_words / splits.row);
+    std::int64_t word = block * block_words;
+    for (std::uint32_t bits = splits.bits[word]; family < end; bits &= bits - 1, ++family) {
+      while (bits == 0) bits = splits.bits[++word];
+      const std::int64_t first =
+          (word - level * splits.row) * 32 + 63 - leading_zeros(bits & -bits);
       const Cell cell = splits.curve.cell(first, level);
       parents[family] = {cell.x, cell.y, cell.z, level + 1, 0};
       branches[family].bounds[0] = static_cast<std::int32_t>(first);

@@ -12,7 +12,8 @@
 
 namespace farfold::detail::FARFOLD_BACKEND {
 
-using Ranks = PrefixSums<1, 2048>;
+/// Each item counts the bits of a block of words.
+using Ranks = PrefixSums<1, 1024>;
 
 /// The split cells, as a bit for each level and each place where a cell may begin. The bits are in
 /// the order of the families, so a cell's family is the rank of its bit.
@@ -21,7 +22,7 @@ struct Splits {
   int depth;            ///< no cell is deeper
   std::int64_t row;     ///< the words of a level
   std::uint32_t* bits;  ///< [level][place / 32]
-  Ranks ranks;          ///< of the bits in those words
+  Ranks ranks;          ///< of those bits
   LevelBegin level_begin;
 };
 

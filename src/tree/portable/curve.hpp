@@ -51,13 +51,22 @@ struct Curve {
                            [&](std::int64_t other) { return common_level(other, place) < level; });
   }
 
+  /// A quick test, which most points pass: that their key is their own, and that they begin no cell
+  /// that is above `level` or holds more than `limit`.
+  [[nodiscard]] FARFOLD_WORKER bool is_plain(std::int64_t place, std::int64_t limit,
+                                             int level) const {
+    if (place == 0) return false;
+    const std::uint64_t back = keys[place] ^ keys[place - 1];
+    const std::uint64_t ahead = keys[place] ^ keys[std::min(place + limit, size - 1)];
+    return back != 0 && back >> 3 * (levels_per_word - level) == 0 && ahead > back;
+  }
+
   /// Of the cells that begin at `place`, the deepest level of one that holds more than `limit`
   /// points, not all of one key. If there is none, it's less than the level of any.
   [[nodiscard]] FARFOLD_WORKER int last_above(std::int64_t limit, std::int64_t place) const {
     std::int64_t excess = place + limit;
     if (excess >= size) return -1;
-    // Most points are nearer to the one before, and so begin no cell that large.
-    if (place > 0 && (keys[place] ^ keys[excess]) > (keys[place] ^ keys[place - 1])) return -1;
+    if (is_plain(place, limit, 0)) return -1;
     if (place > 0 && common_level(place - 1, place) == max_level) return -1;
     excess = partition_point_near(
         excess, size, [&](std::int64_t other) { return common_level(place, other) == max_level; });

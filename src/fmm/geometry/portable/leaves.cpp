@@ -6,6 +6,7 @@
 #include <iterator>
 #include <limits>
 
+#include "core/arithmetic.hpp"
 #include "core/fail.hpp"
 #include "core/nvtx_range.hpp"
 #include "fmm/geometry/point_tree.hpp"
@@ -309,27 +310,30 @@ struct WriteCells {
 template <class... Bodies>
 void write_near_field(Workspace& workspace, NearCells near, Numbering numbers, NearArrays to,
                       const Loop<Bodies>&... loops) {
-  constexpr int parts = 8;
+  const auto groups = static_cast<std::int32_t>(numbers.totals[group_item]);
   const auto write_runs = [=] FARFOLD_WORKER(std::int64_t call) {
     const auto box = static_cast<std::int32_t>(call);
-    if (near.targets.is_leaf(box)) near.list(box, to.runs + numbers.before(run_item, box));
+#ifdef __CUDACC__
+    // Scattered writes are slow unless the cache has their lines, so the warp first fills those.
+    const int first = numbers.before(run_item, box / 32 * 32);
+    const int end = numbers.before(run_item, std::min(box / 32 * 32 + 32, numbers.boxes));
+    fill_together(&to.runs[first].begin, box % 32 == 0 ? 2 * (end - first) : 0, 0);
+#endif
+    if (box < numbers.boxes && near.targets.is_leaf(box))
+      near.list(box, to.runs + numbers.before(run_item, box));
   };
   const auto write_groups = [=] FARFOLD_WORKER(std::int64_t call) {
-    const Task task = task_of(call, parts);
-    if (task.first == task.end) return;
-    const auto index = static_cast<std::int32_t>(task.item);
+    const auto index = static_cast<std::int32_t>(call < groups ? call : groups - 1);
     const std::int32_t box = numbers.box_of(group_item, index);
     const TargetGroup group =
         group_of(near.targets.points(box), index - numbers.before(group_item, box),
                  numbers.before(run_item, box), numbers.before(run_item, box + 1));
-    const std::int32_t leaf = numbers.before(leaf_item, box);
-    if (task.first == 0) to.groups[index] = group;
-    for (int i = task.first; i < group.targets; i += parts / (task.end - task.first)) {
-      to.leaf_of[group.first_target + i] = leaf;
-    }
+    if (call < groups) to.groups[index] = group;
+    fill_together(to.leaf_of + group.first_target, call < groups ? group.targets : 0,
+                  numbers.before(leaf_item, box));
   };
-  for_each(workspace, Loop{to.runs == nullptr ? 0 : numbers.boxes, write_runs},
-           Loop{parts * numbers.totals[group_item], write_groups}, loops...);
+  for_each(workspace, Loop{to.runs == nullptr ? 0 : round_up(numbers.boxes, 32), write_runs},
+           Loop{round_up(groups, 32), write_groups}, loops...);
   const HeapView heaps = near.heaps;
   for_each(workspace, heaps.copies.end - heaps.copies.begin, [=] FARFOLD_WORKER(std::int64_t i) {
     const auto copy = static_cast<std::int32_t>(heaps.copies.begin + i);
