@@ -31,7 +31,7 @@ void evaluate(const Device& device, const Kernel& kernel, AnyPoints sources, Inp
 
 /// The bytes that the cache of `evaluate` holds between calls, on the host and all devices.
 [[nodiscard]] std::size_t cache_bytes();
-/// The most that it may hold: 2 GiB at first. With 0 it keeps nothing.
+/// The most that it may hold: 4 GiB at first. With 0 it keeps nothing.
 [[nodiscard]] std::size_t cache_limit();
 void set_cache_limit(std::size_t bytes);
 /// Frees it. A call that is under way frees its part when it ends.

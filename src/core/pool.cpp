@@ -57,11 +57,12 @@ void Pool::deallocate(void* pointer, std::size_t /*bytes*/) noexcept {
   if (closed_) release_idle();
 }
 
-std::size_t Pool::bytes() {
+Pool::Bytes Pool::bytes() {
   const std::scoped_lock lock(mutex_);
-  std::size_t sum = 0;
-  for (const Block& block : blocks_) sum += block.bytes;
-  return sum;
+  Bytes sums;
+  for (const Block& block : blocks_)
+    (block.idle_rounds == in_use ? sums.in_use : sums.idle) += block.bytes;
+  return sums;
 }
 
 void Pool::end_round() noexcept {
@@ -77,6 +78,17 @@ void Pool::release_idle(int rounds) noexcept {
     detail::deallocate(upstream_, block.pointer, block.bytes);
     return true;
   });
+}
+
+void Pool::cut_idle_to(std::size_t bytes) noexcept {
+  const std::scoped_lock lock(mutex_);
+  std::ranges::sort(blocks_, {}, &Block::bytes);
+  for (Block& block : blocks_) {
+    if (block.idle_rounds == in_use) continue;
+    if (block.bytes > bytes) block.idle_rounds = most_idle_rounds;
+    bytes -= std::min(block.bytes, bytes);
+  }
+  release_idle(most_idle_rounds);
 }
 
 void Pool::close() noexcept {

@@ -24,13 +24,17 @@ class Pool final : public Allocator, public std::enable_shared_from_this<Pool> {
   void* allocate(std::size_t bytes) override;
   void deallocate(void* pointer, std::size_t bytes) noexcept override;
 
-  /// Of all blocks, idle or in use.
-  [[nodiscard]] std::size_t bytes();
+  struct Bytes {
+    std::size_t in_use = 0, idle = 0;
+  };
+  [[nodiscard]] Bytes bytes();
 
   /// Ends one round of that work, and returns the blocks that recent rounds had no use for.
   void end_round() noexcept;
   /// Returns the blocks that have been idle for at least `rounds`.
   void release_idle(int rounds = 0) noexcept;
+  /// Returns the largest idle blocks, until the others take at most `bytes`.
+  void cut_idle_to(std::size_t bytes) noexcept;
   /// Keeps no more blocks, for when that work is over. Some may still be in use.
   void close() noexcept;
 

@@ -42,7 +42,7 @@ struct Cache {
   }
 };
 
-std::atomic<std::size_t> limit = std::size_t{2} << 30;
+std::atomic<std::size_t> limit = std::size_t{4} << 30;
 
 bool clear();
 
@@ -108,24 +108,22 @@ std::shared_ptr<const Setup> Store::setup(const Kernel& kernel, const FmmOptions
   });
 }
 
-std::size_t Store::bytes() const {
-  return sizeof(Store) + pool_->bytes() + accuracy_.bytes() +
+std::size_t Store::kept_bytes() const {
+  return sizeof(Store) + pool_->bytes().in_use + accuracy_.bytes() +
          setup_over_key * setups_.bytes([](const auto&) { return 0; });
 }
 
-// Working memory goes first, as it is quicker to get again. But old operators then make room for
-// the next call's, unless that would take most of the cache.
+std::size_t Store::bytes() const { return kept_bytes() + pool_->bytes().idle; }
+
+// Working memory is quicker to get again than operators, but old ones leave it half of the room.
+// A call that refines uses two sets.
 void Store::shrink_to(std::size_t most) {
-  const std::size_t before = bytes();
-  if (before <= most) return;
-  pool_->release_idle();
-  const std::size_t working = before - bytes();
-  const std::size_t room = working <= most / 2 ? working : 0;
+  if (bytes() <= most) return;
   Memo<Operators>& operators = accuracy_.operators;
-  while (operators.size() != 0 && bytes() + (operators.size() > 1 ? room : 0) > most) {
+  while (operators.size() != 0 && kept_bytes() > (operators.size() > 2 ? most / 2 : most)) {
     operators.drop_oldest();
-    pool_->release_idle();
   }
+  pool_->cut_idle_to(most - std::min(kept_bytes(), most));
 }
 
 }  // namespace detail

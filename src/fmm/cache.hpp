@@ -32,6 +32,8 @@ class Store {
   [[nodiscard]] std::size_t bytes() const;
 
  private:
+  /// Apart from working memory.
+  [[nodiscard]] std::size_t kept_bytes() const;
   void shrink_to(std::size_t limit);
 
   Device upstream_;

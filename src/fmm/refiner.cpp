@@ -27,6 +27,11 @@ constexpr double float_rounding = 1e-7;
 
 int order_of(std::span<const LevelReport> levels) { return levels.empty() ? 0 : levels[0].order; }
 
+/// Rounds up, so that single calls with like inputs ask for the same operators.
+double in_steps(double excess) {
+  return 0.6 * std::exp2(2 * std::ceil(std::log2(excess / 0.6) / 2));
+}
+
 int worst_field(const Finding& found) {
   return std::ranges::max(std::array{0, 1, 2}, {}, [&](int field) {
     return found.errors[field] == 0 ? 0 : found.errors[field] / found.allowed[field];
@@ -270,7 +275,8 @@ std::optional<Accuracy> Refiner::finer(const Call& call, const Finding& found, b
 
   const Accuracy& now = evaluator_->accuracy();
   const bool has_far_pairs = call.geometry.has_far_pairs();
-  Accuracy next = now.refined(found.excess, call.geometry);
+  const double excess = use_ == Use::once ? in_steps(found.excess) : found.excess;
+  Accuracy next = now.refined(excess, call.geometry);
   if (!has_far_pairs || (stalled && now.in_float()) || !next.is_within_reach(call.geometry)) {
     if (!now.in_float() || found.holds) return std::nullopt;
     next = now.with_float(false);

@@ -72,6 +72,17 @@ def test_a_kernel_that_is_made_anew_finds_its_operators(make: Any) -> None:
     assert ff.cache_bytes() == 0
 
 
+def test_hard_calls_with_like_inputs_share_their_finer_operators() -> None:
+    ions = np.indices((11,) * 3).reshape(3, -1).T / 5.0
+    salt, held = (-1.0) ** np.arange(len(ions)), []
+    for seed in range(5):
+        ff.evaluate(
+            ff.laplace(), ions, salt + 1e-3 * uniform(seed, len(ions)), gradient=True, **FMM
+        )
+        held.append(ff.cache_bytes())
+    assert held[1] == held[4]
+
+
 def test_a_plain_function_is_asked_again() -> None:
     factor = 1.0
     kernel = ff.Kernel(lambda x, y, z: factor * (x * x + y * y + z * z), parity="even")

@@ -130,7 +130,7 @@ def cache_bytes() -> int:
 
 
 def cache_limit() -> int:
-    """The most bytes that it may keep: 2 GiB at first."""
+    """The most bytes that it may keep: 4 GiB at first."""
     return _core.cache_limit()
 
 

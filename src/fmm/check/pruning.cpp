@@ -253,6 +253,7 @@ void PrunedSum::run(Workspace& workspace, const NearField& near, double* fields)
                           (cost < launch_cost || job.group_count < busy_groups);) {
       cost += costs_[first + job.group_count++];
     }
+    const ProgressPart part(static_cast<std::int64_t>(first), job.group_count, std::ssize(groups_));
     near.run(job, stream);
     workspace.wait();
   }

@@ -235,6 +235,8 @@ void EwaldSum::run_in(Workspace& workspace, const DirectProblem& problem, const 
 
   for (std::int64_t first = 0; first < total; first += most) {
     const std::int64_t count = std::min(most, total - first);
+    // The sources count as the first half of the work, and the targets as the second.
+    const ProgressPart part(first, count, 2 * total);
     chunk.granules = static_cast<int>(ceil_div(count, granule));
     chunk.is_first = first == 0;
     sweep<Real>(device, chunk.granules,
@@ -277,6 +279,7 @@ void EwaldSum::run_in(Workspace& workspace, const DirectProblem& problem, const 
   if (in_float) problem.await_targets(stream);
   const auto batch = static_cast<std::int64_t>(tuning.most_work / layout.cost_a_value) + 1;
   for (std::int64_t first = 0; first < length; first += batch) {
+    const ProgressPart part(length + first, batch, 2 * length);
     if (first != 0) pause();
     for_each_row(
         device, std::min(batch, length - first),

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/fail.hpp"
+#include "core/interrupt.hpp"
 #include "fmm/sums/all_pairs_steps.hpp"
 #include "fmm/sums/image_steps.hpp"
 #include "lattice/sums.hpp"
@@ -153,7 +154,10 @@ void ImageSum::run(Workspace& workspace, const DirectProblem& problem, const Pla
 
   std::int64_t count = 0;
   bool is_first = true;
+  std::int64_t done = 0;
   const auto flush = [&] {
+    const ProgressPart part(done, count, std::llround(images_within(plan.range)));
+    done += count;
     shifted.target_count = count * targets;
     for_each_row(workspace.device(), shifted.target_count, step, workspace.stream());
     combine_all_pairs(workspace, near_, shifted, {}, Combination::sum, partial);
