@@ -28,6 +28,8 @@ struct StepCost {
 };
 constexpr StepCost on_a_cpu = {300, 2e5};
 constexpr StepCost on_a_gpu = {300, 1.5e8};
+/// Sums at many targets take this share of what `core_seconds` says.
+constexpr double whole_sum_share = 0.5;
 /// So few pairs are always summed, also over a box's images.
 constexpr double few_pairs = 512 * 512;
 /// Direct sums that take up to so many steps are not worth a tree, and from so many on, later calls
@@ -77,7 +79,7 @@ class Evaluation : Setup {
     const double step = nrhs * (cost.fixed + near_.pair_cost(shape) * (sources + targets) / 2 *
                                                  cost.a_point_and_digit * digits);
     if (direct <= cheap_steps * step) return 0;
-    return core_seconds(device_, direct - step) +
+    return whole_sum_share * core_seconds(device_, direct - step) +
            (direct > dear_steps * step ? spare_setup_seconds(device_) : 0);
   }
 
