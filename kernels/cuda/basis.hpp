@@ -6,6 +6,7 @@
 // mirror images of the first octant's nodes: a butterfly turns them into the 8 parity classes, and
 // each mode needs one class alone. Otherwise each mode needs all 8 images.
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -19,58 +20,72 @@ namespace farfold::detail::gpu {
 inline constexpr int image_count = 8;
 inline constexpr int most_components = 18;
 
-/// Calls `visit` with the `BasisTile` for cells of `nodes` nodes.
-template <class Real, class Visit>
-void with_basis_tile(int nodes, Visit visit) {
-  if (nodes <= image_count * Tiles<Real>::Narrow::width) {
-    visit(typename Tiles<Real>::Narrow{});
-  } else {
-    visit(typename Tiles<Real>::Wide{});
-  }
+enum class BasisShape : std::uint8_t { narrow, wide, deep, plain };
+
+/// Calls `visit` with one of `CompressTiles` or `ExpandTiles`.
+template <class Tiles, class Visit>
+auto with_basis_tile(BasisShape shape, Visit visit) {
+  if (shape == BasisShape::narrow) return visit(typename Tiles::Narrow{});
+  if (shape == BasisShape::wide) return visit(typename Tiles::Wide{});
+  if (shape == BasisShape::deep) return visit(typename Tiles::Deep{});
+  return visit(typename Tiles::Plain{});
 }
 
-/// Strides in shared memory, padded against bank conflicts.
-FARFOLD_HOST_DEVICE constexpr int padded(int count) { return count % 16 == 8 ? count : count + 8; }
-FARFOLD_HOST_DEVICE constexpr int cell_stride(int width) { return image_count * padded(width) + 8; }
-
-/// The shared memory that holds a slice of a block's cells, and `tiles` tiles of their modes.
+/// Strides in shared memory, padded against bank conflicts: a slice lies as
+/// [cell][image][position], and modes as [column][cell].
+template <class Tile>
+inline constexpr int slice_stride = image_count * Tile::width + 8;
 template <class Real, class Tile>
-constexpr std::size_t shared_bytes(int tiles = 0) {
-  const int modes = tiles == 0 ? 0 : padded(tiles * tile_columns);
-  return sizeof(Real) * Tile::cells * (cell_stride(Tile::width) + modes);
+inline constexpr int mode_stride = Tile::cells + 16 / sizeof(Real);
+
+template <class Real, class Tile>
+constexpr std::size_t slice_bytes() {
+  return sizeof(Real) * Tile::cells * slice_stride<Tile>;
 }
 
-/// One of a slice's 8 * width places: image * padded(width) + position. `node` is -1 if it's empty.
-struct NodePlace {
-  std::int32_t node : 17;
-  std::int32_t place : 15;
-};
+template <class Real, class Tile>
+constexpr std::size_t mode_bytes(int tiles) {
+  return sizeof(Real) * tiles * tile_columns * mode_stride<Real, Tile>;
+}
 
-/// Where a mode stands among its panel's tiles, and the parity that its sibling transform has.
-struct alignas(4) ModePlace {
-  std::int16_t column;
-  std::int16_t parity;
+/// `compress` puts its modes in the slice's place.
+template <class Real, class Tile>
+constexpr std::size_t compress_bytes(int tiles) {
+  return std::max(slice_bytes<Real, Tile>(), mode_bytes<Real, Tile>(tiles));
+}
+
+template <class Real, class Tile>
+constexpr std::size_t expand_bytes(int tiles) {
+  return slice_bytes<Real, Tile>() + mode_bytes<Real, Tile>(tiles);
+}
+
+/// A cell's values at those images of one position that agree in their last bit. `compress` reads
+/// them all, so there a node on a mirror appears more than once, and the weights make up for it.
+/// `expand` has -1 in those places.
+struct alignas(16) ImageNodes {
+  std::int32_t node[image_count / 2];
 };
 
 /// A range of modes that one launch handles, sorted by class into tiles of 8.
 template <class Real>
 struct BasisPanel {
-  int nodes;  ///< of one component
+  BasisShape shape;
   int slices;
   /// When folding, a component has this many slices, and in them a mode meets its own class xor the
   /// component's.
   int component_slices;
   std::uint8_t component_classes[most_components];
-  bool folded;
+  /// [class]: the axes along which its modes are odd, or 0 without folding.
+  std::uint8_t class_parities[image_count];
   int first_mode;
   int modes;
   int tiles;
-  /// When folding, [class]: its first tile.
+  /// [class]: its first tile. Without folding the classes only share the tiles among warps.
   std::int16_t class_begin[image_count + 1];
-  /// [slice][8 * width], ascending in `node` so that a warp's accesses coalesce.
-  const NodePlace* node_places;
-  /// [mode - first_mode], followed by the columns that hold no mode.
-  const ModePlace* mode_places;
+  const ImageNodes* images;  ///< [slice][position][last bit]
+  const Real* zeros;         ///< an expansion that stands for absent ones
+  /// [mode - first_mode]: its place among the tiles. Those that hold no mode follow.
+  const std::int32_t* columns;
   /// [slice][tile][image, unless folding][8 positions of the slice][lane]
   const Weights<Real>* weights;
 };
@@ -84,6 +99,7 @@ struct Compression {
   SplitModes<Real> modes;
   /// Turns the exponent of the largest nodal value into one that keeps the tail in range.
   int headroom;
+  bool early;  ///< whether it may start before the kernel ahead of it has ended
 };
 
 template <class Real>
@@ -97,6 +113,7 @@ struct Expansion {
   double scale;
   Expansions<Real> locals;
   bool overwrite;
+  bool early;  ///< as in `Compression`
 };
 
 template <class Real>

@@ -14,7 +14,7 @@ struct WideFactor {
   Real first, second;
 
   FARFOLD_INLINE explicit WideFactor(double factor) {
-    const int half = clamp_exponent<Real>(exponent_above(factor) / 2);
+    const int half = clamp_exponent<Real>(exponent_of_bits<double>(magnitude_bits(factor)) / 2);
     first = power_of_two<Real>(half);
     second = static_cast<Real>(factor * power_of_two<double>(-half));
   }
@@ -22,146 +22,226 @@ struct WideFactor {
   FARFOLD_INLINE Real operator*(Real value) const { return value * first * second; }
 };
 
-/// Reads one mode of one family's 8 cells, undoing the sibling transform when folding.
-template <class Real>
-FARFOLD_INLINE void read_mode(const BasisPanel<Real>& panel, const Expansion<Real>& job,
-                              std::int32_t row, int mode, int parity, Real (&values)[8]) {
+/// Reads a pair of modes of a family's 8 planes.
+template <class Tile, class Real>
+FARFOLD_INLINE void read_pair(const Expansion<Real>& job, std::int32_t row, int mode,
+                              Real (&values)[2][8]) {
   const SplitModes<Real>& in = job.modes;
+  Pack<Real> leads[8] = {};
+  __half2 tails[8] = {};
+  int exponents[8] = {};
   if (mode < in.lead.count()) {
     const Real* lead = in.lead.find(row, mode);
-    for (int i = 0; i < 8; ++i, lead += in.lead.plane_stride()) values[i] = __ldg(lead);
+    for (int i = 0; i < 8; ++i, lead += in.lead.plane_stride()) {
+      leads[i] = load_constant(reinterpret_cast<const Pack<Real>*>(lead));
+    }
   }
   if (in.tail.chunks != 0) {
     const Half* tail = in.tail.find(row, mode);
-    const std::int16_t* exponent = in.exponents + row;
     for (int i = 0; i < 8; ++i, tail += in.tail.plane_stride()) {
-      const Real value = __half2float(__ldg(tail)) * job.tail_scale;
-      values[i] += value * power_of_two<Real>(__ldg(exponent));
-      if (!panel.folded) exponent += in.tail.rows;
+      tails[i] = __ldg(reinterpret_cast<const __half2*>(tail));
+      exponents[i] = i == 0 || !Tile::folded ? in.exponents[std::int64_t{i} * in.tail.rows + row]
+                                             : exponents[0];
     }
   }
-  if (panel.folded) {
-    hadamard(values);
-    apply_parity(values, parity);
+  for (int i = 0; i < 8; ++i) {
+    values[0][i] = leads[i].word[0] +
+                   __low2float(tails[i]) * job.tail_scale * power_of_two<Real>(exponents[i]);
+    values[1][i] = leads[i].word[1] +
+                   __high2float(tails[i]) * job.tail_scale * power_of_two<Real>(exponents[i]);
   }
 }
 
+/// Stages this thread's modes of one family's 8 cells, undoing the sibling transform when folding.
 template <class Tile, class Real>
 FARFOLD_INLINE void stage_modes(const BasisPanel<Real>& panel, const Expansion<Real>& job,
-                                std::int32_t first_row, const Staged<Real>& modes) {
-  for_each_family_and<Tile>(panel.tiles * tile_columns, [&](int family, int index) {
-    const std::int32_t row = first_row + family;
-    const auto [column, parity] = panel.mode_places[index];
-    Real values[8] = {};
-    if (row < job.modes.lead.rows && index < panel.modes) {
-      const WideFactor<Real> factor(job.factors[job.levels[row]] * job.scale);
-      read_mode(panel, job, row, panel.first_mode + index, parity, values);
-      for (Real& value : values) value = factor * value;
+                                std::int32_t first_row, const StagedModes<Real, Tile>& modes) {
+  using Share = ModeShare<Tile>;
+  const std::int32_t row = min(first_row + Share::family(), job.modes.lead.rows - 1);
+#pragma unroll 1
+  for (int index = Share::first(); index < panel.modes; index += Share::step) {
+    const PairColumns columns = pair_columns(panel, index);
+    // Volatile, or it would leave the loop, and the loads of the modes would wait for it.
+    const int level = static_cast<const volatile std::uint8_t*>(job.levels)[row];
+    Real values[2][8];
+    read_pair<Tile>(job, row, panel.first_mode + index, values);
+    const WideFactor<Real> factor(job.factors[level] * job.scale);
+#pragma unroll
+    for (int k = 0; k < 2; ++k) {
+      if (Tile::folded) hadamard(values[k]);
+      Siblings<Real> siblings;
+      for (int i = 0; i < 8; ++i) siblings.value[i] = factor * values[k][i];
+      modes(Share::family(), columns.of[k]) = siblings;
     }
-    for (int octant = 0; octant < 8; ++octant) modes(8 * family + octant, column) = values[octant];
-  });
+  }
+  // The empty columns, from the other end, where threads may have had no modes.
+  for (int index = panel.tiles * tile_columns - Share::step + Share::first(); index >= 0;
+       index -= Share::step) {
+    if (index < panel.modes) break;
+    for (const int column : pair_columns(panel, index).of) modes(Share::family(), column) = {};
+  }
 }
 
-/// This warp's image of one slice, from the staged modes.
-template <class Tile, class Real>
-FARFOLD_INLINE void evaluate_image(const BasisPanel<Real>& panel, int index,
-                                   const Staged<Real>& modes, const Staged<Real>& slice) {
+/// Stages a warp's share of a slice: positions of one class when folding, and else of one image.
+template <class Real, class Tile>
+FARFOLD_INLINE void evaluate(const BasisPanel<Real>& panel, int index, int image,
+                             const StagedModes<Real, Tile>& modes,
+                             const StagedSlice<Real, Tile>& slice) {
+  constexpr int images = Tile::folded ? 1 : image_count;
+  constexpr int image_steps = Tile::width / tile_columns;
   constexpr int row_tiles = Tile::cells / tile_rows;
-  constexpr int steps = Tile::width / tile_columns;
-  const int image = warp_id();
-  const int images = panel.folded ? 1 : image_count;
-  const int own = panel.folded ? image ^ component_class(panel, index) : 0;
-  const int first = panel.folded ? panel.class_begin[own] : 0;
-  const int last = panel.folded ? panel.class_begin[own + 1] : panel.tiles;
-
-  Sums<Real> sums[row_tiles][steps] = {};
+  // In passes of as many tiles of sums as the registers allow.
+  constexpr int steps = sizeof(Real) == 8 && image_steps > 2 && Tile::blocks > 2 ? 2 : image_steps;
+  const int own = Tile::folded ? image ^ component_class(panel, index) : 0;
+  const int first = Tile::folded ? panel.class_begin[own] : 0;
+  const int last = Tile::folded ? panel.class_begin[own + 1] : panel.tiles;
+  const Real sign = modes.sign(panel.class_parities[own]);
+  const int block = (index * panel.tiles + first) * images + (Tile::folded ? 0 : image);
 #pragma unroll 1
-  for (int mode_tile = first; mode_tile < last; ++mode_tile) {
-    const int block = (index * panel.tiles + mode_tile) * images + (panel.folded ? 0 : image);
-    const Weights<Real>* weights = panel.weights + block * steps * warp_size + lane_id();
+  for (int first_step = 0; first_step < image_steps; first_step += steps) {
+    const Weights<Real>* weights =
+        panel.weights + ((block * image_steps + first_step) * warp_size + lane_id());
+    Sums<Real> sums[row_tiles][steps] = {};
+    // Each step's weights for the next tile are on their way during the other steps.
+    Weights<Real> next[steps] = {};
+    for (int step = 0; step < steps; ++step) {
+      if (first < last) next[step] = load_weights(weights + step * warp_size);
+    }
+#pragma unroll 1
+    for (int tile = first; tile < last; ++tile) {
+      weights += images * image_steps * warp_size;
+      Rows<Real> rows[row_tiles];
 #pragma unroll
-    for (int r = 0; r < row_tiles; ++r) {
-      const Rows<Real> rows = modes.load(r, mode_tile * tile_columns);
+      for (int r = 0; r < row_tiles; ++r) rows[r] = modes.load(r, tile, sign);
 #pragma unroll
       for (int step = 0; step < steps; ++step) {
-        multiply_add(sums[r][step], rows, load_constant(weights + step * warp_size));
+#pragma unroll
+        for (int r = 0; r < row_tiles; ++r) multiply_add(sums[r][step], rows[r], next[step]);
+        if (tile + 1 < last) next[step] = load_weights(weights + step * warp_size);
+      }
+    }
+    if (first_step == 0 && index != 0) __syncthreads();  // the last slice has been read
+#pragma unroll
+    for (int r = 0; r < row_tiles; ++r) {
+#pragma unroll
+      for (int step = 0; step < steps; ++step) {
+        slice.store(r, image * Tile::width + (first_step + step) * tile_columns, sums[r][step]);
       }
     }
   }
-  for (int r = 0; r < row_tiles; ++r) {
-    for (int step = 0; step < steps; ++step) {
-      slice.store(r, image * padded(Tile::width) + step * tile_columns, sums[r][step]);
+}
+
+/// The values of a slice that one thread updates: half the images of one position, in every
+/// `cell_step`-th cell. Two lanes share a position, so that a warp writes whole rows of nodes.
+template <class Real, class Tile>
+class NodeWriter {
+ public:
+  FARFOLD_INLINE NodeWriter(const BasisPanel<Real>& panel, int index, Real* const* locals)
+      : nodes_(load_constant(panel.images +
+                             (2 * index * Tile::width + threadIdx.x % (2 * Tile::width)))),
+        locals_(locals + first_cell()),
+        zeros_(panel.zeros) {}
+
+  FARFOLD_INLINE void read() {
+#pragma unroll
+    for (int i = 0; i < cells; ++i) {
+      const Real* const local = locals_[i * cell_step];
+      const Real* const from = local == nullptr ? zeros_ : local;
+      for (int k = 0; k < images; ++k) old_[i][k] = __ldca(from + max(nodes_.node[k], 0));
     }
   }
-}
 
-/// Asks for the locals that `update_locals` will read, so that they arrive meanwhile.
-template <class Tile, class Real>
-FARFOLD_INLINE void prefetch_locals(const BasisPanel<Real>& panel, int index, Real* const* locals) {
-  using Share = SliceShare<Tile>;
-  // One request for each 32-byte sector of each cell.
-  constexpr int sector = 32 / sizeof(Real);
-  constexpr int requests = Tile::cells * Share::places / sector;
+  template <bool overwrite>
+  FARFOLD_INLINE void write(const StagedSlice<Real, Tile>& slice) const {
+    const int side = threadIdx.x % 2;
+    const Real sign = side == 0 ? 1 : -1;
+    const Real* const first = &slice(first_cell(), threadIdx.x / 2 % Tile::width);
 #pragma unroll
-  for (int i = threadIdx.x; i < requests; i += basis_threads) {
-    const Real* const local = locals[i * sector / Share::places];
-    const int node = panel.node_places[index * Share::places + i * sector % Share::places].node;
-    if (local == nullptr || node < 0) continue;
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(local + node));
+    for (int i = 0; i < cells; ++i) {
+      const Real* const from = first + i * cell_step * slice.stride;
+      Real values[images];
+      for (int k = 0; k < images; ++k) {
+        const Real* const pair = from + 2 * k * Tile::width;
+        values[k] = Tile::folded ? pair[0] + sign * pair[Tile::width] : pair[side * Tile::width];
+      }
+      if (Tile::folded) {
+        const auto [a, b, c, d] = values;
+        values[0] = (a + b) + (c + d);
+        values[1] = (a - b) + (c - d);
+        values[2] = (a + b) - (c + d);
+        values[3] = (a - b) - (c - d);
+      }
+      Real* const local = locals_[i * cell_step];
+      if (local == nullptr) continue;
+      for (int k = 0; k < images; ++k) {
+        Real* const to = local + nodes_.node[k];
+        store_if(nodes_.node[k], to, overwrite ? values[k] : old_[i][k] + values[k]);
+      }
+    }
   }
-}
 
-template <class Tile, class Real>
-FARFOLD_INLINE void update_locals(const BasisPanel<Real>& panel, int index,
-                                  const Staged<Real>& slice, Real* const* locals, bool overwrite) {
-  using Share = SliceShare<Tile>;
-  // All loads of a batch come before its stores, or each would wait for the store before it.
-  constexpr int batch = Share::cells < 8 ? Share::cells : 8;
-  const auto [node, place] = Share::place(panel.node_places, index);
-  if (node < 0) return;
+ private:
+  static constexpr int images = image_count / 2;
+  static constexpr int cell_step = Tile::threads / (2 * Tile::width);
+  static constexpr int cells = Tile::cells / cell_step;
+
+  FARFOLD_INLINE static int first_cell() { return threadIdx.x / (2 * Tile::width); }
+  /// As assembly, this needs no branch.
+  FARFOLD_INLINE static void store_if(int node, Real* to, Real value) {
+    if constexpr (sizeof(Real) == 4) {
+      asm volatile("{.reg .pred p; setp.ge.s32 p, %2, 0; @p st.global.f32 [%0], %1;}" ::"l"(to),
+                   "f"(value), "r"(node));
+    } else {
+      asm volatile("{.reg .pred p; setp.ge.s32 p, %2, 0; @p st.global.f64 [%0], %1;}" ::"l"(to),
+                   "d"(value), "r"(node));
+    }
+  }
+
+  ImageNodes nodes_;
+  Real* const* locals_;
+  const Real* zeros_;
+  Real old_[cells][images];
+};
+
+template <bool overwrite, class Real, class Tile>
+FARFOLD_INLINE void update_locals(const BasisPanel<Real>& panel,
+                                  const StagedModes<Real, Tile>& modes,
+                                  const StagedSlice<Real, Tile>& slice, Real* const* locals) {
+  constexpr bool spare_registers = Tile::blocks <= 2;
+  const int image = uniform_warp_id();
 #pragma unroll 1
-  for (int first = 0; first < Share::cells; first += batch) {
-    Real* nodes[batch];
-    Real sums[batch];
-#pragma unroll
-    for (int i = 0; i < batch; ++i) {
-      Real* const local = locals[Share::cell(first + i)];
-      nodes[i] = local == nullptr ? nullptr : local + node;
-      sums[i] = slice(Share::cell(first + i), place);
-      if (local != nullptr && !overwrite) sums[i] += __ldca(nodes[i]);
-    }
-#pragma unroll
-    for (int i = 0; i < batch; ++i) {
-      if (nodes[i] != nullptr) __stwb(nodes[i], sums[i]);
-    }
+  for (int index = 0; index < panel.slices; ++index) {
+    NodeWriter<Real, Tile> writer(panel, index, locals);
+    if (!overwrite && spare_registers) writer.read();
+    evaluate(panel, index, image, modes, slice);
+    if (!overwrite && !spare_registers) writer.read();
+    __syncthreads();
+    writer.template write<overwrite>(slice);
   }
 }
 
 template <class Real, class Tile>
-__global__ void __launch_bounds__(basis_threads, Tile::blocks)
+__global__ void __launch_bounds__(Tile::threads, Tile::blocks)
     expand_kernel(const __grid_constant__ BasisPanel<Real> panel,
-                  const __grid_constant__ Expansion<Real> job) {
+                  const __grid_constant__ Expansion<Real> job, int rows_ahead) {
+  static_assert(Tile::warps == image_count);
   __shared__ alignas(16) Real* locals[Tile::cells];
-  const Staged<Real> slice = {dynamic_shared<Real>(), cell_stride(Tile::width)};
-  const Staged<Real> modes = {&slice(Tile::cells, 0), padded(panel.tiles * tile_columns)};
+  const StagedSlice<Real, Tile> slice = {dynamic_shared<Real>()};
+  const StagedModes<Real, Tile> modes = {&slice(Tile::cells, 0)};
   const std::int32_t first_row = blockIdx.x * (Tile::cells / 8);
 
-  if (const int box = threadIdx.x; box < Tile::cells) {
-    const bool exists = first_row + box / 8 < job.modes.lead.rows;
-    locals[box] = job.locals[exists ? job.cells[8 * first_row + box] : -1];
+  const int box = threadIdx.x;
+  const bool exists = box < Tile::cells && first_row + box / 8 < job.modes.lead.rows;
+  const std::int32_t cell = exists ? __ldg(job.cells + 8 * first_row + box) : -1;
+  if (rows_ahead != 0 && !job.overwrite) {
+    prefetch_cells<Tile>(job.locals, job.cells, job.modes.lead.rows, first_row + rows_ahead);
   }
+  await_earlier_kernel();
   stage_modes<Tile>(panel, job, first_row, modes);
-  for (int index = 0; index < panel.slices; ++index) {
-    __syncthreads();
-    if (!job.overwrite) prefetch_locals<Tile>(panel, index, locals);
-    evaluate_image<Tile>(panel, index, modes, slice);
-    __syncthreads();
-    if (panel.folded) {
-      mirror_images<Tile>(slice, true, [](int, const Real(&)[image_count]) {});
-      __syncthreads();
-    }
-    update_locals<Tile>(panel, index, slice, locals, job.overwrite);
-  }
+  if (box < Tile::cells) locals[box] = job.locals[cell];
+  __syncthreads();
+  if (job.overwrite) return update_locals<true>(panel, modes, slice, locals);
+  update_locals<false>(panel, modes, slice, locals);
 }
 
 }  // namespace farfold::detail::gpu

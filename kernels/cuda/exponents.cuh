@@ -9,12 +9,16 @@ namespace farfold::detail::gpu {
 /// Below every exponent that data can have.
 inline constexpr int no_exponent = -2048;
 
-/// The least e with |value| < 2^e, as far as normal numbers go.
-FARFOLD_INLINE int exponent_above(float value) {
-  return (__float_as_int(value) >> 23 & 0xff) - 126;
+/// The leading bits of a number without its sign, which grow with its magnitude.
+FARFOLD_INLINE unsigned magnitude_bits(float value) { return 2 * __float_as_uint(value); }
+FARFOLD_INLINE unsigned magnitude_bits(double value) {
+  return 2 * static_cast<unsigned>(__double2hiint(value));
 }
-FARFOLD_INLINE int exponent_above(double value) {
-  return (__double2hiint(value) >> 20 & 0x7ff) - 1022;
+
+/// The least e with |value| < 2^e, as far as normal numbers go, from the value's `magnitude_bits`.
+template <class Real>
+FARFOLD_INLINE int exponent_of_bits(unsigned bits) {
+  return sizeof(Real) == 4 ? static_cast<int>(bits >> 24) - 126 : static_cast<int>(bits >> 21) - 1022;
 }
 
 /// Limits `exponent` so that 2^exponent and its inverse are both normal numbers.

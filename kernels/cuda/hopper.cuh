@@ -9,33 +9,45 @@
 
 namespace farfold::detail::gpu {
 
-/// A barrier in shared memory that passes into its next phase when a bulk copy has arrived.
-class CopyBarrier {
+/// A barrier in shared memory. It passes into its next phase when enough threads have arrived, and
+/// the bulk copies that they announced.
+class PhaseBarrier {
  public:
-  FARFOLD_INLINE void initialise() {
-    asm volatile("mbarrier.init.shared.b64 [%0], 1;" ::"r"(shared_address(&state_)) : "memory");
+  FARFOLD_INLINE void initialise(unsigned arrivals) {
+    asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(address()), "r"(arrivals) : "memory");
+  }
+
+  /// Makes initialised barriers visible to the copies.
+  FARFOLD_INLINE static void publish() {
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
   }
 
-  FARFOLD_INLINE void start_copy(void* to, const void* from, unsigned bytes) {
-    const unsigned barrier = shared_address(&state_);
-    asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes));
+  FARFOLD_INLINE void arrive() {
+    asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(address()) : "memory");
+  }
+
+  FARFOLD_INLINE void arrive_with_copy(void* to, const void* from, unsigned bytes) {
+    asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(address()), "r"(bytes));
     asm volatile(
         "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
         " [%0], [%1], %2, [%3];" ::"r"(shared_address(to)),
-        "l"(from), "r"(bytes), "r"(barrier));
+        "l"(from), "r"(bytes), "r"(address())
+        : "memory");
   }
 
-  /// Waits for the copy with this number, counted from 0.
-  FARFOLD_INLINE void wait(unsigned copy) const {
+  /// Waits for the end of the phase with this number, counted from 0.
+  FARFOLD_INLINE void wait(unsigned phase) const {
     asm volatile(
         "{ .reg .pred done;\n"
         "again: mbarrier.try_wait.parity.shared.b64 done, [%0], %1;\n"
-        "@!done bra again; }" ::"r"(shared_address(&state_)),
-        "r"(copy & 1));
+        "@!done bra again; }" ::"r"(address()),
+        "r"(phase & 1)
+        : "memory");
   }
 
  private:
+  FARFOLD_INLINE unsigned address() const { return shared_address(&state_); }
+
   std::uint64_t state_;
 };
 

@@ -52,15 +52,19 @@ struct Sources {
 
 template <class T, class Tile>
 FARFOLD_INLINE void add_offset(const Product<T>& product, const Assignment<T, Tile>& work,
-                               int matrix, int plane, Link own_link, WarpSums<T, Tile>& sums) {
-  Link links[2 * Tile::rows];
-  for (int i = 0; i < 2 * Tile::rows; ++i) links[i] = own_link.from_lane(8 * i + lane_row());
+                               int matrix, int plane, std::int32_t own_source, Half own_scale, WarpSums<T, Tile>& sums) {
+  std::int32_t sources[2 * Tile::rows];
+  Half scales[2 * Tile::rows] = {};
+  for (int i = 0; i < 2 * Tile::rows; ++i) {
+    sources[i] = __shfl_sync(whole_warp, own_source, 8 * i + lane_row());
+    if (is_half<T>) scales[i] = __shfl_sync(whole_warp, own_scale, 8 * i + lane_row());
+  }
 #pragma unroll 1
   for (int chunk = 0; chunk < product.sources.chunks; ++chunk) {
     const Pack<T>* first = first_pack(product.sources, plane, chunk);
     Rows<T> rows[Tile::rows];
     for (int r = 0; r < Tile::rows; ++r) {
-      rows[r] = {gather(first, links[2 * r]), gather(first, links[2 * r + 1])};
+      rows[r] = rescale<T>({gather(product, first, sources[2 * r]), gather(product, first, sources[2 * r + 1])}, {scales[2 * r], scales[2 * r + 1]});
     }
     sums.add(rows, work.weights(product, offset_count, chunk, matrix));
   }
@@ -91,10 +95,8 @@ __global__ void __launch_bounds__(Tile::warps* warp_size, Tile::blocks)
     if (matrix < 0) continue;
     const std::int32_t source = sources.find(step, d);
     if (!__any_sync(whole_warp, source >= 0)) continue;
-    const Link link = source < 0   ? Link(product.sources.rows - 1)
-                      : is_half<T> ? Link(source, largest - sources.exponent(d, source))
-                                   : Link(source);
-    add_offset(product, work, matrix, sources.plane(d), link, sums);
+    const int gap = is_half<T> && source >= 0 ? largest - sources.exponent(d, source) : 0;
+    add_offset(product, work, matrix, sources.plane(d), source < 0 ? product.sources.rows - 1 : source, rescaling(gap), sums);
   }
   work.store(product, sources.octant, sums);
 }

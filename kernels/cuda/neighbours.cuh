@@ -10,77 +10,86 @@ namespace farfold::detail::gpu {
 inline constexpr int neighbour_count = 27;
 inline constexpr int own_index = neighbour_index(0, 0);
 
-/// A warp's links, so arranged that a lane reads all of its rows' at once.
-template <class Tile>
+/// The sources of a warp's families, so arranged that a lane reads both of a tile's rows at once.
+/// The reads are volatile, or the compiler would keep all 26 neighbours in registers.
+template <class T, class Tile>
 struct Neighbours {
-  struct alignas(8 * Tile::rows) Share {
-    Link link[2 * Tile::rows];
-  };
+  alignas(8) std::int32_t rows[neighbour_count][Tile::rows][8][2];
+  alignas(4) Half scales[is_half<T> ? neighbour_count : 1][Tile::rows][8][2];
 
-  Share shares[neighbour_count][8];
+  FARFOLD_INLINE uint2 read_rows(int neighbour, int tile) const {
+    uint2 pair;
+    asm volatile("ld.shared.v2.u32 {%0, %1}, [%2];"
+                 : "=r"(pair.x), "=r"(pair.y)
+                 : "r"(shared_address(rows[neighbour][tile][lane_row()])));
+    return pair;
+  }
 
-  /// Volatile, or the compiler would keep all 26 shares in registers.
-  FARFOLD_INLINE Share read(int neighbour) const {
-    const unsigned address = shared_address(&shares[neighbour][lane_row()]);
-    if constexpr (Tile::rows == 1) {
-      uint2 bits;
-      asm volatile("ld.shared.v2.u32 {%0, %1}, [%2];" : "=r"(bits.x), "=r"(bits.y) : "r"(address));
-      return bits_as<Share>(bits);
-    } else {
-      uint4 bits;
-      asm volatile("ld.shared.v4.u32 {%0, %1, %2, %3}, [%4];"
-                   : "=r"(bits.x), "=r"(bits.y), "=r"(bits.z), "=r"(bits.w)
-                   : "r"(address));
-      return bits_as<Share>(bits);
+  FARFOLD_INLINE __half2 read_scales(int neighbour, int tile) const {
+    unsigned pair = 0;
+    if constexpr (is_half<T>) {
+      asm volatile("ld.shared.u32 %0, [%1];"
+                   : "=r"(pair)
+                   : "r"(shared_address(scales[neighbour][tile][lane_row()])));
     }
+    return bits_as<__half2>(pair);
   }
 };
 
-/// Links one of this lane's rows to its neighbours. The four lanes of a row share the work.
-template <class T, class Tile>
-FARFOLD_INLINE void link_row(const Product<T>& product, std::int32_t row, int place,
-                             bool owns_exponent, Neighbours<Tile>& neighbours) {
-  constexpr int count = ceil_div(neighbour_count, 4);
-  const std::int32_t* families =
-      product.lists.neighbours + (std::int64_t{product.first_target} + row) * neighbour_count;
-  const bool exists = row < product.targets.rows;
-  std::int32_t sources[count];
-  int exponents[count] = {};
-  int largest = 0;
-#pragma unroll
-  for (int i = 0; i < count; ++i) {
-    const int n = 4 * i + lane_pack();
-    const std::int32_t family = exists && n < neighbour_count && n != own_index ? families[n] : -1;
-    sources[i] = family < 0 ? product.sources.rows - 1 : family - product.first_source;
-  }
-  if constexpr (is_half<T>) {
-    largest = no_exponent;
-#pragma unroll
-    for (int i = 0; i < count; ++i) {
-      exponents[i] = product.source_exponents[sources[i]];
-      largest = max(largest, exponents[i]);
-    }
-    largest = largest_among<4>(largest);
-    if (owns_exponent && exists && lane_pack() == 0) product.target_exponents[row] = largest;
-  }
-#pragma unroll
-  for (int i = 0; i < count; ++i) {
-    const int n = 4 * i + lane_pack();
-    if (n >= neighbour_count) break;
-    neighbours.shares[n][lane_row()].link[place] = Link(sources[i], largest - exponents[i]);
-  }
-}
-
+/// Fills a warp's `neighbours`. The four lanes of a row share the work, and rows past the last
+/// repeat it. Afterwards the sources are ready, and a product in halves may start beside this one.
 template <class T, class Tile>
 FARFOLD_INLINE void link_neighbours(const Product<T>& product, const Assignment<T, Tile>& work,
-                                    Neighbours<Tile>& neighbours) {
-  const bool owns_exponents = work.plane_group == 0 && work.panel == 0;
+                                    Neighbours<T, Tile>& neighbours) {
+  constexpr int count = ceil_div(neighbour_count, 4);
+  constexpr int places = 2 * Tile::rows;
+  const auto row_at = [&](int place) { return work.first_row + 8 * place + lane_row(); };
+  std::int32_t sources[places][count];
 #pragma unroll
-  for (int place = 0; place < 2 * Tile::rows; ++place) {
-    link_row(product, work.first_row + 8 * place + lane_row(), place, owns_exponents, neighbours);
+  for (int place = 0; place < places; ++place) {
+    const std::int32_t row = min(row_at(place), product.targets.rows - 1);
+    const std::int32_t* families =
+        product.lists.neighbours + (std::int64_t{product.first_target} + row) * neighbour_count;
+#pragma unroll
+    for (int i = 0; i < count; ++i) {
+      const int n = 4 * i + lane_pack();
+      std::int32_t family = __ldg(families + (i + 1 < count ? n : min(n, neighbour_count - 1)));
+      if (i == own_index / 4 && n == own_index) family = -1;
+      sources[place][i] = family < 0 ? product.sources.rows - 1 : family - product.first_source;
+    }
+  }
+  if (product.overlap == Overlap::start) await_earlier_kernel();
+  if (!is_half<T>) admit_next_kernel();
+
+  int exponents[places][count] = {};
+#pragma unroll
+  for (int place = 0; place < places && is_half<T>; ++place) {
+    for (int i = 0; i < count; ++i)
+      exponents[place][i] = product.source_exponents[sources[place][i]];
+  }
+#pragma unroll
+  for (int place = 0; place < places; ++place) {
+    int largest = no_exponent;
+    if constexpr (is_half<T>) {
+      for (const int exponent : exponents[place]) largest = max(largest, exponent);
+      largest = largest_among<4>(largest);
+      const bool owns = work.plane_group == 0 && work.panel == 0 && lane_pack() == 0;
+      if (owns && row_at(place) < product.targets.rows)
+        product.target_exponents[row_at(place)] = largest;
+    }
+#pragma unroll
+    for (int i = 0; i < count; ++i) {
+      const int n = 4 * i + lane_pack();
+      if (n >= neighbour_count) break;
+      neighbours.rows[n][place / 2][lane_row()][place % 2] = sources[place][i];
+      if constexpr (is_half<T>) {
+        neighbours.scales[n][place / 2][lane_row()][place % 2] =
+            rescaling(largest - exponents[place][i]);
+      }
+    }
   }
   __syncwarp();
-  asm volatile("" ::: "memory");  // `Neighbours::read` comes after this
+  asm volatile("" ::: "memory");  // the reads of `Neighbours` come after this
 }
 
 }  // namespace farfold::detail::gpu

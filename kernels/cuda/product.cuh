@@ -12,36 +12,11 @@
 
 namespace farfold::detail::gpu {
 
-/// A source's row, and in the low four bits the exponent field of the half that rescales it to its
-/// target's exponent.
-class Link {
- public:
-  Link() = default;
-
-  /// A source 2^15 times weaker than its target's strongest counts as zero: it's far below the
-  /// rounding of the tail.
-  FARFOLD_INLINE explicit Link(std::int32_t row, int exponent_gap = 0)
-      : bits_(static_cast<unsigned>(row) << 4 | max(15 - exponent_gap, 0)) {}
-
-  /// The source's pack, given row 0's. As assembly, this stays one multiply-add.
-  template <class T>
-  FARFOLD_INLINE const Pack<T>* locate(const Pack<T>* first) const {
-    const Pack<T>* pack;
-    asm("mad.wide.u32 %0, %1, %2, %3;"
-        : "=l"(pack)
-        : "r"(bits_ & ~15U), "n"(4 * sizeof(Pack<T>) / 16), "l"(first));
-    return pack;
-  }
-
-  FARFOLD_INLINE __half2 scale() const { return bits_as<__half2>((bits_ & 15) * 0x04000400U); }
-
-  FARFOLD_INLINE Link from_lane(int lane) const {
-    return bits_as<Link>(__shfl_sync(whole_warp, bits_, lane));
-  }
-
- private:
-  unsigned bits_;
-};
+/// The factor that takes a source to its target's exponent. A source 2^15 times weaker than its
+/// target's strongest counts as zero: it's far below the rounding of the tail.
+FARFOLD_INLINE Half rescaling(int exponent_gap) {
+  return __ushort_as_half(max(15 - exponent_gap, 0) << 10);
+}
 
 /// This lane's pack of row 0 of a chunk.
 template <class T>
@@ -49,13 +24,22 @@ FARFOLD_INLINE const Pack<T>* first_pack(const Modes<T>& modes, int plane, int c
   return reinterpret_cast<const Pack<T>*>(modes.chunk(plane, chunk)) + lane_pack();
 }
 
+/// This lane's pack of a source, given row 0's.
 template <class T>
-FARFOLD_INLINE Pack<T> gather(const Pack<T>* first, Link link) {
-  Pack<T> pack = load_constant(link.locate(first));
+FARFOLD_INLINE Pack<T> gather(const Product<T>& product, const Pack<T>* first, unsigned row) {
+  const char* const pack =
+      reinterpret_cast<const char*>(first) + std::uint64_t{row} * product.row_bytes;
+  return load_constant(reinterpret_cast<const Pack<T>*>(pack));
+}
+
+/// `scales` has the `rescaling` of the upper row, then of the lower. Only halves need it.
+template <class T>
+FARFOLD_INLINE Rows<T> rescale(Rows<T> rows, __half2 scales) {
   if constexpr (is_half<T>) {
-    for (__half2& word : pack.word) word = word * link.scale();
+    for (__half2& word : rows.upper.word) word = word * __low2half2(scales);
+    for (__half2& word : rows.lower.word) word = word * __high2half2(scales);
   }
-  return pack;
+  return rows;
 }
 
 /// A warp's sums for one plane.
@@ -102,9 +86,9 @@ struct Assignment {
   int first_chunk;
   std::int32_t first_row;
 
-  static std::int64_t blocks(const Modes<T>& targets) {
+  static std::int64_t blocks(const Modes<T>& targets, int warps = Tile::warps) {
     return std::int64_t{plane_groups} * ceil_div(targets.chunks, chunks) *
-           ceil_div(targets.rows, rows * Tile::warps);
+           ceil_div(targets.rows, rows * warps);
   }
 
   FARFOLD_INLINE explicit Assignment(const Modes<T>& targets) {
@@ -112,7 +96,7 @@ struct Assignment {
     plane_group = blockIdx.x % plane_groups;
     panel = blockIdx.x / plane_groups % panels;
     first_chunk = panel_start(panel, chunks, targets.chunks);
-    first_row = (blockIdx.x / plane_groups / panels * Tile::warps + warp_id()) * rows;
+    first_row = (blockIdx.x / plane_groups / panels * (blockDim.x / warp_size) + warp_id()) * rows;
   }
 
   /// This lane's share of its first tile of one of `matrices` operators, for a chunk of sources.

@@ -40,6 +40,13 @@ FARFOLD_HOST_DEVICE constexpr int panel_start(int panel, int width, int chunks) 
   return (panel + 1) * width <= chunks ? panel * width : chunks - width;
 }
 
+/// How a product's launch overlaps the one before it, on a device that `can_stream`.
+enum class Overlap : std::uint8_t {
+  none,
+  start,  ///< it prepares meanwhile
+  whole,  ///< that is another product of the same sources
+};
+
 template <class T>
 struct Product {
   InteractionArrays lists;
@@ -51,8 +58,12 @@ struct Product {
   const Weights<T>* weights;
 
   /// Null, or the same in the order in which `multiply_streamed` reads them:
-  /// [panel][plane group][product of `for_each_term`][tile][word of a pack][lane].
+  /// [panel][plane group][product of `for_each_term`][tile][lane]. For halves, [lane] becomes
+  /// [word of a pack][lane].
   const Weights<T>* stream;
+  Overlap overlap;
+  /// As an argument, this keeps an address one multiply-add. The compiler would shift a constant.
+  unsigned row_bytes = chunk_size<T> * sizeof(T);
 
   // For halves only. A target takes the largest exponent among its sources.
   const std::int16_t* source_exponents;
@@ -68,7 +79,8 @@ void multiply_folded(const Product<T>& product, Stream stream);
 bool can_stream();
 
 /// What `multiply_folded` does on large levels if it has a `Product::stream`.
-void multiply_streamed(const Product<Half>& product, Stream stream);
+template <class T>
+void multiply_streamed(const Product<T>& product, Stream stream);
 
 /// One product for each pair of any lists.
 template <class T>

@@ -4,11 +4,44 @@
 
 #include "cuda/basis.hpp"
 #include "cuda/fragments.cuh"
+#include "cuda/launch.cuh"
 #include "folding.hpp"
 
 namespace farfold::detail::gpu {
 
-inline constexpr int basis_threads = image_count * warp_size;
+/// As `warp_id`, but the compiler knows that all lanes agree.
+FARFOLD_INLINE int uniform_warp_id() { return __shfl_sync(whole_warp, warp_id(), 0); }
+
+template <class T>
+FARFOLD_INLINE T* from_lane(T* pointer, int lane) {
+  return bits_as<T*>(__shfl_sync(whole_warp, bits_as<unsigned long long>(pointer), lane));
+}
+
+/// Has the L2 cache fetch the expansions of a later block, which starts at `row`.
+template <class Tile, class T>
+FARFOLD_INLINE void prefetch_cells(Expansions<T> expansions, const std::int32_t* cells,
+                                   std::int32_t rows, std::int32_t row) {
+#if __CUDA_ARCH__ >= 900
+  constexpr int warp_cells = Tile::cells / Tile::warps;  // a warp's requests go one by one
+  const int box = warp_id() * warp_cells + lane_id();
+  if (lane_id() >= warp_cells || row + box / 8 >= rows) return;
+  const auto first = reinterpret_cast<std::uint64_t>(expansions[__ldg(cells + 8 * row + box)]);
+  if (first == 0) return;
+  const std::uint64_t begin = first / 16 * 16;
+  const unsigned bytes = round_up(first + expansions.length * sizeof(T), 16) - begin;
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(begin), "r"(bytes));
+#endif
+}
+
+/// Every block reads the same weights, so they are the last to leave the L1 cache.
+template <class Real>
+FARFOLD_INLINE Weights<Real> load_weights(const Weights<Real>* address) {
+  uint4 bits;
+  asm("ld.global.nc.L1::evict_last.v4.u32 {%0, %1, %2, %3}, [%4];"
+      : "=r"(bits.x), "=r"(bits.y), "=r"(bits.z), "=r"(bits.w)
+      : "l"(address));
+  return bits_as<Weights<Real>>(bits);
+}
 
 template <class Real>
 FARFOLD_INLINE int component_class(const BasisPanel<Real>& panel, int slice) {
@@ -17,11 +50,12 @@ FARFOLD_INLINE int component_class(const BasisPanel<Real>& panel, int slice) {
              : panel.component_classes[slice / panel.component_slices];
 }
 
-/// A matrix in shared memory with a row for each of the block's cells.
-template <class Real>
-struct Staged {
+/// One slice of a block's cells in shared memory.
+template <class Real, class Tile>
+struct StagedSlice {
+  static constexpr int stride = slice_stride<Tile>;
+
   Real* values;
-  int stride;
 
   FARFOLD_INLINE Real& operator()(int cell, int column) const {
     return values[cell * stride + column];
@@ -45,56 +79,59 @@ struct Staged {
   }
 };
 
-/// How a block's threads divide a slice: each takes one place, in every `cell_step`-th cell.
-template <class Tile>
-struct SliceShare {
-  static constexpr int places = image_count * Tile::width;
-  static constexpr int cell_step = basis_threads / places;
-  static constexpr int cells = Tile::cells / cell_step;
+template <class Real>
+struct alignas(16) Siblings {
+  Real value[8];
+};
 
-  FARFOLD_INLINE static int cell(int i) { return threadIdx.x / places % cell_step * cells + i; }
+/// The modes of a block's cells in shared memory, as their mirror images in the first octant have
+/// them. A lane's rows are all of one octant, so that takes one `sign` for each class.
+template <class Real, class Tile>
+struct StagedModes {
+  static constexpr int stride = mode_stride<Real, Tile>;
 
-  FARFOLD_INLINE static NodePlace place(const NodePlace* node_places, int slice) {
-    return node_places[slice * places + threadIdx.x % places];
+  Real* values;
+
+  FARFOLD_INLINE static Real sign(int parity) { return __popc(lane_row() & parity) % 2 ? -1 : 1; }
+
+  FARFOLD_INLINE Siblings<Real>& operator()(int family, int column) const {
+    return *reinterpret_cast<Siblings<Real>*>(values + column * stride + 8 * family);
+  }
+
+  FARFOLD_INLINE Real* share(int row_tile, int tile) const {
+    return values + (tile * tile_columns + 2 * lane_pack()) * stride + row_tile * tile_rows +
+           lane_row();
+  }
+
+  FARFOLD_INLINE Rows<Real> load(int row_tile, int tile, Real sign) const {
+    const Real* const at = share(row_tile, tile);
+    return {{sign * at[0], sign * at[stride]}, {sign * at[8], sign * at[stride + 8]}};
+  }
+
+  FARFOLD_INLINE void store(int row_tile, int tile, Real sign, const Sums<Real>& sums) const {
+    Real* const at = share(row_tile, tile);
+    for (int i = 0; i < 4; ++i) at[i % 2 * stride + i / 2 * 8] = sign * sums.value[i];
   }
 };
 
-/// Calls `visit(cell, values)` on the 8 images of each position of a staged slice, and then, when
-/// folding, replaces them by their butterfly.
-template <class Tile, class Real, class Visit>
-FARFOLD_INLINE void mirror_images(const Staged<Real>& slice, bool folded, Visit visit) {
-  const int position = threadIdx.x % Tile::width;
-#pragma unroll
-  for (int first = 0; first < Tile::cells; first += basis_threads / Tile::width) {
-    const int cell = first + threadIdx.x / Tile::width;
-    Real* images = &slice(cell, position);
-    Real values[image_count];
-    for (int i = 0; i < image_count; ++i) values[i] = images[i * padded(Tile::width)];
-    visit(cell, values);
-    if (!folded) continue;
-    hadamard(values);
-    for (int i = 0; i < image_count; ++i) images[i * padded(Tile::width)] = values[i];
-  }
-}
+/// How a block's threads share its families' modes: each takes pairs of modes of one family, and a
+/// warp takes consecutive pairs.
+template <class Tile>
+struct ModeShare {
+  static constexpr int threads = Tile::threads / (Tile::cells / 8);
+  static constexpr int step = 2 * threads;
 
-/// Mirrors one mode of each of 8 siblings into the first octant.
+  FARFOLD_INLINE static int family() { return threadIdx.x / threads; }
+  FARFOLD_INLINE static int first() { return threadIdx.x % threads * 2; }
+};
+
+struct alignas(8) PairColumns {
+  std::int32_t of[2];
+};
+
 template <class Real>
-FARFOLD_INLINE void apply_parity(Real (&siblings)[8], int parity) {
-#pragma unroll
-  for (int octant = 1; octant < 8; ++octant) {
-    if (sign_flips(octant, parity)) siblings[octant] = -siblings[octant];
-  }
-}
-
-/// Calls `visit(family, index)` for each of the block's families and each index below `count`,
-/// with consecutive indices in a warp.
-template <class Tile, class Visit>
-FARFOLD_INLINE void for_each_family_and(int count, Visit visit) {
-  constexpr int families = Tile::cells / 8;
-  constexpr int threads = basis_threads / families;
-  for (int index = threadIdx.x % threads; index < count; index += threads) {
-    visit(static_cast<int>(threadIdx.x / threads), index);
-  }
+FARFOLD_INLINE PairColumns pair_columns(const BasisPanel<Real>& panel, int index) {
+  return load_constant(reinterpret_cast<const PairColumns*>(panel.columns + index));
 }
 
 }  // namespace farfold::detail::gpu

@@ -60,8 +60,8 @@ class CompressedPass final : public Pass<Real> {
     for (std::int32_t first = run_.target_begin; first < run_.target_end; first += batch_) {
       const SplitModes<Real> targets = layout_.at(scratch + layout_.bytes(source_rows_),
                                                   std::min(batch_, run_.target_end - first));
-      multiply(&SplitModes<Real>::lead, operators_.matrices.lead, {}, sources, targets, first,
-               stream);
+      multiply(&SplitModes<Real>::lead, operators_.matrices.lead, operators_.matrices.lead_stream,
+               sources, targets, first, stream);
       multiply(&SplitModes<Real>::tail, operators_.matrices.tail, operators_.matrices.tail_stream,
                sources, targets, first, stream);
       expand_batch(targets, first, operands, stream);
@@ -69,6 +69,9 @@ class CompressedPass final : public Pass<Real> {
   }
 
  private:
+  /// Whether a launch may start before the one ahead of it has ended.
+  [[nodiscard]] bool overlaps() const { return operators_.matrices.streams; }
+
   /// All targets at once, unless scratch memory would then outgrow the multipoles.
   [[nodiscard]] std::int32_t choose_batch() const {
     const std::int64_t targets = run_.target_end - run_.target_begin;
@@ -84,7 +87,7 @@ class CompressedPass final : public Pass<Real> {
     const NvtxRange range("m2l: compress");
     const Compression<Real> compression = {
         multipoles, lists_.source_cells + 8 * std::int64_t{run_.source_begin}, sources,
-        operators_.matrices.headroom};
+        operators_.matrices.headroom, overlaps()};
     for (const auto& panel : operators_.source_basis.panels) compress(panel, compression, stream);
   }
 
@@ -94,6 +97,8 @@ class CompressedPass final : public Pass<Real> {
                 const SplitModes<Real>& targets, std::int32_t first_target, Stream stream) const {
     if (weights.size() == 0) return;
     const NvtxRange range("m2l: products");
+    Overlap overlap = is_half<T> && layout_.split.lead != 0 ? Overlap::whole : Overlap::start;
+    if (!overlaps()) overlap = Overlap::none;
     const Product<T> product = {.lists = lists_,
                                 .first_source = run_.source_begin,
                                 .first_target = first_target,
@@ -101,6 +106,7 @@ class CompressedPass final : public Pass<Real> {
                                 .targets = targets.*part,
                                 .weights = weights.data(),
                                 .stream = streamed.data(),
+                                .overlap = overlap,
                                 .source_exponents = sources.exponents,
                                 .target_exponents = targets.exponents,
                                 .target_scale = operators_.matrices.target_scale};
@@ -121,7 +127,8 @@ class CompressedPass final : public Pass<Real> {
                                  .factors = {},
                                  .scale = operands.scale,
                                  .locals = operands.locals,
-                                 .overwrite = operands.overwrite};
+                                 .overwrite = operands.overwrite,
+                                 .early = overlaps()};
     std::ranges::copy(run_.factors, expansion.factors);
     for (const auto& panel : operators_.target_basis.panels) {
       expand(panel, expansion, stream);

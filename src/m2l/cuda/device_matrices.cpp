@@ -15,8 +15,9 @@ namespace farfold::detail::gpu {
 namespace {
 
 /// The relative error of a product in half precision: sources, their sums, operators and results
-/// are each rounded to 11 bits.
-constexpr double half_error = 6e-4;
+/// are each rounded to 11 bits. That is 2.1e-4 a rounding, and there are fewer than five on
+/// average.
+constexpr double half_error = 5e-4;
 /// A product in half precision costs about this share of one in full precision.
 constexpr double half_cost = 0.2;
 /// Halves stay below 2 to this power.
@@ -39,11 +40,12 @@ Buffer<Weights<T>> pack(const Device& device, const Matrices& matrices, int mode
 }
 
 /// `Product::stream`, from `Product::weights`.
-Buffer<Weights<Half>> arrange_stream(const Buffer<Weights<Half>>& weights, int modes) {
-  constexpr int chunk_tiles = chunk_size<Half> / tile_columns;
-  const int chunks = modes / chunk_size<Half>;
+template <class T>
+Buffer<Weights<T>> arrange_stream(const Buffer<Weights<T>>& weights, int modes) {
+  constexpr int chunk_tiles = chunk_size<T> / tile_columns;
+  const int chunks = modes / chunk_size<T>;
   std::vector<std::int64_t> blocks;
-  with_best_tile(Tiles<Half>::Streamed{}, modes, [&]<class Tile>(Tile) {
+  with_best_tile(typename Tiles<T>::Streamed{}, modes, [&]<class Tile>(Tile) {
     constexpr int width = Tile::columns / chunk_tiles;
     for (int panel = 0; panel < ceil_div(chunks, width); ++panel) {
       for (int group = 0; group < 8 / Tile::planes; ++group) {
@@ -56,8 +58,9 @@ Buffer<Weights<Half>> arrange_stream(const Buffer<Weights<Half>>& weights, int m
     }
   });
   const Buffer<std::int64_t> order(weights.device(), blocks, what);
-  Buffer<Weights<Half>> stream(weights.device(), blocks.size() * block_weights, what);
-  launch_rows(std::ssize(blocks), ArrangeStream{order.data(), weights.data(), stream.data()}, {});
+  Buffer<Weights<T>> stream(weights.device(), blocks.size() * block_weights, what);
+  launch_rows(std::ssize(blocks), ArrangeStream<T>{order.data(), weights.data(), stream.data()},
+              {});
   synchronize(weights.device(), {});
   return stream;
 }
@@ -124,6 +127,8 @@ DeviceMatrices<Real>::DeviceMatrices(const CompressedRequest& request, ModeSplit
   Matrices matrices{stored.data(), set.stored_scale, set.modes, images.data(),
                     parity.data(), request.folded,   rank,      0};
   lead = pack<Real>(device, matrices, split.lead, 1);
+  streams = request.folded && can_stream();
+  if (streams && split.lead != 0) lead_stream = arrange_stream(lead, split.lead);
   if (split.tail == 0) {
     synchronize(device, {});
     return;
@@ -133,7 +138,7 @@ DeviceMatrices<Real>::DeviceMatrices(const CompressedRequest& request, ModeSplit
   const ColumnBound bounds = bound(device, matrices, request.folded ? term_count : offset_count);
   const double entry_scale = std::ldexp(1.0, half_range - exponent_above(bounds.entry));
   tail = pack<Half>(device, matrices, split.tail, entry_scale);
-  if (request.folded && can_stream()) tail_stream = arrange_stream(tail, split.tail);
+  if (streams) tail_stream = arrange_stream(tail, split.tail);
   synchronize(device, {});
   // Folding sums over 8 siblings, and then over up to 8 neighbours.
   headroom = exponent_above(largest_mode(set, rank) * (request.folded ? 64 : 1)) - half_range;

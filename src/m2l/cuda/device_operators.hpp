@@ -25,8 +25,9 @@ struct DeviceBasis {
   DeviceBasis(const CompressedRequest& request, Side side, int modes);
 
   std::vector<BasisPanel<Real>> panels;  ///< they point into the arrays below
-  Buffer<NodePlace> node_places;
-  std::vector<Buffer<ModePlace>> mode_places;
+  Buffer<ImageNodes> image_nodes;
+  Buffer<Real> zeros;
+  std::vector<Buffer<std::int32_t>> mode_columns;
   std::vector<Buffer<Weights<Real>>> weights;
 };
 
@@ -51,10 +52,12 @@ struct DeviceMatrices {
 
   Buffer<Weights<Real>> lead;
   Buffer<Weights<Half>> tail;
-  Buffer<Weights<Half>> tail_stream;  ///< empty where the device cannot stream
-  int headroom = 0;                   ///< for `Compression`
-  float target_scale = 0;             ///< for `Product`
-  Real tail_scale = 0;                ///< for `Expansion`
+  bool streams = false;  ///< whether the device does; else the next two are empty
+  Buffer<Weights<Real>> lead_stream;
+  Buffer<Weights<Half>> tail_stream;
+  int headroom = 0;        ///< for `Compression`
+  float target_scale = 0;  ///< for `Product`
+  Real tail_scale = 0;     ///< for `Expansion`
 };
 
 template <class Real>

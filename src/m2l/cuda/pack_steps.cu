@@ -7,6 +7,8 @@ template void launch_rows(std::int64_t, const gpu::PackMatrices<gpu::Half>&, Str
 template void launch_rows(std::int64_t, const gpu::PackMatrices<float>&, Stream);
 template void launch_rows(std::int64_t, const gpu::PackMatrices<double>&, Stream);
 template void launch_rows(std::int64_t, const gpu::BoundColumns&, Stream);
-template void launch_rows(std::int64_t, const gpu::ArrangeStream&, Stream);
+template void launch_rows(std::int64_t, const gpu::ArrangeStream<gpu::Half>&, Stream);
+template void launch_rows(std::int64_t, const gpu::ArrangeStream<float>&, Stream);
+template void launch_rows(std::int64_t, const gpu::ArrangeStream<double>&, Stream);
 
 }  // namespace farfold::detail

@@ -134,20 +134,24 @@ struct BoundColumns {
   }
 };
 
-/// Copies blocks in the order of `blocks`, each from [lane][word] to [word][lane]. A word is two
-/// halves.
+/// Copies blocks in the order of `blocks`. Halves go from [lane][word] to [word][lane], where a
+/// word is two of them.
+template <class T>
 struct ArrangeStream {
   static constexpr int lanes = block_weights;
   const std::int64_t* blocks;
-  const Weights<Half>* from;
-  Weights<Half>* to;
+  const Weights<T>* from;
+  Weights<T>* to;
 
   FARFOLD_HOST_DEVICE void operator()(std::int64_t row, int lane, int /*lanes*/) const {
-    const Weights<Half> own = from[blocks[row] * block_weights + lane];
-    for (int i = 0; i < pack_size<Half>; ++i) {
-      const int place = (i / 2 * block_weights + lane) * 2 + i % 2;
-      to[row * block_weights + place / pack_size<Half>].values[place % pack_size<Half>] =
-          own.values[i];
+    const Weights<T> own = from[blocks[row] * block_weights + lane];
+    if constexpr (is_half<T>) {
+      for (int i = 0; i < pack_size<T>; ++i) {
+        const int place = (i / 2 * block_weights + lane) * 2 + i % 2;
+        to[row * block_weights + place / pack_size<T>].values[place % pack_size<T>] = own.values[i];
+      }
+    } else {
+      to[row * block_weights + lane] = own;
     }
   }
 };
