@@ -29,6 +29,10 @@ enum Weighting {
   weighting_count = by_potential + field_count
 };
 
+FARFOLD_HOST_DEVICE inline std::uint32_t any_below(std::uint32_t count, std::uint64_t counter) {
+  return static_cast<std::uint32_t>((scramble(counter) >> 32) * count >> 32);
+}
+
 /// The targets of one sum, and their amplitudes: the roots of their weights.
 struct WeighedTargets {
   LeafPoints targets;
@@ -71,8 +75,18 @@ struct WeighedTargets {
     });
   }
 
+  /// Calls `take(amplitude)`, with a function of a target for `by_faces`.
+  template <class Take>
+  [[nodiscard]] FARFOLD_HOST_DEVICE auto with_faces(const Take& take) const {
+    const auto in = [&](const auto* points) {
+      return take([&](std::int64_t item) { return nearness_to_faces(points, item); });
+    };
+    return targets.points.is_float ? in(static_cast<const float*>(targets.points.first))
+                                   : in(static_cast<const double*>(targets.points.first));
+  }
+
   [[nodiscard]] FARFOLD_HOST_DEVICE double amplitude(int weighting, std::int64_t item) const {
-    if (weighting == by_faces) return nearness_to_faces(item);
+    if (weighting == by_faces) return with_faces([&](auto value) { return value(item); });
     if (weighting == by_sparsity) {
       if (item >= in_cells) return 0;
       const Leaf& leaf = targets.leaves[targets.leaf_of[item]];
@@ -92,13 +106,23 @@ struct WeighedTargets {
     return rsqrt(cells * cells * cells).raw;
   }
 
+  /// The `index`-th of a random subset. Eight at a time are consecutive, and so quicker to read.
+  [[nodiscard]] FARFOLD_HOST_DEVICE std::int64_t any_target(std::uint64_t seed,
+                                                            std::uint64_t index) const {
+    const auto size = static_cast<std::uint32_t>(targets.points.size);
+    const std::uint32_t item = any_below(size, seed + index / 8) + index % 8;
+    return item < size ? item : size > 8 ? item - size : 0;
+  }
+
   /// An interpolant's derivatives err the most in a thin layer along the cell's faces.
-  [[nodiscard]] FARFOLD_HOST_DEVICE float nearness_to_faces(std::int64_t item) const {
+  template <class Real>
+  [[nodiscard]] FARFOLD_HOST_DEVICE float nearness_to_faces(const Real* points,
+                                                            std::int64_t item) const {
     const Leaf& leaf = targets.leaves[targets.leaf_of[item]];
     float nearest = 1;
     for (int axis = 0; axis < 3; ++axis) {
       const double apart =
-          targets.points.coordinate(item, axis) - targets.points.coordinate(leaf.first_point, axis);
+          points[3 * item + axis] - points[std::int64_t{3} * leaf.first_point + axis];
       const auto x = static_cast<float>(leaf.place[axis] + apart * leaf.inverse_half_width[axis]);
       const float depth = 1 - x * x;
       nearest = depth < nearest ? depth : nearest;
@@ -266,17 +290,12 @@ struct DrawTargets {
   [[nodiscard]] FARFOLD_HOST_DEVICE std::int64_t draw_by_faces(std::uint64_t seed, int lane,
                                                                int width) const {
     const WeighedTargets& all = picks.all;
-    const auto entrant = [&](std::int64_t i) {
-      return any_below(all.targets.points.size, ~seed + i);
-    };
     const std::int64_t entrants = all.block_size < 256 ? 256 : 1024;
-    return entrant(race(seed, entrants, lane, width,
-                        [&](std::int64_t i) { return all.nearness_to_faces(entrant(i)); }));
-  }
-
-  [[nodiscard]] FARFOLD_HOST_DEVICE static std::int64_t any_below(std::int64_t count,
-                                                                  std::uint64_t counter) {
-    return static_cast<std::int64_t>((scramble(counter) >> 32) * count >> 32);
+    const std::int64_t winner = all.with_faces([&](auto amplitude) {
+      return race(seed, entrants, lane, width,
+                  [&](std::int64_t i) { return amplitude(all.any_target(~seed, i)); });
+    });
+    return all.any_target(~seed, winner);
   }
 
   /// Other charges get other targets, and a power of 2 times the same charges the same. Even
@@ -296,12 +315,12 @@ struct DrawTargets {
     double total = 0;
     if (weighting == by_faces) {
       constexpr int subset = 1024;
-      const std::int64_t size = all.targets.points.size;
       const std::uint64_t seed = seed_of_result() + round * subset;
-      total = std::sqrt(static_cast<double>(size) / subset) *
-              long_row_norm(0, subset, lane, width, [&](std::int64_t i) {
-                return all.nearness_to_faces(any_below(size, seed + i));
-              });
+      total = all.with_faces([&](auto amplitude) {
+        return long_row_norm(0, subset, lane, width,
+                             [&](std::int64_t i) { return amplitude(all.any_target(seed, i)); });
+      });
+      total *= std::sqrt(static_cast<double>(all.targets.points.size) / subset);
     } else if (all.has(weighting)) {
       total = long_row_norm(0, all.blocks, lane, width, [&](std::int64_t i) { return norms[i]; });
     }

@@ -48,7 +48,7 @@ struct SumRoughly : RoughJob {
 
   template <class N>
   FARFOLD_HOST_DEVICE void run(std::int64_t row, int lane, int width) const {
-    constexpr int held = N::lanes > 8 ? 2 : 4;
+    constexpr int held = N::lanes == 1 ? 8 : N::lanes > 8 ? 2 : 4;
     const int first = static_cast<int>(row) % groups * group_size;
     for (int done = 0; done < group_size; done += held * N::lanes) {
       sum<N, held>(static_cast<int>(row) / groups, first + done, lane, width);

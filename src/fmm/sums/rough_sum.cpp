@@ -17,7 +17,7 @@ struct Tuning {
   std::int64_t least_slice;
 };
 constexpr Tuning on_a_cpu = {32, 512};
-constexpr Tuning on_a_gpu = {4, 128};
+constexpr Tuning on_a_gpu = {8, 128};
 
 template <RoughPairs pairs>
 void sweep_pairs(const Device& device, const RoughJob& job, int derivatives, Stream stream) {
