@@ -47,20 +47,24 @@ std::vector<double> terms_of(Workspace& workspace, const Call& call, const Sampl
 }
 
 bool has_finite_inputs(Workspace& workspace, const Call& call) {
-  auto* const found = workspace.take_filled<int>(1, 0, "the check");
+  auto* const found = workspace.take_result<int>();
+  *found = 0;
   for_each_row(call.device, call.from().points.size, FindNotFinite{call.sources, found},
                call.stream);
-  return workspace.read(found) == 0;
+  workspace.wait();
+  return *found == 0;
 }
 
 bool has_finite_fields(Workspace& workspace, const Call& call) {
-  auto* const found = workspace.take_filled<int>(1, 0, "the check");
+  auto* const found = workspace.take_result<int>();
+  *found = 0;
   for (const ValueArray& field : call.fields.arrays) {
     const SourceValues values{1, {Strided<void>::dense(field.first, {}, 1), field.is_float}, {}};
     for_each_row(call.device, field.size(call.to().points.size), FindNotFinite{values, found},
                  call.stream);
   }
-  return workspace.read(found) == 0;
+  workspace.wait();
+  return *found == 0;
 }
 
 /// Whether a product sums over all pairs as the exact sums do. Heaps are summed otherwise.

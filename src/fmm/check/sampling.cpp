@@ -161,11 +161,14 @@ Sample Sampler::draw(Workspace& workspace, const Summation& summation, const Cal
   const int size = allotment.certain + drawn;
   const int values = call.values();
   const int record_size = Picks::first_value + values;
-  // One array, so that one copy brings all to the host: totals, records and exact sums.
+  // One array, so that one wait brings all to the host: totals, records and exact sums.
   std::vector<double> found(weighting_count +
                             static_cast<std::size_t>(size) * (record_size + values));
   const std::int64_t first_exact = weighting_count + std::int64_t{size} * record_size;
-  auto* const on_device = workspace.take<double>(std::ssize(found), what);
+  const std::size_t found_bytes = found.size() * sizeof(double);
+  const bool is_read_back = found_bytes <= Readback::result_bytes / 2;
+  auto* const on_device = is_read_back ? workspace.take_result<double>(std::ssize(found))
+                                       : workspace.take<double>(std::ssize(found), what);
   const Picks picks{all,
                     values,
                     size,
@@ -196,11 +199,14 @@ Sample Sampler::draw(Workspace& workspace, const Summation& summation, const Cal
     problem.await_targets(call.stream);
     throw;
   }
-  copy_bytes(call.device, found.data(), on_device, found.size() * sizeof(double), call.stream);
+  if (is_read_back) workspace.wait();
+  copy_bytes(is_read_back ? Device::cpu() : call.device, found.data(), on_device, found_bytes,
+             call.stream);
 
   const double* const records = found.data() + weighting_count;
   sample.factors = factors_of(allotment, targets, found.data(), records, record_size);
   std::copy_n(found.begin() + by_potential, field_count, sample.norms.begin());
+  sample.computed.reserve(static_cast<std::size_t>(size) * values);
   for (std::ptrdiff_t pick = 0; pick < size; ++pick) {
     const double* const computed = records + pick * record_size + Picks::first_value;
     sample.computed.insert(sample.computed.end(), computed, computed + values);

@@ -1,12 +1,17 @@
 #include "fmm/sums/net_charge.hpp"
 
 #include <array>
+#include <span>
 
 #include "core/arithmetic.hpp"
 #include "core/fail.hpp"
+#include "core/memory.hpp"
+#include "core/readback.hpp"
 
 namespace farfold::detail {
 namespace {
+
+constexpr std::int64_t chunks = 256;
 
 /// The share of the sum of |q| that rounding may leave of charges that were meant to be neutral.
 constexpr double float_share = 2e-7;
@@ -21,20 +26,23 @@ double most_net_charge(const ChargeSum& sum, bool is_float) {
 }  // namespace
 
 void NetChargeCheck::run(const ValueArray& charges, std::int64_t points, std::int64_t nrhs,
-                         Stream stream) {
+                         Stream stream) const {
   if (charges.first == nullptr) return;
-  const Device& device = sums_.device();
-  if (is_capturing(device, stream)) {
+  if (is_capturing(device_, stream)) {
     fail(ErrorCode::unsupported,
          "a graph cannot capture the check of the net charge, which waits: ",
          "with three periods, set neutralise");
   }
+  std::array<ChargeSum, chunks> on_host{};
+  const auto readback = device_.is_cuda() ? Readback::borrow(device_, stream) : nullptr;
+  const std::span parts(
+      readback ? static_cast<ChargeSum*>(static_cast<void*>(readback->results)) : on_host.data(),
+      chunks);
   for (std::int64_t rhs = 0; rhs < nrhs; ++rhs) {
-    for_each_row(device, chunks,
-                 SumCharges{charges.from_rhs(rhs), points, ceil_div(points, chunks), sums_.data()},
+    for_each_row(device_, chunks,
+                 SumCharges{charges.from_rhs(rhs), points, ceil_div(points, chunks), parts.data()},
                  stream);
-    std::array<ChargeSum, chunks> parts{};
-    copy_bytes(device, parts.data(), sums_.data(), sizeof parts, stream);
+    synchronize(device_, stream);
     ChargeSum total{};
     for (const ChargeSum& part : parts) {
       total = {total.net + part.net, total.absolute + part.absolute, total.rounded + part.rounded,

@@ -2,8 +2,8 @@
 
 #include <cmath>
 #include <cstdint>
+#include <utility>
 
-#include "core/buffer.hpp"
 #include "lattice/digits.hpp"
 #include "m2l/for_each_row.hpp"
 #include "strided.hpp"
@@ -45,16 +45,14 @@ struct SumCharges {
 class NetChargeCheck {
  public:
   /// `device` holds the charges.
-  explicit NetChargeCheck(const Device& device) : sums_(device, chunks, "the net charge") {}
+  explicit NetChargeCheck(Device device) : device_(std::move(device)) {}
 
   /// For scalar charges, which may be left out. Waits for `stream`, but allocates nothing.
   /// @throws Error `invalid_argument`, or `unsupported` while a graph captures `stream`.
-  void run(const ValueArray& charges, std::int64_t points, std::int64_t nrhs, Stream stream);
+  void run(const ValueArray& charges, std::int64_t points, std::int64_t nrhs, Stream stream) const;
 
  private:
-  static constexpr std::int64_t chunks = 256;
-
-  Buffer<ChargeSum> sums_;
+  Device device_;
 };
 
 }  // namespace farfold::detail
