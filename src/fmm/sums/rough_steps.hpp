@@ -94,8 +94,16 @@ struct SumRoughly : RoughJob {
       using Given = std::conditional_t<pairs == RoughPairs::floats, float, double>;
       const Given* const x = static_cast<const Given*>(sources.first) + 3 * index;
       const std::int64_t item = inputs.order != nullptr ? inputs.order[index] : index;
-      const float charge = inputs.charges.typed(
-          [&](auto charges) { return static_cast<float>(charges.first[item]); });
+      const float charge = inputs.charges.typed([&](auto charges) {
+#ifndef __CUDACC__
+        // A source's pairs are too many for a CPU to look ahead to the next charge by itself.
+        constexpr int ahead = 16;
+        if (inputs.order != nullptr && index + ahead < sources.size) {
+          __builtin_prefetch(charges.first + inputs.order[index + ahead]);
+        }
+#endif
+        return static_cast<float>(charges.first[item]);
+      });
       return Source{{convert(x[0], 0), convert(x[1], 1), convert(x[2], 2)}, charge};
     };
     N sums[held][size] = {};
