@@ -35,9 +35,8 @@ void NetChargeCheck::run(const ValueArray& charges, std::int64_t points, std::in
   }
   std::array<ChargeSum, chunks> on_host{};
   const auto readback = device_.is_cuda() ? Readback::borrow(device_, stream) : nullptr;
-  const std::span parts(
-      readback ? static_cast<ChargeSum*>(static_cast<void*>(readback->results)) : on_host.data(),
-      chunks);
+  const std::span parts(readback ? reinterpret_cast<ChargeSum*>(readback->results) : on_host.data(),
+                        chunks);
   for (std::int64_t rhs = 0; rhs < nrhs; ++rhs) {
     for_each_row(device_, chunks,
                  SumCharges{charges.from_rhs(rhs), points, ceil_div(points, chunks), parts.data()},
