@@ -5,6 +5,7 @@ Usage: steps.py [CASE ...]
 
 import argparse
 import importlib
+import math
 import statistics
 import time
 from collections.abc import Callable
@@ -55,6 +56,7 @@ class Simulation:
         self.points = cupy.asarray(system.points.astype(dtype))
         self.other = cupy.asarray(system.points[:, [1, 2, 0]].astype(dtype, order="C"))
         self.charges = cupy.asarray(system.charges.astype(dtype))
+        self.period = system.period
         self.fmm = ff.Fmm(ff.laplace(), tolerance=tolerance, period=system.period, **options)
         for _ in range(4):
             self.step()
@@ -70,6 +72,19 @@ class Simulation:
         self.set_points()
         return self.apply(check)
 
+    def errors(self, samples: int = 1000) -> list[float]:
+        """Of a step's potential and gradient. The errors are sampled, and the norms are not."""
+        fields = [field.astype(float) for field in self.step()]
+        points, charges = self.points.astype(float), self.charges.astype(float)
+        picks = cupy.asarray(np.random.default_rng(1).choice(len(points), samples, replace=False))
+        sums = ff.direct_sum(
+            ff.laplace(), points, charges, points[picks], gradient=True, period=self.period
+        )
+        return [
+            math.sqrt(((field[picks] - exact) ** 2).mean() / (field**2).mean())
+            for field, exact in zip(fields, sums, strict=True)
+        ]
+
 
 def report(name: str, simulation: Simulation) -> None:
     parts: dict[str, Callable[[], object]] = {
@@ -79,10 +94,10 @@ def report(name: str, simulation: Simulation) -> None:
         "apply": simulation.apply,
     }
     times = ", ".join(f"{part} {milliseconds(work):.3g}" for part, work in parts.items())
-    error = simulation.fmm.estimate_error(simulation.charges, simulation.step(), samples=500)
+    potential, gradient = simulation.errors()
     levels = simulation.fmm.levels
     plan = f"order {levels[-1].order}, rank {levels[-1].rank}" if levels else "all pairs near"
-    print(f"{name}: {times} ms; {plan}; errors {error.potential:.2g}, {error.gradient:.2g}")
+    print(f"{name}: {times} ms; {plan}; errors {potential:.2g}, {gradient:.2g}")
 
 
 def main() -> None:

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <vector>
 
+#include "farfold/formula.hpp"
 #include "operators/operator_set.hpp"
 #include "operators/scenarios.hpp"
 #include "support/kernels.hpp"
@@ -119,6 +120,14 @@ TEST(CompressionSweep, ReachesTolerancesBelowTheSquareRootOfRounding) {
   EXPECT_LT(OperatorsAccess::level(operators, level).set->rank, 200);
   expect_tolerance_met(operators, plain_scenarios());
   expect_tolerance_met(Operators(Kernel::laplace(), 1, {8, 1e-12}), plain_scenarios(), 8);
+}
+
+TEST(Compression, FindsAKinkThatOnlyTheFarthestCornersReach) {
+  const Kernel kernel = trace_kernel([](const Formula& x, const Formula& y, const Formula& z) {
+    const Formula r = sqrt(x * x + y * y + z * z);
+    return 1 / r + max(r - 1.6, 0);
+  });
+  expect_tolerance_met(Operators(kernel, 1, {6, 1e-5}), plain_scenarios());
 }
 
 TEST(Compression, IsExactAtFullRank) {
