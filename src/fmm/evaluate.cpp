@@ -30,7 +30,7 @@ constexpr StepCost on_a_cpu = {300, 2e5};
 constexpr StepCost on_a_gpu = {300, 1.5e8};
 /// Sums at many targets take this share of what `core_seconds` says.
 constexpr double whole_sum_share = 0.5;
-/// So few pairs are always summed, also over a box's images.
+/// So few pairs are summed, unless a box's images make that long.
 constexpr double few_pairs = 512 * 512;
 /// Direct sums that take up to so many steps are not worth a tree, and from so many on, later calls
 /// would gain much from operators.
@@ -68,12 +68,16 @@ class Evaluation : Setup {
     }
     const auto sources = static_cast<double>(points_.sources.size);
     const auto targets = static_cast<double>(points_.target_count());
-    if (sources * targets <= few_pairs) return 0;
+    const bool few = sources * targets <= few_pairs;
+    if (few && !box_.is_set()) return 0;
     const DirectShape shape = arrays_.shape(false);
     const DirectProblem problem{points_.sources,        {},    nullptr,
                                 points_.target_count(), shape, values()};
     const auto nrhs = static_cast<double>(arrays_.nrhs);
     const double direct = nrhs * summation_.cost(problem, accuracy());
+    if (few && whole_sum_share * core_seconds(device_, direct) <= spare_setup_seconds(device_)) {
+      return 0;
+    }
     const StepCost cost = device_.is_cuda() ? on_a_gpu : on_a_cpu;
     const double digits = std::max(-std::log10(options_.tolerance), 3.0);
     const double step = nrhs * (cost.fixed + near_.pair_cost(shape) * (sources + targets) / 2 *
