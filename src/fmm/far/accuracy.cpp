@@ -132,7 +132,7 @@ std::int64_t Accuracy::leaf_size(bool on_cuda) {
                            ? probe(1, min_order).order
                            : std::floor(-1.4 * std::log10(0.99 * aim_ / first_share));
   return static_cast<std::int64_t>(on_cuda ? std::max(80.0, 1.3 * order * order)
-                                           : std::max(64.0, 2.5 * order * order));
+                                           : std::max(64.0, 1.5 * order * order));
 }
 
 Accuracy::Probed Accuracy::probe(double width, int first_order) {
