@@ -27,15 +27,16 @@ class Machine {
   /// Steps take vectors two at a time.
   static constexpr int width = 2 * N::lanes;
 
-  /// The first `parts` columns are for the sources' points, and their inputs follow.
-  Machine(const Program& program, int parts)
+  /// The first `parts` columns are for the sources' points, and their inputs follow. `idle` of
+  /// them are seldom read.
+  Machine(const Program& program, int parts, int idle = 0)
       : program_(program),
         constants_(static_cast<int>(program.constants.size())),
         slots_(constants_ + program.first_register() + program.registers) {
     const int masks = program.core_test.empty() ? 1 : 2;
     const int columns = parts + program.first_register() + masks + program.registers;
     // An odd length keeps the columns out of each other's cache sets.
-    const int steps = std::clamp(cache_bytes / (2 * bytes) / columns, 5, 31) | 1;
+    const int steps = std::clamp(cache_bytes / (2 * bytes) / (columns - idle), 5, 31) | 1;
     capacity = width * steps;
     storage_ = std::make_unique_for_overwrite<Vectors[]>(columns * steps + constants_);
     memory = storage_[0].values;
@@ -153,13 +154,18 @@ class Machine {
 
   /// The sum of a step's products. Among the first `guarded`, it takes only those in `mask`.
   Real dot(const Step& step, const Real* mask, int guarded, int size) {
-    N sums[2] = {0, 0};
+    N sums[4] = {0, 0, 0, 0};
     guarded = (guarded + width - 1) / width * width;
     for_each(step, 0, guarded, [&](int place, int half, X a, X b, X) {
       sums[half] += where_positive(N::load(mask + place), a * b);
     });
-    for_each(step, guarded, size, [&](int, int half, X a, X b, X) { sums[half] += a * b; });
-    return (sums[0] + sums[1]).sum();
+    // Four sums take turns, so that none waits for its last term.
+    for_each(step, guarded, size, [&](int, int half, X a, X b, X) {
+      const N sum = sums[2 + half] + a * b;
+      sums[2 + half] = sums[half];
+      sums[half] = sum;
+    });
+    return ((sums[0] + sums[1]) + (sums[2] + sums[3])).sum();
   }
 
   Real* memory;
@@ -224,7 +230,8 @@ template <class Mode, int bytes>
 void sum_group(const Program& program, const DirectJob& job, const TargetGroup& group,
                Limits limits) {
   using Real = typename Mode::Real;
-  Machine<Real, bytes> machine(program, SourceColumns<Mode>::point_columns);
+  constexpr int parts = SourceColumns<Mode>::point_columns;
+  Machine<Real, bytes> machine(program, parts, parts - 3);
   Real* const fields = cleared_fields<Real>(job, group, program.outputs);
   SourceColumns<Mode> columns(job, group, machine.memory,
                               {program.inputs, machine.capacity, machine.capacity});

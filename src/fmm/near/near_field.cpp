@@ -229,6 +229,15 @@ int NearField::most_rhs(const DirectShape& shape) const {
   return nrhs;
 }
 
+bool NearField::batch_pays(const DirectShape& shape, Precision precision) const {
+  if (!routines_->is_interpreted(shape)) return true;
+  DirectShape one = shape;
+  one.nrhs = 1;
+  // In double the root, which a batch shares, weighs more than `pair_cost` has it.
+  const double allowance = precision == Precision::full ? 1.4 : 1;
+  return pair_cost(shape) < allowance * shape.nrhs * pair_cost(one);
+}
+
 double NearField::pair_cost(const DirectShape& shape) const {
   // In multiply-adds, with those that find the distance.
   constexpr double distance = 6;

@@ -29,6 +29,10 @@ class NearField {
   /// The most right-hand sides that pay in one job of this shape, whose own `nrhs` is ignored.
   [[nodiscard]] int most_rhs(const DirectShape& shape) const;
 
+  /// Whether one job of this shape beats a job for each right-hand side, which may be compiled
+  /// where it is not.
+  [[nodiscard]] bool batch_pays(const DirectShape& shape, Precision precision) const;
+
   /// About how many times as long as a potential of 1 / r a pair of this shape takes.
   [[nodiscard]] double pair_cost(const DirectShape& shape) const;
 

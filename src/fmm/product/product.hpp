@@ -57,7 +57,9 @@ struct Product {
         {nrhs, std::int64_t{call.near.most_rhs(near_job.shape)},
          fitting(far.multipoles(call.direction), call.sources.components * near_job.shape.inputs()),
          fitting(far.locals(call.direction), call.values())});
-    return static_cast<int>(std::bit_floor<std::uint64_t>(std::max<std::int64_t>(most, 1)));
+    DirectShape shape = near_job.shape;
+    shape.nrhs = static_cast<int>(std::bit_floor<std::uint64_t>(std::max<std::int64_t>(most, 1)));
+    return shape.nrhs > 1 && call.near.batch_pays(shape, near_job.precision) ? shape.nrhs : 1;
   }
 
   void run_one(const CallArrays& arrays) const {
