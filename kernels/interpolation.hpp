@@ -409,6 +409,11 @@ FARFOLD_STAGE void write_points(const LocalsToPoints<Real>& job, int order,
   for (int lane = 0; lane < count; ++lane) {
     const std::int64_t point = first + lane;
     items[lane] = item_of(job.fields.order, point);
+#ifndef __CUDACC__
+    for (int field = 0; field <= derivatives; ++field) {
+      __builtin_prefetch(address_of(job.fields.arrays[field], items[lane], component, 0), 1);
+    }
+#endif
     fields[lane] =
         PackedField<Real, values>::read(job.near, point * job.fields.components + component);
     piece.frame.locate(job.targets.points, first + lane, places, lane);

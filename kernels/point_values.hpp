@@ -31,6 +31,13 @@ struct alignas(count % 4 == 0 ? 16 : sizeof(Real)) PackedField {
   }
 };
 
+/// For a CPU to prefetch, since the caller's items come in no order. Null without an array.
+inline const void* address_of(const ValueArray& values, std::int64_t item, int component, int rhs) {
+  if (values.first == nullptr) return nullptr;
+  return values.is_float ? static_cast<void*>(values.as<float>().at(item, component, rhs))
+                         : values.as<double>().at(item, component, rhs);
+}
+
 /// A dipole moves with the points.
 template <class Real = double>
 FARFOLD_STAGE double read_dipole(const SourceValues& from, std::int64_t item, int component,

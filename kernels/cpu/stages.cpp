@@ -1,6 +1,8 @@
 // The stages on OpenMP's threads, each compiled for every width of vector.
 
 #include <algorithm>
+#include <array>
+#include <span>
 
 #include "core/interrupt.hpp"
 #include "interpolation.hpp"
@@ -12,6 +14,7 @@ namespace {
 constexpr std::int64_t leaves_a_turn = 32;
 constexpr std::int64_t families_a_turn = 4;
 constexpr std::int64_t few_points = 16384;
+constexpr std::int64_t points_ahead = 32;
 
 struct OneThread {
   static constexpr int lanes = 1;
@@ -42,17 +45,32 @@ void for_each_task(std::int64_t count, std::int64_t step, Body body) {
   check_interrupt();
 }
 
-/// A gather or a scatter.
+/// A gather or a scatter, which reads or writes the caller's `arrays`.
 template <class Job>
-void run(const Job& job) {
+void move_points(const Job& job, std::span<const ValueArray> arrays) {
   const int sweep = rhs_a_sweep(job);
   for (int first = 0; first < job.nrhs; first += sweep) {
     check_interrupt();
 #pragma omp parallel for schedule(static) if (job.points > few_points)
     for (std::int64_t point = 0; point < job.points; ++point) {
-      for (int rhs = first; rhs < first + sweep; ++rhs) move_point(job, point, rhs);
+      const std::int64_t later =
+          item_of(job.given.order, std::min(point + points_ahead, job.points - 1));
+      for (int rhs = first; rhs < first + sweep; ++rhs) {
+        for (const ValueArray& array : arrays) __builtin_prefetch(address_of(array, later, 0, rhs));
+        move_point(job, point, rhs);
+      }
     }
   }
+}
+
+template <class Real>
+void run(const GatherSources<Real>& job) {
+  move_points(job, std::array{job.given.charges, job.given.dipoles});
+}
+
+template <class Real>
+void run(const ScatterFields<Real>& job) {
+  move_points(job, job.given.arrays);
 }
 
 template <class Real>
