@@ -18,7 +18,8 @@ FARFOLD_INLINE unsigned magnitude_bits(double value) {
 /// The least e with |value| < 2^e, as far as normal numbers go, from the value's `magnitude_bits`.
 template <class Real>
 FARFOLD_INLINE int exponent_of_bits(unsigned bits) {
-  return sizeof(Real) == 4 ? static_cast<int>(bits >> 24) - 126 : static_cast<int>(bits >> 21) - 1022;
+  return sizeof(Real) == 4 ? static_cast<int>(bits >> 24) - 126
+                           : static_cast<int>(bits >> 21) - 1022;
 }
 
 /// Limits `exponent` so that 2^exponent and its inverse are both normal numbers.

@@ -57,7 +57,9 @@ struct FoldedWarp {
       const int neighbour = neighbour_index(axes, all);
 #pragma unroll
       for (int r = 0; r < Tile::rows; ++r) {
-        const Rows<T> next = rescale(all <= (axes & -axes) ? ahead[all != 0][r] : load(first, neighbour, r), neighbours.read_scales(neighbour, r));
+        const Rows<T> next =
+            rescale(all <= (axes & -axes) ? ahead[all != 0][r] : load(first, neighbour, r),
+                    neighbours.read_scales(neighbour, r));
         rows[r] = flips == 0 ? next : sign_flips(flips, odd) ? rows[r] - next : rows[r] + next;
       }
     }
@@ -99,7 +101,8 @@ struct FoldedWarp {
     } else if constexpr (next.odd != group.odd) {
       first = first_pack(product.sources, source_class(next.odd, step), chunk);
     }
-    feed.template add<index>(sums, terms, source_class(group.odd, step), chunk, [&, axes = next.axes] { load_ahead(first, axes); });
+    feed.template add<index>(sums, terms, source_class(group.odd, step), chunk,
+                             [&, axes = next.axes] { load_ahead(first, axes); });
     if constexpr (next.terms != 0) add_groups<index + 1>(step, chunk, first, later);
   }
 
@@ -128,7 +131,8 @@ struct FoldedWarp {
 #pragma unroll 1
       for (int chunk = 0; chunk < product.sources.chunks; ++chunk) {
         const bool last = chunk + 1 == product.sources.chunks;
-        const Pack<T>* const later = first_pack(product.sources, source_class(0, (step + last) % planes), last ? 0 : chunk + 1);
+        const Pack<T>* const later = first_pack(
+            product.sources, source_class(0, (step + last) % planes), last ? 0 : chunk + 1);
         add_groups(step, chunk, first, later);
         first = later;
       }

@@ -52,7 +52,8 @@ struct Sources {
 
 template <class T, class Tile>
 FARFOLD_INLINE void add_offset(const Product<T>& product, const Assignment<T, Tile>& work,
-                               int matrix, int plane, std::int32_t own_source, Half own_scale, WarpSums<T, Tile>& sums) {
+                               int matrix, int plane, std::int32_t own_source, Half own_scale,
+                               WarpSums<T, Tile>& sums) {
   std::int32_t sources[2 * Tile::rows];
   Half scales[2 * Tile::rows] = {};
   for (int i = 0; i < 2 * Tile::rows; ++i) {
@@ -64,7 +65,9 @@ FARFOLD_INLINE void add_offset(const Product<T>& product, const Assignment<T, Ti
     const Pack<T>* first = first_pack(product.sources, plane, chunk);
     Rows<T> rows[Tile::rows];
     for (int r = 0; r < Tile::rows; ++r) {
-      rows[r] = rescale<T>({gather(product, first, sources[2 * r]), gather(product, first, sources[2 * r + 1])}, {scales[2 * r], scales[2 * r + 1]});
+      rows[r] = rescale<T>(
+          {gather(product, first, sources[2 * r]), gather(product, first, sources[2 * r + 1])},
+          {scales[2 * r], scales[2 * r + 1]});
     }
     sums.add(rows, work.weights(product, offset_count, chunk, matrix));
   }
@@ -96,7 +99,8 @@ __global__ void __launch_bounds__(Tile::warps* warp_size, Tile::blocks)
     const std::int32_t source = sources.find(step, d);
     if (!__any_sync(whole_warp, source >= 0)) continue;
     const int gap = is_half<T> && source >= 0 ? largest - sources.exponent(d, source) : 0;
-    add_offset(product, work, matrix, sources.plane(d), source < 0 ? product.sources.rows - 1 : source, rescaling(gap), sums);
+    add_offset(product, work, matrix, sources.plane(d),
+               source < 0 ? product.sources.rows - 1 : source, rescaling(gap), sums);
   }
   work.store(product, sources.octant, sums);
 }

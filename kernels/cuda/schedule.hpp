@@ -14,8 +14,8 @@ FARFOLD_HOST_DEVICE constexpr int folded_matrix(int source_class, int axes, int 
   return (source_class ^ odd) * term_count + term_index(axes, odd);
 }
 
-/// A warp with `planes` classes shares the low axes among them. The terms (D, m) with one D = `axes`
-/// and one m = `odd` off those axes need the same neighbours, and form a group.
+/// A warp with `planes` classes shares the low axes among them. The terms (D, m) with one D =
+/// `axes` and one m = `odd` off those axes need the same neighbours, and form a group.
 struct TermGroup {
   int odd;
   int axes;

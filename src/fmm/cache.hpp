@@ -34,7 +34,7 @@ class Store {
  private:
   /// Apart from working memory.
   [[nodiscard]] std::size_t kept_bytes() const;
-  void shrink_to(std::size_t limit);
+  void shrink_to(std::size_t most);
 
   Device upstream_;
   std::shared_ptr<Pool> pool_;

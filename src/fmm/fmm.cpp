@@ -27,6 +27,7 @@ template <std::floating_point Real>
 Fmm<Real>::Fmm(std::unique_ptr<Solver> solver) : solver_(std::move(solver)) {}
 
 template <std::floating_point Real>
+// NOLINTNEXTLINE(performance-unnecessary-value-param): as the other plans take theirs
 Fmm<Real>::Fmm(Device device, Kernel kernel, FmmOptions options) {
   guarded("the plan", [&] {
     solver_ = std::make_unique<Solver>(

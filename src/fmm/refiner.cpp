@@ -216,7 +216,7 @@ bool Refiner::measure(Call call, const FmmApplyOptions& options, std::vector<Fin
       fail(ErrorCode::not_finite, "the sums of kernel '", first_guess_.kernel().traits().name,
            "' over these finite points and charges are NaN or Inf, even in double");
     }
-    if (found.ample) continue;
+    if (is_final(found)) continue;
     const DirectSum direct(device_, check_, one, prunes ? &found : nullptr);
     found.direct_cost = direct.cost();
     found.direct_share = direct.share_of_all_pairs();
@@ -268,7 +268,7 @@ std::vector<Finding> Refiner::converge(const Call& call, const FmmApplyOptions& 
 /// The one rule for refining: a lower aim, else double, else nothing but direct sums.
 std::optional<Accuracy> Refiner::finer(const Call& call, const Finding& found, bool again,
                                        bool stalled) const {
-  if (found.ample || (found.holds && use_ == Use::once)) return std::nullopt;
+  if (is_final(found)) return std::nullopt;
   // A higher order hardly helps targets that see only a kernel's tail, and few pairs matter there.
   const bool is_tail = call.near_lists.detached != 0 && found.direct_share < 0.25;
   if (is_tail && (again || found.excess > 30)) return std::nullopt;

@@ -56,6 +56,10 @@ class Refiner {
   [[nodiscard]] Finding sum_directly(const Call& call, Finding miss);
   void subtract_near(Call call);
   void note(std::span<const Finding> findings);
+  /// Whether neither this call nor a later one would gain from a finer plan.
+  [[nodiscard]] bool is_final(const Finding& found) const noexcept {
+    return found.ample || (found.holds && use_ == Use::once);
+  }
   [[nodiscard]] bool has_promise() const noexcept { return !options_.order && !options_.rank; }
   /// Whether arrays in double take arithmetic in float.
   [[nodiscard]] bool may_narrow(Accuracy& accuracy, const Geometry& geometry, double stretch) const;

@@ -14,12 +14,17 @@ constexpr double step = 1.0 / 41;
 /// Of the values a step away.
 constexpr double least_jump = 1e-7;
 
+bool is_branch(const Graph::Node& node) {
+  const Op op = node.op;
+  return !node.uniform &&
+         (op == Op::where_positive || op == Op::min || op == Op::max || op == Op::abs);
+}
+
 class Spiral {
  public:
   explicit Spiral(const PairFormula& pair) : pair_(pair), order_(pair.graph.needed(pair.outputs)) {
-    std::ranges::copy_if(order_, std::back_inserter(branches_), [&](Id id) {
-      return pair.graph[id].op == Op::where_positive && !pair.graph[id].uniform;
-    });
+    std::ranges::copy_if(order_, std::back_inserter(branches_),
+                         [&](Id id) { return is_branch(pair.graph[id]); });
   }
 
   [[nodiscard]] bool has_branches() const { return !branches_.empty(); }
@@ -29,7 +34,11 @@ class Spiral {
     const std::vector<double> values = at(t);
     std::vector<bool> taken;
     taken.reserve(branches_.size());
-    for (const Id id : branches_) taken.push_back(values[pair_.graph[id].a] > 0);
+    for (const Id id : branches_) {
+      const Graph::Node& node = pair_.graph[id];
+      taken.push_back(values[node.a] >
+                      (node.op == Op::min || node.op == Op::max ? values[node.b] : 0));
+    }
     return taken;
   }
 
@@ -67,14 +76,10 @@ class Spiral {
 }  // namespace
 
 bool has_branch(const PairFormula& pair) {
-  return std::ranges::any_of(pair.graph.needed(pair.outputs), [&](Id id) {
-    const Op op = pair.graph[id].op;
-    return !pair.graph[id].uniform &&
-           (op == Op::where_positive || op == Op::min || op == Op::max || op == Op::abs);
-  });
+  return std::ranges::any_of(pair.graph.needed(pair.outputs),
+                             [&](Id id) { return is_branch(pair.graph[id]); });
 }
 
-// A minimum, a maximum and an absolute value are continuous, and their derivatives are branches.
 bool has_jump(const PairFormula& pair) {
   const Spiral spiral(pair);
   for (double low = -decades; spiral.has_branches() && low < decades;) {

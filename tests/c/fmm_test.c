@@ -8,7 +8,7 @@ enum { n = 1500, m = 700 };
 static farfold_fmm* solver(int precision, const farfold_kernel* kernel) {
   farfold_fmm_options options = FARFOLD_FMM_OPTIONS_INIT;
   options.tolerance = 1e-3;
-  options.derivatives = precision == FARFOLD_F32;
+  options.derivatives = options.reduced_precision = precision == FARFOLD_F32;
   options.leaf_size = 20;
   farfold_fmm* fmm;
   OK(farfold_fmm_create(precision, device, kernel, &options, &fmm));

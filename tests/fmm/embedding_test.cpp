@@ -128,6 +128,7 @@ TEST_P(Embedded, LinearCopyKeepsTheOptionsAndNeedsNoPoints) {
 
 TEST_P(Embedded, HostArraysGiveTheBitsOfDeviceArrays) {
   FmmOptions options = quick;
+  options.tolerance = 5e-6;  // in double, where a batch of right-hand sides rounds as one does
   Solver<double> resident(device(), laplace, options);
   options.host_arrays = true;
   Solver<double> staged(device(), laplace, options);

@@ -153,6 +153,8 @@ TEST_P(Arithmetic, TurnsToDoubleWhereTheKernelJumps) {
     return pow(max(1 - r / cut, 0), 4) * (4 * r / cut + 1);
   };
   EXPECT_FALSE(in_float(step, false));
+  EXPECT_FALSE(
+      in_float([](const Formula& r) { return where_positive(2e-4 - abs(r - cut), r); }, false));
   EXPECT_TRUE(in_float(cone, false));
   EXPECT_FALSE(in_float(cone, true));
   EXPECT_TRUE(in_float(wendland, true));

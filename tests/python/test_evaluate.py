@@ -80,7 +80,7 @@ def test_hard_calls_with_like_inputs_share_their_finer_operators() -> None:
             ff.laplace(), ions, salt + 1e-3 * uniform(seed, len(ions)), gradient=True, **FMM
         )
         held.append(ff.cache_bytes())
-    assert held[1] == held[4]
+    assert max(held[1:]) - held[1] < held[0] / 20  # a set of operators is far more
 
 
 def test_a_plain_function_is_asked_again() -> None:

@@ -156,8 +156,12 @@ def test_parts_of_complex_values():
     ],
 )
 def test_what_numpy_gets_wrong_for_arrays_of_traced_values_is_refused(function):
-    with refused("unsupported", "of a complex array"):
-        ff.radial_kernel(function)
+    try:
+        kernel = ff.radial_kernel(function)
+    except ff.Error as refusal:
+        assert "of a complex array" in str(refusal)
+    else:  # newer versions of NumPy ask the entries
+        assert np.ravel(kernel(0.7, 0, 0)) == pytest.approx(np.ravel(function(0.7)))
 
 
 def test_a_complex_formula_that_cancels_is_not_refused():

@@ -172,72 +172,74 @@ class DirectWarp {
     return count;
   }
 
-  /// One staged source as the lane's targets see it.
-  struct Pairs {
-    __device__ Pairs(const Staged staged, const N (&targets)[held][3]) {
+  /// A staged source and one of the lane's targets.
+  struct Pairing {
+    __device__ Pairing(const N (&target)[3], const Staged& source) {
+      for (int axis = 0; axis < 3; ++axis) r[axis] = target[axis] - N::of(source.values[axis]);
+      square = square_of(r);
 #pragma unroll
-      for (int i = 0; i < Pair::inputs; ++i) in[i] = N::of(staged.values[3 + i]);
-#pragma unroll
-      for (int t = 0; t < held; ++t) {
-        for (int axis = 0; axis < 3; ++axis)
-          r[t][axis] = targets[t][axis] - N::of(staged.values[axis]);
-        square[t] = square_of(r[t]);
-      }
+      for (int i = 0; i < Pair::inputs; ++i) in[i] = N::of(source.values[3 + i]);
     }
 
+    N r[3];
+    N square;
     N in[Pair::inputs];
-    N r[held][3];
-    N square[held];
   };
 
-  __device__ void add(const Pair& pair, const Pairs& pairs) {
+  __device__ void add(const Pair& pair, const Staged& source) {
 #pragma unroll
-    for (int t = 0; t < held; ++t) pair.add(pairs.r[t], pairs.square[t], pairs.in, sums_[t]);
+    for (int t = 0; t < held; ++t) {
+      const Pairing pairing(targets_[t], source);
+      pair.add(pairing.r, pairing.square, pairing.in, sums_[t]);
+    }
   }
 
   /// Adds this team's share of the staged sources from `index` up to `end`. None is close.
   __device__ void add_plain(const Pair& pair, int index, int end) {
 #pragma unroll 1
-    for (; index < end; index += teams_) add(pair, {batch_.sources[index], targets_});
+    for (; index < end; index += teams_) add(pair, Staged(batch_.sources[index]));
   }
 
   /// The same for sources that may be close, or at distance zero.
   __device__ void add_guarded(const Pair& pair, int& index, int end) {
+    // Only a cheap Pair gains from one test for all targets, and has the registers for it.
+    constexpr bool is_cheap = held == most_held && Pair::outputs * sizeof(Real) <= 64;
 #pragma unroll 1
     for (; index < end; index += teams_) {
-      Pairs pairs(batch_.sources[index], targets_);
-      bool any_close = held < most_held;  // a dear Pair is compiled once less
+      const Staged source = batch_.sources[index];
+      bool any_close = !is_cheap;
 #pragma unroll
-      for (int t = 0; t < held; ++t) any_close |= pairs.square[t].raw <= close_;
+      for (const auto& target : targets_) any_close |= Pairing(target, source).square.raw <= close_;
       if (__builtin_expect(!any_close, 1)) {
-        add(pair, pairs);
+        add(pair, source);
         continue;
       }
       const std::int32_t number = batch_.numbers[index];
 #pragma unroll
       for (int t = 0; t < held; ++t) {
-        if (pairs.square[t].raw > close_ || is_apart(t, number, pairs)) {
-          pair.add(pairs.r[t], pairs.square[t], pairs.in, sums_[t]);
+        Pairing pairing(targets_[t], source);
+        if (pairing.square.raw > close_ || is_apart(t, number, pairing)) {
+          pair.add(pairing.r, pairing.square, pairing.in, sums_[t]);
         } else if (pair.has_limits && number != excluded_source(job_, target_number(t))) {
-          pair.add_at_zero(pairs.in, sums_[t]);
+          pair.add_at_zero(pairing.in, sums_[t]);
         }
       }
     }
   }
 
   /// Measures a close pair anew, from the points as they were given.
-  __device__ bool is_apart(int t, std::int32_t source, Pairs& pairs) const {
+  __device__ bool is_apart(int t, std::int32_t source, Pairing& pairing) const {
     Coordinate r[3];
     if constexpr (narrows) {
       read_source(source, r);
       if (Mode::is_periodic(job_)) Mode::wrap(job_, group_, r);
       for (int axis = 0; axis < 3; ++axis) {
         r[axis] = __ldg(Mode::point(job_.targets, target_number(t)) + axis) - r[axis];
-        pairs.r[t][axis] = r[axis];
+        pairing.r[axis] = r[axis];
       }
-      pairs.square[t] = square_of(pairs.r[t]);
+      pairing.square = square_of(pairing.r);
     } else {
-      for (int axis = 0; axis < 3; ++axis) r[axis] = pairs.r[t][axis].raw;
+      for (int axis = 0; axis < 3; ++axis) r[axis] = pairing.r[axis].raw;
     }
     return r[0] != 0 || r[1] != 0 || r[2] != 0;
   }
@@ -258,13 +260,16 @@ class DirectWarp {
     Output* const outputs = static_cast<Output*>(job_.fields) + group_.first_output;
     for (unsigned turn = 0; turn < blockDim.x; turn += warp_lanes) {
       if (turn != 0) __syncthreads();
+      if (threadIdx.x - turn >= static_cast<unsigned>(team_size_)) continue;
 #pragma unroll
       for (int t = 0; t < held; ++t) {
-        if (threadIdx.x - turn >= static_cast<unsigned>(team_size_) || target_index(t) >= end_)
-          break;
-        Output output = turn == 0 ? Output{} : outputs[target_index(t)];
+        if (target_index(t) >= end_) break;
+        Output output;
 #pragma unroll
-        for (int i = 0; i < Pair::outputs; ++i) output.values[i] += sums_[t][i].raw;
+        for (int i = 0; i < Pair::outputs; ++i) {
+          if (turn != 0) sums_[t][i].raw += outputs[target_index(t)].values[i];
+          output.values[i] = sums_[t][i].raw;
+        }
         outputs[target_index(t)] = output;
       }
     }
