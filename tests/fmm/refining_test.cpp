@@ -205,7 +205,8 @@ TEST_P(Refining, PassesNaNThrough) {
 
 TEST_P(Refining, SumsATailDirectlyForThatCallAlone) {
   const Tail tail;
-  Solver<double> solver(device(), tail.kernel, {.leaf_size = 30});
+  // A plan in float might first turn to double, which would last.
+  Solver<double> solver(device(), tail.kernel, {.reduced_precision = false, .leaf_size = 30});
   solver.problem.gradient = true;
   solver.set_points(tail.sources, tail.targets);
   const Fields guess = solver.apply(tail.charges, unchecked);
