@@ -87,8 +87,8 @@ void Projection::allocate(const Skeleton& sources, const Skeleton& targets) {
     return starts_[side][block + 8 / blocks_] - starts_[side][block];
   };
   std::size_t size = 0;
-  for (std::size_t offset = 0; offset < offsets.size(); ++offset) {
-    const int fixed = fixed_axes(offsets[offset].offset, blocks());
+  for (const OffsetClass& entry : offsets) {
+    const int fixed = fixed_axes(entry.offset, blocks());
     for (int i = 0; i < blocks() * blocks(); ++i) {
       const int rows = vectors(1, i / blocks());
       const int columns = vectors(0, i % blocks());

@@ -118,6 +118,7 @@ void grow(Skeleton& skeleton, const Fields& fields, const Space& space, Skeleton
   std::array<std::optional<Elimination>, 8> made;
   parallel_for(8, [&](int c) { made[c].emplace(fields, skeleton.classes, c, space.interleaved); });
   std::vector<Elimination> classes;
+  classes.reserve(made.size());
   for (auto& one : made) classes.push_back(std::move(one.value()));
   const auto sum = [&](auto part) {
     return std::transform_reduce(classes.begin(), classes.end(), 0.0, std::plus{},
