@@ -188,7 +188,7 @@ class NodeWriter {
   FARFOLD_INLINE static int first_cell() { return threadIdx.x / (2 * Tile::width); }
   /// As assembly, this needs no branch.
   FARFOLD_INLINE static void store_if(int node, Real* to, Real value) {
-    if constexpr (sizeof(Real) == 4) {
+    if constexpr (sizeof(Real) == 4) {  // NOLINT(bugprone-branch-clone): the assembly differs
       asm volatile("{.reg .pred p; setp.ge.s32 p, %2, 0; @p st.global.f32 [%0], %1;}" ::"l"(to),
                    "f"(value), "r"(node));
     } else {

@@ -34,7 +34,7 @@ FARFOLD_INLINE Pack<T> gather(const Product<T>& product, const Pack<T>* first, u
 
 /// `scales` has the `rescaling` of the upper row, then of the lower. Only halves need it.
 template <class T>
-FARFOLD_INLINE Rows<T> rescale(Rows<T> rows, __half2 scales) {
+FARFOLD_INLINE Rows<T> rescale(Rows<T> rows, const __half2& scales) {
   if constexpr (is_half<T>) {
     for (__half2& word : rows.upper.word) word = word * __low2half2(scales);
     for (__half2& word : rows.lower.word) word = word * __high2half2(scales);

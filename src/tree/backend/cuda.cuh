@@ -199,7 +199,8 @@ void for_each(Workspace& workspace, const Loop<Bodies>&... loops) {
 template <std::size_t N, class Body>
 void reduce(Workspace& workspace, std::int64_t count, int least_items, Body body, Counts<N>* result,
             void (*kernel)(std::int64_t, Body, unsigned long long*, Counts<N>*)) {
-  static_assert(N <= block_threads && N < Readback::counter_count);
+  static_assert(N <= block_threads);
+  static_assert(N < Readback::counter_count);
   const std::int64_t blocks = std::max(
       std::clamp(ceil_div(count, least_items * block_threads), std::int64_t{1}, reduction_blocks),
       ceil_div(count, votes_per_block));
@@ -237,6 +238,7 @@ __device__ inline std::uint32_t join_bits(std::uint32_t bits) {
 __device__ inline void fill_together(std::int32_t* to, int count, std::int32_t value) {
 #pragma unroll 4
   for (int lane = 0; lane < 32; ++lane) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): a shuffle takes integers
     auto* const its = reinterpret_cast<std::int32_t*>(
         __shfl_sync(all_lanes, reinterpret_cast<std::uintptr_t>(to), lane));
     const int its_count = __shfl_sync(all_lanes, count, lane);
