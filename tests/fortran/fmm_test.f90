@@ -92,7 +92,7 @@ contains
     call random_number(q)
     call kernel%laplace(stat); call ok()
     call fmm%create(real64, device, kernel, stat, tolerance=1d-3, leaf_size=20, &
-        host_arrays=.true.); call ok()
+        reduced_precision=.false., host_arrays=.true.); call ok()
     call fmm%set_points(points, stat); call ok()
     call fmm%apply(q, stat, potential=whole); call ok()
     call fmm%apply(q, stat, potential=u, far_field_only=.true.); call ok()
