@@ -10,7 +10,7 @@
 #include "core/nvtx_range.hpp"
 #include "farfold/detail/error_floor.hpp"
 #include "fmm/cache.hpp"
-#include "fmm/check/array_steps.hpp"
+#include "fmm/check/check.hpp"
 #include "fmm/check/direct.hpp"
 #include "fmm/far/probe.hpp"
 #include "fmm/solver.hpp"
@@ -127,10 +127,7 @@ class Evaluation : Setup {
           given.on_host ? copies.upload(device_, given, points_.sources.size, targets, stream_)
                         : given;
       sum.run(workspace, summation_, one, options_.exclude_self, accuracy());
-      for (const ValueArray& field : one.fields.arrays) {
-        const SourceValues all{1, {Strided<void>::dense(field.first, {}, 1), field.is_float}, {}};
-        for_each_row(device_, field.size(targets), FindNotFinite{all, found}, stream_);
-      }
+      find_not_finite(workspace, one.fields, targets, found);
       if (given.on_host) copies.download(device_, given.fields, targets, stream_);
     }
     return workspace.read(found) == 0 || !apply_.check;

@@ -58,11 +58,7 @@ bool has_finite_inputs(Workspace& workspace, const Call& call) {
 bool has_finite_fields(Workspace& workspace, const Call& call) {
   auto* const found = workspace.take_result<int>();
   *found = 0;
-  for (const ValueArray& field : call.fields.arrays) {
-    const SourceValues values{1, {Strided<void>::dense(field.first, {}, 1), field.is_float}, {}};
-    for_each_row(call.device, field.size(call.to().points.size), FindNotFinite{values, found},
-                 call.stream);
-  }
+  find_not_finite(workspace, call.fields, call.to().points.size, found);
   workspace.wait();
   return *found == 0;
 }
@@ -90,6 +86,15 @@ double least_stretch(const PointMap& map) {
 }
 
 }  // namespace
+
+void find_not_finite(const Workspace& workspace, const FieldValues& fields, std::int64_t targets,
+                     int* found) {  // NOLINT(readability-non-const-parameter): the step writes it
+  for (const ValueArray& field : fields.arrays) {
+    const SourceValues values{1, {Strided<void>::dense(field.first, {}, 1), field.is_float}, {}};
+    for_each_row(workspace.device(), field.size(targets), FindNotFinite{values, found},
+                 workspace.stream());
+  }
+}
 
 void Check::reserve(const Device& device, const Kernel& kernel, const Geometry& geometry,
                     std::int64_t nrhs) {

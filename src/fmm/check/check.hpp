@@ -82,4 +82,8 @@ class Check {
   Buffer<RoughSize> far_sizes_;
 };
 
+/// Enqueues setting `found` if one right-hand side's fields hold a NaN or an Inf.
+void find_not_finite(const Workspace& workspace, const FieldValues& fields, std::int64_t targets,
+                     int* found);
+
 }  // namespace farfold::detail
