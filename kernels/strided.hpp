@@ -189,6 +189,17 @@ struct FieldValues {
   /// tiny leaf, that part's rounding is the derivatives' error.
   float rounding = 0;
 
+  /// One right-hand side as `DirectJob::fields` has it.
+  template <class Real>
+  static FieldValues packed(Real* first, int components, int derivatives) {
+    FieldValues fields{components, {}};
+    for (int field = 0; field <= derivatives; ++field) {
+      fields.arrays[field] =
+          Strided<Real>::dense(first + field_begin(field), {components}, field_values(derivatives));
+    }
+    return fields;
+  }
+
   [[nodiscard]] FARFOLD_HOST_DEVICE int derivatives() const {
     return arrays[2].first != nullptr ? 2 : arrays[1].first != nullptr ? 1 : 0;
   }

@@ -10,7 +10,7 @@ from pathlib import Path
 
 LAYERS: dict[str, str] = {
     "src/core": "array_view cell device error fields interaction_arrays interrupt_hook options "
-    "progress",
+    "period progress",
     "kernels": "",
     "src/formula": "formula kernel",
     "src/physics": "functor",

@@ -17,7 +17,7 @@
   EACH(DistributedM2LOptions, farfold_distributed_m2l_options, FARFOLD_DISTRIBUTED_M2L_OPTIONS) \
   EACH(FmmOptions, farfold_fmm_options, FARFOLD_FMM_OPTIONS_IN_C)                               \
   EACH(FmmApplyOptions, farfold_fmm_apply_options, FARFOLD_FMM_APPLY_OPTIONS)                   \
-  EACH(DirectSumOptions, farfold_direct_sum_options, FARFOLD_DIRECT_SUM_OPTIONS)
+  EACH(DirectSumOptions, farfold_direct_sum_options, FARFOLD_DIRECT_SUM_OPTIONS_IN_C)
 
 namespace farfold::c {
 
@@ -44,9 +44,22 @@ Option option_of(std::string_view name, const Field& field) {
   }
 }
 
+template <class Option, class Field>
+void read_field(std::string_view name, const Field& field, Option& option) {
+  option = option_of<Option>(name, field);
+}
+
+/// Lattice vectors, which follow the lengths.
+inline void read_field(std::string_view name, const double (&rows)[9], Period& period) {
+  const Period given({rows[0], rows[1], rows[2]}, {rows[3], rows[4], rows[5]},
+                     {rows[6], rows[7], rows[8]});
+  if (given == Period()) return;
+  if (period != Period()) refuse("period and ", name, " are both set, but only one may be");
+  period = given;
+}
+
 // NOLINTBEGIN(bugprone-macro-parentheses): types and members
-#define FARFOLD_AS_READ(option, type, field, ...) \
-  options.option = option_of<decltype(options.option)>(#field, fields.field);
+#define FARFOLD_AS_READ(option, type, field, ...) read_field(#field, fields.field, options.option);
 #define FARFOLD_READ(kind, name, value) FARFOLD_C_##kind(FARFOLD_AS_READ, name, value)
 #define FARFOLD_OPTIONS_OF(Options, Struct, TABLE)                                    \
   inline Options options_of(const Struct* given) {                                    \

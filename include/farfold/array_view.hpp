@@ -163,6 +163,9 @@ class CellView {
   std::int64_t byte_stride_;
 };
 
+/// The index of the first cell. Null is one less.
+enum class IndexBase { zero, one };
+
 /// Borrowed 32- or 64-bit indices in host or device memory. Unsigned ones are read as signed.
 class IndexView {
  public:

@@ -16,18 +16,20 @@ namespace farfold {
 /// @throws Error as `Fmm` does.
 void evaluate(const Device& device, const Kernel& kernel, AnyPoints sources, AnyPoints targets,
               Inputs<double> inputs, Outputs<double> outputs, const FmmOptions& options = {},
-              Stream stream = {}, const FmmApplyOptions& apply_options = {});
+              Stream stream = {}, const FmmApplyOptions& apply_options = {},
+              Softening softening = Softening({}));
 void evaluate(const Device& device, const Kernel& kernel, AnyPoints sources, AnyPoints targets,
               Inputs<float> inputs, Outputs<float> outputs, const FmmOptions& options = {},
-              Stream stream = {}, const FmmApplyOptions& apply_options = {});
+              Stream stream = {}, const FmmApplyOptions& apply_options = {},
+              Softening softening = Softening({}));
 
 /// The same, at the sources themselves.
 void evaluate(const Device& device, const Kernel& kernel, AnyPoints sources, Inputs<double> inputs,
               Outputs<double> outputs, const FmmOptions& options = {}, Stream stream = {},
-              const FmmApplyOptions& apply_options = {});
+              const FmmApplyOptions& apply_options = {}, Softening softening = Softening({}));
 void evaluate(const Device& device, const Kernel& kernel, AnyPoints sources, Inputs<float> inputs,
               Outputs<float> outputs, const FmmOptions& options = {}, Stream stream = {},
-              const FmmApplyOptions& apply_options = {});
+              const FmmApplyOptions& apply_options = {}, Softening softening = Softening({}));
 
 /// The bytes that the cache of `evaluate` holds between calls, on the host and all devices.
 [[nodiscard]] std::size_t cache_bytes();

@@ -396,9 +396,9 @@ farfold_status farfold_fmm_level_count(const farfold_fmm* fmm, int* count);
 farfold_status farfold_fmm_level(const farfold_fmm* fmm, int index, farfold_level_report* report);
 void farfold_fmm_destroy(farfold_fmm* fmm);
 
-FARFOLD_STRUCT(farfold_direct_sum_options, FARFOLD_DIRECT_SUM_OPTIONS);
+FARFOLD_STRUCT(farfold_direct_sum_options, FARFOLD_DIRECT_SUM_OPTIONS_IN_C);
 #define FARFOLD_DIRECT_SUM_OPTIONS_INIT \
-  FARFOLD_INIT(farfold_direct_sum_options, FARFOLD_DIRECT_SUM_OPTIONS)
+  FARFOLD_INIT(farfold_direct_sum_options, FARFOLD_DIRECT_SUM_OPTIONS_IN_C)
 
 /* Inputs and outputs are of one type. */
 farfold_status farfold_direct_sum(const farfold_device* device, const farfold_kernel* kernel,

@@ -15,5 +15,6 @@
 #include "farfold/m2l.hpp"
 #include "farfold/octree.hpp"
 #include "farfold/operators.hpp"
+#include "farfold/period.hpp"
 #include "farfold/progress.hpp"
 #include "farfold/stages.hpp"

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
+#include <utility>
 
 #include "farfold/array_view.hpp"
 
@@ -66,6 +67,76 @@ class AnyPoints {
   bool is_float_ = false;
 };
 
+/// Borrowed reals of either type, in host or device memory. It converts from what an `ArrayView` of
+/// them does, and from one.
+class AnyReals {
+ public:
+  AnyReals() = default;
+
+  template <class Values>
+    requires std::convertible_to<Values, ArrayView<const double>> ||
+             std::convertible_to<Values, ArrayView<const float>>
+  AnyReals(Values&& values) : is_float_(std::convertible_to<Values, ArrayView<const float>>) {
+    const ArrayView<const std::conditional_t<std::convertible_to<Values, ArrayView<const float>>,
+                                             float, double>>
+        view = std::forward<Values>(values);
+    data_ = view.data();
+    size_ = view.size();
+  }
+
+  template <std::floating_point Real>
+  AnyReals(const Real* values, std::integral auto size) noexcept
+      : AnyReals(ArrayView<const Real>(values, size)) {}
+
+  [[nodiscard]] const void* data() const noexcept { return data_; }
+  [[nodiscard]] std::int64_t size() const noexcept { return size_; }
+  [[nodiscard]] bool is_float() const noexcept { return is_float_; }
+
+ private:
+  const void* data_ = nullptr;
+  std::int64_t size_ = 0;
+  bool is_float_ = false;
+};
+
+/// A radius for each source, within which its 1/r is that of a cubic spline (docs/simulations.md).
+/// Without radii nothing is softened.
+struct Softening {
+  // With a default, the `{}` of `set_points(sources, targets, {})` would be ambiguous.
+  explicit Softening(AnyReals of_sources) noexcept : radii(of_sources) {}
+
+  AnyReals radii;
+};
+
+/// Borrowed pairs of 32- or 64-bit indices, in host or device memory.
+class IndexPairs {
+ public:
+  IndexPairs() = default;
+
+  template <detail::Index T>
+  IndexPairs(const std::array<T, 2>* pairs, std::integral auto size,
+             IndexBase base = IndexBase::zero) noexcept
+      : data_(pairs), size_(static_cast<std::int64_t>(size)), width_(sizeof(T)), base_(base) {}
+
+  /// From a range of `std::array`s of two indices.
+  template <class Range>
+    requires requires(Range& range) { IndexPairs(detail::first_address(range), 0); }
+  IndexPairs(Range&& pairs, IndexBase base = IndexBase::zero)
+      : IndexPairs(detail::first_address(pairs), detail::contiguous_size(pairs), base) {}
+
+  [[nodiscard]] const void* data() const noexcept { return data_; }
+  [[nodiscard]] std::int64_t size() const noexcept { return size_; }
+  /// Bytes an index: 4 or 8.
+  [[nodiscard]] int width() const noexcept { return width_; }
+  /// The index of the first point: 0 or 1.
+  [[nodiscard]] int base() const noexcept { return base_ == IndexBase::one ? 1 : 0; }
+
+ private:
+  const void* data_ = nullptr;
+  std::int64_t size_ = 0;
+  int width_ = 4;
+  IndexBase base_ = IndexBase::zero;
+};
+
 /// What the sources carry. Either array may be left out. For a complex kernel each number is two
 /// reals, so a dipole or a gradient fills two elements here, and likewise a Hessian: pass ranges of
 /// `std::complex`, and of arrays of three or six of them.
@@ -84,6 +155,10 @@ struct Outputs {
   ArrayView<std::array<Real, 3>> gradient = {};
   /// Likewise, in the order xx, yy, zz, xy, xz, yz
   ArrayView<std::array<Real, 6>> hessian = {};
+  /// [right-hand side][a][b]: minus the derivative of the energy, half the sum of charge times
+  /// potential, by a strain that adds x[a] to x[b] for all points and the cell. Needs a real scalar
+  /// kernel, and charges at their own points (docs/simulations.md).
+  ArrayView<std::array<Real, 9>> virial = {};
 };
 
 }  // namespace farfold

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <concepts>
 #include <cstdint>
 #include <memory>
@@ -62,6 +63,23 @@ class Fmm {
   void set_points(AnyPoints sources, Stream stream = {});
   void set_points(AnyPoints sources, AnyPoints targets, Stream stream = {});
 
+  /// The same for `laplace`, with a radius for each source. A pair takes the larger of its two, a
+  /// separate target has none, and a point adds nothing to itself.
+  /// @throws Error `invalid_argument` or `not_finite`, naming the first radius that is bad.
+  void set_points(AnyPoints sources, Softening softening, Stream stream = {});
+  void set_points(AnyPoints sources, AnyPoints targets, Softening softening, Stream stream = {});
+
+  /// Changes the box, and keeps the plan. `set_points` must follow before the next product.
+  /// @throws Error as the constructor does.
+  void set_period(const Period& period);
+
+  /// Multiplies the direct term of each pair's nearest image, in both directions, by a scale: one
+  /// for all, or one a pair. It copies them in place of earlier ones, waits for `stream`, and keeps
+  /// them for later points, which must be their own targets.
+  /// @throws Error `invalid_argument`, naming an index out of range or a pair with two scales.
+  void set_exclusions(IndexPairs pairs, double scale = 0, Stream stream = {});
+  void set_exclusions(IndexPairs pairs, AnyReals scales, Stream stream = {});
+
   /// Replaces the targets. The sources' tree stays, unless a target lies outside its root.
   void set_targets(AnyPoints targets, Stream stream = {});
 
@@ -79,6 +97,11 @@ class Fmm {
   ///   `unreachable_tolerance` or `not_finite` from the check, leaving them unspecified.
   void apply(Inputs<Real> inputs, Outputs<Real> outputs, Stream stream = {},
              FmmApplyOptions options = {});
+
+  /// `Outputs::virial` of one right-hand side, on the host. Allocates, and waits.
+  [[nodiscard]] std::array<std::array<double, 3>, 3> virial(ArrayView<const Real> charges,
+                                                            Stream stream = {},
+                                                            FmmApplyOptions options = {});
 
   /// The product with the transpose of what `apply` multiplies by: `inputs` are at the targets, and
   /// `outputs` at the sources. For a complex kernel it's the conjugate transpose. The first call

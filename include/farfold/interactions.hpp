@@ -17,9 +17,6 @@ struct InteractionsAccess;
 /// The most cells that the sources or the targets may hold.
 inline constexpr std::int64_t max_cells = (std::int64_t{1} << 28) - 1;
 
-/// The index of the first cell. Null is one less.
-enum class IndexBase { zero, one };
-
 struct InteractionOptions {
   FARFOLD_MEMBERS(FARFOLD_INTERACTION_OPTIONS)  // see farfold/options.h
 };

@@ -13,6 +13,8 @@
  *   optional_int    std::optional<int>            int64_t, with 0 for none
  *   optional_int64  std::optional<std::int64_t>   likewise
  *   triple          std::array<double, 3>         double[3]
+ *   lengths         Period                        double[3]
+ *   vectors         part of that Period           double NAME_vectors[9]
  *   method          Method                        int64_t
  *   stream          Stream                        farfold_stream
  *   device          std::optional<Device>         const farfold_device*, with NULL for none
@@ -39,11 +41,11 @@ enum {
    * ignores this. */                                                                          \
   OPTION(flag, host_arrays, 0)
 
-#define FARFOLD_PERIODIC_OPTIONS(OPTION)                                                 \
-  /* The lengths after which space repeats, with 0 along an open axis. */                \
-  OPTION(triple, period, 0)                                                              \
-  /* With three periods, lets a uniform background cancel a net charge that is otherwise \
-   * refused. */                                                                         \
+#define FARFOLD_PERIODIC_OPTIONS(OPTION)                                                     \
+  /* The lengths or the lattice vectors after which space repeats. 0 leaves an axis open. */ \
+  OPTION(lengths, period, 0)                                                                 \
+  /* With three periods, lets a uniform background cancel a net charge that is otherwise     \
+   * refused. */                                                                             \
   OPTION(flag, neutralise, 0)
 
 /* ---- The tables ---- */
@@ -95,7 +97,7 @@ enum {
   OPTION(flag, cuda_aware, 1)
 
 /* C orders this struct differently: the rows of FIRST, then those of SECOND, then the others. */
-#define FARFOLD_FMM_ROWS(FIRST, SECOND, OPTION)                                                    \
+#define FARFOLD_FMM_ROWS(FIRST, SECOND, OPTION, IN_C)                                              \
   /* Bounds the relative L2 error of each field and right-hand side (docs/accuracy.md). */         \
   FIRST(real, tolerance, 1e-4)                                                                     \
   /* Makes the plan's first guess for gradients, which suits calls that are not checked. */        \
@@ -112,7 +114,9 @@ enum {
    * caller answers for the error. */                                                              \
   SECOND(optional_int, order, none)                                                                \
   SECOND(optional_int, rank, none)                                                                 \
-  SECOND(optional_int64, leaf_size, none)
+  SECOND(optional_int64, leaf_size, none)                                                          \
+  /* Lattice vectors, one after the other, in place of the lengths. */                             \
+  IN_C(vectors, period, 0)
 
 #define FARFOLD_FMM_APPLY_OPTIONS(OPTION)                                                   \
   /* Leaves out the near pairs. */                                                          \
@@ -123,19 +127,22 @@ enum {
    * stream. A call that a graph captures is never checked. */                              \
   OPTION(skippable, check, 1)
 
-#define FARFOLD_DIRECT_SUM_OPTIONS(OPTION) \
-  /* As for the FMM. */                    \
-  OPTION(flag, exclude_self, 0)            \
-  OPTION(stream, stream, none)             \
-  FARFOLD_PERIODIC_OPTIONS(OPTION)
+#define FARFOLD_DIRECT_SUM_ROWS(OPTION, IN_C) \
+  /* As for the FMM. */                       \
+  OPTION(flag, exclude_self, 0)               \
+  OPTION(stream, stream, none)                \
+  FARFOLD_PERIODIC_OPTIONS(OPTION)            \
+  IN_C(vectors, period, 0)
 
 /* ---- From a table to C. The macros of this file are not for programs. ---- */
 #define FARFOLD_NOTHING(...)
-#define FARFOLD_FMM_OPTIONS(OPTION) FARFOLD_FMM_ROWS(OPTION, OPTION, OPTION)
-#define FARFOLD_FMM_OPTIONS_IN_C(OPTION)                     \
-  FARFOLD_FMM_ROWS(OPTION, FARFOLD_NOTHING, FARFOLD_NOTHING) \
-  FARFOLD_FMM_ROWS(FARFOLD_NOTHING, OPTION, FARFOLD_NOTHING) \
-  FARFOLD_FMM_ROWS(FARFOLD_NOTHING, FARFOLD_NOTHING, OPTION)
+#define FARFOLD_FMM_OPTIONS(OPTION) FARFOLD_FMM_ROWS(OPTION, OPTION, OPTION, FARFOLD_NOTHING)
+#define FARFOLD_FMM_OPTIONS_IN_C(OPTION)                                      \
+  FARFOLD_FMM_ROWS(OPTION, FARFOLD_NOTHING, FARFOLD_NOTHING, FARFOLD_NOTHING) \
+  FARFOLD_FMM_ROWS(FARFOLD_NOTHING, OPTION, FARFOLD_NOTHING, FARFOLD_NOTHING) \
+  FARFOLD_FMM_ROWS(FARFOLD_NOTHING, FARFOLD_NOTHING, OPTION, OPTION)
+#define FARFOLD_DIRECT_SUM_OPTIONS(OPTION) FARFOLD_DIRECT_SUM_ROWS(OPTION, FARFOLD_NOTHING)
+#define FARFOLD_DIRECT_SUM_OPTIONS_IN_C(OPTION) FARFOLD_DIRECT_SUM_ROWS(OPTION, OPTION)
 
 /* Each kind becomes USE(option, type, field, extent, default). */
 #define FARFOLD_C_real(USE, name, value) USE(name, double, name, , value)
@@ -146,6 +153,8 @@ enum {
 #define FARFOLD_C_optional_int(USE, name, none) USE(name, int64_t, name, , 0)
 #define FARFOLD_C_optional_int64 FARFOLD_C_optional_int
 #define FARFOLD_C_triple(USE, name, value) USE(name, double, name, [3], {value, value, value})
+#define FARFOLD_C_lengths FARFOLD_C_triple
+#define FARFOLD_C_vectors(USE, name, value) USE(name, double, name##_vectors, [9], {value})
 #define FARFOLD_C_method FARFOLD_C_int
 #define FARFOLD_C_stream(USE, name, none) USE(name, farfold_stream, name, , NULL)
 #define FARFOLD_C_device(USE, name, none) USE(name, const farfold_device*, name, , NULL)

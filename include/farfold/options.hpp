@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "farfold/options.h"
+#include "farfold/period.hpp"
 
 // NOLINTBEGIN(readability-identifier-naming, bugprone-macro-parentheses): named after the kinds
 #define FARFOLD_CPP_real(name, value) double name = value
@@ -18,6 +19,7 @@
 #define FARFOLD_CPP_optional_int(name, none) std::optional<int> name = std::nullopt
 #define FARFOLD_CPP_optional_int64(name, none) std::optional<std::int64_t> name = std::nullopt
 #define FARFOLD_CPP_triple(name, value) std::array<double, 3> name = {value, value, value}
+#define FARFOLD_CPP_lengths(name, value) Period name = {value, value, value}
 #define FARFOLD_CPP_method(name, value) Method name = static_cast<Method>(value)
 #define FARFOLD_CPP_stream(name, none) Stream name = {}
 #define FARFOLD_CPP_device(name, none) std::optional<Device> name = std::nullopt

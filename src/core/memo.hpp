@@ -11,7 +11,7 @@
 
 namespace farfold::detail {
 
-/// Appends the bytes of a scalar, or of an optional or a range of such values.
+/// Appends the bytes of a scalar, or of a `Period`, an optional or a range of such values.
 template <class T>
 void add_to_key(std::string& key, const T& part) {
   if constexpr (std::is_scalar_v<T>) {
@@ -24,6 +24,9 @@ void add_to_key(std::string& key, const T& part) {
     } else {
       for (const auto& each : part) add_to_key(key, each);
     }
+  } else if constexpr (requires { part.vectors(); }) {
+    add_to_key(key, part.is_lengths());
+    add_to_key(key, part.vectors());
   } else {
     add_to_key(key, part.has_value());
     if (part) add_to_key(key, *part);

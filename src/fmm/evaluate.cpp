@@ -112,7 +112,7 @@ class Evaluation : Setup {
     near_.require(arrays_.shape(false), Precision::full);
     HostCopies copies;
     Workspace workspace(device_, stream_, 0);
-    const WholeSum sum(workspace, kernel_.map, box_.period(), points_.sources, points_.targets);
+    const WholeSum sum(workspace, kernel_.map, box_.lattice(), points_.sources, points_.targets);
     refuse_as_a_tree_does(sum.box());
     if (box_.refuses_net_charge()) {
       NetChargeCheck(arrays_device_)
@@ -216,28 +216,28 @@ void evaluate_in(const Device& device, const Kernel& kernel, AnyPoints sources,
 
 void evaluate(const Device& device, const Kernel& kernel, AnyPoints sources, AnyPoints targets,
               Inputs<double> inputs, Outputs<double> outputs, const FmmOptions& options,
-              Stream stream, const FmmApplyOptions& apply_options) {
+              Stream stream, const FmmApplyOptions& apply_options, Softening /*softening*/) {
   detail::evaluate_in(device, kernel, sources, targets, inputs, outputs, options, stream,
                       apply_options);
 }
 
 void evaluate(const Device& device, const Kernel& kernel, AnyPoints sources, AnyPoints targets,
               Inputs<float> inputs, Outputs<float> outputs, const FmmOptions& options,
-              Stream stream, const FmmApplyOptions& apply_options) {
+              Stream stream, const FmmApplyOptions& apply_options, Softening /*softening*/) {
   detail::evaluate_in(device, kernel, sources, targets, inputs, outputs, options, stream,
                       apply_options);
 }
 
 void evaluate(const Device& device, const Kernel& kernel, AnyPoints sources, Inputs<double> inputs,
               Outputs<double> outputs, const FmmOptions& options, Stream stream,
-              const FmmApplyOptions& apply_options) {
+              const FmmApplyOptions& apply_options, Softening /*softening*/) {
   detail::evaluate_in(device, kernel, sources, std::nullopt, inputs, outputs, options, stream,
                       apply_options);
 }
 
 void evaluate(const Device& device, const Kernel& kernel, AnyPoints sources, Inputs<float> inputs,
               Outputs<float> outputs, const FmmOptions& options, Stream stream,
-              const FmmApplyOptions& apply_options) {
+              const FmmApplyOptions& apply_options, Softening /*softening*/) {
   detail::evaluate_in(device, kernel, sources, std::nullopt, inputs, outputs, options, stream,
                       apply_options);
 }

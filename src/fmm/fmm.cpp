@@ -59,9 +59,35 @@ void Fmm<Real>::set_points(AnyPoints sources, AnyPoints targets, Stream stream) 
 }
 
 template <std::floating_point Real>
+void Fmm<Real>::set_points(AnyPoints /*sources*/, Softening /*softening*/, Stream /*stream*/) {
+  detail::fail(ErrorCode::unsupported, "softening is not built yet");
+}
+
+template <std::floating_point Real>
+void Fmm<Real>::set_points(AnyPoints /*sources*/, AnyPoints /*targets*/, Softening /*softening*/,
+                           Stream /*stream*/) {
+  detail::fail(ErrorCode::unsupported, "softening is not built yet");
+}
+
+template <std::floating_point Real>
+void Fmm<Real>::set_exclusions(IndexPairs /*pairs*/, double /*scale*/, Stream /*stream*/) {
+  detail::fail(ErrorCode::unsupported, "exclusions are not built yet");
+}
+
+template <std::floating_point Real>
+void Fmm<Real>::set_exclusions(IndexPairs /*pairs*/, AnyReals /*scales*/, Stream /*stream*/) {
+  detail::fail(ErrorCode::unsupported, "exclusions are not built yet");
+}
+
+template <std::floating_point Real>
 void Fmm<Real>::set_targets(AnyPoints targets, Stream stream) {
   guarded("the tree",
           [&] { existing(solver_).set_targets(check_points("targets", targets), stream); });
+}
+
+template <std::floating_point Real>
+void Fmm<Real>::set_period(const Period& /*period*/) {
+  detail::fail(ErrorCode::unsupported, "set_period is not built yet");
 }
 
 template <std::floating_point Real>
@@ -82,6 +108,13 @@ void Fmm<Real>::apply_transposed(Inputs<Real> inputs, Outputs<Real> outputs, Str
     solver.apply(Direction::transposed, solver.check(Direction::transposed, inputs, outputs),
                  stream, options);
   });
+}
+
+template <std::floating_point Real>
+std::array<std::array<double, 3>, 3> Fmm<Real>::virial(ArrayView<const Real> /*charges*/,
+                                                       Stream /*stream*/,
+                                                       FmmApplyOptions /*options*/) {
+  detail::fail(ErrorCode::unsupported, "the virial is not built yet");
 }
 
 template <std::floating_point Real>

@@ -23,7 +23,7 @@ class Setup {
         kernel_(kernel),
         box_(kernel_, options, is_float),
         near_(device_, kernel_.base),
-        summation_(device_, kernel_.base, near_, box_.period()),
+        summation_(device_, kernel_.base, near_, box_.lattice()),
         first_guess_(box_.on_cubes(kernel_.base), options, is_float, memo) {}
 
   /// Checks the caller's arrays, for so many points.

@@ -164,9 +164,9 @@ Call Solver::call(Direction direction, const CallArrays& arrays, Stream stream) 
     if (!reversed_) reversed_ = builder_.reverse(geometry(), stream);
     lists = &*reversed_;
   }
-  const Call blank{{},           device_,       geometry(),
-                   direction,    *lists,        near_,
-                   side_stream_, box_.period(), options_.exclude_self,
+  const Call blank{{},           device_,        geometry(),
+                   direction,    *lists,         near_,
+                   side_stream_, box_.lattice(), options_.exclude_self,
                    stream};
   return blank.with(arrays);
 }

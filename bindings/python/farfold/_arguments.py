@@ -67,6 +67,14 @@ def point(name: str, value: Any) -> list[float]:
     return [real(f"an entry of {name}", entry) for entry in triple(name, value)]
 
 
+def cell(name: str, value: Any) -> list[float] | list[list[float]]:
+    """Three lengths, or three lattice vectors."""
+    rows = triple(name, (0, 0, 0) if value is None else value)
+    if all(np.ndim(row) == 0 for row in rows):
+        return point(name, rows)
+    return [point(f"a vector of {name}", row) for row in rows]
+
+
 def choice(name: str, value: object, options: Sequence[object]) -> int:
     """The position of `value` among the options."""
     if not isinstance(value, (str, int, np.integer)) or value not in options:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from farfold import _core
-from farfold._arguments import choice, integer, point, real
+from farfold._arguments import cell, choice, integer, point, real
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -16,6 +16,7 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "int": integer,
     "int64": lambda name, value: integer(name, value, 64),
     "triple": lambda name, value: point(name, (0, 0, 0) if value is None else value),
+    "period": cell,
     "method": lambda name, value: _core.Method(choice(name, value, _METHODS)),
 }
 

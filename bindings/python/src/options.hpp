@@ -37,6 +37,7 @@ nanobind::dict describe_options() {
     if constexpr (AnyOf<T, int, std::optional<int>>) kind = "int";
     if constexpr (AnyOf<T, std::int64_t, std::optional<std::int64_t>>) kind = "int64";
     if constexpr (AnyOf<T, std::array<double, 3>>) kind = "triple";
+    if constexpr (AnyOf<T, Period>) kind = "period";
     if constexpr (AnyOf<T, Method>) kind = "method";
     table[name] = nanobind::make_tuple(kind, value);
   });
@@ -44,6 +45,21 @@ nanobind::dict describe_options() {
 }
 
 }  // namespace farfold::python
+
+/// Three lengths, or three rows.
+template <>
+struct nanobind::detail::type_caster<farfold::Period> {
+  NB_TYPE_CASTER(farfold::Period, const_name("Sequence"))
+
+  bool from_python(handle source, std::uint32_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {
+    const auto read = [&](auto given) { return try_cast(source, given) && (value = given, true); };
+    return read(Value::Vector()) || read(std::array<Value::Vector, 3>());
+  }
+
+  static handle from_cpp(const Value& period, rv_policy /*policy*/, cleanup_list* /*cleanup*/) {
+    return nanobind::make_tuple(period[0], period[1], period[2]).release();
+  }
+};
 
 /// From a dict that has every keyword.
 template <class Options>

@@ -40,8 +40,8 @@ double dear_pairs(const Device& device) { return device.is_cuda() ? 1e8 : 2e7; }
 std::vector<double> terms_of(Workspace& workspace, const Call& call, const Sample& sample) {
   std::vector<double> terms(sample.exact.size());
   auto* const on_device = workspace.take<double>(std::ssize(terms), "the check");
-  combine_all_pairs(workspace, call.near, sample.problem, call.period, Combination::root_sum_square,
-                    on_device);
+  combine_all_pairs(workspace, call.near, sample.problem, call.lattice.lengths(),
+                    Combination::root_sum_square, on_device);
   copy_bytes(call.device, terms.data(), on_device, terms.size() * sizeof(double), call.stream);
   return terms;
 }
@@ -65,7 +65,7 @@ bool has_finite_fields(Workspace& workspace, const Call& call) {
 
 /// Whether a product sums over all pairs as the exact sums do. Heaps are summed otherwise.
 bool is_all_pairs(const Call& call) {
-  return !call.geometry.has_far_pairs() && call.period == Point{} && call.from().copies() == 0;
+  return !call.geometry.has_far_pairs() && !call.lattice.is_set() && call.from().copies() == 0;
 }
 
 /// No vector shrinks by more under the transpose of the map: its determinant over its cofactors.
@@ -171,7 +171,7 @@ Finding Check::judge(Workspace& workspace, const Call& call, int count, int roun
       allowed =
           std::max({allowed, floor * size, against_ == Against::terms ? tolerance_ * size : 0});
       // The images that a periodic sum leaves out must not pass for the result's error.
-      if (call.period != Point{} && 20 * accuracy_ * size > allowed) {
+      if (call.lattice.is_set() && 20 * accuracy_ * size > allowed) {
         accuracy_ = allowed / size / 100;
         return judge(workspace, call, count, round, share);
       }

@@ -37,7 +37,7 @@ DirectSum::DirectSum(const Device& device, const Check& check, const Call& call,
       targets_(in_double(workspace_, call.to().points)),
       all_pairs_(check.summation().cost(problem_of(call, nullptr, call.to().points.size),
                                         check.accuracy())) {
-  if (found == nullptr || call.period != Point{} || all_pairs_ < least_pruned) return;
+  if (found == nullptr || call.lattice.is_set() || all_pairs_ < least_pruned) return;
   std::array<double, field_count> allowed = found->allowed;
   for (double& norm : allowed) norm *= slack;
   pruned_.emplace(workspace_, call, targets_, allowed);

@@ -30,7 +30,7 @@ std::vector<std::int32_t> find_nearest_targets(Workspace& workspace, const Call&
   FindNearest step{.points = call.from().points,
                    .others = call.to().points,
                    .seeds = {},
-                   .period = call.period,
+                   .period = call.lattice.lengths(),
                    .root_width = call.geometry.rules.root.width(),
                    .block_size = 0,
                    .keys = nullptr};
@@ -120,7 +120,7 @@ DirectProblem problem_of(const Call& call, const Point* targets, std::int64_t co
                         call.shape(),       call.values(), call.exclude_self, places};
   problem.is_dense = &call.from() == &call.to() && problem.sources.size > 1000;
   const double width = call.geometry.rules.root.width();
-  if (call.period == Point{}) problem.reach = Reach{{width, width, width}, {}};
+  if (!call.lattice.is_set()) problem.reach = Reach{{width, width, width}, {}};
   return problem;
 }
 
@@ -182,7 +182,7 @@ Sample Sampler::draw(Workspace& workspace, const Summation& summation, const Cal
   DirectProblem problem = sample.problem;
   problem.rough = rough;
   // Half of Ewald's sum needs no targets, and runs while they are drawn.
-  if (call.period != Point{}) problem.drawing = &call.side_stream;
+  if (call.lattice.is_set()) problem.drawing = &call.side_stream;
   const Stream stream =
       problem.drawing != nullptr ? problem.drawing->fork(call.stream) : call.stream;
   try {

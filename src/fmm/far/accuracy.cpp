@@ -34,7 +34,7 @@ constexpr Limits limits_of(bool is_float) {
 /// Gradients on a lattice err 100 times as much as potentials, and a periodic result has no mean.
 double first_aim(const FmmOptions& options) {
   return first_share * options.tolerance / (options.derivatives ? 100 : 1) /
-         (options.period == Point{} ? 1 : 2);
+         (options.period == Period() ? 1 : 2);
 }
 
 /// A refined plan should pass its checks with few targets, also for somewhat harder charges.

@@ -141,15 +141,6 @@ Box join(Box a, const Box& b) {
   return a;
 }
 
-// The near field takes that power.
-void check_extent(double width, std::string_view subject) {
-  constexpr double least = 1e-90;
-  constexpr double most = 1e100;
-  if (least <= width && width <= most) return;
-  fail(ErrorCode::invalid_argument, subject, width, ", but the limits are ", least, " and ", most,
-       ": change their unit");
-}
-
 bool Geometry::has_far_pairs() const {
   for (int level = 0; level <= max_level; ++level) {
     if (targets->lists->acts_on(level)) return true;

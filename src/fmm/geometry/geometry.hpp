@@ -52,9 +52,6 @@ Box admit(Workspace& workspace, PointArray& points, std::string_view name);
 /// The box around both.
 Box join(Box a, const Box& b);
 
-/// Refuses a length whose third power is out of range. `subject` leads up to it in the message.
-void check_extent(double width, std::string_view subject);
-
 /// Builds geometries on one device, which must be current. Points may be anywhere.
 struct GeometryBuilder {
   Device device;

@@ -76,13 +76,8 @@ void check_screening(const Kernel& kernel, const Point& period, double tolerance
 
 }  // namespace
 
-void check_period(const Point& period, bool neutralise, const MappedKernel& kernel) {
-  for (int axis = 0; axis < 3; ++axis) {
-    if (std::isfinite(period[axis]) && period[axis] >= 0) continue;
-    fail(ErrorCode::invalid_argument, "period[", axis, "] is ", period[axis],
-         ", but must be finite and not negative");
-  }
-  const auto periods = 3 - std::ranges::count(period, 0.0);
+void check_period(const Lattice& lattice, bool neutralise, const MappedKernel& kernel) {
+  const int periods = lattice.periods();
   const std::string& name = kernel.base.traits().name;
   if (neutralise && periods != 3) {
     fail(periods == 0 ? ErrorCode::invalid_argument : ErrorCode::unsupported,
@@ -100,13 +95,14 @@ void check_period(const Point& period, bool neutralise, const MappedKernel& kern
   }
 }
 
-PeriodicBox::PeriodicBox(const MappedKernel& kernel, const FmmOptions& options, bool is_float) {
-  check_period(options.period, options.neutralise, kernel);
-  tiling_.period = options.period;
+PeriodicBox::PeriodicBox(const MappedKernel& kernel, const FmmOptions& options, bool is_float)
+    : lattice_(options.period) {
+  check_period(lattice_, options.neutralise, kernel);
+  if (!lattice_.is_aligned) fail(ErrorCode::unsupported, "oblique cells are not built yet");
+  tiling_.period = lattice_.lengths();
   if (!is_set()) return;
   tiling_.cells = cut_into_cells(period());
   tiling_.width = sides_of(period(), tiling_.cells).first;
-  check_extent(sides_of(period(), {1, 1, 1}).first, "a period is ");
   refuses_net_charge_ = needs_neutral_charges(kernel.base) && !options.neutralise;
   if (const double leaf = std::ldexp(tiling_.width, -least_depth()); options.near_radius >= leaf) {
     fail(ErrorCode::unsupported, "near_radius is ", options.near_radius,
@@ -128,7 +124,7 @@ Kernel PeriodicBox::on_cubes(const Kernel& kernel) const {
 }
 
 Wrapping PeriodicBox::wrapping() const {
-  return {period(), {tiling_.seam(0), tiling_.seam(1), tiling_.seam(2)}};
+  return {lattice_, {tiling_.seam(0), tiling_.seam(1), tiling_.seam(2)}};
 }
 
 int PeriodicBox::least_depth() const {

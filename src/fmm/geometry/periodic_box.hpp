@@ -9,6 +9,7 @@
 #include "fmm/geometry/placing.hpp"
 #include "fmm/geometry/point_tree.hpp"
 #include "fmm/geometry/wrapping.hpp"
+#include "lattice/lattice.hpp"
 
 namespace farfold::detail {
 
@@ -17,15 +18,16 @@ inline bool is_cube(const Point& period) {
   return period[0] != 0 && period[0] == period[1] && period[1] == period[2];
 }
 
-/// Checks `period` and `neutralise`, and that they suit the kernel's kind.
-void check_period(const Point& period, bool neutralise, const MappedKernel& kernel);
+/// Checks that a lattice and `neutralise` suit each other and the kernel.
+void check_period(const Lattice& lattice, bool neutralise, const MappedKernel& kernel);
 
 class PeriodicBox {
  public:
   /// Checks `period` and `neutralise`, and the kernel and `near_radius` against them.
   PeriodicBox(const MappedKernel& kernel, const FmmOptions& options, bool is_float);
 
-  [[nodiscard]] bool is_set() const noexcept { return tiling_.period != Point{}; }
+  [[nodiscard]] bool is_set() const noexcept { return lattice_.is_set(); }
+  [[nodiscard]] const Lattice& lattice() const noexcept { return lattice_; }
   [[nodiscard]] const Point& period() const noexcept { return tiling_.period; }
   [[nodiscard]] bool refuses_net_charge() const noexcept { return refuses_net_charge_; }
 
@@ -42,6 +44,7 @@ class PeriodicBox {
   /// The levels from the top cells to the coarsest leaves.
   [[nodiscard]] int least_depth() const;
 
+  Lattice lattice_;
   /// As yet without its level and its cells along the open axes.
   Tiling tiling_{};
   bool refuses_net_charge_ = false;

@@ -9,6 +9,7 @@
 #include <memory>
 
 #include "core/buffer.hpp"
+#include "lattice/lattice.hpp"
 #include "stages.hpp"
 #include "tree/adaptive_tree.hpp"
 #include "tree/heaps.hpp"
@@ -97,7 +98,7 @@ struct CopySearch {
   /* to[i] = map * points[i], which may have two coordinates. */                                  \
   void map_points(Workspace& workspace, PointArray points, PointMap map, PointArray to);          \
   /* to[i] = the image of points[i] in the period before `seam`. Any `kept` gets a plain copy. */ \
-  void wrap_points(Workspace& workspace, PointArray points, Point period, Point seam,             \
+  void wrap_points(Workspace& workspace, PointArray points, Lattice lattice, Point seam,          \
                    PointArray to, PointArray kept);                                               \
   /* Whether no coordinate has more digits than a float. Waits. */                                \
   bool fit_in_floats(Workspace& workspace, PointArray points);                                    \

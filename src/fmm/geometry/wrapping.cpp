@@ -23,7 +23,7 @@ PointArray wrapped_copy(Workspace& workspace, const Wrapping& wrapping, PointArr
                         PointArray kept = {}) {
   const PointArray copy{workspace.take<Point>(points.size, "the wrapped points"), false,
                         points.size};
-  FARFOLD_FOR_DEVICE(workspace.device(), wrap_points)(workspace, points, wrapping.period,
+  FARFOLD_FOR_DEVICE(workspace.device(), wrap_points)(workspace, points, wrapping.lattice,
                                                       wrapping.seam, copy, kept);
   return copy;
 }
@@ -66,7 +66,7 @@ std::optional<CopySearch> plan_search(Workspace& workspace, const Point& period,
 PointArray Wrapping::sources(Workspace& workspace, const GivenPoints& given,
                              PointArray kept) const {
   const PointArray copy = wrapped_copy(workspace, *this, given.points, kept);
-  if (const auto search = plan_search(workspace, period, given, given)) {
+  if (const auto search = plan_search(workspace, lattice.lengths(), given, given)) {
     FARFOLD_FOR_DEVICE(workspace.device(), merge_copies)(workspace, *search, given.points, copy,
                                                          given.points, copy);
   }
@@ -77,7 +77,7 @@ PointArray Wrapping::targets(Workspace& workspace, const GivenPoints& given,
                              const GivenPoints& from,
                              const std::function<PointArray()>& wrapped) const {
   const PointArray copy = wrapped_copy(workspace, *this, given.points);
-  if (const auto search = plan_search(workspace, period, given, from)) {
+  if (const auto search = plan_search(workspace, lattice.lengths(), given, from)) {
     const Workspace::Frame frame(workspace);
     FARFOLD_FOR_DEVICE(workspace.device(), merge_copies)(workspace, *search, from.points, wrapped(),
                                                          given.points, copy);

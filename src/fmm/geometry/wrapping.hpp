@@ -5,6 +5,7 @@
 
 #include <functional>
 
+#include "lattice/lattice.hpp"
 #include "tree/root_cube.hpp"
 #include "tree/workspace.hpp"
 
@@ -18,8 +19,8 @@ struct GivenPoints {
 
 /// Its results are copies in the workspace, in double. It may wait if points span a period.
 struct Wrapping {
-  Point period;
-  Point seam;  ///< where the box ends
+  Lattice lattice;
+  Point seam;  ///< where the box ends: the distance from 0 along each of the lattice's vectors
 
   /// Also copies the points, as they are, to `kept`.
   [[nodiscard]] PointArray sources(Workspace& workspace, const GivenPoints& given,

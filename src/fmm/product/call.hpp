@@ -15,7 +15,7 @@ struct Call : CallArrays {
   const NearLists& near_lists;  ///< of the receiving tree
   const NearField& near;
   const SideStream& side_stream;
-  Point period;
+  const Lattice& lattice;
   bool exclude_self;
   Stream stream;
 

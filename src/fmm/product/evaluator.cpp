@@ -88,6 +88,7 @@ class EvaluatorIn final : public Evaluator {
         inputs_.grow(device_, from.size * call.sources.components * shape.inputs(), "the charges");
     // With room for gradients, which must not allocate in a later call.
     const int values = call.fields.components * std::max(shape.outputs(), field_values(1));
+    const Point period = call.lattice.lengths();
     const DirectJob job{
         .precision = in_double       ? Precision::full
                      : from.is_float ? Precision::single
@@ -102,7 +103,7 @@ class EvaluatorIn final : public Evaluator {
         .fields = near_fields_.grow(device_, call.to().points.size * values, "the near field"),
         .exclude_self = call.exclude_self,
         .own_sources = nullptr,
-        .period = {call.period[0], call.period[1], call.period[2]}};
+        .period = {period[0], period[1], period[2]}};
     // A batch adds its near field in the caller's arrays, which must not have fewer digits.
     const bool batches = !in_double || !call.fields.is_float();
     const Product<Real> product{call,   far_,    job,

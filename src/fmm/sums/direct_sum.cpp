@@ -20,11 +20,10 @@ namespace {
 /// A loose one, so that whatever has a periodic sum in some `Fmm` has one here.
 constexpr double probing_tolerance = 0.1;
 
-void check_box(const DirectSumOptions& options, const MappedKernel& kernel) {
-  const Point& period = options.period;
-  check_period(period, options.neutralise, kernel);
-  if (period == Point{}) return;
-  check_extent(shortest_period(period), "a period is ");
+void check_box(const Lattice& lattice, bool neutralise, const MappedKernel& kernel) {
+  const Point period = lattice.lengths();
+  check_period(lattice, neutralise, kernel);
+  if (!lattice.is_set()) return;
   const auto cells = [&](int axis) { return period[axis] == 0 ? 0 : 1; };
   require_lattice_sum(kernel.base, shortest_period(period), {cells(0), cells(1), cells(2)},
                       probing_tolerance);
@@ -39,7 +38,8 @@ void check_and_sum(const Device& device, const Kernel& given_kernel, AnyPoints s
     const PointArray targets = target_view ? check_points("targets", *target_view) : sources;
     check_exclude_self(options.exclude_self, target_view.has_value());
     const MappedKernel kernel(given_kernel);
-    check_box(options, kernel);
+    const Lattice lattice(options.period);
+    check_box(lattice, options.neutralise, kernel);
     const auto arrays =
         CallArrays::check(device, inputs, source_end(kernel.base, sources.size), outputs,
                           target_end(kernel.base, targets.size), kernel.map);
@@ -47,15 +47,13 @@ void check_and_sum(const Device& device, const Kernel& given_kernel, AnyPoints s
     const NearField near(device, kernel.base);
     const DirectShape shape = arrays.shape(false);
     near.require(shape, Precision::full);
-    const Summation summation(device, kernel.base, near, options.period);
-    const Point& period = options.period;
-    const bool periodic = period != Point{};
-    if (periodic && needs_neutral_charges(kernel.base) && !options.neutralise) {
+    const Summation summation(device, kernel.base, near, lattice);
+    if (lattice.is_set() && needs_neutral_charges(kernel.base) && !options.neutralise) {
       NetChargeCheck(device).run(arrays.sources.charges, sources.size, arrays.nrhs, options.stream);
     }
 
     Workspace workspace(device, options.stream, 0);
-    const WholeSum sum(workspace, kernel.map, period, sources,
+    const WholeSum sum(workspace, kernel.map, lattice, sources,
                        target_view ? std::optional(targets) : std::nullopt);
     const ProgressPhase phase("direct sums");
     for (std::int64_t rhs = 0; rhs < arrays.nrhs; ++rhs) {
@@ -68,16 +66,17 @@ void check_and_sum(const Device& device, const Kernel& given_kernel, AnyPoints s
 
 }  // namespace
 
-WholeSum::WholeSum(Workspace& workspace, const PointMap& map, const Point& period,
+WholeSum::WholeSum(Workspace& workspace, const PointMap& map, const Lattice& lattice,
                    PointArray sources, std::optional<PointArray> targets) {
   const auto place = [&](PointArray points, std::string_view name) {
     points = place_points(workspace, points, map, name);
     const Box box = admit(workspace, points, name);
     return GivenPoints{points, box};
   };
-  const bool periodic = period != Point{};
+  const bool periodic = lattice.is_set();
+  const Point period = lattice.lengths();
   // Around 0, where wrapping is exact.
-  const Wrapping wrapping{period, {period[0] / 2, period[1] / 2, period[2] / 2}};
+  const Wrapping wrapping{lattice, {period[0] / 2, period[1] / 2, period[2] / 2}};
   const GivenPoints given = place(sources, "sources");
   box_ = given.box;
   sources_ = periodic ? wrapping.sources(workspace, given) : given.points;

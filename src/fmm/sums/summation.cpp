@@ -105,9 +105,10 @@ class Summation::Periodic {
 };
 
 Summation::Summation(const Device& device, const Kernel& kernel, NearField near,
-                     const Point& period)
+                     const Lattice& lattice)
     : near_(std::move(near)), is_laplace_(KernelAccess::shape(kernel).family == Family::laplace) {
-  if (period != Point{}) periodic_ = std::make_shared<Periodic>(device, kernel, near_, period);
+  if (lattice.is_set())
+    periodic_ = std::make_shared<Periodic>(device, kernel, near_, lattice.lengths());
 }
 
 bool Summation::has_rough(const DirectProblem& problem) const {

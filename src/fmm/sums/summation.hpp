@@ -5,6 +5,7 @@
 
 #include "farfold/kernel.hpp"
 #include "fmm/sums/all_pairs.hpp"
+#include "lattice/lattice.hpp"
 
 namespace farfold::detail {
 
@@ -20,7 +21,7 @@ class Summation {
  public:
   /// `near` is the direct interaction of `kernel`, which has no anisotropy. The box has passed the
   /// checks of `PeriodicBox`. This is cheap: all else is prepared on first use.
-  Summation(const Device& device, const Kernel& kernel, NearField near, const Point& period);
+  Summation(const Device& device, const Kernel& kernel, NearField near, const Lattice& lattice);
 
   /// Whether the problem may be `rough`, which rounds as `sum_roughly` does.
   [[nodiscard]] bool has_rough(const DirectProblem& problem) const;

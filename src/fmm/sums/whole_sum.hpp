@@ -13,7 +13,7 @@ class WholeSum {
  public:
   /// Places and wraps the points, into the workspace.
   /// @throws Error `not_finite`
-  WholeSum(Workspace& workspace, const PointMap& map, const Point& period, PointArray sources,
+  WholeSum(Workspace& workspace, const PointMap& map, const Lattice& lattice, PointArray sources,
            std::optional<PointArray> targets);
 
   /// Around all points, before they were wrapped.

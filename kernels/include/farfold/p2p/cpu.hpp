@@ -226,11 +226,11 @@ class SourceColumns {
   std::int32_t first_ = 0;  ///< the number of the first guarded source
 };
 
-/// The zeroed fields of a group.
+/// The fields of a group, zeroed unless the job adds.
 template <class Real>
 Real* cleared_fields(const DirectJob& job, const TargetGroup& group, int outputs) {
   Real* const fields = static_cast<Real*>(job.fields) + std::int64_t{group.first_output} * outputs;
-  std::fill_n(fields, group.targets * outputs, 0);
+  if (!job.add) std::fill_n(fields, group.targets * outputs, 0);
   return fields;
 }
 

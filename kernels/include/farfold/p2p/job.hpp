@@ -94,6 +94,13 @@ struct DirectJob {
   const std::int32_t* own_sources;
   /// Where not 0, each source is moved to its image nearest the group's first target.
   Periods period = {};
+  /// Adds to the fields, where the default overwrites them.
+  bool add = false;
+  /// Null, or a radius for each source and for each target, in the arithmetic's type. A pair that
+  /// is closer than the lesser of its two, but not at distance zero, acts as if it were that far
+  /// apart.
+  const void* source_cores = nullptr;
+  const void* target_cores = nullptr;
 };
 
 }  // namespace farfold::detail

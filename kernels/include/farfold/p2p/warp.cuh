@@ -267,7 +267,7 @@ class DirectWarp {
         Output output;
 #pragma unroll
         for (int i = 0; i < Pair::outputs; ++i) {
-          if (turn != 0) sums_[t][i].raw += outputs[target_index(t)].values[i];
+          if (turn != 0 || job_.add) sums_[t][i].raw += outputs[target_index(t)].values[i];
           output.values[i] = sums_[t][i].raw;
         }
         outputs[target_index(t)] = output;

@@ -24,12 +24,21 @@ PointArray unsort_points(Workspace& workspace, const PointTree& tree) {
   return copy;
 }
 
-void wrap_points(Workspace& workspace, PointArray points, Point period, Point seam, PointArray to,
-                 PointArray kept) {
+void wrap_points(Workspace& workspace, PointArray points, Lattice lattice, Point seam,
+                 PointArray to, PointArray kept) {
+  const Point period = lattice.lengths();
   for_each(workspace, to.size, [=] FARFOLD_WORKER(std::int64_t i) {
     Point x = points[i];
     if (i < kept.size) store(kept, i, x);
-    for (int axis = 0; axis < 3; ++axis) {
+    // The second turn mends what the first one's rounding leaves of a point that is very far away.
+    for (int turn = 0; !lattice.is_aligned && turn < 2; ++turn) {
+      Point counts{};
+      for (int axis = 0; axis < 3 && lattice.repeats[axis]; ++axis) {
+        counts[axis] = std::ceil(seam[axis] / period[axis] - lattice.fraction(x, axis)) - 1;
+      }
+      x = lattice.shifted(x, counts);
+    }
+    for (int axis = 0; lattice.is_aligned && axis < 3; ++axis) {
       const double length = period[axis];
       if (length == 0) continue;
       if (std::fabs(x[axis]) >= length) x[axis] = std::fmod(x[axis], length);
