@@ -19,7 +19,7 @@ TAKERS = {
     "M2L": [ff.M2L],
     "M2L_APPLY": [ff.M2L.apply, ff.M2L.apply_transposed],
     "FMM": [ff.Fmm, ff.evaluate],
-    "FMM_APPLY": [ff.Fmm.apply, ff.Fmm.apply_transposed, ff.evaluate],
+    "FMM_APPLY": [ff.Fmm.apply, ff.Fmm.apply_transposed, ff.Fmm.virial, ff.evaluate],
     "DIRECT_SUM": [ff.direct_sum],
 }
 
@@ -35,7 +35,7 @@ def rows(table: str) -> dict[str, Any]:
             defaults[name] = value.removeprefix("FARFOLD_METHOD_").lower()
         elif kind != "cpp_only":
             number = None if value == "none" else float(value)
-            defaults[name] = [number] * 3 if kind == "triple" else number
+            defaults[name] = [number] * 3 if kind in ("triple", "lengths") else number
     assert defaults
     return defaults
 

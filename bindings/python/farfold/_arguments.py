@@ -68,11 +68,19 @@ def point(name: str, value: Any) -> list[float]:
 
 
 def cell(name: str, value: Any) -> list[float] | list[list[float]]:
-    """Three lengths, or three lattice vectors."""
+    """Three lengths, or three lattice vectors. None is open space."""
+    if hasattr(value, "tolist"):  # one copy, if the array is on a device
+        shape = tuple(getattr(value, "shape", (3,)))
+        if shape not in ((3,), (3, 3)):
+            raise invalid(f"{name} has shape {shape}, but must have shape (3,) or (3, 3)")
+        try:
+            value = value.tolist()
+        except TypeError as error:  # a tracer of JAX
+            raise invalid(f"{name} must have its values now, outside a traced function") from error
     rows = triple(name, (0, 0, 0) if value is None else value)
-    if all(np.ndim(row) == 0 for row in rows):
-        return point(name, rows)
-    return [point(f"a vector of {name}", row) for row in rows]
+    if isinstance(rows[0], (list, tuple)) or getattr(rows[0], "ndim", 0) > 0:
+        return [point(f"a vector of {name}", row) for row in rows]
+    return point(name, rows)
 
 
 def choice(name: str, value: object, options: Sequence[object]) -> int:

@@ -139,6 +139,16 @@ def given_points(
     return sets[0], sets[1] if len(sets) > 1 else None
 
 
+def given_radii(softening: Array | None, count: int, traceable: bool = False) -> Given | None:
+    """One for each of `count` sources, or a number for all."""
+    if softening is None:
+        return None
+    given = Given("softening", softening, traceable)
+    if given.shape == ():
+        given, count = Given("softening", given.array.reshape(1), traceable), 1
+    return given.fit((count,), Form(real_type(given)))
+
+
 def given_cells(name: str, value: Array) -> Given:
     return Given(name, value).fit(("n", 4), Form(INT64))
 

@@ -1,11 +1,20 @@
 """What sources carry and targets receive, for `Fmm`, `Stages` and the sums alike."""
 
+from collections.abc import Sequence
+
 from farfold._call import Form, Given, result
 from farfold._errors import invalid
 from farfold._libraries import Array, Library, Shape
 
-OUTPUTS: tuple[tuple[str, Shape], ...] = (("potential", ()), ("gradient", (3,)), ("hessian", (6,)))
+OUTPUTS: tuple[tuple[str, Shape], ...] = (
+    ("potential", ()),
+    ("gradient", (3,)),
+    ("hessian", (6,)),
+    ("virial", (3, 3)),
+)
 """Each output's name and last axes, in the extension's order."""
+_VIRIAL = 3
+"""The one output that has no axes for the targets."""
 
 
 class Inputs:
@@ -37,35 +46,40 @@ class Inputs:
 
 
 def given_outputs(
-    library: Library, gradient: bool, hessian: bool, out: Array, shape: Shape, form: Form
+    library: Library, asked: Sequence[bool], out: Array, leading: Shape, axes: Shape, form: Form
 ) -> list[Given | None]:
-    """The potential and the derivatives asked for. `out` is None, or like what the caller gets."""
-    wanted = [0] + [1] * bool(gradient) + [2] * bool(hessian)
+    """The `OUTPUTS` that are `asked` for. `out` is None, or like what the caller gets."""
+    wanted = [index for index, is_asked in enumerate(asked) if is_asked]
     outs = out if type(out) is tuple else (out,)
     if out is not None and (len(outs) != len(wanted) or any(each is None for each in outs)):
         names = ", ".join(OUTPUTS[index][0] for index in wanted)
         raise invalid(f"out must be a tuple of one array for each result: ({names})")
-    outputs: list[Given | None] = [None, None, None]
+    outputs: list[Given | None] = [None] * len(asked)
     for position, index in enumerate(wanted):
-        name, axes = OUTPUTS[index]
+        name, last = OUTPUTS[index]
         if out is not None:
             name = "out" if len(wanted) == 1 else f"the {name} in out"
         given = None if out is None else outs[position]
-        outputs[index] = result(name, given, library, shape + axes, form)
+        shape = leading + last if index == _VIRIAL else leading + axes + last
+        outputs[index] = result(name, given, library, shape, form)
     return outputs
 
 
-def given_results(results: Array, shape: Shape, form: Form) -> list[Given | None]:
-    """What an earlier call returned, as inputs."""
-    arrays = results if type(results) is tuple else (results,)
-    if not 1 <= len(arrays) <= len(OUTPUTS):
+def given_results(results: Array, leading: Shape, axes: Shape, form: Form) -> list[Given | None]:
+    """What an earlier call returned for each target, as inputs."""
+    arrays = [
+        Given("results", each) for each in (results if type(results) is tuple else (results,))
+    ]
+    # Three targets' gradients have a virial's shape.
+    if len(arrays) > 1 + (axes == (3,)) and arrays[-1].shape == (*leading, 3, 3):
+        arrays.pop()
+    if not 1 <= len(arrays) <= _VIRIAL:
         raise invalid(f"results holds {len(arrays)} arrays, but must be what apply returned")
     outputs: list[Given | None] = [None, None, None]
-    for index, array in enumerate(arrays):
-        given = Given("results", array)
+    for index, given in enumerate(arrays):
         if index == 1 and len(arrays) == 2 and given.shape[-1:] == (6,):
             index = 2  # a Hessian without a gradient
-        name, axes = OUTPUTS[index]
+        name, last = OUTPUTS[index]
         given.name = f"the {name} in results"
-        outputs[index] = given.fit(shape + axes, form)
+        outputs[index] = given.fit(leading + axes + last, form)
     return outputs

@@ -12,13 +12,15 @@ from farfold._arguments import (
     HOST,
     INT32,
     INT64,
+    cell,
     dtype_among,
     instance,
     integer,
     precision,
 )
-from farfold._call import Form, Given, given_points, run
+from farfold._call import Form, Given, given_points, given_radii, run
 from farfold._errors import need
+from farfold._exclusions import Exclusions
 from farfold._fields import Inputs, given_outputs, given_results
 from farfold._kernels import Kernel
 from farfold._libraries import NUMPY, Array, Library, library_named
@@ -51,11 +53,19 @@ class Fmm(Plan):
     though any number works. `progress` shows a tqdm bar during each call, and `set_points` and the
     products also take it for one call.
 
-    `period` holds the lengths after which space repeats, with 0 along an open axis. With three,
-    `neutralise` lets a uniform background cancel a net charge that is otherwise refused.
+    `period` holds the three lengths after which space repeats, or three rows of lattice vectors. A
+    length or a vector of 0 is an open axis. With three periodic axes, `neutralise` lets a uniform
+    background cancel a net charge that is otherwise refused.
     """
 
-    __slots__ = ("_fixed_device", "_fixed_precision", "_kernel", "_library", "_options")
+    __slots__ = (
+        "_exclusions",
+        "_fixed_device",
+        "_fixed_precision",
+        "_kernel",
+        "_library",
+        "_options",
+    )
 
     @FMM
     def __init__(
@@ -72,6 +82,7 @@ class Fmm(Plan):
         self._fixed_precision = None if dtype is None else precision(dtype, kernel.is_complex)
         self._fixed_device = device
         self._library: Library | None = None  # the points', if they are where the arrays must be
+        self._exclusions: Exclusions | None = None  # for a plan of another type or device
 
         # Bad options fail here. `set_points` replaces this plan if the points call for another.
         real_dtype = FLOAT64 if self._fixed_precision is None else self._fixed_precision
@@ -86,6 +97,7 @@ class Fmm(Plan):
         sources: Array,
         targets: Array | None = None,
         *,
+        softening: float | Array | None = None,
         stream: object = None,
         progress: bool | None = None,
     ) -> None:
@@ -93,8 +105,12 @@ class Fmm(Plan):
 
         Points of shape (n, 2) lie at z = 0. Without targets, the sources are their own. Later calls
         reuse memory and operators.
+
+        For `laplace`, `softening` gives each source, or all, the radius within which its 1/r is
+        that of a cubic spline. A pair takes the larger radius, and separate targets have none.
         """
         first, second = given_points("sources", sources, targets)
+        arrays = first, second, given_radii(softening, first.shape[0])
         real_dtype = first.form.dtype if self._fixed_precision is None else self._fixed_precision
         dtype = self._kernel._value_type(real_dtype)
         place, form = settle(dtype, self._fixed_device, self._options, first.place)
@@ -105,13 +121,16 @@ class Fmm(Plan):
                 native = _core.Fmm(
                     queue, real_dtype is FLOAT32, self._kernel._native, self._options
                 )
+                if self._exclusions is not None:
+                    pairs, scales, scale = self._exclusions
+                    run(native.set_exclusions, place, None, (pairs, scales), scale)
             native.set_points(queue, *points)
             self._native, self._place, self._form = native, place, form
             self._take_counts(first.shape[0], (second or first).shape[0])
             self._library = first.library if first.place == form.place else None
 
         with self._lock:
-            run(reporting(work, self._bar_for(progress)), place, stream, (first, second), plan=self)
+            run(reporting(work, self._bar_for(progress)), place, stream, arrays, plan=self)
 
     def set_targets(self, targets: Array, *, stream: object = None) -> None:
         """Replaces the targets. The sources' tree stays, unless a target lies outside its root."""
@@ -125,6 +144,35 @@ class Fmm(Plan):
         with self._lock:
             self._run(work, stream, (given,))
 
+    def set_period(self, period: Array | None) -> None:
+        """Changes the box, and keeps the plan. `set_points` must follow before the next product."""
+        box = cell("period", period)
+        with self._lock:
+            self._run(self._native.set_period, self._points_stream(), (), box)
+            self._options = self._options | {"period": box}
+
+    def set_exclusions(
+        self, pairs: Array, scale: float | Array = 0.0, *, stream: object = None
+    ) -> None:
+        """Multiplies the direct term of each pair's nearest image by `scale`, in both directions.
+
+        `pairs` has shape (m, 2), and indexes points that are their own targets. `scale` is a
+        number, or has shape (m,). They are copied, replace earlier ones, and hold for later points.
+        """
+        given = Exclusions.read(pairs, scale)
+
+        def work(queue: Any, *arrays: Any) -> None:
+            if self._place != HOST:
+                queue.synchronize()
+            kept = given.on_host(*arrays) if given.pairs.shape[0] else None
+            self._native.set_exclusions(queue, *arrays, given.scale)
+            self._exclusions = kept
+            if self._ends is not None:  # what JAX has traced belongs to the old exclusions
+                self._ends = (*self._ends,)
+
+        with self._lock:
+            self._run(work, stream, (given.pairs, given.scales))
+
     @APPLY
     def apply(
         self,
@@ -133,24 +181,43 @@ class Fmm(Plan):
         dipoles: Array | None = None,
         gradient: bool = False,
         hessian: bool = False,
+        virial: bool = False,
         out: Array | None = None,
         stream: object = None,
         progress: bool | None = None,
         **options: Any,
     ) -> Array:
-        """Returns the potential at the targets, or a tuple of it and the derivatives asked for.
+        """Returns the potential at the targets, or a tuple of it and all else asked for.
 
         `charges` has shape (sources,), or (sources, components) for a vector kernel, after an
         optional axis of right-hand sides. The potential is shaped likewise. `dipoles` and the
-        gradient have a last axis of 3 more, and the Hessian one of 6: xx, yy, zz, xy, xz, yz. `out`
-        is like the result, and is overwritten. `far_field_only` leaves out the `near_pairs`.
+        gradient have a last axis of 3 more, and the Hessian one of 6: xx, yy, zz, xy, xz, yz. The
+        `virial` comes last. `out` is like the result, and is overwritten. `far_field_only` leaves
+        out the `near_pairs`.
 
         With `check`, the call measures its error, which waits for the stream, and refines the plan
         until the tolerance holds for each result.
         """
-        return self._product(
-            False, charges, dipoles, gradient, hessian, out, stream, progress, options
-        )
+        asked = True, gradient, hessian, virial
+        return self._product(False, charges, dipoles, asked, out, stream, progress, options)
+
+    @APPLY
+    def virial(
+        self,
+        charges: Array,
+        *,
+        out: Array | None = None,
+        stream: object = None,
+        progress: bool | None = None,
+        **options: Any,
+    ) -> Array:
+        """Minus the derivative of the energy by a strain e, of shape (3, 3) a right-hand side.
+
+        The energy is half the sum of charge times potential, and the strain takes the points and
+        the cell from x to x @ (1 + e). It needs a real scalar kernel, and no separate targets.
+        """
+        asked = False, False, False, True
+        return self._product(False, charges, None, asked, out, stream, progress, options)
 
     @APPLY
     def apply_transposed(
@@ -166,9 +233,8 @@ class Fmm(Plan):
         **options: Any,
     ) -> Array:
         """As `apply`, with the conjugate transpose: from the targets to the sources."""
-        return self._product(
-            True, charges, dipoles, gradient, hessian, out, stream, progress, options
-        )
+        asked = True, gradient, hessian, False
+        return self._product(True, charges, dipoles, asked, out, stream, progress, options)
 
     def linear(self, *, stream: object = None) -> Self:
         """A second solver with these points, whose tree it shares, and no reduced precision.
@@ -232,7 +298,7 @@ class Fmm(Plan):
         inputs, count = Inputs(charges, dipoles, False), integer("samples", samples, 64)
         with self._lock:
             sources, targets = self._shapes()
-            outputs = given_results(results, inputs.fit(sources, self._form) + targets, self._form)
+            outputs = given_results(results, inputs.fit(sources, self._form), targets, self._form)
             errors = self._run(self._native.estimate_error, stream, inputs.arrays + outputs, count)
         return ErrorEstimate(*errors)
 
@@ -276,20 +342,23 @@ class Fmm(Plan):
     def _take_counts(self, sources: int, targets: int) -> None:
         self._ends = self._kernel._ends(sources, targets)
 
+    def _points_stream(self) -> int | None:
+        """The current stream of the points' library."""
+        if self._library is None or self._form.place == HOST:
+            return None
+        return self._library.current_stream(self._place)
+
     def _on_points(self, work: Any, stream: object) -> Any:
-        """Runs work that has no arrays, by default on the current stream of the points' library."""
+        """Runs work that needs points, but has no arrays."""
         self._shapes()
-        if stream is None and self._library is not None and self._form.place != HOST:
-            stream = self._library.current_stream(self._place)
-        return self._run(work, stream, ())
+        return self._run(work, self._points_stream() if stream is None else stream, ())
 
     def _product(
         self,
         transposed: bool,
         charges: Array | None,
         dipoles: Array | None,
-        gradient: bool,
-        hessian: bool,
+        asked: tuple[bool, ...],
         out: Array | None,
         stream: object,
         progress: bool | None,
@@ -298,8 +367,8 @@ class Fmm(Plan):
         inputs, settings = Inputs(charges, dipoles), APPLY.read(options)
         with self._lock:
             ends, form = self._shapes(), self._form
-            shape = inputs.fit(ends[transposed], form) + ends[not transposed]
-            outputs = given_outputs(inputs.first.library, gradient, hessian, out, shape, form)
+            leading, axes = inputs.fit(ends[transposed], form), ends[not transposed]
+            outputs = given_outputs(inputs.first.library, asked, out, leading, axes, form)
             arrays = inputs.arrays + outputs
             return self._run(
                 self._native.apply, stream, arrays, transposed, settings, progress=progress

@@ -90,9 +90,10 @@ class Stages(Plan):
         """Interpolates each cell's local at its points. Results and `out` are as in `Fmm.apply`."""
         given = Given("locals_", locals_, True)
         with self._lock:
-            shape = given.leading_axes(self._locals) + self._shapes()[1]
+            leading, axes = given.leading_axes(self._locals), self._shapes()[1]
             given.fit(given.shape, self._form)
-            outputs = given_outputs(given.library, gradient, hessian, out, shape, self._form)
+            asked = True, gradient, hessian
+            outputs = given_outputs(given.library, asked, out, leading, axes, self._form)
             return self._run(self._native.l2p, stream, (given, *outputs))
 
     def _transfer(

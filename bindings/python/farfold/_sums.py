@@ -5,7 +5,7 @@ from typing import Any
 
 from farfold import _core
 from farfold._arguments import FLOAT32, FLOAT64, TRACED, instance, integer, precision
-from farfold._call import Form, Given, given_points, run
+from farfold._call import Form, Given, given_points, given_radii, run
 from farfold._errors import Error, invalid
 from farfold._fields import Inputs, given_outputs
 from farfold._fmm import APPLY, FMM
@@ -34,6 +34,8 @@ def evaluate(
     dipoles: Array | None = None,
     gradient: bool = False,
     hessian: bool = False,
+    virial: bool = False,
+    softening: float | Array | None = None,
     out: Array | None = None,
     stream: object = None,
     dtype: Any = None,
@@ -42,6 +44,8 @@ def evaluate(
     **options: Any,
 ) -> Array:
     """What a new `Fmm` gives in one `apply`. It takes the options of both, such as `tolerance`.
+
+    `softening` is as in `Fmm.set_points`.
 
     It sums all pairs where that is quicker, unless `order`, `rank`, `leaf_size` or `far_field_only`
     is given. Operators and memory stay in a cache for later calls, whose results do not depend on
@@ -57,9 +61,10 @@ def evaluate(
     def attempt(dtype: Any) -> Array:
         first, second = given_points("sources", sources, targets, traceable=True)
         inputs = Inputs(charges, dipoles)
+        arrays = [first, second, given_radii(softening, first.shape[0], True), *inputs.arrays]
         real_dtype = first.form.dtype if dtype is None else precision(dtype, kernel.is_complex)
         settings, single = FMM.read(options), real_dtype is FLOAT32
-        home = _place(first, [first, second, *inputs.arrays])
+        home = _place(first, arrays)
         place, form = settle(kernel._value_type(real_dtype), device, settings, home)
         ends = kernel._ends(first.shape[0], (second or first).shape[0])
         leading = inputs.fit(ends[0], form)
@@ -69,10 +74,9 @@ def evaluate(
         def work(*arguments: Any) -> None:  # which keeps `kernel`, and so its function
             _core.evaluate(*arguments, kernel._native, single, settings, applying)
 
-        outputs = given_outputs(
-            inputs.first.library, gradient, hessian, out, leading + ends[1], form
-        )
-        return run(reporting(work, bar), place, stream, [first, second, *inputs.arrays, *outputs])
+        asked = True, gradient, hessian, virial
+        outputs = given_outputs(inputs.first.library, asked, out, leading, ends[1], form)
+        return run(reporting(work, bar), place, stream, arrays + outputs)
 
     try:
         return attempt(dtype)
@@ -92,6 +96,7 @@ def direct_sum(
     dipoles: Array | None = None,
     gradient: bool = False,
     hessian: bool = False,
+    virial: bool = False,
     out: Array | None = None,
     stream: object = None,
     progress: bool = False,
@@ -109,8 +114,8 @@ def direct_sum(
     place = _place(inputs.first, [first, second, *inputs.arrays])
     form = Form(kernel._value_type(first.form.dtype), place)
     ends = kernel._ends(first.shape[0], (second or first).shape[0])
-    shape = inputs.fit(ends[0], form) + ends[1]
-    outputs = given_outputs(inputs.first.library, gradient, hessian, out, shape, form)
+    leading, asked = inputs.fit(ends[0], form), (True, gradient, hessian, virial)
+    outputs = given_outputs(inputs.first.library, asked, out, leading, ends[1], form)
 
     def work(*arguments: Any) -> None:  # which keeps `kernel`, and so its function
         _core.direct_sum(*arguments, kernel._native, settings)

@@ -75,15 +75,19 @@ inline AnyPoints any_points(Memory points) {
   });
 }
 
+inline AnyReals any_reals(Memory values) {
+  return with_real(values, [&]<class Real>(Real) -> AnyReals { return view<const Real>(values); });
+}
+
 template <class Real>
 Inputs<Real> to_inputs(Memory charges, Memory dipoles) {
   return {view<const Real>(charges), view<const std::array<Real, 3>>(dipoles)};
 }
 
 template <class Real>
-Outputs<Real> to_outputs(Memory potential, Memory gradient, Memory hessian) {
+Outputs<Real> to_outputs(Memory potential, Memory gradient, Memory hessian, Memory virial = {}) {
   return {view<Real>(potential), view<std::array<Real, 3>>(gradient),
-          view<std::array<Real, 6>>(hessian)};
+          view<std::array<Real, 6>>(hessian), view<std::array<Real, 9>>(virial)};
 }
 
 /// Times the C++ calls of plans, for the benchmark of what Python adds to them.

@@ -14,10 +14,27 @@ void make_fmm(FmmPlan* self, Queue queue, bool single, const Kernel& kernel,
   new (self) FmmPlan(single, queue.device(), kernel, options);
 }
 
-void set_points(FmmPlan& self, Queue queue, Memory sources, Memory targets) {
+void set_points(FmmPlan& self, Queue queue, Memory sources, Memory targets, Memory radii) {
   self.run(queue, [&](auto& plan, Stream stream) {
-    if (!targets) return plan.set_points(any_points(sources), stream);
-    plan.set_points(any_points(sources), any_points(targets), stream);
+    const auto set = [&](auto... points) {
+      if (!radii) return plan.set_points(any_points(points)..., stream);
+      plan.set_points(any_points(points)..., Softening(any_reals(radii)), stream);
+    };
+    targets ? set(sources, targets) : set(sources);
+  });
+}
+
+void set_period(FmmPlan& self, Queue queue, const Period& period) {
+  self.run(queue, [&](auto& plan, Stream /*stream*/) { plan.set_period(period); });
+}
+
+void set_exclusions(FmmPlan& self, Queue queue, Memory pairs, Memory scales, double scale) {
+  const IndexPairs listed = pairs.item_bytes == 4
+                                ? IndexPairs(view<const std::array<std::int32_t, 2>>(pairs))
+                                : IndexPairs(view<const std::array<std::int64_t, 2>>(pairs));
+  self.run(queue, [&](auto& plan, Stream stream) {
+    if (!scales) return plan.set_exclusions(listed, scale, stream);
+    plan.set_exclusions(listed, any_reals(scales), stream);
   });
 }
 
@@ -26,11 +43,12 @@ void set_targets(FmmPlan& self, Queue queue, Memory targets) {
 }
 
 void apply(FmmPlan& self, Queue queue, Memory charges, Memory dipoles, Memory potential,
-           Memory gradient, Memory hessian, bool transposed, const FmmApplyOptions& options) {
+           Memory gradient, Memory hessian, Memory virial, bool transposed,
+           const FmmApplyOptions& options) {
   self.run(queue, [&]<class Real>(Fmm<Real>& plan, Stream stream) {
     const auto product = transposed ? &Fmm<Real>::apply_transposed : &Fmm<Real>::apply;
     (plan.*product)(to_inputs<Real>(charges, dipoles),
-                    to_outputs<Real>(potential, gradient, hessian), stream, options);
+                    to_outputs<Real>(potential, gradient, hessian, virial), stream, options);
   });
 }
 
@@ -74,25 +92,27 @@ void near_pairs(FmmPlan& self, Queue queue, Memory row_offsets, Memory columns) 
 }
 
 void sum_directly(Queue queue, Memory charges, Memory dipoles, Memory potential, Memory gradient,
-                  Memory hessian, Memory sources, Memory targets, const Kernel& kernel,
-                  DirectSumOptions options) {
+                  Memory hessian, Memory virial, Memory sources, Memory targets,
+                  const Kernel& kernel, DirectSumOptions options) {
   options.stream = queue.stream();
   with_real(sources, [&]<class Real>(Real) {
     const auto sum = [&](auto... points) {
       direct_sum(queue.device(), kernel, any_points(points)..., to_inputs<Real>(charges, dipoles),
-                 to_outputs<Real>(potential, gradient, hessian), options);
+                 to_outputs<Real>(potential, gradient, hessian, virial), options);
     };
     targets ? sum(sources, targets) : sum(sources);
   });
 }
 
-void sum_once(Queue queue, Memory sources, Memory targets, Memory charges, Memory dipoles,
-              Memory potential, Memory gradient, Memory hessian, const Kernel& kernel, bool single,
-              const FmmOptions& options, const FmmApplyOptions& applying) {
+void sum_once(Queue queue, Memory sources, Memory targets, Memory radii, Memory charges,
+              Memory dipoles, Memory potential, Memory gradient, Memory hessian, Memory virial,
+              const Kernel& kernel, bool single, const FmmOptions& options,
+              const FmmApplyOptions& applying) {
   const auto sum_in = [&]<class Real>(Real) {
     const auto sum = [&](auto... points) {
       evaluate(queue.device(), kernel, any_points(points)..., to_inputs<Real>(charges, dipoles),
-               to_outputs<Real>(potential, gradient, hessian), options, queue.stream(), applying);
+               to_outputs<Real>(potential, gradient, hessian, virial), options, queue.stream(),
+               applying, Softening(any_reals(radii)));
     };
     targets ? sum(sources, targets) : sum(sources);
   };
@@ -106,6 +126,8 @@ void bind_fmm(nb::module_& module) {
       .def("__init__", &make_fmm, without_gil)
       .def("set_points", &set_points)
       .def("set_targets", &set_targets)
+      .def("set_period", &set_period)
+      .def("set_exclusions", &set_exclusions)
       .def("apply", &apply)
       .def("linear", &linear)
       .def("measured_error", &measured_error)

@@ -38,6 +38,14 @@ std::uintptr_t address(nb::handle array) {
   return start;
 }
 
+/// A copy of finished data.
+nb::bytearray to_host(Memory array, int place) {
+  const ArrayView<const std::byte> from = view<const std::byte>(array);
+  nb::bytearray bytes(nullptr, from.size());
+  copy_to_host(place, bytes.data(), from.data(), from.size());
+  return bytes;
+}
+
 }  // namespace
 
 nb::list to_python(std::span<const LevelReport> levels) {
@@ -67,7 +75,8 @@ NB_MODULE(_core, module) {
   module.def("library_seconds", &Stopwatch::seconds);
 
   nb::class_<Memory>(module, "Memory")
-      .def(nb::init<std::uintptr_t, std::size_t, std::size_t, std::size_t>());
+      .def(nb::init<std::uintptr_t, std::size_t, std::size_t, std::size_t>())
+      .def("to_host", &to_host);
   nb::class_<Queue>(module, "Queue")
       .def(nb::init<int, std::uintptr_t>())
       .def("is_capturing", &is_capturing)

@@ -57,7 +57,7 @@ struct nanobind::detail::type_caster<farfold::Period> {
   }
 
   static handle from_cpp(const Value& period, rv_policy /*policy*/, cleanup_list* /*cleanup*/) {
-    return nanobind::make_tuple(period[0], period[1], period[2]).release();
+    return nanobind::cast(Value::Vector{period[0], period[1], period[2]}).release();
   }
 };
 
