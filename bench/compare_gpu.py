@@ -14,7 +14,8 @@ import farfold as ff
 import numpy as np
 
 from inputs import Array, System, cube, plummer, water
-from steps import Simulation, cupy, milliseconds
+from simulations import Simulation, cupy
+from steps import milliseconds
 
 # Loosest first: 0.05, 0.02, 0.01, 0.005 and so on.
 TOLERANCES = [float(f"{digit}e-{place}") for place in range(2, 7) for digit in (5, 2, 1)]
@@ -38,8 +39,7 @@ class Problem:
         random = np.random.default_rng(0)
         if name == "water":
             points, charges, period = water(round((count / 3) ** (1 / 3)), random)
-            points, length = points / 10, float(np.float32(period[0] / 10))  # in nm
-            period = (length, length, length)
+            points, period = points / 10, (period / 10).astype(np.float32).astype(float)  # in nm
         else:
             points, charges, period = {"cube": cube, "plummer": plummer}[name](count, random)
         self.points, self.charges = points.astype(np.float32), charges.astype(np.float32)
@@ -60,7 +60,7 @@ class Problem:
 def run_openmm(openmm: Any, problem: Problem, arguments: argparse.Namespace) -> Run:
     """Times the steps of an integrator, since OpenMM has no other call that stays on the device."""
     system, pme = openmm.System(), openmm.NonbondedForce()
-    system.setDefaultPeriodicBoxVectors(*np.diag(problem.period).tolist())
+    system.setDefaultPeriodicBoxVectors(*problem.period.tolist())
     pme.setNonbondedMethod(pme.PME)
     pme.setCutoffDistance(arguments.cutoff)
     pme.setEwaldErrorTolerance(arguments.ewald_tolerance)

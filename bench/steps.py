@@ -4,26 +4,23 @@ Usage: steps.py [CASE ...]
 """
 
 import argparse
-import importlib
-import math
 import statistics
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import farfold as ff
 import numpy as np
 
-from inputs import System, cube, plummer, water
-
-cupy: Any = importlib.import_module("cupy")
+from inputs import DODECAHEDRON, System, cube, plummer, water
+from simulations import Excluded, Simulation, Softened, Strained, WithVirial, cupy
 
 
 class Case(NamedTuple):
     make: Callable[[np.random.Generator], System]
     dtype: str
     tolerance: float
+    kind: type[Simulation] = Simulation
 
 
 CASES = {
@@ -34,13 +31,21 @@ CASES = {
     "plummer": Case(partial(plummer, 10**7), "float32", 1e-3),
     "water-small": Case(partial(water, 32), "float32", 1e-4),
     "water": Case(partial(water, 69), "float32", 1e-4),
+    "dodecahedron": Case(partial(water, 69, shape=DODECAHEDRON), "float32", 1e-4),
+    "strained": Case(partial(water, 32), "float32", 1e-4, Strained),
+    "excluded": Case(partial(water, 69), "float32", 1e-4, Excluded),
+    "virial": Case(partial(water, 69), "float32", 1e-4, WithVirial),
+    "softened": Case(partial(plummer, 10**6), "float32", 1e-4, Softened),
 }
 
 
-def milliseconds(work: Callable[[], object], repeats: int = 30) -> float:
-    """The median, each call from an idle device to an idle device."""
+def milliseconds(
+    work: Callable[[], object], repeats: int = 30, before: Callable[[], object] = lambda: None
+) -> float:
+    """The median, each call from an idle device to an idle device. `before` is not timed."""
     times = []
     for _ in range(repeats):
+        before()
         cupy.cuda.runtime.deviceSynchronize()
         start = time.perf_counter()
         work()
@@ -49,55 +54,30 @@ def milliseconds(work: Callable[[], object], repeats: int = 30) -> float:
     return 1e3 * statistics.median(times)
 
 
-class Simulation:
-    """Two sets of points take turns, so that no step can reuse the tree of the one before."""
-
-    def __init__(self, system: System, dtype: str, tolerance: float, **options: Any) -> None:
-        self.points = cupy.asarray(system.points.astype(dtype))
-        self.other = cupy.asarray(system.points[:, [1, 2, 0]].astype(dtype, order="C"))
-        self.charges = cupy.asarray(system.charges.astype(dtype))
-        self.period = system.period
-        self.fmm = ff.Fmm(ff.laplace(), tolerance=tolerance, period=system.period, **options)
-        for _ in range(4):
-            self.step()
-
-    def set_points(self) -> None:
-        self.points, self.other = self.other, self.points
-        self.fmm.set_points(self.points)
-
-    def apply(self, check: bool = True) -> Any:
-        return self.fmm.apply(self.charges, gradient=True, check=check)
-
-    def step(self, check: bool = True) -> Any:
-        self.set_points()
-        return self.apply(check)
-
-    def errors(self, samples: int = 1000) -> list[float]:
-        """Of a step's potential and gradient. The errors are sampled, and the norms are not."""
-        fields = [field.astype(float) for field in self.step()]
-        points, charges = self.points.astype(float), self.charges.astype(float)
-        picks = cupy.asarray(np.random.default_rng(1).choice(len(points), samples, replace=False))
-        sums = ff.direct_sum(
-            ff.laplace(), points, charges, points[picks], gradient=True, period=self.period
-        )
-        return [
-            math.sqrt(((field[picks] - exact) ** 2).mean() / (field**2).mean())
-            for field, exact in zip(fields, sums, strict=True)
-        ]
+def ratio(simulation: Simulation, plain: Simulation) -> str:
+    """Of their steps, which take turns so that both meet the same clocks."""
+    turns = [
+        [milliseconds(each.step, 10, each.move) for each in (simulation, plain)] for _ in range(5)
+    ]
+    own, other = np.median(turns, axis=0)
+    return f"{own / other:.3g} times a plain step of {other:.3g} ms"
 
 
-def report(name: str, simulation: Simulation) -> None:
+def report(name: str, simulation: Simulation, plain: Simulation | None = None) -> None:
     parts: dict[str, Callable[[], object]] = {
         "step": simulation.step,
         "unchecked": partial(simulation.step, check=False),
         "set_points": simulation.set_points,
         "apply": simulation.apply,
     }
-    times = ", ".join(f"{part} {milliseconds(work):.3g}" for part, work in parts.items())
-    potential, gradient = simulation.errors()
+    times = {part: milliseconds(work, before=simulation.move) for part, work in parts.items()}
+    facts = [", ".join(f"{part} {took:.3g}" for part, took in times.items()) + " ms"]
+    if plain:
+        facts.append(ratio(simulation, plain))
+    errors = ", ".join(f"{error:.2g}" for error in simulation.errors())
     levels = simulation.fmm.levels
     plan = f"order {levels[-1].order}, rank {levels[-1].rank}" if levels else "all pairs near"
-    print(f"{name}: {times} ms; {plan}; errors {potential:.2g}, {gradient:.2g}")
+    print(f"{name}: {'; '.join(facts)}; {plan}; errors {errors}", flush=True)
 
 
 def main() -> None:
@@ -107,8 +87,9 @@ def main() -> None:
     if unknown := [name for name in names if name not in CASES]:
         parser.error(f"there is no case {unknown[0]!r}: choose from {', '.join(CASES)}")
     for name in names:
-        make, dtype, tolerance = CASES[name]
-        report(name, Simulation(make(np.random.default_rng(0)), dtype, tolerance))
+        make, dtype, tolerance, kind = CASES[name]
+        given = make(np.random.default_rng(0)), dtype, tolerance
+        report(name, kind(*given), None if kind is Simulation else Simulation(*given))
 
 
 if __name__ == "__main__":
