@@ -1,6 +1,6 @@
 # The parts of the solver. Each uses only those before it.
 target_sources(farfold_core PRIVATE
-  arrays/arguments.cpp
+  arrays/arguments.cpp arrays/virial_sum.cpp
   near/balance.cpp near/near_field.cpp
   geometry/geometry.cpp geometry/near_pairs.cpp geometry/periodic_box.cpp geometry/placing.cpp
   geometry/wrapping.cpp geometry/portable/copies.cpp
@@ -8,11 +8,13 @@ target_sources(farfold_core PRIVATE
   sums/all_pairs.cpp sums/direct_sum.cpp sums/ewald_sum.cpp
   sums/image_sum.cpp sums/net_charge.cpp sums/rough_sum.cpp sums/summation.cpp
   far/accuracy.cpp far/basis.cpp far/far_field.cpp far/probe.cpp far/stages.cpp
+  seam/seam.cpp seam/portable/faces.cpp
   product/evaluator.cpp
+  virial/virial.cpp
   check/check.cpp check/direct.cpp check/pruning.cpp check/sampling.cpp
   refiner.cpp solver.cpp fmm.cpp cache.cpp evaluate.cpp)
 if(FARFOLD_CUDA)
-  set(for_cuda geometry/portable/on_cuda.cu sums/periodic_steps.cu steps.cu)
+  set(for_cuda geometry/portable/on_cuda.cu seam/portable/on_cuda.cu sums/periodic_steps.cu steps.cu)
   target_sources(farfold_core PRIVATE ${for_cuda})
   set_source_files_properties(${for_cuda} TARGET_DIRECTORY farfold_core
     PROPERTIES COMPILE_OPTIONS "--extended-lambda;--expt-relaxed-constexpr")

@@ -98,7 +98,8 @@ class Evaluation : Setup {
       const ErrorEstimate errors = solver.refiner().measured().value_or(ErrorEstimate{});
       const bool is_infinite =
           std::isinf(errors.potential) || std::isinf(errors.gradient) || std::isinf(errors.hessian);
-      if (is_infinite && arrays_.fields.is_float()) throw FloatOverflow(error);
+      if ((is_infinite || solver.refiner().virial_overflowed()) && arrays_.is_float())
+        throw FloatOverflow(error);
       throw;
     }
     synchronize(device_, stream_);  // before the solver's memory goes
@@ -128,7 +129,8 @@ class Evaluation : Setup {
                         : given;
       sum.run(workspace, summation_, one, options_.exclude_self, accuracy());
       find_not_finite(workspace, one.fields, targets, found);
-      if (given.on_host) copies.download(device_, given.fields, targets, stream_);
+      find_not_finite(workspace, {.arrays = {one.virial}}, 1, found);
+      if (given.on_host) copies.download(device_, given, targets, stream_);
     }
     return workspace.read(found) == 0 || !apply_.check;
   }
@@ -156,7 +158,7 @@ class Evaluation : Setup {
 
   /// Of periodic sums: well within the promise whatever the result, so that they need no check.
   [[nodiscard]] double accuracy() const {
-    return error_floor(arrays_.fields.is_float(), 0, options_.tolerance) / 100;
+    return error_floor(arrays_.is_float(), 0, options_.tolerance) / 100;
   }
 
   const Points& points_;
@@ -203,6 +205,7 @@ void evaluate_in(const Device& device, const Kernel& kernel, AnyPoints sources,
       Points points{check_points("sources", sources), std::nullopt};
       if (targets) points.targets = check_points("targets", *targets);
       check_exclude_self(options.exclude_self, targets.has_value());
+      check_virial(kernel, inputs, outputs, targets.has_value(), apply_options.far_field_only);
       const CallArrays arrays = setup->check_arrays(points.sources.size, points.target_count(),
                                                     Direction::forward, inputs, outputs);
       // Small calls between two large ones do not age the memory of those.

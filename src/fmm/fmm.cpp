@@ -95,7 +95,8 @@ void Fmm<Real>::apply(Inputs<Real> inputs, Outputs<Real> outputs, Stream stream,
                       FmmApplyOptions options) {
   guarded("a message", [&] {
     Solver& solver = existing(solver_);
-    solver.apply(Direction::forward, solver.check(Direction::forward, inputs, outputs), stream,
+    solver.apply(Direction::forward,
+                 solver.check(Direction::forward, inputs, outputs, options.far_field_only), stream,
                  options);
   });
 }
@@ -111,10 +112,9 @@ void Fmm<Real>::apply_transposed(Inputs<Real> inputs, Outputs<Real> outputs, Str
 }
 
 template <std::floating_point Real>
-std::array<std::array<double, 3>, 3> Fmm<Real>::virial(ArrayView<const Real> /*charges*/,
-                                                       Stream /*stream*/,
-                                                       FmmApplyOptions /*options*/) {
-  detail::fail(ErrorCode::unsupported, "the virial is not built yet");
+std::array<std::array<double, 3>, 3> Fmm<Real>::virial(ArrayView<const Real> charges, Stream stream,
+                                                       FmmApplyOptions options) {
+  return guarded("the virial", [&] { return existing(solver_).virial(charges, stream, options); });
 }
 
 template <std::floating_point Real>
@@ -133,6 +133,7 @@ ErrorEstimate Fmm<Real>::estimate_error(Inputs<Real> inputs, Outputs<Real> resul
                                         std::int64_t samples, Stream stream) const {
   return guarded("the estimate", [&] {
     Solver& solver = existing(solver_);
+    results.virial = {};
     return solver.estimate_error(solver.check(Direction::forward, inputs, results), samples,
                                  stream);
   });

@@ -41,8 +41,10 @@ int worst_field(const Finding& found) {
 template <class... Parts>
 [[noreturn]] void refuse(double tolerance, const Finding& found, const Parts&... why) {
   const int field = worst_field(found);
+  const bool is_virial = found.virial_excess != 0 && found.virial_excess == found.excess;
   fail(ErrorCode::unreachable_tolerance, "tolerance is ", tolerance, ", but the error of the ",
-       field_names[field], " is ", found.relative_error(field), why...);
+       is_virial ? "virial" : field_names[field], " is ",
+       is_virial ? found.virial_error : found.relative_error(field), why...);
 }
 
 bool may_jump(const Kernel& kernel, const DirectShape& shape) {
@@ -116,6 +118,7 @@ void Refiner::bind(const Geometry& geometry, double stretch, Stream stream) {
   worst_.reset();
   captured_ = false;
   retired_.clear();
+  virial_.drop_outgrown();
   check_.forget();
   if (map_ != Map::checked_each_call) map_ = Map::fixed_unchecked;
 }
@@ -123,18 +126,28 @@ void Refiner::bind(const Geometry& geometry, double stretch, Stream stream) {
 /// Calls `body` with arrays on the device, for all right-hand sides in turn.
 template <class Body>
 void Refiner::on_device(const Call& call, const Body& body) {
-  if (!call.on_host) return body(call);
+  const bool has_virial = call.virial.first != nullptr;
+  if (!call.on_host && !has_virial) return body(call);
   const std::int64_t from = call.from().points.size;
   const std::int64_t to = call.to().points.size;
   for (std::int64_t rhs = 0; rhs < call.nrhs; ++rhs) {
-    body(call.with(copies_.upload(device_, call.rhs(rhs), from, to, call.stream)));
-    copies_.download(device_, call.fields.from_rhs(rhs), to, call.stream);
+    const CallArrays given = call.rhs(rhs);
+    const Call one =
+        call.with(call.on_host ? copies_.upload(device_, given, from, to, call.stream) : given);
+    body(has_virial ? virial_.completed(one) : one);
+    if (call.on_host) copies_.download(device_, given, to, call.stream);
   }
+}
+
+void Refiner::multiply(const Call& call, const FmmApplyOptions& options) {
+  const auto product = [&](const Call& part) { evaluator_->run(part, options); };
+  if (call.virial_sum == nullptr) return product(call);
+  virial_.run(call, !evaluator_->accuracy().in_float(), product);
 }
 
 void Refiner::run(const Call& call, const FmmApplyOptions& options) {
   captured_ = captured_ || is_capturing(call.device, call.stream);
-  on_device(call, [&](const Call& part) { evaluator_->run(part, options); });
+  on_device(call, [&](const Call& part) { multiply(part, options); });
 }
 
 void Refiner::apply(const Call& call, const FmmApplyOptions& options) {
@@ -206,7 +219,7 @@ bool Refiner::measure(Call call, const FmmApplyOptions& options, std::vector<Fin
   const double gain = std::pow(order_of(levels()), 2 * call.fields.derivatives());
   const double rounding = evaluator_->accuracy().in_float() ? float_rounding : DBL_EPSILON;
   call.fields.rounding = static_cast<float>(gain * rounding / 4 / options_.tolerance);
-  evaluator_->run(call, options);
+  multiply(call, options);
   for (std::int64_t rhs = 0; rhs < call.nrhs; ++rhs) {
     Call one = call.part(rhs);
     one.sources = evaluator_->gathered(call).from_rhs(rhs);
@@ -365,6 +378,8 @@ void Refiner::note(std::span<const Finding> findings) {
     }
   }
   measured_ = {errors[0], errors[1], errors[2]};
+  virial_overflowed_ = std::ranges::any_of(
+      findings, [](const Finding& found) { return std::isinf(found.virial_error); });
 }
 
 }  // namespace farfold::detail

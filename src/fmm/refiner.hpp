@@ -8,6 +8,7 @@
 #include "fmm/arrays/host_copies.hpp"
 #include "fmm/check/check.hpp"
 #include "fmm/product/evaluator.hpp"
+#include "fmm/virial/virial.hpp"
 
 namespace farfold::detail {
 
@@ -30,6 +31,7 @@ class Refiner {
     return evaluator_->levels();
   }
   [[nodiscard]] const std::optional<ErrorEstimate>& measured() const noexcept { return measured_; }
+  [[nodiscard]] bool virial_overflowed() const noexcept { return virial_overflowed_; }
 
   /// As `Evaluator::bind`. `stretch` is that of the kernel's anisotropy.
   void bind(const Geometry& geometry, double stretch, Stream stream);
@@ -46,6 +48,7 @@ class Refiner {
   template <class Body>
   void on_device(const Call& call, const Body& body);
   void run(const Call& call, const FmmApplyOptions& options);
+  void multiply(const Call& call, const FmmApplyOptions& options);
   [[nodiscard]] std::vector<Finding> converge(const Call& call, const FmmApplyOptions& options);
   [[nodiscard]] bool measure(Call call, const FmmApplyOptions& options,
                              std::vector<Finding>& findings);
@@ -73,7 +76,9 @@ class Refiner {
   Check check_;
   std::unique_ptr<Evaluator> evaluator_;
   HostCopies copies_;
+  Virial virial_{device_, first_guess_.kernel()};
   std::optional<ErrorEstimate> measured_;
+  bool virial_overflowed_ = false;  ///< in that check
 
   /// A graph holds the evaluator's addresses, so refining retires it until the next `bind`.
   bool captured_ = false;

@@ -131,6 +131,31 @@ void Solver::apply(Direction direction, const CallArrays& arrays, Stream stream,
   refiner_.apply(call(direction, arrays, stream), options);
 }
 
+template <class Real>
+std::array<Point, 3> Solver::virial(ArrayView<const Real> charges, Stream stream,
+                                    const FmmApplyOptions& options) {
+  const DeviceScope scope(device_);
+  if (is_capturing(device_, stream)) {
+    fail(ErrorCode::unsupported, "a graph cannot capture a virial for the host: use apply");
+  }
+  reserve(virial_, arrays_device_, 1, "the virial");
+  // It's checked as an array of the charges' type, and filled in double.
+  const ArrayView<std::array<Real, 9>> entries(
+      static_cast<std::array<Real, 9>*>(static_cast<void*>(virial_.data())), 1);
+  CallArrays arrays = check<Real>(Direction::forward, {.charges = charges}, {.virial = entries},
+                                  options.far_field_only);
+  arrays.virial.is_float = false;
+  apply(Direction::forward, arrays, stream, options);
+  std::array<Point, 3> result{};
+  copy_bytes(arrays_device_, result.data(), virial_.data(), sizeof result, stream);
+  return result;
+}
+
+template std::array<Point, 3> Solver::virial(ArrayView<const float>, Stream,
+                                             const FmmApplyOptions&);
+template std::array<Point, 3> Solver::virial(ArrayView<const double>, Stream,
+                                             const FmmApplyOptions&);
+
 ErrorEstimate Solver::estimate_error(const CallArrays& arrays, std::int64_t samples,
                                      Stream stream) {
   const DeviceScope scope(device_);

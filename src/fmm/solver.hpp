@@ -28,13 +28,20 @@ class Solver : Setup {
 
   /// Checks the caller's arrays.
   template <class Real>
-  [[nodiscard]] CallArrays check(Direction direction, Inputs<Real> inputs,
-                                 Outputs<Real> outputs) const {
+  [[nodiscard]] CallArrays check(Direction direction, Inputs<Real> inputs, Outputs<Real> outputs,
+                                 bool far_field_only = false) const {
+    if (direction == Direction::transposed) refuse_virial(outputs.virial.size(), "the transpose");
+    check_virial(kernel_.base, inputs, outputs, geometry().sources != geometry().targets,
+                 far_field_only);
     return check_arrays(geometry().sources->points.size, geometry().targets->points.size, direction,
                         inputs, outputs);
   }
   void apply(Direction direction, const CallArrays& arrays, Stream stream,
              const FmmApplyOptions& options);
+  /// `Fmm::virial`.
+  template <class Real>
+  [[nodiscard]] std::array<Point, 3> virial(ArrayView<const Real> charges, Stream stream,
+                                            const FmmApplyOptions& options);
   [[nodiscard]] ErrorEstimate estimate_error(const CallArrays& arrays, std::int64_t samples,
                                              Stream stream);
 
@@ -62,6 +69,7 @@ class Solver : Setup {
   /// The near targets of each leaf of the sources, from the first transposed product on.
   std::optional<NearLists> reversed_;
   std::optional<NetChargeCheck> net_charge_;
+  Buffer<std::array<double, 9>> virial_;
 };
 
 }  // namespace farfold::detail

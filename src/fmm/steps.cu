@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "fmm/arrays/virial_steps.hpp"
 #include "fmm/check/array_steps.hpp"
 #include "fmm/check/pruning_steps.hpp"
 #include "fmm/check/sampling_steps.hpp"
@@ -9,6 +10,7 @@
 #include "fmm/product/scale_steps.hpp"
 #include "fmm/sums/all_pairs_steps.hpp"
 #include "fmm/sums/rough_steps.hpp"
+#include "fmm/virial/steps.hpp"
 #include "m2l/launch_rows.cuh"
 
 namespace farfold::detail {
@@ -31,6 +33,12 @@ template void launch_rows(std::int64_t, const Locate&, Stream);
 template void launch_rows(std::int64_t, const FindNotFinite&, Stream);
 template void launch_rows(std::int64_t, const Negate&, Stream);
 template void launch_rows(std::int64_t, const FillRandomly&, Stream);
+template void launch_rows(std::int64_t, const SumVirialTerms<PointMoment>&, Stream);
+template void launch_rows(std::int64_t, const SumVirialTerms<GivenMatrix>&, Stream);
+template void launch_rows(std::int64_t, const FindCentre&, Stream);
+template void launch_rows(std::int64_t, const FinishVirial&, Stream);
+template void launch_rows(std::int64_t, const Narrow&, Stream);
+template void launch_rows(std::int64_t, const ReadVirial&, Stream);
 template void launch_rows(std::int64_t, const MeasureInputs&, Stream);
 template void launch_rows(std::int64_t, const ChooseScale&, Stream);
 template void launch_rows(std::int64_t, const SumHeaps<float>&, Stream);

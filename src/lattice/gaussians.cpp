@@ -9,6 +9,7 @@
 #include <numbers>
 
 #include "lattice/quadrature.hpp"
+#include "lattice/strain_entry.hpp"
 #include "lattice/sums.hpp"
 #include "operators/matrix.hpp"
 #include "operators/parallel.hpp"
@@ -91,8 +92,9 @@ class MeanField {
   std::vector<QuadratureNode> nodes_;
 };
 
-/// The images that do not touch lie at least 1 away.
-std::vector<Term> make_terms(const LatticeGrid& grid, double low, double kappa) {
+/// The images that do not touch lie at least 1 away. With `mean_apart`, their sum has no terms
+/// below `low`.
+std::vector<Term> make_terms(const LatticeGrid& grid, double low, double kappa, bool mean_apart) {
   std::vector<QuadratureNode> nodes;
   add_panel(0, low, nodes);
   for (int octave = 0; std::ldexp(low, octave) < reach + std::sqrt(kappa); ++octave) {
@@ -103,7 +105,7 @@ std::vector<Term> make_terms(const LatticeGrid& grid, double low, double kappa) 
   for (const auto [t, weight] : nodes) {
     const double factor = 2 / std::sqrt(pi) * weight * std::exp(-kappa * kappa / (4 * t * t));
     for (const bool touching : {false, true}) {
-      if (t < low && (!touching || kappa != 0)) continue;
+      if (t < low && ((!touching && mean_apart) || kappa != 0)) continue;
       terms.push_back({t, touching ? -factor : factor, {}});
       touching_only.push_back(touching);
     }
@@ -116,21 +118,44 @@ std::vector<Term> make_terms(const LatticeGrid& grid, double low, double kappa) 
   return terms;
 }
 
+/// A sum of `plain` times K, of `directed` times r[a] r[b] K'(r) / -r, and of the mean field.
+struct Entry {
+  int a, b;
+  double plain, directed, mean;
+};
+
+std::vector<Entry> entries_of(bool stokeslet, LatticeSum sum) {
+  if (!stokeslet && sum == LatticeSum::kernel) return {{0, 0, 1, 0, 1}};
+  std::vector<Entry> entries(stokeslet ? 9 : 6);
+  for (int a = 0; a < 3; ++a) {
+    for (int b = stokeslet ? 0 : a; b < 3; ++b) {
+      const double diagonal = a == b ? 1 : 0;
+      if (stokeslet) {
+        entries[3 * a + b] = {a, b, diagonal, 1, 2 * diagonal};
+      } else {
+        entries[strain_entry(a, b)] = {a, b, 0, -1, -diagonal};
+      }
+    }
+  }
+  return entries;
+}
+
 /// [axis][outer product][sample]: the factors of one entry of the kernel.
 std::array<Matrix, 3> factors_of(const std::vector<Term>& terms, const LatticeGrid& grid,
-                                 int target, int source, bool stokeslet) {
-  const int count = (target == source ? 1 : 0) + (stokeslet ? 1 : 0);
+                                 const Entry& entry) {
+  const int count = (entry.plain != 0 ? 1 : 0) + (entry.directed != 0 ? 1 : 0);
   std::array<Matrix, 3> factors;
   for (int axis = 0; axis < 3; ++axis) {
     Matrix& rows = factors[axis] =
         Matrix(count * static_cast<int>(terms.size()), static_cast<int>(grid[axis].samples.size()));
-    const int power = (axis == target ? 1 : 0) + (axis == source ? 1 : 0);
+    const int power = (axis == entry.a ? 1 : 0) + (axis == entry.b ? 1 : 0);
     for (int row = 0; const Term& term : terms) {
       const auto add = [&](double weight, const std::vector<double>& sums) {
         add_scaled(axis == 0 ? weight : 1, sums, rows[row++]);
       };
-      if (target == source) add(term.weight, term.axes[axis][0]);
-      if (stokeslet) add(2 * term.t * term.t * term.weight, term.axes[axis][power]);
+      if (entry.plain != 0) add(entry.plain * term.weight, term.axes[axis][0]);
+      if (entry.directed == 0) continue;
+      add(entry.directed * 2 * term.t * term.t * term.weight, term.axes[axis][power]);
     }
   }
   return factors;
@@ -156,7 +181,8 @@ std::vector<Matrix> tabulate(const MeanField& mean, const LatticeGrid& grid) {
 
 }  // namespace
 
-std::vector<double> sum_by_gaussians(LatticeGrid grid, double kappa, bool stokeslet) {
+std::vector<double> sum_by_gaussians(LatticeGrid grid, double kappa, bool stokeslet,
+                                     LatticeSum sum) {
   const double unit =
       std::min({std::abs(grid[0].width), std::abs(grid[1].width), std::abs(grid[2].width)});
   kappa *= unit;
@@ -171,17 +197,20 @@ std::vector<double> sum_by_gaussians(LatticeGrid grid, double kappa, bool stokes
   }
   // Below `low`, one panel resolves every Gaussian, or the screening leaves nothing.
   const double low = kappa == 0 ? 0.45 / longest : kappa / (2 * reach + kappa);
-  const std::vector<Term> terms = make_terms(grid, low, kappa);
+  // A strain of an open axis changes the mean field's shape, and neutral charges feel no constant.
+  const bool mean_apart =
+      sum == LatticeSum::kernel || std::ranges::count(grid, 0, &LatticeAxis::period) == 0;
+  const std::vector<Term> terms = make_terms(grid, low, kappa, mean_apart);
   const std::vector<Matrix> mean =
-      kappa == 0 ? tabulate(MeanField(grid, low), grid) : std::vector{Matrix(1, 1)};
+      kappa == 0 && mean_apart ? tabulate(MeanField(grid, low), grid) : std::vector{Matrix(1, 1)};
 
-  const int components = stokeslet ? 3 : 1;
+  const std::vector<Entry> entries = entries_of(stokeslet, sum);
   const auto planes = static_cast<int>(grid[0].samples.size());
   const std::size_t plane_size = points_of(grid) / planes;
-  std::vector<double> values(components * components * points_of(grid));
-  for (int entry = 0; entry < components * components; ++entry) {
-    const auto factors = factors_of(terms, grid, entry / components, entry % components, stokeslet);
-    const double mean_factor = entry / components != entry % components ? 0 : stokeslet ? 2 : 1;
+  std::vector<double> values(entries.size() * points_of(grid));
+  for (std::size_t entry = 0; entry < entries.size(); ++entry) {
+    const auto factors = factors_of(terms, grid, entries[entry]);
+    const double mean_factor = entries[entry].mean;
     parallel_for(planes, [&](int x) {
       Matrix along_y(factors[1].rows(), factors[1].columns());
       for (int i = 0; i < along_y.rows(); ++i)

@@ -2,8 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "core/fail.hpp"
+#include "formula/interpreter.hpp"
+#include "formula/metric.hpp"
+#include "formula/symbolic.hpp"
+#include "lattice/strain_entry.hpp"
 #include "physics/evaluate.hpp"
 
 namespace farfold::detail {
@@ -34,7 +39,34 @@ LatticeGrid base_grid(const Kernel& kernel, LatticeGrid grid) {
   return grid;
 }
 
-std::vector<double> sum_yukawa(const Kernel& kernel, const LatticeGrid& grid, double tolerance) {
+/// The values of r[a] dK/dr[b], and nothing else of a kernel.
+Kernel strain_of(const Kernel& kernel) {
+  const PairFormula& pair = base_shape(kernel).formula->plain();
+  const Program program =
+      make_program(entries_of(derive(pair, identity_matrix, {.derivatives = 1}, false)), true);
+  const auto evaluate = [program](const double* x, const double* y, const double* z,
+                                  std::size_t count, double* values) {
+    std::vector<double> fields(4 * count);
+    interpret_values(program, x, y, z, count, fields.data());
+    for (int a = 0; const double* r : {x, y, z}) {
+      for (int b = 0; b < 3; ++b) {
+        std::transform(r, r + count, &fields[(1 + b) * count], values + strain_entry(a, b) * count,
+                       std::multiplies());
+      }
+      ++a;
+    }
+  };
+  return KernelAccess::make({.sources = 3, .targets = 3}, {.name = kernel.traits().name}, evaluate);
+}
+
+std::vector<double> sum_decaying(const Kernel& kernel, const LatticeGrid& grid, double tolerance,
+                                 LatticeSum sum) {
+  if (sum == LatticeSum::kernel) return sum_by_images(kernel, grid, tolerance);
+  return sum_by_images(strain_of(kernel), base_grid(kernel, grid), tolerance);
+}
+
+std::vector<double> sum_yukawa(const Kernel& kernel, const LatticeGrid& grid, double tolerance,
+                               LatticeSum sum) {
   const double kappa = base_shape(kernel).kappa;
   const LatticeGrid base = base_grid(kernel, grid);
   bool steep = true;
@@ -46,7 +78,8 @@ std::vector<double> sum_yukawa(const Kernel& kernel, const LatticeGrid& grid, do
     fail(ErrorCode::unsupported, "kappa times a period is ", decay * axis.period,
          ", but must be at least ", flattest_yukawa, ": use laplace");
   }
-  return steep ? sum_by_images(kernel, grid, tolerance) : sum_by_gaussians(base, kappa, false);
+  return steep ? sum_decaying(kernel, grid, tolerance, sum)
+               : sum_by_gaussians(base, kappa, false, sum);
 }
 
 }  // namespace
@@ -61,23 +94,24 @@ bool needs_neutral_charges(const Kernel& kernel) {
   return base_shape(kernel).family == Family::laplace;
 }
 
-std::vector<double> lattice_sum(const Kernel& kernel, const LatticeGrid& grid, double tolerance) {
+std::vector<double> lattice_sum(const Kernel& kernel, const LatticeGrid& grid, double tolerance,
+                                LatticeSum sum) {
   const LatticeGrid base = base_grid(kernel, grid);
-  if (needs_neutral_charges(kernel)) return sum_by_gaussians(base, 0, false);
+  if (needs_neutral_charges(kernel)) return sum_by_gaussians(base, 0, false, sum);
   const Family family = base_shape(kernel).family;
-  if (family == Family::yukawa) return sum_yukawa(kernel, grid, tolerance);
+  if (family == Family::yukawa) return sum_yukawa(kernel, grid, tolerance, sum);
   if (family == Family::stokeslet) {
     if (std::ranges::count(grid, 0, &LatticeAxis::period) != 0) {
       fail(ErrorCode::unsupported, "period has an open axis, but the stokeslet needs all three");
     }
-    return sum_by_gaussians(base, 0, true);
+    return sum_by_gaussians(base, 0, true, sum);
   }
   if (kernel.traits().homogeneity) {
     fail(
         ErrorCode::unsupported, "kernel '", kernel.traits().name,
         "' cannot have a period: only laplace, stokeslet and kernels that decay exponentially can");
   }
-  return sum_by_images(kernel, grid, tolerance);
+  return sum_decaying(kernel, grid, tolerance, sum);
 }
 
 void require_lattice_sum(const Kernel& kernel, double width, const std::array<int, 3>& periods,

@@ -35,9 +35,17 @@ inline std::size_t points_of(const LatticeGrid& grid) {
   return grid[0].samples.size() * grid[1].samples.size() * grid[2].samples.size();
 }
 
-/// [target component][source component][x][y][z]
+enum class LatticeSum {
+  kernel,
+  /// Of r[a] dK/dr[b], for a real scalar kernel with a formula, and as it is under any anisotropy.
+  /// That is the derivative of the kernel's sum by a strain of r and the cell.
+  strain,
+};
+
+/// [target component][source component][x][y][z], or [`strain_entry`][x][y][z].
 /// @throws Error `unsupported` if the kernel has no such sum.
-std::vector<double> lattice_sum(const Kernel& kernel, const LatticeGrid& grid, double tolerance);
+std::vector<double> lattice_sum(const Kernel& kernel, const LatticeGrid& grid, double tolerance,
+                                LatticeSum sum = LatticeSum::kernel);
 
 /// Throws as `lattice_sum` would for such cells, but quickly.
 void require_lattice_sum(const Kernel& kernel, double width, const std::array<int, 3>& periods,
@@ -50,7 +58,8 @@ double shortest_period(const std::array<double, 3>& period);
 bool needs_neutral_charges(const Kernel& kernel);
 
 /// exp(-kappa r) / r for kappa >= 0, or the stokeslet, to rounding.
-std::vector<double> sum_by_gaussians(LatticeGrid grid, double kappa, bool stokeslet);
+std::vector<double> sum_by_gaussians(LatticeGrid grid, double kappa, bool stokeslet,
+                                     LatticeSum sum);
 
 /// Adds shells of images until the rest is well under the tolerance.
 std::vector<double> sum_by_images(const Kernel& kernel, const LatticeGrid& grid, double tolerance);

@@ -7,7 +7,7 @@
 
 #include "core/fail.hpp"
 #include "core/memory.hpp"
-#include "lattice/sums.hpp"
+#include "lattice/strain_entry.hpp"
 #include "physics/evaluate.hpp"
 
 namespace farfold::detail {
@@ -47,7 +47,7 @@ std::vector<std::int32_t> sample_axis(LatticeAxis& axis, int span, int order, bo
 
 }  // namespace
 
-LatticeTable make_lattice_table(const Operators& operators, const TopGrid& top) {
+LatticeTable make_lattice_table(const Operators& operators, const TopGrid& top, LatticeSum sum) {
   if (operators.root_width() == 0) {
     fail(ErrorCode::unsupported, "the lists have a period, but operators from matrices have no ",
          "kernel to sum over the images");
@@ -72,10 +72,16 @@ LatticeTable make_lattice_table(const Operators& operators, const TopGrid& top) 
     table.odd_axes.push_back(odd_kernel ^ shape.target_parity[entry / shape.sources] ^
                              shape.source_parity[entry % shape.sources]);
   }
+  if (sum == LatticeSum::strain) {
+    table.odd_axes.resize(9);
+    for (int i = 0; i < 9; ++i) {
+      table.odd_axes[strain_entry(i / 3, i % 3)] = odd_kernel ^ (4 >> i / 3) ^ (4 >> i % 3);
+    }
+  }
   require_capacity(Device::cpu(),
-                   static_cast<double>(points_of(grid)) * shape.entries() * sizeof(double),
+                   static_cast<double>(points_of(grid) * table.odd_axes.size()) * sizeof(double),
                    "the lattice operators");
-  table.values = lattice_sum(kernel, grid, operators.tolerance());
+  table.values = lattice_sum(kernel, grid, operators.tolerance(), sum);
   return table;
 }
 

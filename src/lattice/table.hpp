@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "farfold/operators.hpp"
+#include "lattice/sums.hpp"
 
 namespace farfold::detail {
 
@@ -28,13 +29,14 @@ struct LatticeTable {
   /// that axis, plus 1 if it is the mirror image of the one that is wanted.
   std::array<std::vector<std::int32_t>, 3> places;
   std::array<std::int32_t, 3> samples;
-  /// [target component][source component][x][y][z]
+  /// As from `lattice_sum`.
   std::vector<double> values;
-  /// [target component][source component]: the axes whose mirrors negate it, with x = 4.
+  /// [entry]: the axes whose mirrors negate it, with x = 4.
   std::vector<std::uint8_t> odd_axes;
 };
 
 /// @throws Error `unsupported` if the kernel has no periodic sum.
-LatticeTable make_lattice_table(const Operators& operators, const TopGrid& top);
+LatticeTable make_lattice_table(const Operators& operators, const TopGrid& top,
+                                LatticeSum sum = LatticeSum::kernel);
 
 }  // namespace farfold::detail

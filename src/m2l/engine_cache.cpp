@@ -21,16 +21,6 @@ bool is_compressed(Method method) {
   return method == Method::automatic || method == Method::gemm || method == Method::folded;
 }
 
-/// `make()`, or what an earlier plan made for this key, if the operators keep it.
-template <class Make>
-auto shared(const Operators& operators, std::string key, const Make& make) {
-  using Made = const decltype(make());
-  const auto share = [&] { return std::make_shared<Made>(make()); };
-  auto* const memo = OperatorsAccess::on_device(operators);
-  return memo == nullptr ? share()
-                         : std::static_pointer_cast<Made>(memo->get(std::move(key), share));
-}
-
 template <class Real>
 Engine<Real> make_compressed_engine(const CompressedRequest& request) {
 #if FARFOLD_WITH_CUDA
@@ -175,7 +165,7 @@ LevelEngine<Real> EngineCache<Real>::get(int level, Method method, Sense sense, 
     const auto name = [](const auto& matrices, auto... rest) {
       return key_of('E', matrices.get(), rest..., sizeof(Real));
     };
-    if (!engine) engine = shared(operators_, std::apply(name, key), make);
+    if (!engine) engine = shared_on_device(operators_, std::apply(name, key), make);
     return {engine.get(), factor};
   };
   if (method == Method::reference) {
@@ -214,7 +204,7 @@ std::unique_ptr<Pass<Real>> EngineCache<Real>::bind_lattice(const Interactions& 
   const Lists& lists = InteractionsAccess::lists(interactions);
   const TopGrid top = top_grid(lists);
   if (!lattice_ || !lattice_->top.covers(top)) {
-    lattice_ = shared(operators_, key_of('L', top.level, top.periods, top.spans), [&] {
+    lattice_ = shared_on_device(operators_, key_of('L', top.level, top.periods, top.spans), [&] {
       return DeviceLattice(lists.device, top, make_lattice_table(operators_, top), stream);
     });
   }

@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <span>
+#include <string>
 #include <tuple>
 #include <utility>
 
@@ -17,6 +18,16 @@ namespace farfold::detail {
 
 struct DeviceLattice;
 struct DeviceTopCells;
+
+/// `make()`, or what an earlier plan made for this key, if the operators keep it.
+template <class Make>
+auto shared_on_device(const Operators& operators, std::string key, const Make& make) {
+  using Made = const decltype(make());
+  const auto share = [&] { return std::make_shared<Made>(make()); };
+  auto* const memo = OperatorsAccess::on_device(operators);
+  return memo == nullptr ? share()
+                         : std::static_pointer_cast<Made>(memo->get(std::move(key), share));
+}
 
 /// What serves one level.
 template <class Real>

@@ -26,6 +26,32 @@ void check_exclude_self(bool exclude_self, bool separate_targets) {
   fail(ErrorCode::invalid_argument, "exclude_self is set, but there are separate targets");
 }
 
+void check_virial(const Kernel& kernel, bool dipoles, bool separate_targets, bool far_field_only) {
+  const KernelShape& shape = KernelAccess::shape(kernel);
+  const std::string& name = kernel.traits().name;
+  if (shape.entries() != 1) {
+    const bool is_scalar = kernel.source_components() * kernel.target_components() == 1;
+    fail(ErrorCode::unsupported, "the virial needs a real scalar kernel, but kernel '", name,
+         "' is ", is_scalar ? "complex" : "a matrix");
+  }
+  if (shape.formula == nullptr) {
+    fail(ErrorCode::unsupported, "kernel '", name,
+         "' is a plain callable, which has no virial: make it with make_kernel, or trace it");
+  }
+  if (separate_targets) {
+    fail(ErrorCode::unsupported,
+         "the virial needs sources that are their own targets, but there are separate targets");
+  }
+  if (dipoles) fail(ErrorCode::unsupported, "the virial is for charges, but there are dipoles");
+  if (far_field_only) {
+    fail(ErrorCode::unsupported, "the virial is of all pairs, but far_field_only is set");
+  }
+}
+
+void refuse_virial(std::int64_t size, std::string_view call) {
+  if (size != 0) fail(ErrorCode::unsupported, "a virial is asked for, but ", call, " has none");
+}
+
 End source_end(const Kernel& kernel, std::int64_t points) {
   const KernelShape& shape = KernelAccess::shape(kernel);
   return {points, {shape.sources, shape.is_complex}, "sources"};
@@ -58,6 +84,12 @@ SourceValues ArrayChecker::inputs(const ExpansionArray& charges, const Expansion
   if (charges.size != 0) input(charges);
   if (dipoles.size != 0) input(dipoles);
   return {end.components.count, values_of(charges, end), values_of(dipoles, end)};
+}
+
+ValueArray ArrayChecker::virial(const ExpansionArray& array) {
+  if (array.size == 0) return {};
+  output(array);
+  return values_of(array, {1, {}, "virials"});
 }
 
 FieldValues ArrayChecker::outputs(const std::array<ExpansionArray, field_count>& arrays,

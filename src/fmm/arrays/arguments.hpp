@@ -33,6 +33,21 @@ struct End {
 End source_end(const Kernel& kernel, std::int64_t points);
 End target_end(const Kernel& kernel, std::int64_t points);
 
+/// Refuses a virial unless the kernel is a real scalar with a gradient, and the sources are charges
+/// at their own targets.
+void check_virial(const Kernel& kernel, bool dipoles, bool separate_targets, bool far_field_only);
+
+/// The same for any `Outputs`, before their arrays are checked.
+template <class Real>
+void check_virial(const Kernel& kernel, Inputs<Real> inputs, Outputs<Real> outputs,
+                  bool separate_targets, bool far_field_only = false) {
+  if (outputs.virial.size() == 0) return;
+  check_virial(kernel, inputs.dipoles.size() != 0, separate_targets, far_field_only);
+}
+
+/// For a `call` that has no virial.
+void refuse_virial(std::int64_t size, std::string_view call);
+
 /// Checks the arrays of one call, inputs first. Each output must suit all arrays before it.
 class ArrayChecker {
  public:
@@ -54,6 +69,9 @@ class ArrayChecker {
         end);
   }
 
+  /// Comes before the other outputs, which it lets be empty.
+  ValueArray virial(const ExpansionArray& array);
+
   /// Of the outputs.
   [[nodiscard]] std::int64_t nrhs() const noexcept { return nrhs_; }
 
@@ -62,7 +80,7 @@ class ArrayChecker {
   FieldValues outputs(const std::array<ExpansionArray, field_count>& arrays, const End& end);
 
   const Device& device_;
-  std::array<std::optional<ExpansionArray>, 2 + field_count> checked_;
+  std::array<std::optional<ExpansionArray>, 3 + field_count> checked_;
   int count_ = 0;
   std::int64_t nrhs_ = 0;
 };
@@ -74,19 +92,26 @@ struct CallArrays {
   std::int64_t nrhs = 1;
   /// They are in host memory, and pass through a GPU one right-hand side at a time.
   bool on_host = false;
+  /// [right-hand side][a][b], in either precision.
+  ValueArray virial = {};
 
   template <class Real>
   static CallArrays check(const Device& device, Inputs<Real> inputs, const End& from,
                           Outputs<Real> outputs, const End& to, const PointMap& map) {
     ArrayChecker checker(device);
-    CallArrays arrays{checker.inputs(inputs, from), checker.outputs(outputs, to), checker.nrhs()};
+    const SourceValues sources = checker.inputs(inputs, from);
+    const ValueArray virial = checker.virial({"virial", outputs.virial, 1, 1});
+    CallArrays arrays{sources, checker.outputs(outputs, to), checker.nrhs(), false, virial};
     arrays.sources.map = arrays.fields.map = map;
     return arrays;
   }
 
   [[nodiscard]] CallArrays rhs(std::int64_t first, std::int64_t count = 1) const {
-    return {sources.from_rhs(first), fields.from_rhs(first), count, on_host};
+    return {sources.from_rhs(first), fields.from_rhs(first), count, on_host,
+            virial.from_rhs(first)};
   }
+
+  [[nodiscard]] bool is_float() const { return fields.is_float() || virial.is_float; }
 
   /// What a direct interaction needs of its kernel for one right-hand side.
   [[nodiscard]] DirectShape shape(bool transposed) const {

@@ -24,19 +24,21 @@ class HostCopies {
     for (ValueArray& array : arrays.fields.arrays) replace(array, targets, false);
     replace(arrays.sources.charges, sources, true);
     replace(arrays.sources.dipoles, sources, true);
+    replace(arrays.virial, 1, false);
     arrays.on_host = false;
     return arrays;
   }
 
-  void download(const Device& device, const FieldValues& given, std::int64_t targets,
+  void download(const Device& device, const CallArrays& given, std::int64_t targets,
                 Stream stream) const {
-    for (auto next = copies_.begin(); const ValueArray& array : given.arrays) {
+    for (auto next = copies_.begin(); const ValueArray& array : given.fields.arrays) {
       copy_bytes(device, array.first, (next++)->data(), array.bytes(targets), stream);
     }
+    copy_bytes(device, given.virial.first, copies_.back().data(), given.virial.bytes(1), stream);
   }
 
  private:
-  std::array<Buffer<std::byte>, field_count + 2> copies_;
+  std::array<Buffer<std::byte>, field_count + 3> copies_;
 };
 
 }  // namespace farfold::detail

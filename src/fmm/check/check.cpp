@@ -8,6 +8,7 @@
 #include "farfold/detail/error_floor.hpp"
 #include "fmm/arrays/scratch.hpp"
 #include "fmm/check/array_steps.hpp"
+#include "fmm/check/sampled_virial.hpp"
 #include "physics/evaluate.hpp"
 
 namespace farfold::detail {
@@ -183,6 +184,23 @@ Finding Check::judge(Workspace& workspace, const Call& call, int count, int roun
     if (error != 0)
       found.excess = std::max(found.excess, found.exists ? error / allowed : infinity);
   }
+  if (call.virial_sum != nullptr) {
+    const SampledVirial virial(call, sample, tolerance_);
+    if (!rough && call.lattice.is_set() && virial.allowed > 0 &&
+        virial.error > share * virial.allowed) {
+      if (terms.empty()) terms = terms_of(workspace, call, sample);
+      const double size = virial.moment_of([&](std::size_t i, int /*axis*/) { return terms[i]; });
+      if (20 * accuracy_ * size > virial.allowed) {
+        accuracy_ = virial.allowed / size / 100;
+        return judge(workspace, call, count, round, share);
+      }
+    }
+    if (virial.error != 0) {
+      found.virial_error = virial.error / virial.norm;
+      found.virial_excess = virial.error / virial.allowed;
+      found.excess = std::max(found.excess, found.virial_excess);
+    }
+  }
   found.holds = found.excess <= share;
   return found;
 }
@@ -193,7 +211,8 @@ Finding Check::run(const Device& device, const Call& call, bool in_double) {
   if (sources == 0 || targets == 0) return {};
   const NvtxRange range("fmm: check");
   Workspace workspace(device, call.stream, std::span(scratch_.data(), scratch_.size()));
-  if (in_double && is_all_pairs(call) && has_finite_fields(workspace, call)) {
+  if (in_double && is_all_pairs(call) && call.virial_sum == nullptr &&
+      has_finite_fields(workspace, call)) {
     return {};
   }
   const auto cost = [&](const Round& round) {

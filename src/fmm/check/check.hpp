@@ -13,7 +13,9 @@ namespace farfold::detail {
 struct Finding {
   /// [field]: estimated norms over all targets.
   std::array<double, field_count> errors{}, results{}, allowed{};
-  /// The worst field's error over what it is allowed. Infinite for a result that is not finite.
+  /// Of a virial: its estimated error over its norm, and over what it is allowed.
+  double virial_error = 0, virial_excess = 0;
+  /// The worst result's error over what it is allowed. Infinite for a result that is not finite.
   double excess = 0;
   /// The sample is large enough to say that the promise is kept.
   bool holds = true;

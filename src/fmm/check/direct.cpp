@@ -4,6 +4,7 @@
 
 #include "core/interrupt.hpp"
 #include "core/nvtx_range.hpp"
+#include "fmm/sums/exact_virial.hpp"
 
 namespace farfold::detail {
 namespace {
@@ -56,6 +57,11 @@ void DirectSum::run() {
                            sums);
   }
   run_stage(call_.device, ScatterFields<double>{targets, 1, sums, call_.fields}, call_.stream);
+  if (VirialSum* const virial = call_.virial_sum) {
+    start_exact_virial(workspace_, check_.summation(), problem_of(call_, targets_, targets),
+                       check_.accuracy(), *virial);
+    virial->finish(call_.virial, call_.stream);
+  }
   workspace_.wait();
 }
 

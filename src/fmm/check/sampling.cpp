@@ -10,7 +10,9 @@
 #include "core/arithmetic.hpp"
 #include "core/fail.hpp"
 #include "fmm/arrays/scratch.hpp"
+#include "fmm/arrays/virial_sum.hpp"
 #include "fmm/check/sampling_steps.hpp"
+#include "fmm/virial/steps.hpp"
 #include "point_values.hpp"
 #include "tree/inputs.hpp"
 
@@ -161,9 +163,10 @@ Sample Sampler::draw(Workspace& workspace, const Summation& summation, const Cal
   const int size = allotment.certain + drawn;
   const int values = call.values();
   const int record_size = Picks::first_value + values;
-  // One array, so that one wait brings all to the host: totals, records and exact sums.
-  std::vector<double> found(weighting_count +
-                            static_cast<std::size_t>(size) * (record_size + values));
+  // One array, so that one wait brings all to the host: totals, records, exact sums and any virial.
+  const std::int64_t first_virial = weighting_count + std::int64_t{size} * (record_size + values);
+  const VirialSum* const virial = call.virial_sum;
+  std::vector<double> found(first_virial + (virial != nullptr ? ReadVirial::size(size) : 0));
   const std::int64_t first_exact = weighting_count + std::int64_t{size} * record_size;
   const std::size_t found_bytes = found.size() * sizeof(double);
   const bool is_read_back = found_bytes <= Readback::result_bytes / 2;
@@ -194,6 +197,11 @@ Sample Sampler::draw(Workspace& workspace, const Summation& summation, const Cal
     if (drawn != 0 && !even_) {
       for_each_row(call.device, blocks, Locate{picks, size - drawn / 4}, stream);
     }
+    if (virial != nullptr) {
+      const ReadVirial step{virial->moments(), virial->total(), picks.places,
+                            on_device + first_virial};
+      for_each_row(call.device, size, step, stream);
+    }
     summation.run(workspace, problem, accuracy, on_device + first_exact);
   } catch (...) {
     problem.await_targets(call.stream);
@@ -211,7 +219,8 @@ Sample Sampler::draw(Workspace& workspace, const Summation& summation, const Cal
     const double* const computed = records + pick * record_size + Picks::first_value;
     sample.computed.insert(sample.computed.end(), computed, computed + values);
   }
-  sample.exact.assign(found.begin() + first_exact, found.end());
+  sample.exact.assign(found.begin() + first_exact, found.begin() + first_virial);
+  sample.virial.assign(found.begin() + first_virial, found.end());
   if (call.fields.derivatives() == 1)
     pull_back_each<field_values(1)>(call.fields.map, sample.exact);
   if (call.fields.derivatives() == 2)

@@ -37,6 +37,10 @@ class FarField {
 
   // The rest needs `has_pairs`.
 
+  [[nodiscard]] const StageBasis<Real>& basis() const noexcept { return basis_; }
+  /// Of M2L.
+  [[nodiscard]] double scale() const noexcept { return scale_; }
+
   /// Of `values` in the order of the sending tree. These two write only the multipoles.
   void p2m(Direction direction, const SourceValues& values, Stream stream) const;
   void m2m(Direction direction, Stream stream) const;
@@ -69,7 +73,7 @@ class FarField {
   bool reduced_precision_;
   int right_hand_sides_;
   StageBasis<Real> basis_{min_order};
-  double scale_ = 1;     ///< of M2L
+  double scale_ = 1;
   int first_level_ = 0;  ///< the coarsest on which cells act
   std::optional<M2L<Real>> m2l_;
   bool has_pairs_ = false;

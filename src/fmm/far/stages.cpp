@@ -207,6 +207,7 @@ class Stages<Real>::Plan {
 
   void l2p(ArrayView<const Real> locals, Outputs<Real> outputs, Stream stream) const {
     const detail::End end = targets();
+    detail::refuse_virial(outputs.virial.size(), "l2p");
     const detail::ExpansionArray in = expansions("locals", locals, end);
     detail::ArrayChecker checker(device_);
     checker.input(in);

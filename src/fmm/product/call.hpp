@@ -7,6 +7,8 @@
 
 namespace farfold::detail {
 
+class VirialSum;
+
 /// All that one product works with. It borrows from the solver.
 struct Call : CallArrays {
   const Device& device;
@@ -18,6 +20,9 @@ struct Call : CallArrays {
   const Lattice& lattice;
   bool exclude_self;
   Stream stream;
+  /// Null unless the call has one right-hand side, with its potential, gradient and virial. Each
+  /// part then adds its terms, as if the kernel were even: the transposed product's complete them.
+  VirialSum* virial_sum = nullptr;
 
   [[nodiscard]] const PointTree& from() const { return geometry.from(direction); }
   [[nodiscard]] const PointTree& to() const { return geometry.to(direction); }

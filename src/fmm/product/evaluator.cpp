@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/fail.hpp"
 #include "fmm/product/product.hpp"
 #include "fmm/product/scale_steps.hpp"
 #include "tree/backend/dispatch.hpp"
@@ -16,7 +17,7 @@ template <class Real>
 class EvaluatorIn final : public Evaluator {
  public:
   EvaluatorIn(const Device& device, Accuracy accuracy, const FmmOptions& options)
-      : device_(device), far_(device, std::move(accuracy), options) {}
+      : device_(device), far_(device, std::move(accuracy), options), seam_(device, options) {}
 
   [[nodiscard]] const Accuracy& accuracy() const noexcept override { return far_.accuracy(); }
   [[nodiscard]] std::span<const LevelReport> levels() const noexcept override {
@@ -38,6 +39,7 @@ class EvaluatorIn final : public Evaluator {
     Buffer<Point> targets;
     if (geometry.targets != geometry.sources) targets = widened(*geometry.targets, stream);
     if (far_field) far_.bind(geometry, stream);
+    seam_.forget();
     wide_sources_ = std::move(sources);
     wide_targets_ = std::move(targets);
     inputs_.drop_outgrown();
@@ -106,8 +108,18 @@ class EvaluatorIn final : public Evaluator {
         .period = {period[0], period[1], period[2]}};
     // A batch adds its near field in the caller's arrays, which must not have fewer digits.
     const bool batches = !in_double || !call.fields.is_float();
-    const Product<Real> product{call,   far_,    job,
-                                packed, batches, {call.device, call.stream, options.seconds}};
+    const bool has_seam = call.virial_sum != nullptr && call.geometry.rules.periodicity.is_set();
+    if (has_seam && !seam_.is_prepared(call.direction) && is_capturing(call.device, call.stream)) {
+      fail(ErrorCode::unsupported, "a graph cannot capture the first virial of new points in a ",
+           "periodic box, which waits");
+    }
+    const Product<Real> product{call,
+                                far_,
+                                job,
+                                packed,
+                                batches,
+                                {call.device, call.stream, options.seconds},
+                                has_seam ? &seam_ : nullptr};
     options.far_field_only ? product.run_far_field() : product.run();
   }
 
@@ -129,6 +141,7 @@ class EvaluatorIn final : public Evaluator {
 
   Device device_;
   FarField<Real> far_;
+  Seam<Real> seam_;
   /// One right-hand side's inputs and near fields, in the trees' orders.
   Scratch<Real> inputs_, near_fields_;
   Buffer<Point> wide_sources_, wide_targets_;

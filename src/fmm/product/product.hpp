@@ -8,6 +8,7 @@
 #include "fmm/far/stopwatch.hpp"
 #include "fmm/product/call.hpp"
 #include "fmm/product/heap_steps.hpp"
+#include "fmm/seam/seam.hpp"
 
 namespace farfold::detail {
 
@@ -21,6 +22,7 @@ struct Product {
   Real* packed;  ///< `near_job.charges`
   bool batches;  ///< the near field may take several right-hand sides at once
   Stopwatch watch;
+  Seam<Real>* seam;  ///< null unless the call has a virial, and the lists wrap around
 
   void run_far_field() const {
     run_far(call);
@@ -69,15 +71,30 @@ struct Product {
     const bool overlap = watch.seconds == nullptr && far.is_prepared(call.direction);
     const Stream far_stream = overlap ? call.side_stream.fork(call.stream) : call.stream;
     watch.run(stages::p2p, [&] { call.near.run(near_job, call.stream); });
+    // This waits, while the near field keeps a GPU busy.
+    if (seam != nullptr) {
+      seam->prepare(call.geometry, far, call.direction, near_job.target_cores != nullptr,
+                    far_stream);
+    }
     if (far.has_pairs()) {
       ascend(far_stream);
       watch.run(stages::m2l, [&] { far.m2l(call.direction, far_stream); });
       watch.run(stages::l2l, [&] { far.l2l(call.direction, far_stream); });
     }
+    if (seam != nullptr) add_seam(far_stream);
     if (overlap) call.side_stream.join(call.stream);
     write(arrays.fields, static_cast<const Real*>(near_job.fields));
     write_copies(arrays);
     add_own_heaps(arrays, near_job);
+  }
+
+  void add_seam(Stream stream) const {
+    VirialSum& sum = *call.virial_sum;
+    const Scale* const scale = call.fields.scales;
+    watch.run(stages::m2l,
+              [&] { seam->add_far(sum, call.geometry, far, call.direction, scale, stream); });
+    watch.run(stages::p2p,
+              [&] { seam->add_near(sum, call.near, near_job, call.direction, scale, stream); });
   }
 
   /// Overwrites the fields. After M2L the multipoles are free, so the next right-hand side ascends

@@ -7,6 +7,7 @@
 #include "fmm/arrays/arguments.hpp"
 #include "fmm/geometry/geometry.hpp"
 #include "fmm/geometry/placing.hpp"
+#include "fmm/sums/exact_virial.hpp"
 #include "fmm/sums/net_charge.hpp"
 #include "fmm/sums/summation.hpp"
 #include "fmm/sums/whole_sum.hpp"
@@ -37,6 +38,7 @@ void check_and_sum(const Device& device, const Kernel& given_kernel, AnyPoints s
     const PointArray sources = check_points("sources", source_view);
     const PointArray targets = target_view ? check_points("targets", *target_view) : sources;
     check_exclude_self(options.exclude_self, target_view.has_value());
+    check_virial(given_kernel, inputs, outputs, target_view.has_value());
     const MappedKernel kernel(given_kernel);
     const Lattice lattice(options.period);
     check_box(lattice, options.neutralise, kernel);
@@ -96,10 +98,17 @@ void WholeSum::run(Workspace& workspace, const Summation& summation, const CallA
   const Workspace::Frame frame(workspace);
   const DirectShape shape = arrays.shape(false);
   const int values = arrays.fields.components * shape.outputs();
+  const DirectProblem problem{sources_, arrays.sources, targets_,    target_count_,
+                              shape,    values,         exclude_self};
+  if (arrays.virial.first != nullptr) {
+    VirialSum virial;
+    start_exact_virial(workspace, summation, problem, accuracy, virial);
+    virial.finish(arrays.virial, workspace.stream());
+    workspace.wait();
+  }
+  if (arrays.fields.arrays[shape.derivatives].first == nullptr) return;
   auto* const sums = workspace.take<double>(target_count_ * values, "the direct sum");
-  summation.run(workspace,
-                {sources_, arrays.sources, targets_, target_count_, shape, values, exclude_self},
-                accuracy, sums);
+  summation.run(workspace, problem, accuracy, sums);
   run_stage(workspace.device(), ScatterFields<double>{target_count_, 1, sums, arrays.fields},
             workspace.stream());
 }
