@@ -10,6 +10,7 @@
 #include <cmath>
 #include <complex>
 #include <cstdint>
+#include <functional>
 #include <numbers>
 #include <span>
 #include <vector>
@@ -18,9 +19,18 @@ namespace ewald {
 
 using Vector = std::array<double, 3>;
 
+/// Three lattice vectors, or lengths along the axes. One that is 0 leaves an axis open.
+struct Cell {
+  Cell(const Vector& lengths)
+      : rows{{{lengths[0], 0, 0}, {0, lengths[1], 0}, {0, 0, lengths[2]}}} {}
+  Cell(const std::array<Vector, 3>& vectors) : rows(vectors) {}
+
+  std::array<Vector, 3> rows;
+};
+
 /// A pair at distance zero adds nothing, though its other images do.
 struct Problem {
-  Vector period;  ///< 0 along an open axis
+  Cell period;
   std::span<const Vector> sources;
   std::span<const double> charges;  ///< [source][component]
   std::span<const Vector> targets;
@@ -42,15 +52,46 @@ inline double dot(const Vector& a, const Vector& b) {
   return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
 }
 
-/// The displacement from the nearest image of `source`.
-inline Vector nearest(const Vector& target, const Vector& source, const Vector& period) {
-  Vector r;
-  for (int a = 0; a < 3; ++a) {
-    r[a] = target[a] - source[a];
-    if (period[a] != 0) r[a] -= period[a] * std::rint(r[a] / period[a]);
-  }
-  return r;
+inline Vector cross(const Vector& a, const Vector& b) {
+  return {a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]};
 }
+
+inline double norm(const Vector& a) { return std::sqrt(dot(a, a)); }
+
+/// a + factor b
+inline Vector plus(const Vector& a, double factor, const Vector& b) {
+  return {a[0] + factor * b[0], a[1] + factor * b[1], a[2] + factor * b[2]};
+}
+
+/// The same lattice, with vectors that no other shortens, from the longest to the shortest.
+inline Cell shortened(Cell cell) {
+  for (bool changed = true; changed;) {
+    changed = false;
+    for (Vector& a : cell.rows) {
+      for (const Vector& b : cell.rows) {
+        if (&a == &b || std::abs(dot(a, b)) <= 0.51 * dot(b, b)) continue;
+        a = plus(a, -std::rint(dot(a, b) / dot(b, b)), b);
+        changed = true;
+      }
+    }
+  }
+  std::ranges::stable_sort(cell.rows, std::greater(), norm);
+  return cell;
+}
+
+/// With three periods.
+struct Basis : Cell {
+  explicit Basis(const Cell& cell) : Cell(cell) {
+    const double determinant = dot(rows[0], cross(rows[1], rows[2]));
+    volume = std::abs(determinant);
+    for (int a = 0; a < 3; ++a) {
+      duals[a] = plus({}, 1 / determinant, cross(rows[(a + 1) % 3], rows[(a + 2) % 3]));
+    }
+  }
+
+  std::array<Vector, 3> duals{};
+  double volume;
+};
 
 /// Adds one image's short-range part, for a charge (N = 1) or, by Hasimoto's split, a force.
 template <int N>
@@ -82,19 +123,25 @@ void add_screened(const Vector& r, double alpha, const double* q, double* value,
 template <int N>
 void add_real_space(const Problem& problem, double alpha, Result& result) {
   const double cutoff = reach / alpha;
-  const Vector& period = problem.period;
+  const Basis basis(problem.period);
+  const auto& [a0, a1, a2] = basis.rows;
+  const Vector margins = {cutoff * norm(basis.duals[0]), cutoff * norm(basis.duals[1]),
+                          cutoff * norm(basis.duals[2])};
 #pragma omp parallel for schedule(dynamic)
   for (std::int64_t t = 0; t < std::ssize(problem.targets); ++t) {
     std::array<double, N> value{};
     std::array<double, 3 * N> gradient{};
     for (std::size_t s = 0; s < problem.sources.size(); ++s) {
-      const Vector r = nearest(problem.targets[t], problem.sources[s], period);
-      const auto first = [&](int a) { return -static_cast<int>((cutoff + r[a]) / period[a]); };
-      if (dot(r, r) >= cutoff * cutoff) continue;
-      for (int i = first(0); r[0] + i * period[0] < cutoff; ++i) {
-        for (int j = first(1); r[1] + j * period[1] < cutoff; ++j) {
-          for (int k = first(2); r[2] + k * period[2] < cutoff; ++k) {
-            const Vector image = {r[0] + i * period[0], r[1] + j * period[1], r[2] + k * period[2]};
+      const Vector r = plus(problem.targets[t], -1, problem.sources[s]);
+      std::array<int, 3> first{}, last{};
+      for (int a = 0; a < 3; ++a) {
+        first[a] = static_cast<int>(std::ceil(-margins[a] - dot(r, basis.duals[a])));
+        last[a] = static_cast<int>(std::floor(margins[a] - dot(r, basis.duals[a])));
+      }
+      for (int i = first[0]; i <= last[0]; ++i) {
+        for (int j = first[1]; j <= last[1]; ++j) {
+          for (int k = first[2]; k <= last[2]; ++k) {
+            const Vector image = plus(plus(plus(r, i, a0), j, a1), k, a2);
             if (dot(image, image) >= cutoff * cutoff) continue;
             add_screened<N>(image, alpha, &problem.charges[N * s], value.data(), gradient.data());
           }
@@ -106,23 +153,25 @@ void add_real_space(const Problem& problem, double alpha, Result& result) {
   }
 }
 
-/// The wave vectors with kx >= 0 inside a sphere, in lines along z.
+/// The wave vectors inside a sphere whose first index is not negative, in lines along the third.
 class Waves {
  public:
-  Waves(const Vector& period, double largest) {
+  Waves(const Basis& basis, double largest) {
     for (int a = 0; a < 3; ++a) {
-      unit_[a] = 2 * pi / period[a];
-      most_[a] = static_cast<int>(largest / unit_[a]);
+      unit_[a] = plus({}, 2 * pi, basis.duals[a]);
+      most_[a] = static_cast<int>(largest * norm(basis.rows[a]) / (2 * pi));
     }
     for (int i = 0; i <= most_[0]; ++i) {
       for (int j = -most_[1]; j <= most_[1]; ++j) {
-        const Vector k = {i * unit_[0], j * unit_[1], 0};
-        if (dot(k, k) > largest * largest) continue;
-        const int half = static_cast<int>(std::sqrt(largest * largest - dot(k, k)) / unit_[2]);
-        lines_.push_back({i, j, std::min(half, most_[2])});
-        for (int l = -lines_.back()[2]; l <= lines_.back()[2]; ++l) {
-          vectors.push_back({k[0], k[1], l * unit_[2]});
+        std::array line = {i, j, 0, 0};
+        for (int l = -most_[2]; l <= most_[2]; ++l) {
+          const Vector k = plus(plus(plus({}, i, unit_[0]), j, unit_[1]), l, unit_[2]);
+          if (norm(k) > largest) continue;
+          line = {i, j, line[2] == line[3] ? l : line[2], l + 1};
+          vectors.push_back(k);
+          copies.push_back(i == 0 ? 1 : 2);
         }
+        if (line[2] != line[3]) lines_.push_back(line);
       }
     }
   }
@@ -133,16 +182,16 @@ class Waves {
     std::array<std::vector<Complex>, 3> phases;
     for (int a = 0; a < 3; ++a) {
       phases[a].assign(2 * most_[a] + 1, 1);
-      const Complex step = std::polar(1.0, unit_[a] * x[a]);
+      const Complex step = std::polar(1.0, dot(unit_[a], x));
       for (int m = 1; m <= most_[a]; ++m) {
         phases[a][most_[a] + m] = phases[a][most_[a] + m - 1] * step;
         phases[a][most_[a] - m] = std::conj(phases[a][most_[a] + m]);
       }
     }
     std::size_t index = 0;
-    for (const auto& [i, j, half] : lines_) {
+    for (const auto& [i, j, begin, end] : lines_) {
       const Complex xy = phases[0][most_[0] + i] * phases[1][most_[1] + j];
-      for (int l = -half; l <= half; ++l) {
+      for (int l = begin; l < end; ++l) {
         const Complex z = phases[2][most_[2] + l];
         visit(index++, xy.real() * z.real() - xy.imag() * z.imag(),
               xy.real() * z.imag() + xy.imag() * z.real());
@@ -151,16 +200,18 @@ class Waves {
   }
 
   std::vector<Vector> vectors;
+  std::vector<int> copies;  ///< 2 where a vector stands for its opposite too
 
  private:
-  Vector unit_{};
+  std::array<Vector, 3> unit_{};
   std::array<int, 3> most_{};
-  std::vector<std::array<int, 3>> lines_;
+  std::vector<std::array<int, 4>> lines_;
 };
 
 template <int N>
 void add_waves(const Problem& problem, double alpha, Result& result) {
-  const Waves waves(problem.period, 2 * alpha * reach);
+  const Basis basis(problem.period);
+  const Waves waves(basis, 2 * alpha * reach);
   std::vector<Complex> factors(N * waves.vectors.size());
 #pragma omp parallel
   {
@@ -176,12 +227,11 @@ void add_waves(const Problem& problem, double alpha, Result& result) {
 #pragma omp critical
     for (std::size_t i = 0; i < own.size(); ++i) factors[i] += own[i];
   }
-  const double volume = problem.period[0] * problem.period[1] * problem.period[2];
   for (std::size_t w = 0; w < waves.vectors.size(); ++w) {
     const Vector& k = waves.vectors[w];
     const double k2 = dot(k, k);
     const double u = k2 / (4 * alpha * alpha);
-    double weight = k2 == 0 ? 0 : (k[0] == 0 ? 4 : 8) * pi / (volume * k2) * std::exp(-u);
+    double weight = k2 == 0 ? 0 : waves.copies[w] * 4 * pi / (basis.volume * k2) * std::exp(-u);
     Complex* f = &factors[N * w];
     if (N == 3 && k2 != 0) {
       weight *= 2 * (1 + u);
@@ -210,7 +260,7 @@ template <int N>
 Result triply_periodic(const Problem& problem) {
   const std::size_t targets = problem.targets.size();
   Result result{std::vector<double>(N * targets), std::vector<double>(3 * N * targets)};
-  const double volume = problem.period[0] * problem.period[1] * problem.period[2];
+  const double volume = Basis(problem.period).volume;
   // Balances the two halves.
   const auto fewer = static_cast<double>(std::min(targets, problem.sources.size()));
   const double alpha = 3.6 * std::pow(fewer + 1, 1.0 / 6) / std::cbrt(volume);
@@ -226,33 +276,37 @@ Result triply_periodic(const Problem& problem) {
   return result;
 }
 
-inline Result slab(Problem problem, int open) {
-  double low = problem.sources[0][open];
+/// The third vector is 0.
+inline Result slab(Problem problem) {
+  auto& [a0, a1, a2] = problem.period.rows;
+  const double area = norm(cross(a0, a1));
+  const Vector normal = plus({}, 1 / area, cross(a0, a1));
+  double low = dot(problem.sources[0], normal);
   double high = low;
   for (const auto points : {problem.sources, problem.targets}) {
     for (const Vector& point : points) {
-      low = std::min(low, point[open]);
-      high = std::max(high, point[open]);
+      low = std::min(low, dot(point, normal));
+      high = std::max(high, dot(point, normal));
     }
   }
-  const double area = problem.period[(open + 1) % 3] * problem.period[(open + 2) % 3];
-  const double height = high - low + 5 * std::ranges::max(problem.period);
-  problem.period[open] = height;
+  const double height = high - low + 5 * norm(a0);
+  a2 = plus({}, height, normal);
   Result result = triply_periodic<1>(problem);
   std::array<long double, 3> moments{};
   for (std::size_t s = 0; s < problem.sources.size(); ++s) {
-    const double z = problem.sources[s][open] - low;
+    const double z = dot(problem.sources[s], normal) - low;
     moments[0] += problem.charges[s];
     moments[1] += problem.charges[s] * z;
     moments[2] += problem.charges[s] * z * z;
   }
   const double factor = 2 * pi / (area * height);
   for (std::size_t t = 0; t < problem.targets.size(); ++t) {
-    const double z = problem.targets[t][open] - low;
+    const double z = dot(problem.targets[t], normal) - low;
     const auto squares =
         (z * z + height * height / 6) * moments[0] - 2 * z * moments[1] + moments[2];
     result.potential[t] -= factor * static_cast<double>(squares);
-    result.gradient[3 * t + open] -= 2 * factor * static_cast<double>(z * moments[0] - moments[1]);
+    const double slope = 2 * factor * static_cast<double>(z * moments[0] - moments[1]);
+    for (int a = 0; a < 3; ++a) result.gradient[3 * t + a] -= slope * normal[a];
   }
   return result;
 }
@@ -268,9 +322,12 @@ inline double tail_sum(int power, int last) {
   return sum;
 }
 
-inline Result wire(const Problem& problem, int axis) {
+/// Along the first vector.
+inline Result wire(const Problem& problem) {
   constexpr int degrees = 22;
-  const double length = problem.period[axis];
+  const Vector& period = problem.period.rows[0];
+  const double length = norm(period);
+  const Vector axis = {period[0] / length, period[1] / length, period[2] / length};
   const std::size_t targets = problem.targets.size();
   Result result{std::vector<double>(targets), std::vector<double>(3 * targets)};
 #pragma omp parallel
@@ -279,11 +336,12 @@ inline Result wire(const Problem& problem, int axis) {
 #pragma omp for schedule(dynamic)
     for (std::int64_t t = 0; t < std::ssize(problem.targets); ++t) {
       for (std::size_t s = 0; s < problem.sources.size(); ++s) {
-        Vector r = nearest(problem.targets[t], problem.sources[s], problem.period);
+        Vector r = plus(problem.targets[t], -1, problem.sources[s]);
+        r = plus(r, -std::rint(dot(r, axis) / length), period);
         for (double& coordinate : r) coordinate /= length;
-        const double x = r[axis];
+        const double x = dot(r, axis);
         const double r2 = dot(r, r);
-        r[axis] = 0;
+        r = plus(r, -x, axis);
         const int images = static_cast<int>(4 * std::sqrt(r2));
         while (std::ssize(tails) <= images) {
           const int last = static_cast<int>(tails.size());
@@ -314,7 +372,7 @@ inline Result wire(const Problem& problem, int axis) {
         const double q = problem.charges[s] / length;
         result.potential[t] += q * sum[0];
         for (int a = 0; a < 3; ++a) {
-          result.gradient[3 * t + a] += q / length * (a == axis ? sum[1] : 2 * r[a] * sum[2]);
+          result.gradient[3 * t + a] += q / length * (axis[a] * sum[1] + 2 * r[a] * sum[2]);
         }
       }
     }
@@ -324,18 +382,36 @@ inline Result wire(const Problem& problem, int axis) {
 
 }  // namespace detail
 
+/// The shortest image of a displacement.
+inline Vector nearest(Vector r, const Cell& period) {
+  using detail::dot, detail::plus;
+  const auto [a0, a1, a2] = detail::shortened(period).rows;
+  for (bool changed = true; changed;) {
+    changed = false;
+    for (int i = 0; i < 13; ++i) {
+      const int counts[3] = {i / 9 - 1, i / 3 % 3 - 1, i % 3 - 1};
+      const Vector step = plus(plus(plus({}, counts[0], a0), counts[1], a1), counts[2], a2);
+      if (std::abs(dot(r, step)) <= (0.5 + 1e-9) * dot(step, step)) continue;
+      r = plus(r, -std::rint(dot(r, step) / dot(step, step)), step);
+      changed = true;
+    }
+  }
+  return r;
+}
+
 /// 1 / r with one, two or three periods, and at least one source. Three give it a mean of 0. Far
 /// from a slab it tends to -2 pi |z| / area, and far from a wire to -2 ln(distance / L) / L.
-inline Result laplace(const Problem& problem) {
-  const Vector& period = problem.period;
-  const auto open = std::ranges::count(period, 0.0);
+inline Result laplace(Problem problem) {
+  problem.period = detail::shortened(problem.period);
+  const auto open = std::ranges::count(problem.period.rows, Vector{});
   if (open == 0) return detail::triply_periodic<1>(problem);
-  const auto index = [&](auto place) { return static_cast<int>(place - period.begin()); };
-  return open == 1 ? detail::slab(problem, index(std::ranges::min_element(period)))
-                   : detail::wire(problem, index(std::ranges::max_element(period)));
+  return open == 1 ? detail::slab(problem) : detail::wire(problem);
 }
 
 /// I / r + r r^T / r^3 with three periods and no mean flow.
-inline Result stokeslet(const Problem& problem) { return detail::triply_periodic<3>(problem); }
+inline Result stokeslet(Problem problem) {
+  problem.period = detail::shortened(problem.period);
+  return detail::triply_periodic<3>(problem);
+}
 
 }  // namespace ewald

@@ -5,8 +5,8 @@ target_sources(farfold_core PRIVATE
   geometry/geometry.cpp geometry/near_pairs.cpp geometry/periodic_box.cpp geometry/placing.cpp
   geometry/wrapping.cpp geometry/portable/copies.cpp
   geometry/portable/leaves.cpp geometry/portable/points.cpp
-  sums/all_pairs.cpp sums/direct_sum.cpp sums/ewald_sum.cpp
-  sums/image_sum.cpp sums/net_charge.cpp sums/rough_sum.cpp sums/summation.cpp
+  sums/all_pairs.cpp sums/direct_sum.cpp sums/ewald_layout.cpp sums/ewald_sum.cpp
+  sums/image_sum.cpp sums/net_charge.cpp sums/rough_sum.cpp sums/summation.cpp sums/survey.cpp
   far/accuracy.cpp far/basis.cpp far/far_field.cpp far/probe.cpp far/stages.cpp
   seam/seam.cpp seam/portable/faces.cpp
   product/evaluator.cpp

@@ -121,6 +121,8 @@ Lattice::Lattice(const Period& period) {
   for (int row = 0; const Side& side : sides) {
     const int axis = is_aligned ? axis_of(side) : row++;
     repeats[axis] = true;
+    const auto rounding = DBL_EPSILON / 2 * std::sqrt(side.square());
+    skew = std::max(skew, static_cast<double>(side.doubt / rounding));
     for (int i = 0; i < 3; ++i) {
       const auto value = static_cast<double>(side.vector[i]);
       vectors[axis][i] = !is_aligned ? value : i == axis ? std::abs(value) : 0;

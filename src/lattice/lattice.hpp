@@ -96,6 +96,8 @@ struct Lattice {
   bool is_aligned = true;
   /// A displacement whose square is less is its own nearest image.
   double inradius_square = 0;
+  /// By how much reducing the given vectors has magnified their rounding.
+  double skew = 1;
 
  private:
   void complete();

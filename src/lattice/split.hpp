@@ -89,43 +89,53 @@ FARFOLD_HOST_DEVICE inline BesselPair bessel_j(double x) {
   return {expansion(0, plus, minus), expansion(1, minus, -plus)};
 }
 
+/// A kernel's Fourier transform, and its derivatives by the squares of its decay and of k. Each
+/// derivative is right only where its variable is not 0.
+struct Transform {
+  double value, by_decay, by_k;
+};
+
 /// The transform over a disc of radius 1 of 2 K0(decay r), or without decay of -2 ln(r / length).
-FARFOLD_HOST_DEVICE inline double disc_transform(double k, double decay, double length) {
+FARFOLD_HOST_DEVICE inline Transform disc_transform(double k, double decay, double length) {
   constexpr double pi = std::numbers::pi;
-  if (decay == 0) {
-    if (k == 0) return pi * (1 + 2 * std::log(length));
-    const BesselPair j = bessel_j(k);
-    return 4 * pi / (k * k) * (1 - j.zero + k * std::log(length) * j.one);
-  }
-  const double whole = 4 * pi / (k * k + decay * decay);
-  if (decay > 45) return whole;
+  if (decay == 0 && k == 0) return {pi * (1 + 2 * std::log(length)), 0, 0};
+  const double inverse = 1 / (k * k + decay * decay);
+  const double whole = 4 * pi * inverse;
+  if (decay > 45) return {whole, -whole * inverse, -whole * inverse};
   // K_n is the integral of exp(-decay cosh t) cosh(n t) over t > 0, which suits the trapezoid rule.
   constexpr double step = 0.1875;
-  BesselPair modified = {0, 0};
+  BesselPair modified = {0, 0};  // K0, and decay K1
+  if (decay == 0) modified = {std::log(length), 1};
   double rest = 0;  // 1 - decay K1, without its cancellation
-  for (int node = 0; node < 192; ++node) {
+  for (int node = 0; decay != 0 && node < 192; ++node) {
     const double c = std::cosh((node + 0.5) * step);
     const double y = decay * c;
     if (y > 50 && k != 0) break;
     const double fall = std::exp(-y);
     modified.zero += step * fall;
-    modified.one += step * fall * c;
+    modified.one += step * fall * y;
     double series = 0;
     for (int n = 19; k == 0 && y < 1 && n > 1; --n) series = (series + 1) * y / n;
     rest += step * (y < 1 ? fall * series * y : 1 - fall * (1 + y)) / (c * c);
   }
-  if (k == 0) return whole * rest;
-  const BesselPair j = bessel_j(k);
-  return whole * (1 + k * j.one * modified.zero - decay * j.zero * modified.one);
+  const BesselPair j = k == 0 ? BesselPair{1, 0} : bessel_j(k);
+  const double value =
+      whole * (k == 0 ? rest : 1 + k * j.one * modified.zero - j.zero * modified.one);
+  const double both = whole / 2 * j.zero * modified.zero - value * inverse;
+  const double ones = whole / 2 * j.one * modified.one;
+  return {value, decay == 0 ? 0 : both - ones * k / (decay * decay), k == 0 ? 0 : both + ones / k};
 }
 
 /// The transform over -1 < z < 1 of 2 pi exp(-decay |z|) / decay, or without decay of -2 pi |z|, at
-/// k = pi `mode`.
-FARFOLD_HOST_DEVICE inline double interval_transform(int mode, double decay) {
+/// k = pi `mode`, which is whole.
+FARFOLD_HOST_DEVICE inline Transform interval_transform(double mode, double decay) {
   constexpr double pi = std::numbers::pi;
-  if (mode == 0 && decay == 0) return -2 * pi;
-  return 4 * pi / (pi * mode * pi * mode + decay * decay) *
-         (mode % 2 == 0 ? -std::expm1(-decay) : 1 + std::exp(-decay));
+  if (mode == 0 && decay == 0) return {-2 * pi, 0, 0};
+  const double inverse = 1 / (pi * mode * pi * mode + decay * decay);
+  const bool is_even = static_cast<long long>(mode) % 2 == 0;
+  const double value = 4 * pi * inverse * (is_even ? -std::expm1(-decay) : 1 + std::exp(-decay));
+  const double edge = (is_even ? 2 : -2) * pi * (decay == 0 ? -1 : std::exp(-decay) / decay);
+  return {value, (edge - value) * inverse, (edge - value) * inverse};
 }
 
 }  // namespace farfold::detail

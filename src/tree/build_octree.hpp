@@ -26,16 +26,19 @@ constexpr std::size_t octree_workspace_bytes(std::int64_t points) {
 }
 
 // `bound_points` refuses coordinates that are not finite, and returns the box around the points.
-// `build_octree` fills the rest of a `tree` whose root holds them. Both need at least one point,
+// `bound_along` takes finite points, and returns the box around their dot products with three axes.
+// `build_octree` fills the rest of a `tree` whose root holds them. All need at least one point,
 // and wait for the stream.
 
 namespace on_cpu {
 Box bound_points(Workspace& workspace, PointArray points, std::string_view name);
+Box bound_along(Workspace& workspace, PointArray points, std::array<Point, 3> axes);
 void build_octree(Workspace& workspace, PointArray points, std::int64_t leaf_size, Tree& tree);
 }  // namespace on_cpu
 
 namespace on_cuda {
 Box bound_points(Workspace& workspace, PointArray points, std::string_view name);
+Box bound_along(Workspace& workspace, PointArray points, std::array<Point, 3> axes);
 void build_octree(Workspace& workspace, PointArray points, std::int64_t leaf_size, Tree& tree);
 }  // namespace on_cuda
 

@@ -65,7 +65,7 @@ void expect_within(const Fields& fields, const Fields& exact, double tolerance) 
 template <class Real = double>
 void expect_ewald(const Device& device, const FmmOptions& options, const Points& points,
                   const Values& charges) {
-  SCOPED_TRACE(::testing::PrintToString(options.period));
+  SCOPED_TRACE(::testing::PrintToString(options.period.vectors()));
   Solver<Real> solver(device, Kernel::laplace(), options);
   solver.problem.gradient = true;
   solver.set_points(points);
@@ -217,7 +217,7 @@ TEST_P(Periodic, RefusesANetChargeBeforeWritingAnything) {
 
 TEST_P(Periodic, NeutraliseAddsAUniformBackground) {
   const FmmOptions options{.period = {2, 2, 2}, .neutralise = true};
-  expect_ewald(device(), options, clusters(options.period), ones(400));
+  expect_ewald(device(), options, clusters({2, 2, 2}), ones(400));
   expect_ewald(device(), {.tolerance = 1e-2, .period = unit_box, .neutralise = true},
                fill(unit_box, 1000), ones(1000));
   // Wigner's simple cubic crystal.

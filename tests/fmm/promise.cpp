@@ -6,6 +6,7 @@
 #include <numeric>
 #include <set>
 
+#include "../../bench/fmm/ewald.hpp"
 #include "farfold/direct_sum.hpp"
 
 namespace farfold::test {
@@ -67,7 +68,7 @@ Fields sum_at(const Kernel& kernel, const FmmOptions& options, const Problem& pr
 
 /// [field]: the norm of the terms. Each target's are the fields of unit inputs at the origin, at
 /// the places where the sources see it.
-std::array<long double, 3> norms_of_terms(const Kernel& kernel, const Point& period,
+std::array<long double, 3> norms_of_terms(const Kernel& kernel, const Period& period,
                                           const Problem& problem, const Picks& picks,
                                           const Values& charges, const Values& dipoles) {
   const std::size_t count = problem.sources.size();
@@ -84,7 +85,7 @@ std::array<long double, 3> norms_of_terms(const Kernel& kernel, const Point& per
     const std::size_t target = picks.indices[pick];
     Points apart = moved(problem.sources, -1, problem.receivers()[target]);
     for (Point& r : apart) {
-      for (int a = 0; a < 3; ++a) r[a] = period[a] == 0 ? r[a] : std::remainder(r[a], period[a]);
+      if (period != Period{}) r = ewald::nearest(r, period.vectors());
     }
     const Fields units =
         sum_at(kernel, {}, {{Point{}}, apart, problem.gradient, false, problem.hessian},

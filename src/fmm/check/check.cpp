@@ -41,7 +41,7 @@ double dear_pairs(const Device& device) { return device.is_cuda() ? 1e8 : 2e7; }
 std::vector<double> terms_of(Workspace& workspace, const Call& call, const Sample& sample) {
   std::vector<double> terms(sample.exact.size());
   auto* const on_device = workspace.take<double>(std::ssize(terms), "the check");
-  combine_all_pairs(workspace, call.near, sample.problem, call.lattice.lengths(),
+  combine_all_pairs(workspace, call.near, sample.problem, call.lattice,
                     Combination::root_sum_square, on_device);
   copy_bytes(call.device, terms.data(), on_device, terms.size() * sizeof(double), call.stream);
   return terms;

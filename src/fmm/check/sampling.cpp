@@ -32,7 +32,7 @@ std::vector<std::int32_t> find_nearest_targets(Workspace& workspace, const Call&
   FindNearest step{.points = call.from().points,
                    .others = call.to().points,
                    .seeds = {},
-                   .period = call.lattice.lengths(),
+                   .lattice = call.lattice,
                    .root_width = call.geometry.rules.root.width(),
                    .block_size = 0,
                    .keys = nullptr};
@@ -122,7 +122,9 @@ DirectProblem problem_of(const Call& call, const Point* targets, std::int64_t co
                         call.shape(),       call.values(), call.exclude_self, places};
   problem.is_dense = &call.from() == &call.to() && problem.sources.size > 1000;
   const double width = call.geometry.rules.root.width();
-  if (!call.lattice.is_set()) problem.reach = Reach{{width, width, width}, {}};
+  // Without targets it's only for a cost, which a bound serves.
+  if (!call.lattice.is_set() || targets == nullptr)
+    problem.reach = Reach{{width, width, width}, {}};
   return problem;
 }
 

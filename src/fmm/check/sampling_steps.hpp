@@ -14,6 +14,7 @@
 #include "farfold/p2p/number.hpp"
 #include "fmm/arrays/read_ahead.hpp"
 #include "fmm/arrays/scramble.hpp"
+#include "lattice/lattice.hpp"
 #include "m2l/norm.hpp"
 #include "stages.hpp"
 
@@ -370,7 +371,7 @@ struct FindNearest {
 
   PointArray points, others;
   std::int32_t seeds[most_certain];
-  Point period;
+  Lattice lattice;
   double root_width;
   std::int64_t block_size;
   /// [row]: the largest has the nearest point in its low 32 bits.
@@ -383,12 +384,11 @@ struct FindNearest {
     const double scale = 1 / root_width;
     unsigned long long best = 0;
     for (std::int64_t i = begin + lane; i < end; i += width) {
+      Point gap = points[i];
+      for (int axis = 0; axis < 3; ++axis) gap[axis] -= seed[axis];
+      if (lattice.is_set()) gap = lattice.shifted(gap, lattice.to_nearest(gap));
       double square = 0;
-      for (int axis = 0; axis < 3; ++axis) {
-        double gap = std::fabs(points.coordinate(i, axis) - seed[axis]);
-        if (period[axis] != 0 && 2 * gap > period[axis]) gap = period[axis] - gap;
-        square += (gap * scale) * (gap * scale);
-      }
+      for (const double along : gap) square += (along * scale) * (along * scale);
       const auto rounded = static_cast<float>(square);
       std::uint32_t bits = 0;
       std::memcpy(&bits, &rounded, sizeof bits);

@@ -72,12 +72,14 @@ struct ColumnArray {
   bool wide;
 };
 
-/// How to find the points that are whole periods from a source.
+/// How to find the points that are whole lattice vectors from a source. All else is in the
+/// lattice's fractions, and along an open axis in lengths.
 struct CopySearch {
-  Point period;
+  Lattice lattice;
   double rounding;  ///< the share of their coordinates by which they may miss
-  Point slack;      ///< the most that this comes to
-  Point cells;      ///< in a period, which along an open axis is the shortest
+  Point least;      ///< the coordinates count as at least this
+  Point slack;      ///< twice the most that they may miss by, which covers finding fractions
+  Point cells;      ///< in a unit
   Box points, sources;
 };
 

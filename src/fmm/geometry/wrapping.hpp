@@ -1,7 +1,7 @@
 #pragma once
 
-// Brings points into a periodic box. Those that are whole periods apart, to rounding, become equal,
-// so that every later step finds them at distance zero.
+// Brings points into a periodic cell. Those that are whole periods apart, to rounding, become
+// equal, so that every later step finds them at distance zero.
 
 #include <functional>
 

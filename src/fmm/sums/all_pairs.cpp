@@ -50,7 +50,7 @@ std::size_t all_pairs_bytes(const Device& device, PointArray sources, int inputs
 }
 
 void combine_all_pairs(Workspace& workspace, const NearField& near, const DirectProblem& problem,
-                       const Point& period, Combination combination, double* fields) {
+                       const Lattice& lattice, Combination combination, double* fields) {
   const Device& device = workspace.device();
   const Stream stream = workspace.stream();
   const std::int64_t total = problem.sources.size;
@@ -68,6 +68,7 @@ void combine_all_pairs(Workspace& workspace, const NearField& near, const Direct
   const std::int64_t chunk = std::min({total, std::max(affordable, tuning.least_slice),
                                        widens || packs ? tuning.most_chunk : total});
   // A job takes the image that is nearest to a group's first target.
+  const Point period = lattice.is_aligned ? lattice.lengths() : Point{};
   const int block_size = period == Point{} ? max_group_targets : 1;
   const std::int64_t blocks = ceil_div(targets, block_size);
   const auto slices_of = [&](std::int64_t count) { return tuning.slices(count, blocks, squares); };
@@ -76,6 +77,7 @@ void combine_all_pairs(Workspace& workspace, const NearField& near, const Direct
   const Workspace::Frame frame(workspace);
   const std::int64_t most_slices = slices_of(chunk);
   auto* const partial = workspace.take<double>(most_slices * length, what);
+  const std::int64_t copies = lattice.is_aligned ? 1 : most_slices;
   PrepareSlices step{
       .sources = problem.sources,
       .values = problem.inputs,
@@ -85,13 +87,15 @@ void combine_all_pairs(Workspace& workspace, const NearField& near, const Direct
       .target_count = targets,
       .blocks = blocks,
       .block_size = block_size,
-      .periodic = period != Point{},
+      .lattice = lattice,
       .own_sources = problem.own_sources,
       .widened = workspace.take<Point>(widens ? chunk : 0, what),
       .charges = workspace.take<double>(packs ? chunk * inputs : 0, what),
+      .images = workspace.take<Point>(lattice.is_aligned ? 0 : copies * targets, what),
       .runs = workspace.take<SourceRun>(2 * most_slices, what),
       .groups = workspace.take<TargetGroup>(most_slices * blocks, what),
-      .own_in_chunk = workspace.take<std::int32_t>(problem.exclude_self ? targets : 0, what)};
+      .own_in_chunk =
+          workspace.take<std::int32_t>(problem.exclude_self ? copies * targets : 0, what)};
   for (; step.first < total; step.first += chunk) {
     if (step.first != 0 && affordable < 8 * chunk) workspace.wait();
     const ProgressPart part(step.first, chunk, total);
@@ -109,7 +113,7 @@ void combine_all_pairs(Workspace& workspace, const NearField& near, const Direct
          .sources =
              widens ? step.widened : static_cast<const Point*>(problem.sources.first) + step.first,
          .charges = packs ? step.charges : problem.inputs.charges.as<double>().at(step.first, 0),
-         .targets = problem.targets,
+         .targets = lattice.is_aligned ? problem.targets : step.images,
          .runs = step.runs,
          .groups = step.groups,
          .group_count = static_cast<std::int32_t>(step.slices * blocks),

@@ -7,12 +7,13 @@
 
 #include "core/side_stream.hpp"
 #include "fmm/near/near_field.hpp"
+#include "lattice/lattice.hpp"
 #include "stages.hpp"
 #include "tree/workspace.hpp"
 
 namespace farfold::detail {
 
-/// How far apart sources and targets lie at most, along each axis.
+/// How far apart sources and targets lie at most, across the faces of each of the lattice's axes.
 struct Reach {
   Point spread;    ///< a target from any source
   Point overhang;  ///< a target from the box around the sources
@@ -30,7 +31,8 @@ struct DirectProblem {
   const std::int32_t* own_sources = nullptr;  ///< as in `DirectJob`
   /// What the work in a periodic box depends on, if it's known.
   std::optional<Reach> reach = std::nullopt;
-  /// In a periodic box: most targets have a source within a quarter of a period.
+  /// The targets are among the sources, which are many. Unless the cell is long, most then have
+  /// another within a quarter of a period.
   bool is_dense = false;
   /// Takes a quicker sum, in float. See `Summation::has_rough`.
   bool rough = false;
@@ -56,9 +58,10 @@ enum class Combination {
 std::size_t all_pairs_bytes(const Device& device, PointArray sources, int inputs,
                             std::int64_t targets, int values);
 
-/// Overwrites `fields`, which are as in `DirectJob`. With a `period`, each source acts
-/// through its nearest image. Waits only where that takes long.
+/// Overwrites `fields`, which are as in `DirectJob`. Each source acts through its nearest
+/// image. In an oblique cell that is only an estimate, for sources along a curve: a slice of them
+/// takes the image that is nearest for its centre. Waits only where that takes long.
 void combine_all_pairs(Workspace& workspace, const NearField& near, const DirectProblem& problem,
-                       const Point& period, Combination combination, double* fields);
+                       const Lattice& lattice, Combination combination, double* fields);
 
 }  // namespace farfold::detail

@@ -7,6 +7,7 @@
 
 #include "fmm/arrays/read_ahead.hpp"
 #include "fmm/arrays/scramble.hpp"
+#include "lattice/lattice.hpp"
 #include "m2l/norm.hpp"
 #include "point_values.hpp"
 #include "tree/root_cube.hpp"
@@ -54,12 +55,13 @@ struct PrepareSlices {
   std::int64_t target_count;
   std::int64_t blocks;  ///< of targets
   int block_size;
-  bool periodic;
+  Lattice lattice;
   const std::int32_t* own_sources;
 
-  // Each of these two is null if the job reads the array as it is.
+  // Each of these three is null if the job reads the array as it is.
   Point* widened;
   double* charges;
+  Point* images;    ///< [slice][target]
   SourceRun* runs;  ///< [slice][2]
   TargetGroup* groups;
   std::int32_t* own_in_chunk;  ///< null without `exclude_self`
@@ -80,7 +82,7 @@ struct PrepareSlices {
     }
 
     // The first run is guarded against distance zero. Where no target is near, it has one source.
-    int guarded = periodic || end - begin == 1 ? 1 : 0;
+    int guarded = lattice.is_set() || end - begin == 1 ? 1 : 0;
     for (std::int64_t i = lane; i < target_count && guarded == 0; i += width) {
       const auto within = [&](int axis) {
         return box.low[axis] <= targets[i][axis] && targets[i][axis] <= box.high[axis];
@@ -92,15 +94,23 @@ struct PrepareSlices {
       runs[2 * slice] = {begin, guarded != 0 ? end : begin + 1};
       runs[2 * slice + 1] = {begin + 1, end};
     }
+    const std::int64_t first_target = images != nullptr ? slice * target_count : 0;
     for (std::int64_t block = lane; block < blocks; block += width) {
       const std::int64_t start = block * block_size;
       const std::int64_t size = block + 1 < blocks ? block_size : target_count - start;
-      groups[slice * blocks + block] = {narrow(start), narrow(size), narrow(2 * slice), 2 - guarded,
+      groups[slice * blocks + block] = {narrow(first_target + start), narrow(size),
+                                        narrow(2 * slice), 2 - guarded,
                                         narrow(slice * target_count + start)};
     }
+    for (std::int64_t i = lane; images != nullptr && i < target_count; i += width) {
+      Point r = targets[i];
+      for (int axis = 0; axis < 3; ++axis) r[axis] -= (box.low[axis] + box.high[axis]) / 2;
+      images[first_target + i] = lattice.shifted(targets[i], lattice.to_nearest(r));
+    }
     if (own_in_chunk == nullptr) return;
-    for (std::int64_t i = slice * width + lane; i < target_count; i += slices * width) {
-      own_in_chunk[i] = narrow(item_of(own_sources, i) - first);
+    const std::int64_t sharing = images != nullptr ? 1 : slices;
+    for (std::int64_t i = slice % sharing * width + lane; i < target_count; i += sharing * width) {
+      own_in_chunk[first_target + i] = narrow(item_of(own_sources, i) - first);
     }
   }
 

@@ -22,11 +22,10 @@ namespace {
 constexpr double probing_tolerance = 0.1;
 
 void check_box(const Lattice& lattice, bool neutralise, const MappedKernel& kernel) {
-  const Point period = lattice.lengths();
   check_period(lattice, neutralise, kernel);
   if (!lattice.is_set()) return;
-  const auto cells = [&](int axis) { return period[axis] == 0 ? 0 : 1; };
-  require_lattice_sum(kernel.base, shortest_period(period), {cells(0), cells(1), cells(2)},
+  const auto cells = [&](int axis) { return lattice.repeats[axis] ? 1 : 0; };
+  require_lattice_sum(kernel.base, lattice.shortest(), {cells(0), cells(1), cells(2)},
                       probing_tolerance);
 }
 

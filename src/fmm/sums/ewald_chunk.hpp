@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "farfold/p2p/elementary.hpp"
+#include "fmm/sums/survey.hpp"
 #include "fmm/sums/vector_steps.hpp"
 #include "lattice/split.hpp"
 #include "point_values.hpp"
@@ -25,7 +26,7 @@ struct SourceChunk {
 
   Real* values;
   int columns;
-  int granules;
+  int size;       ///< without the padding
   bool is_first;  ///< the steps overwrite their sums, where they would add to them
 
   /// A source's value in a column.
@@ -45,28 +46,22 @@ struct SourceChunk {
   FARFOLD_HOST_DEVICE void store(int source, int column, const N& value) const {
     for (int i = 0; i < N::lanes; ++i) at(source, column)[i] = value[i];
   }
+  [[nodiscard]] FARFOLD_HOST_DEVICE int granules() const { return (size + granule - 1) / granule; }
   [[nodiscard]] FARFOLD_HOST_DEVICE int slice_begin(int slice, int slices) const {
-    return granules * slice / slices * granule;
+    return granules() * slice / slices * granule;
   }
 
   /// Adds up each `part(i)` over a row's lanes, and stores it.
   template <int count, class Part>
-  FARFOLD_HOST_DEVICE void deposit(const Part& part, [[maybe_unused]] int lane, double* to) const {
+  FARFOLD_HOST_DEVICE void deposit(const Part& part, [[maybe_unused]] int lane,
+                                   [[maybe_unused]] int width, double* to) const {
     const auto store = [&](int i, double sum) { to[i] = is_first ? sum : to[i] + sum; };
 #ifdef __CUDA_ARCH__
-    sum_across_warp<count>(part, lane, store);
-#else
-    for (int i = 0; i < count; ++i) store(i, part(i).sum());
+    if (width != 1) return sum_across_warp<count>(part, lane, store);
 #endif
+    FARFOLD_IN_REGISTERS
+    for (int i = 0; i < count; ++i) store(i, part(i).sum());
   }
 };
-
-/// The axes of the `value`-th second derivative among a field's values.
-FARFOLD_HOST_DEVICE constexpr int first_axis(int value) {
-  return value < 7 ? value - 4 : value / 9;
-}
-FARFOLD_HOST_DEVICE constexpr int second_axis(int value) {
-  return value < 7 ? value - 4 : value == 7 ? 1 : 2;
-}
 
 }  // namespace farfold::detail

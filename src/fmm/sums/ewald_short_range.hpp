@@ -3,122 +3,62 @@
 // The short range of Ewald's sum, as a step for `for_each_row`.
 
 #include "fmm/sums/ewald_chunk.hpp"
+#include "fmm/sums/jet.hpp"
 
 namespace farfold::detail {
 
-/// A function of r with its derivatives, in the order of a field's values.
-template <int derivatives, class N>
-struct Jet {
-  static constexpr int size = field_values(derivatives);
-
-  N values[size];
-
-  /// Of a radial function b[0], where b[n + 1] is -1/r d/dr of b[n].
-  FARFOLD_HOST_DEVICE static Jet radial(const N* b, const N* r) {
-    Jet jet;
-    jet.values[0] = b[0];
-    FARFOLD_IN_REGISTERS
-    for (int i = 1; i < size; ++i) {
-      jet.values[i] = i < 4 ? -b[1] * r[i - 1] : b[2] * r[first_axis(i)] * r[second_axis(i)];
-      if (4 <= i && i < 7) jet.values[i] -= b[1];
-    }
-    return jet;
-  }
-
-  FARFOLD_HOST_DEVICE void add(const N& factor, const Jet& jet) {
-    FARFOLD_IN_REGISTERS
-    for (int i = 0; i < size; ++i) values[i] += factor * jet.values[i];
-  }
-
-  /// Adds (slope . r) jet.
-  FARFOLD_HOST_DEVICE void add(const N* slope, const N* r, const Jet& jet) {
-    add(slope[0] * r[0] + slope[1] * r[1] + slope[2] * r[2], jet);
-    FARFOLD_IN_REGISTERS
-    for (int i = 1; i < size; ++i) {
-      values[i] += i < 4 ? slope[i - 1] * jet.values[0]
-                         : slope[first_axis(i)] * jet.values[1 + second_axis(i)] +
-                               slope[second_axis(i)] * jet.values[1 + first_axis(i)];
-    }
-  }
-
-  /// Adds r[axis] jet.
-  FARFOLD_HOST_DEVICE void add_along(int axis, const N* r, const Jet& jet) {
-    add(r[axis], jet);
-    FARFOLD_IN_REGISTERS
-    for (int i = 1; i < size; ++i) {
-      if (i == 1 + axis) values[i] += jet.values[0];
-      if (i >= 4 && first_axis(i) == axis) values[i] += jet.values[1 + second_axis(i)];
-      if (i >= 4 && second_axis(i) == axis) values[i] += jet.values[1 + first_axis(i)];
-    }
-  }
-};
-
+/// The images of a chunk's sources within the cutoff of each target. A row is [slice][target], and
+/// on a GPU each has `team` rows of `for_each_row`.
 struct ShortRangeJob {
+  static constexpr int lanes = 1;
+  /// With more images than this, a layer narrows them down for each pair.
+  static constexpr int few_images = 4;
+
+  /// One of `Layers`.
+  struct Layer {
+    Point vector;  ///< as the points have it
+    /// Counts the layer's heights in a displacement, or cutoffs along an open axis.
+    Point dual;
+    double height, inverse_height;
+    double repeats;  ///< 1 or 0
+    int images;      ///< the nearest so many may lie within the cutoff
+  };
+
   SourceChunk<double> chunk;
   int slices;
+  int team;  ///< 32, or 1 for few sources
   const Point* targets;
   std::int64_t target_count;
+  Selection selection;  ///< of the targets
   bool dipoles;
   double kappa;
   double inverse_cutoff;
-  double periods[3], inverse_periods[3];  ///< as the points have them, and 0 along an open axis
-  int images[3];                          ///< the nearest so many may lie within the cutoff
+  Layer layers[3];
+  /// From a distance d, a line of images is as good as one whose step is d times this.
+  double thinning;
   SmoothPart smooth;
   double* partial;  ///< [slice][target][value]
-};
 
-/// The kernel less its smooth part. A row is [slice][target]. With three components it's the
-/// stokeslet, which is split as I b[0] + r r^T b[1].
-template <int components, int derivatives>
-struct SumShortRange : ShortRangeJob {
-  static constexpr int lanes = 32;
-  static constexpr int orders = derivatives + (components == 1 ? 2 : 3);
-
-  FARFOLD_HOST_DEVICE void operator()(std::int64_t row, int lane, int width) const {
-    run<Number<double>>(row, lane, width);
-  }
-
-  template <class N>
-  FARFOLD_HOST_DEVICE void run(std::int64_t row, int lane, int width) const {
-    constexpr double rounder = 0x1.8p52;
-    const auto slice = static_cast<int>(row / target_count);
+ protected:
+  /// Calls `visit(source, r, r^2, weight)` for vectors of sources. Some lanes may be beyond the
+  /// cutoff. The slices take turns, so that they share the near ones among sorted sources.
+  template <class N, class Visit>
+  FARFOLD_HOST_DEVICE void each_image(std::int64_t row, int lane, int width,
+                                      const Visit& visit) const {
     const Point target = targets[row % target_count];
-    Jet<derivatives, N> sums[components] = {};
-    const int end = chunk.slice_begin(slice + 1, slices);
-    for (int at = chunk.slice_begin(slice, slices) + lane; at < end; at += width * N::lanes) {
-      N apart[3];
-      N nearest[3];
-      FARFOLD_IN_REGISTERS
-      for (int axis = 0; axis < 3; ++axis) {
-        apart[axis] = target[axis] - chunk.load<N>(at, axis);
-        nearest[axis] =
-            apart[axis] * inverse_periods[axis] - 0.5 * (images[axis] - 1) + rounder - rounder;
-      }
-      const auto along = [&](int axis, const N& image) {
-        return (apart[axis] - image * periods[axis]) * inverse_cutoff;
-      };
-      N x = nearest[0];
-      for (int i = 0; i < images[0]; ++i, x += 1) {
-        N y = nearest[1];
-        for (int j = 0; j < images[1]; ++j, y += 1) {
-          N z = nearest[2];
-          for (int k = 0; k < images[2]; ++k, z += 1) {
-            const N r[3] = {along(0, x), along(1, y), along(2, z)};
-            const N square = r[0] * r[0] + r[1] * r[1] + r[2] * r[2];
-            if (where_positive(1 - square, N(1)).sum() != 0) add_image(r, square, at, sums);
-          }
-        }
-      }
+    if (!selection.has(target)) return;
+    const int step = width * N::lanes;
+    for (int at = static_cast<int>(row / target_count) * granule + lane; at < chunk.size;
+         at += step + ((at + step) % granule == lane ? (slices - 1) * granule : 0)) {
+      const N apart[3] = {target[0] - chunk.load<N>(at, 0), target[1] - chunk.load<N>(at, 1),
+                          target[2] - chunk.load<N>(at, 2)};
+      walk<2>(at, apart, N(0), N(1), visit);
     }
-    constexpr int size = field_values(derivatives);
-    chunk.deposit<components * size>([&](int i) { return sums[i / size].values[i % size]; }, lane,
-                                     partial + row * components * size);
   }
 
- private:
   /// The first `count` of (-1/r d/dr)^n. At distance zero the kernel itself adds nothing.
   template <int count, class N>
-  FARFOLD_HOST_DEVICE void radial_parts(const N& square, N (&b)[orders]) const {
+  FARFOLD_HOST_DEVICE void radial_parts(const N& square, const N& weight, N* b) const {
     const N inverse = where_positive(square, rsqrt(square));
     const N fall = kappa == 0 ? N(1) : exp(-kappa * square * inverse);
     b[0] = fall * inverse;
@@ -134,18 +74,78 @@ struct SumShortRange : ShortRangeJob {
       for (int n = 0; n < count; ++n) sum[n] = sum[n] * x + smooth.coefficients[n][term];
     }
     FARFOLD_IN_REGISTERS
-    for (int n = 0; n < count; ++n) b[n] = where_positive(1 - square, b[n] - sum[n]);
+    for (int n = 0; n < count; ++n) b[n] = where_positive(1 - square, weight * (b[n] - sum[n]));
+  }
+
+ private:
+  /// `across` is the square of the distance that the layers above have fixed.
+  template <int index, class N, class Visit>
+  FARFOLD_HOST_DEVICE void walk(int source, const N (&apart)[3], const N& across, const N& weight,
+                                const Visit& visit) const {
+    const Layer& layer = layers[index];
+    const N along = apart[0] * layer.dual[0] + apart[1] * layer.dual[1] + apart[2] * layer.dual[2];
+    const bool narrows = index < 2 && layer.images > few_images;
+    N first = along * layer.repeats - 0.5 * (layer.images - 1);
+    N stride = 1;
+    N end = 0;
+    if (narrows) {
+      const N half = quick_sqrt(max(1 - across, 0)) * layer.inverse_height;
+      stride = max(quick_sqrt(across) * (thinning * layer.inverse_height), 1);
+      first = (along - half) / stride + 0.5;
+      end = along + half;
+    }
+    first = nearest_whole(first);
+    for (int i = 0; i < layer.images; ++i, first += 1) {
+      const N count = first * stride;
+      if (narrows && !any_less(count, end)) break;
+      const auto moved = [&](int axis) { return apart[axis] - count * layer.vector[axis]; };
+      if constexpr (index == 0) {
+        const N r[3] = {moved(0) * inverse_cutoff, moved(1) * inverse_cutoff,
+                        moved(2) * inverse_cutoff};
+        const N square = r[0] * r[0] + r[1] * r[1] + r[2] * r[2];
+        if (any_less(square, N(1))) visit(source, r, square, weight * stride);
+      } else {
+        const N gap = (along - count) * layer.height;
+        const N square = across + gap * gap;
+        if (!any_less(square, N(1))) continue;
+        const N rest[3] = {moved(0), moved(1), moved(2)};
+        walk<index - 1>(source, rest, square, weight * stride, visit);
+      }
+    }
+  }
+};
+
+/// The kernel less its smooth part. With three components it's the stokeslet, which is split as
+/// I b[0] + r r^T b[1].
+template <int components, int derivatives>
+struct SumShortRange : ShortRangeJob {
+  static constexpr int orders = derivatives + (components == 1 ? 2 : 3);
+
+  FARFOLD_HOST_DEVICE void operator()(std::int64_t row, int /*lane*/, int /*width*/) const {
+    run<Number<double>>(row / team, static_cast<int>(row % team), team);
   }
 
   template <class N>
-  FARFOLD_HOST_DEVICE void add_image(const N (&r)[3], const N& square, int at,
+  FARFOLD_HOST_DEVICE void run(std::int64_t row, int lane, int width) const {
+    Jet<derivatives, N> sums[components] = {};
+    each_image<N>(row, lane, width, [&](int at, const N(&r)[3], const N& square, const N& weight) {
+      add_image(r, square, weight, at, sums);
+    });
+    constexpr int size = field_values(derivatives);
+    chunk.deposit<components * size>([&](int i) { return sums[i / size].values[i % size]; }, lane,
+                                     width, partial + row * components * size);
+  }
+
+ private:
+  template <class N>
+  FARFOLD_HOST_DEVICE void add_image(const N (&r)[3], const N& square, const N& weight, int at,
                                      Jet<derivatives, N> (&sums)[components]) const {
     using J = Jet<derivatives, N>;
     N b[orders] = {};
     if (dipoles) {
-      radial_parts<orders>(square, b);
+      radial_parts<orders>(square, weight, b);
     } else {
-      radial_parts<orders - 1>(square, b);
+      radial_parts<orders - 1>(square, weight, b);
     }
     const auto input = [&](int component, int value) {
       const int index = dipoles ? 4 * component + value : component;

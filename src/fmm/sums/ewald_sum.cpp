@@ -4,299 +4,256 @@
 #include "fmm/sums/ewald_sum.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <concepts>
-#include <limits>
 
 #include "core/arithmetic.hpp"
 #include "core/fail.hpp"
 #include "core/interrupt.hpp"
 #include "fmm/sums/all_pairs_steps.hpp"
-#include "fmm/sums/ewald_modes.hpp"
-#include "fmm/sums/ewald_short_range.hpp"
+#include "fmm/sums/ewald_virial.hpp"
 #include "fmm/sums/rough_sum.hpp"
-#include "lattice/sums.hpp"
 
 namespace farfold::detail {
 namespace {
 
 constexpr const char* what = "Ewald's sum";
-constexpr double pi = std::numbers::pi;
-constexpr double infinity = std::numeric_limits<double>::infinity();
+/// Values of targets that keep a GPU busy with a thread each.
+constexpr std::int64_t many_values = 1 << 15;
 
-/// Costs are in pairs of 1 / r.
-struct Tuning {
-  int most_chunk, least_slice, busy_rows;
-  double most_work;  ///< between two chances to interrupt
-  /// Sources that go together, so that one within the cutoff costs as much as all.
-  double together;
-  double source;                          ///< its phases
-  double pair, image, hit, term;          ///< of the short range
-  double source_tile, target_tile, mode;  ///< for one input or value
-};
-constexpr Tuning on_a_cpu = {1 << 14, 256, 256, 2e8, 4, 60, 1, 0.8, 2, 0.2, 16, 50, 100};
-constexpr Tuning on_a_gpu = {1 << 18, 512, 4096, long_work, 32, 30, 0.7, 0.5, 1, 0.08, 8, 16, 100};
-/// The cost in float, over that in double.
-constexpr double float_cost = 0.4;
-
-/// Of the arrays over the modes, in doubles.
-constexpr double most_mode_values = 1 << 25;
-constexpr std::size_t most_smooth_parts = 16;
-
-/// The window's error is the same everywhere, but the kernel and its derivatives may be those of a
-/// pair `farthest` cutoffs apart. Each derivative also steepens what the window leaves out.
-double band_for(double accuracy, int orders, double farthest) {
-  const double to_rounding = 33.5 + 2 * orders;
-  if (accuracy == 0) return to_rounding;
-  const double band =
-      orders * (std::log(std::max(farthest, 3.0)) + 1) - std::log(std::min(accuracy, 0.01));
-  return std::min(std::floor(2 * band) / 2, to_rounding);
-}
-
-/// The targets of a rough sum lie among the sources, so that near pairs set the size of the terms.
-double rough_band_for(double accuracy, int orders) {
-  return std::floor(2 * (0.5 * orders - std::log(std::min(accuracy, 0.01)))) / 2;
+template <class Step>
+void sweep_pairs(const Workspace& workspace, const ShortRangeJob& job) {
+  sweep<double>(workspace.device(), job.slices * job.target_count * job.team, Step{job},
+                workspace.stream());
 }
 
 template <int components>
-void sweep_pairs(const Device& device, const ShortRangeJob& job, int derivatives, Stream stream) {
-  const auto run = [&](const auto& step) {
-    sweep<double>(device, job.slices * job.target_count, step, stream);
-  };
-  if (derivatives == 0) return run(SumShortRange<components, 0>{job});
-  if (derivatives == 1) return run(SumShortRange<components, 1>{job});
-  run(SumShortRange<components, 2>{job});
+void sweep_fields(const Workspace& workspace, const ShortRangeJob& job, int derivatives) {
+  if (derivatives == 0) return sweep_pairs<SumShortRange<components, 0>>(workspace, job);
+  if (derivatives == 1) return sweep_pairs<SumShortRange<components, 1>>(workspace, job);
+  sweep_pairs<SumShortRange<components, 2>>(workspace, job);
 }
+
+void require_modes(const EwaldSum::Plan& plan) {
+  if (std::isfinite(plan.cost)) return;
+  fail(ErrorCode::unsupported, "the periods and the points' reach along the open axes differ ",
+       "too much for an exact periodic sum");
+}
+
+/// The sources' half of one sum.
+template <class Real>
+class SourcePass {
+ public:
+  SourcePass(Workspace& workspace, const EwaldTuning& tuning, const DirectProblem& problem,
+             const EwaldLayout& layout)
+      : workspace_(workspace), tuning_(tuning), problem_(problem), layout_(layout) {
+    const auto affordable = static_cast<std::int64_t>(
+        std::clamp<double>(tuning.most_work / layout.cost_a_source, granule,
+                           (layout.in_float ? 4 : 1) * tuning.most_chunk));
+    most_ = ceil_div(problem.sources.size, ceil_div(problem.sources.size, affordable));
+  }
+
+  /// Of a chunk, for work that has so many rows a slice.
+  [[nodiscard]] int slices_for(std::int64_t rows) const {
+    return static_cast<int>(std::clamp<std::int64_t>(tuning_.busy_rows / rows, 1,
+                                                     ceil_div(most_, tuning_.least_slice)));
+  }
+
+  void pause() const {
+    if (layout_.cost > tuning_.most_work) workspace_.wait();
+    check_interrupt();
+  }
+
+  /// Calls `take(chunk)` for each, and returns the structure factors, which are in the workspace.
+  template <class Take>
+  Spectrum run(const Take& take) const {
+    const Device& device = workspace_.device();
+    const Stream stream = workspace_.stream();
+    Spectrum spectrum = layout_.spectrum;
+    const ModeGrid& grid = spectrum.grid;
+    const std::int64_t total = problem_.sources.size;
+    const int inputs = problem_.inputs.components * problem_.shape.inputs();
+    const int columns = SourceChunk<Real>::first_input + inputs;
+    SourceChunk<Real> chunk{
+        workspace_.take<Real>(ceil_div(most_, granule) * granule * columns, what), columns, 0,
+        true};
+    const std::int64_t rows = std::int64_t{inputs} * grid.tile_count();
+    const std::int64_t length = inputs * spectrum.stride();
+    const int slices = slices_for(rows);
+    auto* const factors = workspace_.take<double>(slices * length, what);
+    auto* const counts = workspace_.take<bool>(grid.tile_count(), what);
+    for (std::int64_t first = 0; first < total; first += most_) {
+      chunk.size = static_cast<int>(std::min(most_, total - first));
+      chunk.is_first = first == 0;
+      // The sources count as the first half of the work, and the targets as the second.
+      const ProgressPart part(first, chunk.size, 2 * total);
+      sweep<Real>(device, chunk.granules(),
+                  FillChunk<Real>{problem_.inputs, layout_.pairs.sources, first, 1 / layout_.cutoff,
+                                  grid, chunk},
+                  stream);
+      sweep<Real>(device, slices * rows,
+                  SumModes<Real>{chunk, slices, inputs, grid, factors, counts}, stream);
+      take(chunk);
+      pause();
+    }
+    // Into the first slice.
+    if (slices != 1) {
+      for_each_row(device, length, CombineSlices{factors, slices, length, false, true, factors},
+                   stream);
+    }
+    spectrum.counts = counts;
+    spectrum.factors = factors;
+    return spectrum;
+  }
+
+ private:
+  Workspace& workspace_;
+  const EwaldTuning& tuning_;
+  const DirectProblem& problem_;
+  const EwaldLayout& layout_;
+  std::int64_t most_;  ///< sources in a chunk
+};
 
 }  // namespace
 
-struct EwaldSum::Layout {
-  ModeGrid grid;
-  double reach;  ///< as in `WeighModes`
-  Point images;
-  double tiles;
-  double cost_a_source, cost_a_value;
-};
-
-EwaldSum::EwaldSum(const Device& device, const KernelShape& kernel, const Point& period)
-    : on_cuda_(device.is_cuda()),
+EwaldSum::EwaldSum(const Device& device, const KernelShape& kernel)
+    : tuning_(ewald_tuning(device)),
+      on_cuda_(device.is_cuda()),
       components_(kernel.sources),
-      kappa_(kernel.kappa),
-      period_(period) {}
+      kappa_(kernel.kappa) {}
 
-int EwaldSum::orders(const DirectShape& shape) const {
-  return (components_ == 1 ? 1 : 2) + shape.derivatives + (shape.dipoles ? 1 : 0);
+EwaldSum::Plan EwaldSum::plan(const DirectProblem& problem, const Layers& layers,
+                              const std::vector<PairSet>& sets, double accuracy) const {
+  Plan plan;
+  for (const PairSet& pairs : sets) {
+    plan.layouts.push_back(
+        lay_out_ewald(tuning_, components_, kappa_, problem, layers, pairs, accuracy));
+    plan.cost += plan.layouts.back().cost;
+  }
+  return plan;
 }
 
-EwaldSum::Layout EwaldSum::lay_out(const DirectProblem& problem, double cutoff, double band) const {
-  const Tuning& tuning = on_cuda_ ? on_a_gpu : on_a_cpu;
-  Point spread{};
-  for (int axis = 0; axis < 3; ++axis) {
-    if (period_[axis] == 0) spread[axis] = problem.reach.value_or(Reach{}).spread[axis] / cutoff;
-  }
-  Layout layout{};
-  ModeGrid& grid = layout.grid;
-  grid.split = {band, kappa_ * cutoff};
-  grid.sources = problem.sources;
-  layout.reach = std::hypot(spread[0], spread[1], spread[2]) + 1;
-  layout.tiles = 1;
-  const double largest = std::sqrt(std::max(band * band - std::pow(grid.split.kappa, 2), 0.0));
-  double images = 1;
-  double hits = 4 * pi / 3;  // the images of a source within the cutoff, for even points
-  double used = 1;           // the share of the tiles
-  for (int axis = 0; axis < 3; ++axis) {
-    const bool open = period_[axis] == 0;
-    const double length = open ? spread[axis] + layout.reach + 1 : period_[axis] / cutoff;
-    grid.frequencies[axis] = 1 / (open ? length * cutoff : period_[axis]);
-    grid.wavenumbers[axis] = 2 * pi / length;
-    const int side = std::array{1, ModeGrid::tile_y, ModeGrid::tile_z}[axis];
-    const double tiles = std::floor(largest / grid.wavenumbers[axis] / side) + 1;
-    grid.tiles[axis] = static_cast<int>(std::min(tiles, most_mode_values));
-    layout.tiles *= tiles;
-    used *= 1 - 0.19 * (1 - 1 / tiles);
-    layout.images[axis] = open ? 1 : std::max(std::ceil(2 / length - 1e-9), 1.0);
-    images *= layout.images[axis];
-    hits /= open ? std::max(spread[axis], 1.5) : length;
-  }
-  const double terms = orders(problem.shape) * (band / 2 + 5);
-  const double hit = tuning.hit * (kappa_ == 0 ? 1 : 2) + tuning.term * terms +
-                     tuning.term * problem.values * (problem.shape.dipoles ? 4 : 1) * components_;
-  const double pair =
-      tuning.pair + images * (tuning.image - hit * std::expm1(-tuning.together * hits / images));
-  layout.cost_a_source =
-      tuning.source + static_cast<double>(problem.target_count) * pair +
-      used * layout.tiles * components_ * problem.shape.inputs() * tuning.source_tile;
-  layout.cost_a_value = tuning.source + used * layout.tiles * tuning.target_tile;
-  return layout;
-}
-
-EwaldSum::Plan EwaldSum::plan(const DirectProblem& problem, double accuracy) const {
-  const Tuning& tuning = on_cuda_ ? on_a_gpu : on_a_cpu;
-  double diagonal = 0;
-  for (int axis = 0; axis < 3; ++axis) {
-    diagonal =
-        std::hypot(diagonal, period_[axis] != 0 ? period_[axis]
-                                                : problem.reach.value_or(Reach{}).spread[axis]);
-  }
-  const int arrays = 2 * components_ * problem.shape.inputs() + problem.values;
-  const double shortest = shortest_period(period_);
-  Plan best = {0, 0, false, infinity};
-  // Returns whether cutoffs beyond this one may still be better.
-  const auto consider = [&](double cutoff) {
-    const double band = problem.rough
-                            ? rough_band_for(accuracy, orders(problem.shape))
-                            : band_for(accuracy, orders(problem.shape), diagonal / cutoff);
-    const bool in_float = problem.rough && !problem.sources.is_float && 2 * cutoff <= shortest;
-    const Layout layout = lay_out(problem, cutoff, band);
-    const double cost =
-        (in_float ? float_cost : 1) * layout.cost_a_source *
-            static_cast<double>(problem.sources.size) +
-        layout.cost_a_value * static_cast<double>(problem.target_count * problem.values) +
-        layout.tiles * ModeGrid::tile_modes * tuning.mode;
-    const bool fits = layout.tiles * ModeGrid::tile_values * arrays <= most_mode_values;
-    if (fits && cost < best.cost) best = {cutoff, band, in_float, cost};
-    return cost <= 1.5 * best.cost;
-  };
-  // Each half period takes one more image.
-  int halves = 1;
-  while (halves < 1000 && consider(shortest / 2 * halves)) halves += 1 + halves / 5;
-  int thirds = 1;
-  while (thirds <= 12 && consider(shortest / 2 * std::exp2(-thirds / 3.0))) ++thirds;
-  return best;
-}
-
-SmoothPart EwaldSum::smooth(const Split& split, int orders, int most_terms) const {
-  const std::tuple key(split.band, split.kappa, orders, most_terms);
+SmoothPart EwaldSum::smooth(const EwaldLayout& layout, int most_terms) const {
+  const Split& split = layout.spectrum.grid.split;
   const std::scoped_lock lock(mutex_);
-  if (!smooth_parts_.contains(key)) {
-    if (smooth_parts_.size() == most_smooth_parts) smooth_parts_.clear();
-    smooth_parts_.emplace(key, smooth_part(split, orders, most_terms));
-  }
-  return smooth_parts_.at(key);
+  return smooth_parts_.get(key_of(split.band, split.kappa, layout.orders, most_terms),
+                           [&] { return smooth_part(split, layout.orders, most_terms); });
 }
 
-ShortRangeJob EwaldSum::short_range(const DirectProblem& problem, const Plan& plan,
-                                    const Layout& layout) const {
+ShortRangeJob EwaldSum::short_range(const DirectProblem& problem, const Layers& layers,
+                                    const EwaldLayout& layout) const {
   ShortRangeJob job{};
+  job.team = on_cuda_ && problem.sources.size > few_sources ? 32 : 1;
   job.targets = problem.targets;
   job.target_count = problem.target_count;
+  job.selection = layout.pairs.targets;
   job.dipoles = problem.shape.dipoles;
-  job.kappa = layout.grid.split.kappa;
-  job.inverse_cutoff = 1 / plan.cutoff;
-  for (int axis = 0; axis < 3; ++axis) {
-    job.periods[axis] = period_[axis];
-    job.inverse_periods[axis] = period_[axis] == 0 ? 0 : 1 / period_[axis];
-    job.images[axis] = static_cast<int>(layout.images[axis]);
+  job.kappa = layout.spectrum.grid.split.kappa;
+  job.inverse_cutoff = 1 / layout.cutoff;
+  for (int layer = 0; layer < 3; ++layer) {
+    const double unit = layers.repeats(layer) ? layers.heights[layer] : layout.cutoff;
+    job.layers[layer] = {layers.vector(layer),
+                         scaled(layers.normals[layer], 1 / unit),
+                         unit / layout.cutoff,
+                         layout.cutoff / unit,
+                         layers.repeats(layer) ? 1.0 : 0.0,
+                         static_cast<int>(layout.images[layer])};
   }
-  job.smooth = smooth(layout.grid.split, orders(problem.shape), SmoothPart::most_terms);
+  job.thinning = layout.thinning;
+  job.smooth = smooth(layout, SmoothPart::most_terms);
   return job;
 }
 
 template <class Real>
-void EwaldSum::run_in(Workspace& workspace, const DirectProblem& problem, const Plan& plan,
-                      double* fields) const {
+void EwaldSum::run_in(Workspace& workspace, const DirectProblem& problem, const Layers& layers,
+                      const EwaldLayout& layout, double* fields) const {
+  constexpr bool in_float = std::same_as<Real, float>;
   const Device& device = workspace.device();
   const Stream stream = workspace.stream();
-  const Tuning& tuning = on_cuda_ ? on_a_gpu : on_a_cpu;
-  const Layout layout = lay_out(problem, plan.cutoff, plan.band);
-  const ModeGrid& grid = layout.grid;
   const DirectShape& shape = problem.shape;
-  const int inputs = components_ * shape.inputs();
-  const std::int64_t total = problem.sources.size;
   const std::int64_t length = problem.target_count * problem.values;
-  const std::int64_t products = std::int64_t{grid.tile_count()} * ModeGrid::tile_values;
-  const auto pause = [&] {
-    if (plan.cost > tuning.most_work) workspace.wait();
-    check_interrupt();
-  };
-
-  constexpr bool in_float = std::same_as<Real, float>;
-  const auto affordable = static_cast<std::int64_t>(std::clamp<double>(
-      tuning.most_work / layout.cost_a_source, granule, (in_float ? 4 : 1) * tuning.most_chunk));
-  const std::int64_t most = ceil_div(total, ceil_div(total, affordable));
-  const auto granules = static_cast<int>(ceil_div(most, granule));
-  const auto slices_for = [&](std::int64_t rows) {
-    return static_cast<int>(
-        std::clamp<std::int64_t>(tuning.busy_rows / rows, 1, ceil_div(most, tuning.least_slice)));
-  };
 
   const Workspace::Frame frame(workspace);
-  const int columns = SourceChunk<Real>::first_input + inputs;
-  SourceChunk<Real> chunk{workspace.take<Real>(std::int64_t{granules} * granule * columns, what),
-                          columns, 0, true};
-  const int slices = slices_for(std::int64_t{inputs} * grid.tile_count());
-  auto* const factors = workspace.take<double>(slices * inputs * products, what);
-  auto* const coefficients = workspace.take<double>(problem.values * products, what);
-  ShortRangeJob pairs = in_float ? ShortRangeJob{} : short_range(problem, plan, layout);
-  pairs.slices = in_float ? 1 : slices_for(problem.target_count);
-  pairs.partial =
-      pairs.slices == 1 && !in_float ? fields : workspace.take<double>(pairs.slices * length, what);
-
-  for (std::int64_t first = 0; first < total; first += most) {
-    const std::int64_t count = std::min(most, total - first);
-    // The sources count as the first half of the work, and the targets as the second.
-    const ProgressPart part(first, count, 2 * total);
-    chunk.granules = static_cast<int>(ceil_div(count, granule));
-    chunk.is_first = first == 0;
-    sweep<Real>(device, chunk.granules,
-                FillChunk<Real>{problem.inputs, first, count, 1 / plan.cutoff, grid, chunk},
-                stream);
-    sweep<Real>(device, std::int64_t{slices} * inputs * grid.tile_count(),
-                SumModes<Real>{chunk, slices, inputs, grid, factors}, stream);
+  const SourcePass<Real> pass(workspace, tuning_, problem, layout);
+  ShortRangeJob pairs = in_float ? ShortRangeJob{} : short_range(problem, layers, layout);
+  pairs.slices = in_float ? 1 : pass.slices_for(std::llround(layout.pairs.target_count));
+  const bool is_alone = layout.pairs.targets.side == Selection::Side::both && !layout.pairs.adds;
+  pairs.partial = pairs.slices == 1 && is_alone && !in_float
+                      ? fields
+                      : workspace.take<double>(pairs.slices * length, what);
+  auto* const coefficients =
+      workspace.take<double>(problem.values * layout.spectrum.stride(), what);
+  const Spectrum spectrum = pass.run([&]([[maybe_unused]] const SourceChunk<Real>& chunk) {
     if constexpr (!in_float) {
-      if (first == 0) problem.await_targets(stream);
+      if (chunk.is_first) problem.await_targets(stream);
       pairs.chunk = chunk;
-      (components_ == 1 ? sweep_pairs<1> : sweep_pairs<3>)(device, pairs, shape.derivatives,
-                                                           stream);
+      (components_ == 1 ? sweep_fields<1> : sweep_fields<3>)(workspace, pairs, shape.derivatives);
     }
-    pause();
-  }
+  });
   if constexpr (in_float) {
-    const RoughShortRange range{
-        {1 / grid.frequencies[0], 1 / grid.frequencies[1], 1 / grid.frequencies[2]},
-        plan.cutoff,
-        smooth(grid.split, orders(shape), RoughShortRange::terms)};
+    const RoughShortRange range{layers, layout.multiples, layout.cutoff,
+                                smooth(layout, RoughShortRange::terms)};
     sum_roughly(workspace, problem, &range,
                 problem.drawing != nullptr ? problem.drawing->stream() : stream, pairs.partial);
   }
-
-  // Into the first slice.
-  if (slices != 1) {
-    for_each_row(device, inputs * products,
-                 CombineSlices{factors, slices, inputs * products, false, true, factors}, stream);
-  }
-  for_each_row(device, products / 8,
-               WeighModes{grid,
-                          {period_[0] == 0, period_[1] == 0, period_[2] == 0},
-                          layout.reach,
-                          components_,
-                          shape.dipoles,
-                          shape.derivatives,
-                          factors,
-                          coefficients},
+  for_each_row(device, spectrum.stride() / 8,
+               WeighModes{spectrum, components_, shape.dipoles, shape.derivatives, coefficients},
                stream);
   if (in_float) problem.await_targets(stream);
-  const auto batch = static_cast<std::int64_t>(tuning.most_work / layout.cost_a_value) + 1;
-  for (std::int64_t first = 0; first < length; first += batch) {
-    const ProgressPart part(length + first, batch, 2 * length);
-    if (first != 0) pause();
-    for_each_row(
-        device, std::min(batch, length - first),
-        FinishEwald{grid, problem.targets, first, problem.values, shape.outputs(), coefficients,
-                    pairs.partial, pairs.slices, length, 1 / plan.cutoff, fields},
-        stream);
+
+  FinishEwald finish{spectrum.grid,  problem.targets, problem.target_count, layout.pairs.targets,
+                     problem.values, shape.outputs(), spectrum.counts,      coefficients,
+                     pairs.partial,  pairs.slices,    1 / layout.cutoff,    layout.pairs.adds,
+                     fields};
+  const int block = on_cuda_ ? 1 : FinishEwald::cpu_block;
+  const std::int64_t rows = ceil_div(problem.target_count, block) * problem.values;
+  const auto batch = static_cast<std::int64_t>(tuning_.most_work / layout.cost_a_value / block) + 1;
+  for (; finish.first_row < rows; finish.first_row += batch) {
+    const ProgressPart part(rows + finish.first_row, batch, 2 * rows);
+    if (finish.first_row != 0) pass.pause();
+    const std::int64_t count = std::min(batch, rows - finish.first_row);
+    if (count < many_values || !on_cuda_) {
+      sweep<double>(device, count, finish, stream);
+    } else {
+      for_each_row(device, count, FinishManyTargets{finish}, stream);
+    }
   }
 }
 
-void EwaldSum::run(Workspace& workspace, const DirectProblem& problem, const Plan& plan,
-                   double* fields) const {
-  if (plan.cost == infinity) {
-    fail(ErrorCode::unsupported, "the periods and the points' reach along the open axes differ ",
-         "too much for an exact periodic sum");
+void EwaldSum::run(Workspace& workspace, const DirectProblem& problem, const Layers& layers,
+                   const Plan& plan, double* fields) const {
+  require_modes(plan);
+  for (int index = 0; const EwaldLayout& layout : plan.layouts) {
+    const ProgressPart part(index++, 1, std::ssize(plan.layouts));
+    if (layout.in_float) {
+      run_in<float>(workspace, problem, layers, layout, fields);
+    } else {
+      run_in<double>(workspace, problem, layers, layout, fields);
+    }
   }
-  if (plan.in_float) return run_in<float>(workspace, problem, plan, fields);
-  run_in<double>(workspace, problem, plan, fields);
+}
+
+void EwaldSum::virial(Workspace& workspace, const DirectProblem& problem, const Layers& layers,
+                      const Plan& plan, double* nine) const {
+  require_modes(plan);
+  const EwaldLayout& layout = plan.layouts.front();
+  const std::int64_t points = problem.target_count;
+  const Workspace::Frame frame(workspace);
+  const SourcePass<double> pass(workspace, tuning_, problem, layout);
+  ShortRangeJob pairs = short_range(problem, layers, layout);
+  pairs.slices = pass.slices_for(points);
+  pairs.partial = workspace.take<double>(pairs.slices * points * virial_entries, what);
+  const Spectrum spectrum = pass.run([&](const SourceChunk<double>& chunk) {
+    pairs.chunk = chunk;
+    sweep_pairs<SumShortVirial>(workspace, pairs);
+  });
+  const std::int64_t waves = spectrum.stride() / 2;
+  auto* const terms = workspace.take<double>(waves * virial_entries, what);
+  for_each_row(workspace.device(), waves, WeighVirial{spectrum, terms}, workspace.stream());
+  for_each_row(workspace.device(), virial_entries,
+               FinishVirial{problem.inputs, points, pairs.slices, waves, pairs.partial, terms,
+                            1 / layout.cutoff, nine},
+               workspace.stream());
 }
 
 }  // namespace farfold::detail

@@ -2,57 +2,55 @@
 
 // Periodic sums of laplace, yukawa and stokeslet by Ewald's split (lattice/split.hpp).
 
-#include <map>
 #include <mutex>
-#include <tuple>
+#include <vector>
 
-#include "fmm/sums/all_pairs.hpp"
-#include "lattice/split.hpp"
+#include "core/memo.hpp"
+#include "fmm/sums/ewald_layout.hpp"
 #include "physics/shape.hpp"
 
 namespace farfold::detail {
 
 struct ShortRangeJob;
 
-/// It is thread-safe. The kernels are singular and their own transposes, so that `exclude_self` and
-/// `transposed` change nothing. With an open axis, a problem must have its `reach`.
+/// It serves any lattice, and is thread-safe. The kernels are singular and their own transposes, so
+/// that `exclude_self` and `transposed` change nothing.
 class EwaldSum {
  public:
   struct Plan {
-    double cutoff;
-    double band;
-    bool in_float;
-    double cost;  ///< as `Summation::cost`; infinite if the modes would take too much memory
+    std::vector<EwaldLayout> layouts;
+    double cost = 0;
   };
 
-  EwaldSum(const Device& device, const KernelShape& kernel, const Point& period);
+  EwaldSum(const Device& device, const KernelShape& kernel);
 
-  /// The cheapest whose error a pair is about `accuracy` times any term of 1 / r.
-  [[nodiscard]] Plan plan(const DirectProblem& problem, double accuracy) const;
+  /// See `lay_out_ewald`.
+  [[nodiscard]] Plan plan(const DirectProblem& problem, const Layers& layers,
+                          const std::vector<PairSet>& sets, double accuracy) const;
 
   /// For at least one source and one target.
-  void run(Workspace& workspace, const DirectProblem& problem, const Plan& plan,
-           double* fields) const;
+  void run(Workspace& workspace, const DirectProblem& problem, const Layers& layers,
+           const Plan& plan, double* fields) const;
+
+  /// As `Summation::virial`, for a problem with gradients, and a plan with one set of pairs.
+  void virial(Workspace& workspace, const DirectProblem& problem, const Layers& layers,
+              const Plan& plan, double* nine) const;
 
  private:
-  struct Layout;
-
-  [[nodiscard]] Layout lay_out(const DirectProblem& problem, double cutoff, double band) const;
-  [[nodiscard]] int orders(const DirectShape& shape) const;
-  [[nodiscard]] SmoothPart smooth(const Split& split, int orders, int most_terms) const;
+  [[nodiscard]] SmoothPart smooth(const EwaldLayout& layout, int most_terms) const;
   /// The job of the short range in double, but for its chunk, its slices and its sums.
-  [[nodiscard]] ShortRangeJob short_range(const DirectProblem& problem, const Plan& plan,
-                                          const Layout& layout) const;
+  [[nodiscard]] ShortRangeJob short_range(const DirectProblem& problem, const Layers& layers,
+                                          const EwaldLayout& layout) const;
   template <class Real>
-  void run_in(Workspace& workspace, const DirectProblem& problem, const Plan& plan,
-              double* fields) const;
+  void run_in(Workspace& workspace, const DirectProblem& problem, const Layers& layers,
+              const EwaldLayout& layout, double* fields) const;
 
+  const EwaldTuning& tuning_;
   bool on_cuda_;
   int components_;
   double kappa_;
-  Point period_;
   mutable std::mutex mutex_;
-  mutable std::map<std::tuple<double, double, int, int>, SmoothPart> smooth_parts_;
+  mutable Memo<SmoothPart> smooth_parts_{32};
 };
 
 }  // namespace farfold::detail

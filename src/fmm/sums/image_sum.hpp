@@ -2,48 +2,66 @@
 
 // Periodic sums of kernels that decay fast, over as many images as count.
 
+#include <array>
+#include <functional>
+#include <memory>
 #include <mutex>
 #include <vector>
 
+#include "core/memo.hpp"
 #include "farfold/kernel.hpp"
-#include "fmm/sums/all_pairs.hpp"
+#include "fmm/sums/survey.hpp"
 
 namespace farfold::detail {
 
-/// It is thread-safe.
+/// It serves any lattice, and is thread-safe.
 class ImageSum {
  public:
+  /// The images of a target that count are a window of whole counts along each layer.
   struct Plan {
-    double range;  ///< along the periodic axes
-    double images;
-    double cost;  ///< as `Summation::cost`; infinite if the kernel does not decay in time
+    double range = 0;  ///< along the periodic axes
+    Point lift{};      ///< [layer]: how much farther that is across a long one
+    Point margins{};   ///< [layer]: the same in fractions
+    Point window = {1, 1, 1};
+    bool takes_nearest = false;  ///< no window is needed
+    double cost = 0;  ///< as `Summation::cost`; infinite if the kernel does not decay in time
   };
 
-  ImageSum(Kernel kernel, NearField near, const Point& period);
+  ImageSum(Kernel kernel, NearField near);
 
-  /// Leaves out `accuracy` times what a source adds from `distance` along the periodic axes, and
-  /// from up to `height` along the open ones.
-  [[nodiscard]] Plan plan(const DirectProblem& problem, double accuracy, double distance,
-                          double height) const;
+  /// The distance along the periodic axes beyond which all images are under `accuracy` times what a
+  /// source adds from `distance` along them, and from up to `height` across them. It's infinite if
+  /// the kernel does not decay in time.
+  [[nodiscard]] double range(const Layers& layers, double accuracy, double distance,
+                             double height) const;
 
-  void run(Workspace& workspace, const DirectProblem& problem, const Plan& plan,
-           double* fields) const;
+  [[nodiscard]] Plan plan(const DirectProblem& problem, const Survey& survey, double accuracy,
+                          double distance, double height) const;
+
+  void run(Workspace& workspace, const DirectProblem& problem, const Survey& survey,
+           const Plan& plan, double* fields) const;
+
+  /// As `Summation::virial`, for a problem with gradients. The default plan suits open space.
+  void virial(Workspace& workspace, DirectProblem problem, const Survey& survey, const Plan& plan,
+              double* nine) const;
 
  private:
-  /// The largest value that the kernel has been seen to take at each radius or beyond.
-  [[nodiscard]] const std::vector<double>& envelope() const;
-  [[nodiscard]] double radius(std::size_t index) const;
-  /// About how many images of a box come within `range` of it.
-  [[nodiscard]] double images_within(double range) const;
-  /// Likewise for a point, and smooth in `range`.
-  [[nodiscard]] double volume_within(double range) const;
+  /// The largest value that the kernel has been seen to take at a radius or beyond.
+  struct Bound {
+    double radius, size;
+  };
+  using Envelope = std::shared_ptr<const std::vector<Bound>>;
+  /// Takes some images of all targets, the fields there, their number, and whether they are first.
+  using Batch = std::function<void(const Point*, const double*, std::int64_t, bool)>;
+
+  [[nodiscard]] Envelope envelope(double shortest) const;
+  void each_batch(Workspace& workspace, const DirectProblem& problem, const Survey& survey,
+                  const Plan& plan, const Batch& take) const;
 
   Kernel kernel_;
   NearField near_;
-  Point period_;
-  double shortest_;
   mutable std::mutex mutex_;
-  mutable std::vector<double> envelope_;
+  mutable Memo<Envelope> envelopes_{4};
 };
 
 }  // namespace farfold::detail

@@ -4,6 +4,7 @@
 
 #include "fmm/sums/ewald_modes.hpp"
 #include "fmm/sums/ewald_short_range.hpp"
+#include "fmm/sums/ewald_virial.hpp"
 #include "fmm/sums/image_steps.hpp"
 #include "fmm/sums/net_charge.hpp"
 #include "m2l/launch_rows.cuh"
@@ -23,6 +24,11 @@ template void launch_rows(std::int64_t, const SumModes<float>&, Stream);
 template void launch_rows(std::int64_t, const SumModes<double>&, Stream);
 template void launch_rows(std::int64_t, const WeighModes&, Stream);
 template void launch_rows(std::int64_t, const FinishEwald&, Stream);
+template void launch_rows(std::int64_t, const FinishManyTargets&, Stream);
+template void launch_rows(std::int64_t, const SumShortVirial&, Stream);
+template void launch_rows(std::int64_t, const WeighVirial&, Stream);
+template void launch_rows(std::int64_t, const FinishVirial&, Stream);
 template void launch_rows(std::int64_t, const ShiftTargets&, Stream);
+template void launch_rows(std::int64_t, const SumMoments&, Stream);
 
 }  // namespace farfold::detail

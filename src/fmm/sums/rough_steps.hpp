@@ -7,9 +7,9 @@
 #include <cstring>
 #include <type_traits>
 
-#include "core/point_array.hpp"
 #include "fmm/arrays/read_ahead.hpp"
 #include "fmm/sums/vector_steps.hpp"
+#include "lattice/lattice.hpp"
 #include "strided.hpp"
 
 namespace farfold::detail {
@@ -29,8 +29,9 @@ struct RoughJob {
   const Point* targets;
   int target_count;
   int group_size, groups;        ///< of targets
-  double scales[3];              ///< the steps of the fixed point in a unit of the points
-  float steps[3];                ///< in the unit of r
+  Point scales[3];               ///< [axis]: counts the fixed point's steps in a displacement
+  float steps[3][3];             ///< [normal][axis]: in the unit of r, and upper triangular
+  float normals[3][3];           ///< of a short range. The others have x, y and z for both.
   float coefficients[2][terms];  ///< as in `SmoothPart`
   double* partial;               ///< [slice][target][value]
 };
@@ -69,11 +70,16 @@ struct SumRoughly : RoughJob {
   template <class N, int held>
   FARFOLD_HOST_DEVICE void sum(int slice, int first, int lane, int width) const {
     const Point origin = sources[0];
-    const auto convert = [&](double x, int axis) {
+    const auto convert = [&](const auto* x, int axis) {
       if constexpr (pairs == RoughPairs::floats) {
-        return static_cast<float>(x);
+        return static_cast<float>(x[axis]);
       } else {
-        const double rounded = (x - origin[axis]) * scales[axis] + 0x1.8p52;
+        double rounded = 0x1.8p52;
+        if constexpr (pairs == RoughPairs::short_range) {
+          rounded += dot({x[0] - origin[0], x[1] - origin[1], x[2] - origin[2]}, scales[axis]);
+        } else {
+          rounded += (x[axis] - origin[axis]) * scales[axis][axis];
+        }
         std::uint64_t bits = 0;
         std::memcpy(&bits, &rounded, sizeof bits);
         return static_cast<std::uint32_t>(bits);
@@ -85,7 +91,7 @@ struct SumRoughly : RoughJob {
       Coordinate values[N::lanes];
       for (int k = 0; k < N::lanes; ++k) {
         const int target = first + i / 3 * N::lanes + k;
-        values[k] = convert(targets[target < target_count ? target : 0][i % 3], i % 3);
+        values[k] = convert(targets[target < target_count ? target : 0].data(), i % 3);
       }
       std::memcpy(&places[i / 3].values[i % 3], values, sizeof values);
     }
@@ -104,7 +110,7 @@ struct SumRoughly : RoughJob {
 #endif
         return static_cast<float>(charges.first[item]);
       });
-      return Source{{convert(x[0], 0), convert(x[1], 1), convert(x[2], 2)}, charge};
+      return Source{{convert(x, 0), convert(x, 1), convert(x, 2)}, charge};
     };
     N sums[held][size] = {};
     read_ahead(sources.size * slice / slices, sources.size * (slice + 1) / slices, lane, width,
@@ -112,6 +118,17 @@ struct SumRoughly : RoughJob {
                  FARFOLD_IN_REGISTERS
                  for (int i = 0; i < held; ++i) add(places[i], source, sums[i]);
                });
+    if constexpr (pairs == RoughPairs::short_range && derivatives != 0) {
+      FARFOLD_IN_REGISTERS
+      for (int i = 0; i < held; ++i) {
+        const N along[3] = {sums[i][1], sums[i][2], sums[i][3]};
+        FARFOLD_IN_REGISTERS
+        for (int axis = 0; axis < 3; ++axis) {
+          sums[i][1 + axis] = along[0] * normals[0][axis] + along[1] * normals[1][axis] +
+                              along[2] * normals[2][axis];
+        }
+      }
+    }
 
     const auto store = [&](int i, double value) {
       if (first + i / size >= target_count) return;
@@ -129,7 +146,14 @@ struct SumRoughly : RoughJob {
   template <class N>
   FARFOLD_HOST_DEVICE void add(const Target<N>& target, const Source& source,
                                N (&sums)[size]) const {
-    const N r[3] = {apart(target, source, 0), apart(target, source, 1), apart(target, source, 2)};
+    N r[3] = {apart(target, source, 0), apart(target, source, 1), apart(target, source, 2)};
+    FARFOLD_IN_REGISTERS
+    for (int i = 0; pairs != RoughPairs::floats && i < 3; ++i) {
+      r[i] *= steps[i][i];
+      FARFOLD_IN_REGISTERS
+      for (int j = i + 1; pairs == RoughPairs::short_range && j < 3; ++j)
+        r[i] += steps[i][j] * r[j];
+    }
     const N square = r[0] * r[0] + r[1] * r[1] + r[2] * r[2];
     const N inverse = where_positive(square, rsqrt(square));
     N charge = source.charge;
@@ -149,7 +173,7 @@ struct SumRoughly : RoughJob {
     for (int i = 1; i < size; ++i) sums[i] -= slope * r[i - 1];
   }
 
-  /// Integers wrap around, as a periodic box does.
+  /// Integers wrap around, as a periodic cell does.
   template <class N>
   [[nodiscard]] FARFOLD_HOST_DEVICE N apart(const Target<N>& target, const Source& source,
                                             int axis) const {
@@ -158,11 +182,11 @@ struct SumRoughly : RoughJob {
       return N::of(difference);
     } else {
 #ifdef __CUDACC__
-      return steps[axis] * N::of(static_cast<float>(static_cast<std::int32_t>(difference)));
+      return N::of(static_cast<float>(static_cast<std::int32_t>(difference)));
 #else
       using Integers = typename VectorOf<std::int32_t, sizeof(N)>::Type;
       const Integers whole = __builtin_convertvector(difference, Integers);
-      return steps[axis] * N::of(__builtin_convertvector(whole, typename N::Raw));
+      return N::of(__builtin_convertvector(whole, typename N::Raw));
 #endif
     }
   }

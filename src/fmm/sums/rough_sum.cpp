@@ -45,14 +45,19 @@ void sum_roughly(Workspace& workspace, const DirectProblem& problem,
   job.group_size = tuning.group_size;
   job.groups = static_cast<int>(ceil_div(problem.target_count, tuning.group_size));
   job.partial = workspace.take<double>(job.slices * length, "the check");
-  const auto span = [&](int axis, double period, double unit) {
-    job.scales[axis] = 0x1p32 / period;
-    job.steps[axis] = static_cast<float>(0x1p-32 * period / unit);
-  };
 
   const int derivatives = problem.shape.derivatives;
   if (short_range != nullptr) {
-    for (int axis = 0; axis < 3; ++axis) span(axis, short_range->period[axis], short_range->cutoff);
+    const Layers& layers = short_range->layers;
+    for (int axis = 0; axis < 3; ++axis) {
+      const double step = 0x1p-32 * short_range->multiples[axis];
+      job.scales[axis] = scaled(layers.dual(axis), 1 / step);
+      for (int i = 0; i < 3; ++i) {
+        job.steps[i][axis] = static_cast<float>(step * dot(layers.normals[i], layers.vector(axis)) /
+                                                short_range->cutoff);
+        job.normals[axis][i] = static_cast<float>(layers.normals[axis][i]);
+      }
+    }
     for (int n = 0; n < 2; ++n) {
       std::copy_n(short_range->smooth.coefficients[n], RoughJob::terms, job.coefficients[n]);
     }
@@ -61,7 +66,10 @@ void sum_roughly(Workspace& workspace, const DirectProblem& problem,
     sweep_pairs<RoughPairs::floats>(device, job, derivatives, stream);
   } else {
     const Point spread = problem.reach.value_or(Reach{}).spread;
-    for (int axis = 0; axis < 3; ++axis) span(axis, 2.01 * spread[axis], 1);
+    for (int axis = 0; axis < 3; ++axis) {
+      job.scales[axis][axis] = 0x1p32 / (2.01 * spread[axis]);
+      job.steps[axis][axis] = static_cast<float>(0x1p-32 * 2.01 * spread[axis]);
+    }
     sweep_pairs<RoughPairs::fixed_point>(device, job, derivatives, stream);
   }
   combine_slices(device, {job.partial, job.slices, length, false, true, fields}, stream);

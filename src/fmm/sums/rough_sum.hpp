@@ -3,15 +3,18 @@
 // Sums of scalar charges and 1 / r at a few targets, with the pairs in float.
 
 #include "fmm/sums/all_pairs.hpp"
+#include "fmm/sums/layers.hpp"
 #include "lattice/split.hpp"
 
 namespace farfold::detail {
 
-/// The short range of Ewald's split, for a cutoff within half of each period.
+/// The short range of Ewald's split, for a cutoff within half of each of the cell's heights.
 struct RoughShortRange {
   static constexpr int terms = 12;  ///< the most that `smooth` has
 
-  Point period;  ///< along an open axis, over twice the points' spread
+  const Layers& layers;
+  /// [layer]: the period in the layer's vectors. Along an open axis it's over twice the spread.
+  Point multiples;
   double cutoff;
   SmoothPart smooth;
 };

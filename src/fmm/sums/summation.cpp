@@ -4,36 +4,24 @@
 #include <cmath>
 #include <utility>
 #include <variant>
+#include <vector>
 
 #include "fmm/geometry/point_tree.hpp"
 #include "fmm/sums/ewald_sum.hpp"
 #include "fmm/sums/image_sum.hpp"
 #include "fmm/sums/rough_sum.hpp"
-#include "lattice/sums.hpp"
 #include "physics/evaluate.hpp"
 #include "tree/backend/dispatch.hpp"
-#include "tree/build_octree.hpp"
 
 namespace farfold::detail {
 namespace {
 
 /// How many times the split's cost the images may take, where they keep the digits of far targets.
 constexpr double most_extra_cost = 100;
-
-Reach measure_reach(Workspace& workspace, const DirectProblem& problem) {
-  const auto bound = [&](PointArray points, std::string_view name) {
-    return FARFOLD_FOR_DEVICE(workspace.device(), bound_points)(workspace, points, name);
-  };
-  const Box from = bound(problem.sources, "sources");
-  const Box to = bound({problem.targets, false, problem.target_count}, "targets");
-  Reach reach{};
-  for (int axis = 0; axis < 3; ++axis) {
-    reach.overhang[axis] =
-        std::max({from.low[axis] - to.low[axis], to.high[axis] - from.high[axis], 0.0});
-    reach.spread[axis] = std::max(from.high[axis] - to.low[axis], to.high[axis] - from.low[axis]);
-  }
-  return reach;
-}
+/// In shortest periods: how far a target may be from its nearest source along the short axes. That
+/// source's term sets the scale.
+constexpr double dense_distance = 0.25;
+constexpr double sparse_distance = 0.87;
 
 }  // namespace
 
@@ -45,81 +33,87 @@ const Point* in_double(Workspace& workspace, PointArray points) {
   return wide;
 }
 
-/// Chooses between Ewald's split and the plain sum over images.
-class Summation::Periodic {
+/// Chooses between Ewald's split and the plain sum over images, in any lattice.
+class Summation::Methods {
  public:
-  Periodic(const Device& device, const Kernel& kernel, const NearField& near, const Point& period)
-      : kernel_(KernelAccess::shape(kernel)),
-        period_(period),
-        ewald_(device, kernel_, period),
-        images_(kernel, near, period) {}
+  using Plan = std::variant<EwaldSum::Plan, ImageSum::Plan>;
 
-  void run(Workspace& workspace, DirectProblem problem, double accuracy, double* fields) const {
-    if (!problem.reach && (!problem.is_dense || std::ranges::count(period_, 0.0) != 0)) {
-      problem.await_targets(workspace.stream());
-      problem.reach = measure_reach(workspace, problem);
-    }
-    const auto plan = choose(problem, accuracy);
-    if (const auto* split = std::get_if<EwaldSum::Plan>(&plan)) {
-      return ewald_.run(workspace, problem, *split, fields);
+  Methods(const Device& device, const Kernel& kernel, const NearField& near)
+      : shape(KernelAccess::shape(kernel)), ewald(device, shape), images(kernel, near) {}
+
+  [[nodiscard]] bool decays() const {
+    return shape.family != Family::laplace && shape.family != Family::stokeslet;
+  }
+
+  /// Dense points in a compact cell hold no surprise for the split.
+  [[nodiscard]] Survey survey(Workspace& workspace, const Lattice& lattice,
+                              const DirectProblem& problem) const {
+    Survey survey(lattice, problem);
+    if (problem.reach || (problem.is_dense && lattice.periods() == 3 && !survey.is_long() &&
+                          shape.family != Family::other)) {
+      return survey;
     }
     problem.await_targets(workspace.stream());
-    images_.run(workspace, problem, std::get<ImageSum::Plan>(plan), fields);
+    survey.measure(workspace, problem);
+    return survey;
   }
 
-  [[nodiscard]] double cost(DirectProblem problem, double accuracy) const {
-    const double longest = std::ranges::max(period_);
-    if (!problem.reach) problem.reach = Reach{{longest, longest, longest}, {}};
-    return std::visit([](const auto& plan) { return plan.cost; }, choose(problem, accuracy));
-  }
-
- private:
-  [[nodiscard]] std::variant<EwaldSum::Plan, ImageSum::Plan> choose(const DirectProblem& problem,
-                                                                    double accuracy) const {
-    if (kernel_.family == Family::laplace || kernel_.family == Family::stokeslet) {
-      return ewald_.plan(problem, accuracy);
-    }
-    // How far a target may be from its nearest source, whose term then sets the scale.
-    const double distance = shortest_period(period_) * (problem.is_dense ? 0.25 : 0.87);
-    double height = 0;
-    for (int axis = 0; problem.reach && axis < 3; ++axis) {
-      const double overhang = problem.reach->overhang[axis];
-      const double beyond = (period_[axis] - shortest_period(period_)) / 2;
-      height = std::hypot(height, period_[axis] == 0 ? overhang : std::min(overhang, beyond));
-    }
-    const ImageSum::Plan images = images_.plan(problem, accuracy, distance, height);
-    if (kernel_.family != Family::yukawa) return images;
+  [[nodiscard]] Plan choose(const DirectProblem& problem, const Survey& survey,
+                            const std::vector<PairSet>& sets, double accuracy) const {
+    const Layers& layers = survey.layers();
+    if (!decays()) return ewald.plan(problem, layers, sets, accuracy);
+    const bool is_dense = problem.is_dense && survey.sources_a_cube() >= 100;
+    const double distance = layers.shortest() * (is_dense ? dense_distance : sparse_distance);
+    const double height = problem.is_dense ? 0 : survey.height();
+    const ImageSum::Plan plain = images.plan(problem, survey, accuracy, distance, height);
+    if (shape.family != Family::yukawa) return plain;
 
     // The split's error does not decay with the kernel.
-    const auto fall = [&](double r) { return std::exp(-kernel_.kappa * r); };
-    const EwaldSum::Plan split = ewald_.plan(problem, accuracy * fall(distance));
-    const bool drowns = std::max(accuracy, 1e-13) * fall(std::hypot(distance, height)) < 1e-16;
-    if (images.cost < (drowns ? most_extra_cost : 1) * split.cost) return images;
+    const auto fall = [&](double r) { return std::exp(-shape.kappa * r); };
+    const double farthest = fall(std::hypot(distance, height));
+    EwaldSum::Plan split = ewald.plan(problem, layers, sets, accuracy * farthest);
+    const bool drowns = std::max(accuracy, 1e-13) * farthest < 1e-16;
+    if (plain.cost < (drowns ? most_extra_cost : 1) * split.cost) return plain;
     return split;
   }
 
-  KernelShape kernel_;
-  Point period_;
-  EwaldSum ewald_;
-  ImageSum images_;
+  KernelShape shape;
+  EwaldSum ewald;
+  ImageSum images;
 };
 
 Summation::Summation(const Device& device, const Kernel& kernel, NearField near,
                      const Lattice& lattice)
-    : near_(std::move(near)), is_laplace_(KernelAccess::shape(kernel).family == Family::laplace) {
-  if (lattice.is_set())
-    periodic_ = std::make_shared<Periodic>(device, kernel, near_, lattice.lengths());
+    : near_(std::move(near)),
+      methods_(std::make_shared<Methods>(device, kernel, near_)),
+      lattice_(lattice) {}
+
+Summation Summation::with(const Lattice& lattice) const {
+  Summation other = *this;
+  other.lattice_ = lattice;
+  return other;
 }
 
 bool Summation::has_rough(const DirectProblem& problem) const {
-  return is_laplace_ && problem.inputs.charges.first != nullptr && !problem.shape.dipoles &&
-         problem.shape.derivatives < 2 && (!periodic_ || problem.is_dense);
+  return methods_->shape.family == Family::laplace && problem.inputs.charges.first != nullptr &&
+         !problem.shape.dipoles && problem.shape.derivatives < 2 &&
+         (!lattice_.is_set() || problem.is_dense);
+}
+
+bool Summation::has_images(const DirectProblem& problem) const {
+  return lattice_.is_set() && problem.sources.size != 0 && problem.target_count != 0;
 }
 
 void Summation::run(Workspace& workspace, const DirectProblem& problem, double accuracy,
                     double* fields) const {
-  if (periodic_ && problem.sources.size != 0 && problem.target_count != 0) {
-    return periodic_->run(workspace, problem, accuracy, fields);
+  if (has_images(problem)) {
+    const Survey survey = methods_->survey(workspace, lattice_, problem);
+    const Methods::Plan plan = methods_->choose(problem, survey, survey.pair_sets(), accuracy);
+    if (const auto* split = std::get_if<EwaldSum::Plan>(&plan)) {
+      return methods_->ewald.run(workspace, problem, survey.layers(), *split, fields);
+    }
+    problem.await_targets(workspace.stream());
+    return methods_->images.run(workspace, problem, survey, std::get<ImageSum::Plan>(plan), fields);
   }
   problem.await_targets(workspace.stream());
   if (problem.rough) {
@@ -129,12 +123,36 @@ void Summation::run(Workspace& workspace, const DirectProblem& problem, double a
   combine_all_pairs(workspace, near_, problem, {}, Combination::sum, fields);
 }
 
+void Summation::virial(Workspace& workspace, DirectProblem problem, double accuracy,
+                       double* nine) const {
+  if (problem.sources.size == 0) return workspace.fill(nine, 9, 0);
+  problem.shape = {.derivatives = 1};
+  problem.values = problem.shape.outputs();
+  if (!has_images(problem)) {
+    return methods_->images.virial(workspace, problem, Survey(lattice_, problem), {}, nine);
+  }
+  const Survey survey = methods_->survey(workspace, lattice_, problem);
+  const Methods::Plan plan = methods_->choose(problem, survey, {survey.all_pairs()}, accuracy);
+  if (const auto* split = std::get_if<EwaldSum::Plan>(&plan)) {
+    return methods_->ewald.virial(workspace, problem, survey.layers(), *split, nine);
+  }
+  methods_->images.virial(workspace, problem, survey, std::get<ImageSum::Plan>(plan), nine);
+}
+
 double Summation::cost(const DirectProblem& problem, double accuracy) const {
-  if (periodic_ && problem.sources.size != 0 && problem.target_count != 0) {
-    return periodic_->cost(problem, accuracy);
+  if (has_images(problem)) {
+    const Survey survey(lattice_, problem);
+    return std::visit([](const auto& plan) { return plan.cost; },
+                      methods_->choose(problem, survey, {survey.all_pairs()}, accuracy));
   }
   return near_.pair_cost(problem.shape) * static_cast<double>(problem.sources.size) *
          static_cast<double>(problem.target_count);
+}
+
+double Summation::range(double accuracy) const {
+  if (!methods_->decays() || !lattice_.is_set()) return HUGE_VAL;
+  const Layers layers(lattice_);
+  return methods_->images.range(layers, accuracy, dense_distance * layers.shortest(), 0);
 }
 
 }  // namespace farfold::detail

@@ -16,6 +16,23 @@
 
 namespace farfold::detail {
 
+/// Whether `a` is less than `b` in any lane.
+template <class N>
+FARFOLD_HOST_DEVICE bool any_less(const N& a, const N& b) {
+  if constexpr (N::lanes == 1) {
+    return a.raw < b.raw;
+  } else {
+    return Instructions<sizeof(N)>::any_negative((a - b).raw);
+  }
+}
+
+/// The nearest whole number, for doubles below 2^51.
+template <class N>
+FARFOLD_HOST_DEVICE N nearest_whole(const N& x) {
+  constexpr double rounder = 0x1.8p52;
+  return x + rounder - rounder;
+}
+
 #ifdef __CUDACC__
 /// Adds up each `part(i)` over a warp, and calls `store(i, sum)` on one of its lanes. At each
 /// distance, two lanes share out the sums that they hold.

@@ -30,6 +30,12 @@ double from_ordered(std::int64_t ordered) {
   return value;
 }
 
+/// From the least of each coordinate, and of each negated one.
+Box box_of(const std::int64_t* least) {
+  return {{from_ordered(least[0]), from_ordered(least[1]), from_ordered(least[2])},
+          {-from_ordered(least[3]), -from_ordered(least[4]), -from_ordered(least[5])}};
+}
+
 Point read_point(Workspace& workspace, PointArray points, std::int64_t index) {
   auto* copy = workspace.take<Point>(1, "a point");
   for_each(workspace, 1, [=] FARFOLD_WORKER(std::int64_t /*only*/) { *copy = points[index]; });
@@ -50,8 +56,21 @@ Box bound_points(Workspace& workspace, PointArray points, std::string_view name)
     const auto [x, y, z] = read_point(workspace, points, bad);
     fail(ErrorCode::not_finite, name, "[", bad, "] = (", x, ", ", y, ", ", z, ") is not finite");
   }
-  return {{from_ordered(least[0]), from_ordered(least[1]), from_ordered(least[2])},
-          {-from_ordered(least[3]), -from_ordered(least[4]), -from_ordered(least[5])}};
+  return box_of(least.data());
+}
+
+Box bound_along(Workspace& workspace, PointArray points, std::array<Point, 3> axes) {
+  const Counts<6> least = minima<6>(workspace, points.size, [=] FARFOLD_WORKER(std::int64_t i) {
+    const Point p = points[i];
+    Counts<6> ends{};
+    for (int k = 0; k < 3; ++k) {
+      const double along = p[0] * axes[k][0] + p[1] * axes[k][1] + p[2] * axes[k][2];
+      ends[k] = to_ordered(along);
+      ends[3 + k] = to_ordered(-along);
+    }
+    return ends;
+  });
+  return box_of(least.data());
 }
 
 }  // namespace farfold::detail::FARFOLD_BACKEND

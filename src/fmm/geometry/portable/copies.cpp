@@ -1,4 +1,4 @@
-// Finds the points that are whole periods from a source, to rounding.
+// Finds the points that are whole lattice vectors from a source, to rounding.
 //
 // The sources enter a hash table under the small cell of the box that holds them. Its slots are
 // probed in turn, and of two entries the lower keeps a slot. So the table is the same whatever the
@@ -10,7 +10,6 @@
 #include "fmm/arrays/scramble.hpp"
 #include "fmm/geometry/point_tree.hpp"
 #include "lattice/digits.hpp"
-#include "lattice/sums.hpp"
 #include "tree/backend/backend.hpp"
 
 namespace farfold::detail::FARFOLD_BACKEND {
@@ -22,7 +21,6 @@ constexpr int most_probes = 64;
 /// An entry is a cell's hash, and below it a source.
 struct Table {
   CopySearch search;
-  Point scale;  ///< cells a length
   /// For 16 hashes a word: whether a point is near such a cell, and above that whether two are.
   std::uint32_t* sieve;
   std::uint64_t words;
@@ -33,20 +31,22 @@ struct Table {
   [[nodiscard]] FARFOLD_WORKER bool reaches(const Point& x, const Box& box) const {
     bool far = false;
     for (int axis = 0; axis < 3; ++axis) {
-      const double least = search.period[axis] - search.slack[axis];
-      far = far || (search.period[axis] != 0 &&
-                    (x[axis] - box.low[axis] >= least || box.high[axis] - x[axis] >= least));
+      const double least = 1 - search.slack[axis];
+      const double at = search.lattice.fraction(x, axis);
+      far = far || (search.lattice.repeats[axis] &&
+                    (at - box.low[axis] >= least || box.high[axis] - at >= least));
     }
     return far;
   }
 
-  /// Of a wrapped point, moved by `shift` cells. The offset keeps crystals off the cells' faces.
-  [[nodiscard]] FARFOLD_WORKER std::int64_t cell(const Point& x, int axis, double shift) const {
-    const double place = x[axis] * scale[axis] + (0.382 + shift);
+  /// Of a wrapped point's fraction, moved by `shift` cells. The offset keeps crystals off the
+  /// cells' faces.
+  [[nodiscard]] FARFOLD_WORKER std::int64_t cell(double at, int axis, double shift) const {
+    const double place = at * search.cells[axis] + (0.382 + shift);
     if (!(std::fabs(place) < 0x1p62)) return 0;
     auto index = static_cast<std::int64_t>(place);
     if (static_cast<double>(index) > place) --index;
-    if (search.period[axis] == 0) return index;
+    if (!search.lattice.repeats[axis]) return index;
     const auto count = static_cast<std::int64_t>(search.cells[axis]);
     return index < 0 ? index + count : index >= count ? index - count : index;
   }
@@ -61,11 +61,11 @@ struct Table {
     std::int64_t cells[3][2];
     int twofold = 0;
     for (int axis = 0; axis < 3; ++axis) {
-      // Twice the slack covers the rounding of finding a cell.
-      const double margin = std::fmin(2 * search.slack[axis] * scale[axis], 0.25);
-      cells[axis][0] = cell(x, axis, 0);
-      cells[axis][1] = cell(x, axis, margin);
-      if (cells[axis][1] == cells[axis][0]) cells[axis][1] = cell(x, axis, -margin);
+      const double margin = std::fmin(search.slack[axis] * search.cells[axis], 0.25);
+      const double at = search.lattice.fraction(x, axis);
+      cells[axis][0] = cell(at, axis, 0);
+      cells[axis][1] = cell(at, axis, margin);
+      if (cells[axis][1] == cells[axis][0]) cells[axis][1] = cell(at, axis, -margin);
       if (cells[axis][1] != cells[axis][0]) twofold |= 1 << axis;
     }
     for (int corner = twofold;; corner = (corner - 1) & twofold) {
@@ -114,17 +114,22 @@ struct Table {
 
   /// For points as they were given.
   [[nodiscard]] FARFOLD_WORKER bool are_copies(const Point& a, const Point& b) const {
-    bool shifted = false;
+    const Lattice& lattice = search.lattice;
+    const Point apart = {a[0] - b[0], a[1] - b[1], a[2] - b[2]};
+    Point counts{};
+    Point sizes{};
     for (int axis = 0; axis < 3; ++axis) {
-      const double period = search.period[axis];
-      const double periods = period == 0 ? 0 : std::rint((a[axis] - b[axis]) / period);
-      const double size = std::fmax(std::fabs(a[axis]) + std::fabs(b[axis]), period);
-      if (std::fabs(std::fma(-periods, period, a[axis] - b[axis])) > search.rounding * size) {
-        return false;
-      }
-      shifted = shifted || periods != 0;
+      if (lattice.repeats[axis]) counts[axis] = -std::rint(lattice.fraction(apart, axis));
+      const double size =
+          std::fmax(std::fabs(lattice.fraction(a, axis)) + std::fabs(lattice.fraction(b, axis)),
+                    search.least[axis]);
+      for (int i = 0; i < 3; ++i) sizes[i] += size * std::fabs(lattice.vectors[axis][i]);
     }
-    return shifted;
+    const Point rest = lattice.shifted(apart, counts);
+    for (int i = 0; i < 3; ++i) {
+      if (std::fabs(rest[i]) > search.rounding * sizes[i]) return false;
+    }
+    return dot(counts, counts) != 0;
   }
 };
 
@@ -155,11 +160,6 @@ void merge_copies(Workspace& workspace, const CopySearch& search, PointArray giv
   const bool are_sources = points.first == sources.first;
   copies::Table table{};
   table.search = search;
-  for (int axis = 0; axis < 3; ++axis) {
-    const double period = search.period[axis];
-    table.scale[axis] =
-        search.cells[axis] / (period != 0 ? period : shortest_period(search.period));
-  }
   // The sources come first. A point that can have no copy has no key.
   const std::int64_t first_point = are_sources ? 0 : sources.size;
   const std::int64_t count = first_point + points.size;
