@@ -107,6 +107,11 @@ struct Softening {
   AnyReals radii;
 };
 
+namespace detail {
+template <Index T>
+void points_at_pairs(const std::array<T, 2>* pairs);
+}  // namespace detail
+
 /// Borrowed pairs of 32- or 64-bit indices, in host or device memory.
 class IndexPairs {
  public:
@@ -119,7 +124,7 @@ class IndexPairs {
 
   /// From a range of `std::array`s of two indices.
   template <class Range>
-    requires requires(Range& range) { IndexPairs(detail::first_address(range), 0); }
+    requires requires(Range& range) { detail::points_at_pairs(detail::first_address(range)); }
   IndexPairs(Range&& pairs, IndexBase base = IndexBase::zero)
       : IndexPairs(detail::first_address(pairs), detail::contiguous_size(pairs), base) {}
 
