@@ -24,6 +24,7 @@ LAYERS: dict[str, str] = {
     "src/fmm/sums": "direct_sum",
     "src/fmm/far": "stages",
     "src/fmm/seam": "",
+    "src/fmm/images": "",
     "src/fmm/product": "",
     "src/fmm/virial": "",
     "src/fmm/check": "",

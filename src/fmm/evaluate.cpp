@@ -14,6 +14,7 @@
 #include "fmm/check/direct.hpp"
 #include "fmm/far/probe.hpp"
 #include "fmm/solver.hpp"
+#include "fmm/sums/net_charge.hpp"
 #include "fmm/sums/whole_sum.hpp"
 #include "tree/inputs.hpp"
 
@@ -136,15 +137,12 @@ class Evaluation : Setup {
   }
 
   /// So that bad input does not pass for being small.
-  void refuse_as_a_tree_does(Box box) const {
+  void refuse_as_a_tree_does(const Box& box) const {
     if (points_.sources.size == 0) return;
     const bool apart = box.low != box.high || points_.targets;
     double width = 0;
     if (box_.is_set()) {
-      for (int axis = 0; axis < 3; ++axis) {
-        if (box_.period()[axis] != 0) box.low[axis] = box.high[axis] = 0;
-      }
-      width = box_.rules(box, 1).root.width();
+      width = box_.lattice().shortest();
     } else {
       width = root_width(box);
       check_extent(width, "the points span about ");

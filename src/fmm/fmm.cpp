@@ -86,8 +86,8 @@ void Fmm<Real>::set_targets(AnyPoints targets, Stream stream) {
 }
 
 template <std::floating_point Real>
-void Fmm<Real>::set_period(const Period& /*period*/) {
-  detail::fail(ErrorCode::unsupported, "set_period is not built yet");
+void Fmm<Real>::set_period(const Period& period) {
+  guarded("the box", [&] { existing(solver_).set_period(period); });
 }
 
 template <std::floating_point Real>

@@ -9,6 +9,7 @@
 #include "core/nvtx_range.hpp"
 #include "fmm/check/array_steps.hpp"
 #include "fmm/check/direct.hpp"
+#include "fmm/product/close_terms.hpp"
 #include "formula/symbolic.hpp"
 #include "physics/evaluate.hpp"
 
@@ -101,16 +102,17 @@ bool Refiner::may_narrow(Accuracy& accuracy, const Geometry& geometry, double st
 void Refiner::bind(const Geometry& geometry, double stretch, Stream stream) {
   const bool comes_down = &next_accuracy() == &first_guess_;
   const bool easy = was_easy();
-  Accuracy next = next_accuracy();
+  Accuracy next = next_accuracy().with_stretch(geometry.stretch);
   const bool in_float = (comes_down || !needs_double_) && geometry.suits_float() &&
                         (first_guess_.in_float() || may_narrow(next, geometry, stretch));
   if (has_promise()) check_.reserve(device_, next.kernel(), geometry, options_.right_hand_sides);
-  if (comes_down || in_float != next.in_float()) {
+  if (comes_down || in_float != next.in_float() ||
+      geometry.stretch != evaluator_->accuracy().stretch()) {
     auto evaluator = Evaluator::make(device_, next.with_float(in_float), options_);
-    evaluator->bind(geometry, true, stream);
+    evaluator->bind(geometry, check_.summation(), true, stream);
     evaluator_ = std::move(evaluator);
   } else {
-    evaluator_->bind(geometry, true, stream);
+    evaluator_->bind(geometry, check_.summation(), true, stream);
   }
   if (worst_) easy_rounds_ = easy && !comes_down ? easy_rounds_ + 1 : 0;
   if (worst_ || comes_down) came_down_ = comes_down;
@@ -151,6 +153,16 @@ void Refiner::run(const Call& call, const FmmApplyOptions& options) {
 }
 
 void Refiner::apply(const Call& call, const FmmApplyOptions& options) {
+  if (options.far_field_only && call.geometry.cell) {
+    if (is_capturing(call.device, call.stream)) {
+      fail(ErrorCode::unsupported,
+           "a graph cannot capture far_field_only in a box that is not tiled");
+    }
+    return on_device(call, [&](const Call& part) {
+      apply(part, {.seconds = options.seconds, .check = options.check});
+      subtract_close_pairs(device_, part);
+    });
+  }
   const bool fixed = map_ != Map::checked_each_call;
   if (map_ != Map::fixed_direct && (fixed || !checks(options, call.stream)))
     return run(call, options);
@@ -311,7 +323,7 @@ bool Refiner::adopt(Accuracy accuracy, const Call& call) {
   pool_.release_idle();
   auto evaluator = Evaluator::make(device_, std::move(accuracy), options_);
   try {
-    evaluator->bind(call.geometry, true, call.stream);
+    evaluator->bind(call.geometry, check_.summation(), true, call.stream);
   } catch (const Error& error) {
     if (error.code() == ErrorCode::unreachable_tolerance) return false;
     if (error.code() == ErrorCode::unsupported) return false;
@@ -356,7 +368,7 @@ Finding Refiner::sum_directly(const Call& call, Finding miss) {
 
 void Refiner::subtract_near(Call call) {
   const auto near = Evaluator::make(device_, first_guess_.with_float(false), options_);
-  near->bind(call.geometry, false, call.stream);
+  near->bind(call.geometry, check_.summation(), false, call.stream);
   const Workspace waits(device_, call.stream, 0);
   const auto negate = [&] {
     for (const ValueArray& field : call.fields.arrays) {

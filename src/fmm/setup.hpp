@@ -24,7 +24,8 @@ class Setup {
         box_(kernel_, options, is_float),
         near_(device_, kernel_.base),
         summation_(device_, kernel_.base, near_, box_.lattice()),
-        first_guess_(box_.on_cubes(kernel_.base), options, is_float, memo) {}
+        first_guess_(Accuracy(kernel_.base, options, is_float, memo).with_stretch(box_.stretch())) {
+  }
 
   /// Checks the caller's arrays, for so many points.
   template <class Real>

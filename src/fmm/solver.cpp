@@ -10,6 +10,7 @@
 #include "fmm/check/direct.hpp"
 #include "fmm/far/probe.hpp"
 #include "fmm/near/balance.hpp"
+#include "fmm/sums/net_charge.hpp"
 
 namespace farfold::detail {
 namespace {
@@ -18,6 +19,8 @@ namespace {
 constexpr std::int64_t tiny_sources = 1024;
 /// The same for so many pairs of 1 / r in float on a GPU. Cards differ too much in double.
 constexpr double quick_pairs = 1.5e8;
+/// In a periodic box, about so many images of a source are then near too.
+constexpr double near_images = 27;
 
 }  // namespace
 
@@ -29,12 +32,10 @@ Solver::Solver(const Setup& setup, Refiner::Use use)
                .homogeneous = kernel_.base.traits().homogeneity.has_value(),
                .leaf_size = leaf_size(first_guess_),
                .balances = !options_.leaf_size,
-               .tiny_sources = options_.leaf_size ? 0 : tiny_sources,
+               .tiny_sources = 0,
                .near_radius = options_.near_radius * kernel_.stretch(),
                .periodic = box_},
-      refiner_(*pool_, first_guess_, summation_, options_, use) {
-  if (box_.refuses_net_charge()) net_charge_.emplace(arrays_device_);
-}
+      refiner_(*pool_, first_guess_, summation_, options_, use) {}
 
 Solver::Solver(const Solver& other, Stream stream)
     : Setup(other),
@@ -42,11 +43,10 @@ Solver::Solver(const Solver& other, Stream stream)
       builder_(other.builder_),
       refiner_(*pool_, other.refiner_) {
   builder_.device = pool_->device();
-  if (box_.refuses_net_charge()) net_charge_.emplace(arrays_device_);
   const DeviceScope scope(device_);
   synchronize(device_, stream);
-  if (!other.geometry_) return;
-  adopt(*other.geometry_, stream);
+  if (!other.has_points()) return;
+  adopt(other.geometry(), stream);
   if (refiner_.checks({}, stream)) refiner_.certify(call(Direction::forward, {}, stream));
 }
 
@@ -69,6 +69,18 @@ void Solver::set_points(PointArray sources, std::optional<PointArray> targets, S
           });
 }
 
+void Solver::set_period(const Period& period) {
+  FmmOptions options = options_;
+  options.period = period;
+  PeriodicBox box(kernel_, options, builder_.is_float);
+  if (geometry_) box.follow(box_, kernel_.base);
+  const Summation summation = summation_.with(box.lattice());
+  refiner_.set_summation(summation);
+  summation_ = summation;
+  box_ = box;
+  awaits_points_ = true;
+}
+
 void Solver::set_targets(PointArray targets, Stream stream) {
   const NvtxRange range("fmm: set_targets");
   check_exclude_self(options_.exclude_self, true);
@@ -86,11 +98,15 @@ template <class Build>
 void Solver::rebuild(std::int64_t sources, std::int64_t targets, Stream stream,
                      std::optional<double> setup_budget, const Build& build) {
   GeometryBuilder builder = builder_;
-  if (device_.is_cuda() && builder.is_float && !options_.leaf_size && !box_.is_set()) {
+  builder.periodic = box_;
+  if (box_.is_set()) {
+    builder.range = summation_.range(0);
+  } else if (!options_.leaf_size) {
     const auto points = static_cast<double>(std::max(sources, targets));
-    if (points * points * options_.right_hand_sides * near_.pair_cost({}) <= quick_pairs) {
-      builder.tiny_sources = sources;
-    }
+    const bool is_quick =
+        device_.is_cuda() && builder.is_float &&
+        points * points * options_.right_hand_sides * near_.pair_cost({}) <= quick_pairs;
+    builder.tiny_sources = is_quick ? sources : tiny_sources;
   }
   // A plan that is refined by an order or two keeps its tree, since other leaves would gain little.
   if (refiner_.next_accuracy().aim() != first_guess_.aim()) {
@@ -105,15 +121,16 @@ void Solver::rebuild(std::int64_t sources, std::int64_t targets, Stream stream,
       return;
     return adopt(std::move(next), stream);
   } catch (const Error& error) {
-    const double cost =
-        near_.pair_cost({}) * static_cast<double>(sources) * static_cast<double>(targets);
-    if (error.code() != ErrorCode::unreachable_tolerance || box_.is_set()) throw;
+    const double cost = near_.pair_cost({}) * (box_.is_set() ? near_images : 1) *
+                        static_cast<double>(sources) * static_cast<double>(targets);
+    if (error.code() != ErrorCode::unreachable_tolerance) throw;
     if (const double share = cost / direct_limit(device_); share > 1) {
       fail(error.code(), error.what(), ", and direct sums would take ", share,
            " times their limit");
     }
   }
   builder.tiny_sources = std::numeric_limits<std::int64_t>::max();
+  builder.periodic.drop_tiling();
   adopt(build(builder), stream);
 }
 
@@ -121,9 +138,9 @@ void Solver::apply(Direction direction, const CallArrays& arrays, Stream stream,
                    const FmmApplyOptions& options) {
   const NvtxRange range("fmm: apply");
   const DeviceScope scope(device_);
-  if (net_charge_) {
-    net_charge_->run(arrays.sources.charges, geometry().from(direction).points.size, arrays.nrhs,
-                     stream);
+  if (box_.refuses_net_charge()) {
+    NetChargeCheck(arrays_device_)
+        .run(arrays.sources.charges, geometry().from(direction).points.size, arrays.nrhs, stream);
   }
   if (refiner_.awaits_certifying() && refiner_.checks(options, stream)) {
     refiner_.certify(call(Direction::forward, {}, stream));
@@ -168,6 +185,9 @@ PointProblem Solver::problem() const {
 
 const Geometry& Solver::geometry() const {
   if (!geometry_) fail(ErrorCode::invalid_argument, "there are no points yet: call set_points");
+  if (awaits_points_) {
+    fail(ErrorCode::invalid_argument, "the points were set before set_period: call set_points");
+  }
   return *geometry_;
 }
 
@@ -178,6 +198,7 @@ void Solver::adopt(Geometry next, Stream stream) {
   }
   refiner_.bind(next, kernel_.stretch(), stream);
   geometry_ = std::move(next);
+  awaits_points_ = false;
   reversed_.reset();
   pool_->end_round();
 }

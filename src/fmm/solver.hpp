@@ -8,7 +8,6 @@
 #include "farfold/fmm.hpp"
 #include "fmm/refiner.hpp"
 #include "fmm/setup.hpp"
-#include "fmm/sums/net_charge.hpp"
 
 namespace farfold::detail {
 
@@ -23,7 +22,8 @@ class Solver : Setup {
   /// Declines points whose `Accuracy::setup_seconds` exceed the budget, and stays as it was.
   void set_points(PointArray sources, std::optional<PointArray> targets, Stream stream,
                   std::optional<double> setup_budget = std::nullopt);
-  [[nodiscard]] bool has_points() const noexcept { return geometry_.has_value(); }
+  [[nodiscard]] bool has_points() const noexcept { return geometry_ && !awaits_points_; }
+  void set_period(const Period& period);
   void set_targets(PointArray targets, Stream stream);
 
   /// Checks the caller's arrays.
@@ -66,9 +66,10 @@ class Solver : Setup {
   GeometryBuilder builder_;  ///< for the first guess
   Refiner refiner_;
   std::optional<Geometry> geometry_;
+  /// That geometry is of an earlier box.
+  bool awaits_points_ = false;
   /// The near targets of each leaf of the sources, from the first transposed product on.
   std::optional<NearLists> reversed_;
-  std::optional<NetChargeCheck> net_charge_;
   Buffer<std::array<double, 9>> virial_;
 };
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "farfold/kernel.hpp"
+#include "lattice/lattice.hpp"
 
 namespace farfold::detail {
 
@@ -50,6 +51,9 @@ std::vector<double> lattice_sum(const Kernel& kernel, const LatticeGrid& grid, d
 /// Throws as `lattice_sum` would for such cells, but quickly.
 void require_lattice_sum(const Kernel& kernel, double width, const std::array<int, 3>& periods,
                          double tolerance);
+
+/// Likewise for any cell, as if its sides were all the shortest.
+void require_lattice_sum(const Kernel& kernel, const Lattice& lattice, double tolerance);
 
 /// Of those that are not 0.
 double shortest_period(const std::array<double, 3>& period);

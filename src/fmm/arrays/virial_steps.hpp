@@ -30,6 +30,11 @@ struct VirialTerms {
   }
 };
 
+/// Brings a product of two of the arithmetic's values back to the caller's units.
+FARFOLD_HOST_DEVICE inline double unscaled(double product, const Scale* scale) {
+  return scale == nullptr ? product : product * scale->fields * scale->fields;
+}
+
 /// x, times the matrix of a map or its transpose.
 FARFOLD_HOST_DEVICE inline Point mapped_by(const PointMap& map, const Point& x,
                                            bool transposed = false) {

@@ -51,6 +51,7 @@ class Check {
   Finding run(const Device& device, const Call& call, bool in_double = false);
 
   [[nodiscard]] const Summation& summation() const noexcept { return summation_; }
+  void set_summation(Summation summation) noexcept { summation_ = std::move(summation); }
   /// As in `Summation`: what the exact sums of results like the last ones need.
   [[nodiscard]] double accuracy() const noexcept { return accuracy_; }
 

@@ -81,8 +81,12 @@ std::vector<double> widths_of(const Kernel& kernel, const Geometry& geometry) {
   if (kernel.traits().homogeneity) return {1};
   std::vector<double> widths;
   for (int level = 0; level <= max_level; ++level) {
-    if (!geometry.targets->lists->acts_on(level)) continue;
-    widths.push_back(std::ldexp(geometry.rules.root.width(), -level));
+    const double width = std::ldexp(geometry.rules.root.width(), -level);
+    // Images may act on any level within their range, and their proxies have such widths too.
+    const bool has_images = geometry.cell && level >= 2 && width <= 2 * geometry.range &&
+                            (widths.size() < 4 || level <= geometry.sources->depth() ||
+                             level <= geometry.targets->depth());
+    if (has_images || geometry.targets->lists->acts_on(level)) widths.push_back(width);
   }
   return widths;
 }
@@ -90,7 +94,8 @@ std::vector<double> widths_of(const Kernel& kernel, const Geometry& geometry) {
 }  // namespace
 
 Accuracy::Accuracy(Kernel kernel, const FmmOptions& options, bool is_float, AccuracyMemo* memo)
-    : kernel_(std::move(kernel)),
+    : base_(kernel),
+      kernel_(std::move(kernel)),
       options_(options),
       aim_(std::max(first_aim(options), limits_of(is_float).aim)),
       in_float_(is_float),
@@ -122,6 +127,20 @@ Accuracy Accuracy::refined(double excess, const Geometry& geometry) const {
 }
 
 Accuracy Accuracy::with_float(bool in_float) const { return with(aim_, in_float); }
+
+Accuracy Accuracy::with_stretch(const Point& stretch) const {
+  Accuracy other = *this;
+  if (stretch == stretch_) return other;
+  other.stretch_ = stretch;
+  other.kernel_ =
+      stretch == unstretched
+          ? base_
+          : base_.with_anisotropy({{{stretch[0], 0, 0}, {0, stretch[1], 0}, {0, 0, stretch[2]}}});
+  if (memo_ != nullptr) other.kernel_key_ = identity(other.kernel_);
+  other.probed_.clear();
+  other.operators_.reset();
+  return other;
+}
 
 // Splitting pays once a leaf's near pairs cost more than a family's expansions. Unless the kernel
 // is homogeneous, the order depends on the tree, and is guessed.
@@ -180,6 +199,10 @@ int Accuracy::order(const Geometry& geometry) {
   fail(ErrorCode::unreachable_tolerance, "tolerance is ", options_.tolerance, ", but at order ",
        max_order, ", which is the limit, kernel '", kernel_.traits().name, "' allows no less than ",
        error / first_share, where.str());
+}
+
+int Accuracy::nearest_order(const Geometry& geometry) {
+  return options_.order ? *options_.order : probe(geometry).order;
 }
 
 bool Accuracy::is_within_reach(const Geometry& geometry) {

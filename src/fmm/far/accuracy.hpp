@@ -28,7 +28,12 @@ class Accuracy {
   /// The same aim, with other arithmetic.
   [[nodiscard]] Accuracy with_float(bool in_float) const;
 
+  /// The same aim, for cells with these sides over their shortest.
+  [[nodiscard]] Accuracy with_stretch(const Point& stretch) const;
+
+  /// In the coordinates in which the cells are cubes.
   [[nodiscard]] const Kernel& kernel() const noexcept { return kernel_; }
+  [[nodiscard]] const Point& stretch() const noexcept { return stretch_; }
   [[nodiscard]] double aim() const noexcept { return aim_; }
   [[nodiscard]] bool in_float() const noexcept { return in_float_; }
   [[nodiscard]] std::int64_t leaf_size(bool on_cuda);
@@ -36,6 +41,8 @@ class Accuracy {
   /// The least order that meets the aim on every level with pairs, or else the highest.
   /// @throws Error `unreachable_tolerance` if even that one would not pass a check.
   [[nodiscard]] int order(const Geometry& geometry);
+  /// The same, whatever it reaches.
+  [[nodiscard]] int nearest_order(const Geometry& geometry);
   /// Whether the arithmetic and the highest order come close enough to the aim to be worth a try.
   [[nodiscard]] bool is_within_reach(const Geometry& geometry);
   /// Whether arrays in double can be served in float: it has the digits for the tolerance and the
@@ -69,7 +76,8 @@ class Accuracy {
   [[nodiscard]] double compression_tolerance() const;
   [[nodiscard]] Operators make_operators(double root_width, int order) const;
 
-  Kernel kernel_;
+  Kernel base_, kernel_;
+  Point stretch_ = unstretched;
   FmmOptions options_;
   double aim_;
   bool in_float_;

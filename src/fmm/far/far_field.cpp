@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <utility>
+#include <vector>
 
+#include "fmm/far/m2l_plans.hpp"
 #include "fmm/near/near_field.hpp"
 #include "physics/evaluate.hpp"
 
@@ -20,12 +22,19 @@ bool packs_fields(const Device& device, std::int64_t points) {
 
 template <class Real>
 std::span<const LevelReport> FarField<Real>::levels() const noexcept {
-  return has_pairs_ && m2l_ ? m2l_->levels() : std::span<const LevelReport>();
+  return has_pairs_ ? m2l_->levels() : std::span<const LevelReport>();
 }
 
 template <class Real>
-void FarField<Real>::bind(const Geometry& geometry, Stream stream) {
-  if (!geometry.has_far_pairs()) {
+void FarField<Real>::bind(const Geometry& geometry, const std::array<const ImageTree*, 2>& images,
+                          Stream stream) {
+  std::vector<std::shared_ptr<const Lists>> lists = {geometry.targets->lists};
+  if (images[0] != nullptr)
+    lists.insert(lists.end(), {images[0]->lists_of_others, images[1]->points.lists});
+  int first_level = 0;
+  const auto acts = [&](const auto& each) { return each->acts_on(first_level); };
+  while (first_level <= max_level && std::ranges::none_of(lists, acts)) ++first_level;
+  if (first_level > max_level) {
     has_pairs_ = false;
     return;
   }
@@ -50,22 +59,24 @@ void FarField<Real>::bind(const Geometry& geometry, Stream stream) {
   const std::int64_t targets = geometry.targets->points.size;
   const std::int64_t fields =
       packs_fields(device_, targets) ? targets * shape.targets * field_values(1) : 0;
-  const std::array sides = {
+  std::array<Expansions, 4> sides = {
       make_room(0, *geometry.sources, shape.sources, 1, fields, "the multipoles"),
       make_room(1, *geometry.targets, shape.targets, field_values(1), 0, "the locals")};
-  const Interactions interactions = InteractionsAccess::make(geometry.targets->lists);
-  if (m2l_ && !renewed) {
-    m2l_->set_interactions(interactions, stream);
-  } else {
-    m2l_ = M2L<Real>(device_, operators, interactions, {.reduced_precision = reduced_precision_});
+  if (images[0] != nullptr) {
+    sides[2] = make_room(2, images[0]->points, shape.sources, 0, 0, "the multipoles");
+    sides[3] = make_room(3, images[1]->points, shape.targets, 0, 0, "the locals");
   }
+  m2l_ = std::make_shared<M2LPlans<Real>>(
+      m2l_ && !renewed
+          ? m2l_->engines()
+          : EngineCache<Real>(device_, operators, {.reduced_precision = reduced_precision_}),
+      lists, stream, m2l_.get());
   accuracy_ = std::move(accuracy);
   sides_ = sides;
   basis_ = basis;
   scale_ =
       std::pow(geometry.rules.root.width(), accuracy_.kernel().traits().homogeneity.value_or(0));
-  first_level_ = 0;
-  while (!geometry.targets->lists->acts_on(first_level_)) ++first_level_;
+  first_level_ = first_level;
   has_pairs_ = true;
   has_transposed_ = false;
 }
@@ -73,15 +84,16 @@ void FarField<Real>::bind(const Geometry& geometry, Stream stream) {
 // P2M is the transpose of L2P, and M2M that of L2L, so only M2L depends on the direction.
 
 template <class Real>
-void FarField<Real>::p2m(Direction direction, const SourceValues& values, Stream stream) const {
-  const auto& [tree, array, room] = multipoles(direction);
+void FarField<Real>::p2m(Direction direction, const SourceValues& values, Stream stream,
+                         Trees trees) const {
+  const auto& [tree, array, room] = multipoles(direction, trees);
   run_stage(device_, PointsToMultipoles<Real>{basis_.lagrange, tree->leaf_points(), values, array},
             stream);
 }
 
 template <class Real>
-void FarField<Real>::m2m(Direction direction, Stream stream) const {
-  const auto& [tree, array, room] = multipoles(direction);
+void FarField<Real>::m2m(Direction direction, Stream stream, Trees trees) const {
+  const auto& [tree, array, room] = multipoles(direction, trees);
   Transfer<Real> up = basis_.up;
   up.overwrite = true;  // also above the first level of M2L, which may read there
   run_transfers(device_, up, *tree->families, tree->parent_cells.data(), first_level_ + 1, array,
@@ -90,22 +102,19 @@ void FarField<Real>::m2m(Direction direction, Stream stream) const {
 
 template <class Real>
 void FarField<Real>::m2l(Direction direction, Stream stream) {
-  const auto whole = [](const Expansions& side) {
-    return ArrayView<Real>(side.array.first,
-                           side.tree->families->cell_count * side.array.item_step);
-  };
-  const M2LApplyOptions options{.scale = scale_, .overwrite = true, .check = false};
-  M2L<Real>& plan = m2l_.value();  // NOLINT(bugprone-unchecked-optional-access): it has pairs
-  if (direction == Direction::forward) {
-    return plan.apply(whole(sides_[0]), whole(sides_[1]), stream, options);
+  const bool forward = direction == Direction::forward;
+  for (int i = 0; i < m2l_->size(); ++i) {
+    Real* const at_sources = sides_[i == 1 ? 2 : 0].array.first;
+    Real* const at_targets = sides_[i == 2 ? 3 : 1].array.first;
+    m2l_->apply(i, forward ? Sense::forward : Sense::transposed, forward ? at_sources : at_targets,
+                forward ? at_targets : at_sources, scale_, i != (forward ? 1 : 2), stream);
   }
-  plan.apply_transposed(whole(sides_[1]), whole(sides_[0]), stream, options);
-  has_transposed_ = true;
+  has_transposed_ = has_transposed_ || !forward;
 }
 
 template <class Real>
-void FarField<Real>::l2l(Direction direction, Stream stream) const {
-  const auto& [tree, array, room] = locals(direction);
+void FarField<Real>::l2l(Direction direction, Stream stream, Trees trees) const {
+  const auto& [tree, array, room] = locals(direction, trees);
   run_transfers(device_, basis_.down, *tree->families, tree->parent_cells.data(), first_level_ + 1,
                 array, stream);
 }
@@ -127,6 +136,17 @@ void FarField<Real>::l2p(Direction direction, const NearLists& lists, const Real
   ScatterFields<Real> unpack{points, 1, job.packed, fields};
   unpack.given.order = nullptr;
   run_stage(device_, unpack, stream);
+}
+
+template <class Real>
+void FarField<Real>::l2p_at_images(Direction direction, const Real* near, const FieldValues& fields,
+                                   Stream stream) const {
+  const auto& [tree, array, room] = locals(direction, Trees::of_images);
+  run_stage(
+      device_,
+      LocalsToPoints<Real>{basis_.lagrange, tree->leaf_points(), array.template as<const Real>(),
+                           near, fields, fields.arrays[0].as<Real>().first},
+      stream);
 }
 
 template class FarField<float>;

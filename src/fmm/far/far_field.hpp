@@ -1,7 +1,7 @@
 #pragma once
 
 #include <array>
-#include <optional>
+#include <memory>
 #include <span>
 #include <utility>
 
@@ -11,6 +11,12 @@
 #include "fmm/geometry/geometry.hpp"
 
 namespace farfold::detail {
+
+template <class Real>
+class M2LPlans;
+
+/// Those of the sources and the targets, or those of their periodic images.
+enum class Trees { of_points, of_images };
 
 /// From charges to fields: P2M, M2M, M2L, L2L and L2P.
 template <class Real>
@@ -32,8 +38,8 @@ class FarField {
   }
 
   /// Prepares for a geometry, whose trees it borrows, with the stream idle. After an error it still
-  /// serves the one before.
-  void bind(const Geometry& geometry, Stream stream);
+  /// serves the one before. `images` are null, or those of the sources and of the targets.
+  void bind(const Geometry& geometry, const std::array<const ImageTree*, 2>& images, Stream stream);
 
   // The rest needs `has_pairs`.
 
@@ -42,15 +48,20 @@ class FarField {
   [[nodiscard]] double scale() const noexcept { return scale_; }
 
   /// Of `values` in the order of the sending tree. These two write only the multipoles.
-  void p2m(Direction direction, const SourceValues& values, Stream stream) const;
-  void m2m(Direction direction, Stream stream) const;
+  void p2m(Direction direction, const SourceValues& values, Stream stream,
+           Trees trees = Trees::of_points) const;
+  void m2m(Direction direction, Stream stream, Trees trees = Trees::of_points) const;
+  /// Also from the images, and to them.
   void m2l(Direction direction, Stream stream);
   /// Uses only the locals.
-  void l2l(Direction direction, Stream stream) const;
+  void l2l(Direction direction, Stream stream, Trees trees = Trees::of_points) const;
   /// `near` is as in `LocalsToPoints`. With it the multipoles are overwritten, and else `spare`,
   /// which has the size that `near` would.
   void l2p(Direction direction, const NearLists& lists, const Real* near, Real* spare,
            const FieldValues& fields, Stream stream) const;
+  /// Overwrites `fields`, which are packed as `near` is.
+  void l2p_at_images(Direction direction, const Real* near, const FieldValues& fields,
+                     Stream stream) const;
 
   /// An expansion for each cell of one tree. Between two right-hand sides they are free for any
   /// other use.
@@ -60,11 +71,13 @@ class FarField {
     std::int64_t room;    ///< the values that it holds at least
   };
 
-  [[nodiscard]] const Expansions& multipoles(Direction direction) const {
-    return sides_[direction == Direction::forward ? 0 : 1];
+  [[nodiscard]] const Expansions& multipoles(Direction direction,
+                                             Trees trees = Trees::of_points) const {
+    return sides_[2 * static_cast<int>(trees) + (direction == Direction::forward ? 0 : 1)];
   }
-  [[nodiscard]] const Expansions& locals(Direction direction) const {
-    return sides_[direction == Direction::forward ? 1 : 0];
+  [[nodiscard]] const Expansions& locals(Direction direction,
+                                         Trees trees = Trees::of_points) const {
+    return sides_[2 * static_cast<int>(trees) + (direction == Direction::forward ? 1 : 0)];
   }
 
  private:
@@ -75,11 +88,12 @@ class FarField {
   StageBasis<Real> basis_{min_order};
   double scale_ = 1;
   int first_level_ = 0;  ///< the coarsest on which cells act
-  std::optional<M2L<Real>> m2l_;
+  /// From the sources to the targets, from their images to them, and from them to those images.
+  std::shared_ptr<M2LPlans<Real>> m2l_;
   bool has_pairs_ = false;
   bool has_transposed_ = false;          ///< M2L has its transposed plan
-  std::array<Buffer<Real>, 2> storage_;  ///< at the sources, and at the targets
-  std::array<Expansions, 2> sides_{};
+  std::array<Buffer<Real>, 4> storage_;  ///< [trees][at the sources, and at the targets]
+  std::array<Expansions, 4> sides_{};
 };
 
 }  // namespace farfold::detail

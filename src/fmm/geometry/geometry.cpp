@@ -21,6 +21,7 @@ constexpr Box empty_box = {{infinity, infinity, infinity}, {-infinity, -infinity
 constexpr int coarse_width_bits = 3;
 /// Splitting the neighbours of cells with so many leaves' points bounds each point's near pairs.
 constexpr int heavy_leaves = 4;
+constexpr long long least_leaf_size = 8;
 /// On a GPU one warp sums a cell's near pairs. With more than these it outlasts all other work.
 constexpr double pairs_a_warp = 2e5;
 
@@ -33,7 +34,7 @@ class Build {
         given_sources_(std::move(given_sources)),
         workspace_(builder.device, stream, octree_workspace_bytes(points)) {}
 
-  /// `admit`, and wraps the points. Their box is then 0 along the periodic axes.
+  /// `admit`, and wraps the points. In an aligned box, theirs is then 0 along the periodic axes.
   Box take_in_sources(PointArray& points) {
     const Box box = admit(workspace_, points, "sources");
     if (!builder_.periodic.is_set()) return box;
@@ -58,21 +59,39 @@ class Build {
   Geometry from_scratch(PointArray sources, const Box& source_box,
                         std::optional<PointArray> targets, const Box& target_box,
                         double previous_width) {
-    const TreeRules rules =
-        choose_rules(join(source_box, target_box), sources.size, previous_width);
-    const bool as_float = builder_.is_float && sources.is_float && (!targets || targets->is_float);
-    FARFOLD_FOR_DEVICE(builder_.device, build_tree)(workspace_, sources, as_float, rules,
-                                                    targets ? nullptr : sources_.get(), *sources_);
-    if (targets) {
-      return with_targets({rules, source_box, sources_, nullptr, given_sources_}, *targets);
+    Geometry geometry{{}, source_box, sources_, sources_, given_sources_};
+    const Box box = join(source_box, target_box);
+    const PeriodicBox& periodic = builder_.periodic;
+    if (!periodic.is_set()) {
+      geometry.rules = open_rules(box, sources.size, previous_width);
+    } else if (const auto tiled = periodic.tiled_rules(box, builder_.leaf_size)) {
+      geometry.rules = *tiled;
+      geometry.stretch = periodic.stretch();
+    } else {
+      const UnitCell cell(periodic.lattice(), periodic.wrapping().seam,
+                          span_of(box, sources, targets));
+      geometry.rules = rules_around(cell, sources.size, previous_width);
+      geometry.cell = cell;
+      geometry.near_radius = builder_.near_radius;
+      geometry.range = builder_.range;
     }
-    return {rules, source_box, sources_, sources_, given_sources_};
+    complete(geometry.rules, sources.size, geometry.cell ? 0 : builder_.near_radius);
+    const bool as_float = builder_.is_float && sources.is_float && (!targets || targets->is_float);
+    FARFOLD_FOR_DEVICE(builder_.device, build_tree)(workspace_, sources, as_float, geometry.rules,
+                                                    targets ? nullptr : sources_.get(), *sources_);
+    return targets ? with_targets(geometry, *targets) : geometry;
   }
 
   Geometry with_targets(Geometry geometry, PointArray targets) {
     const PointTree* sources = geometry.sources.get();
+    // Targets that are far from all sources may be near their images, and so follow no tree.
     FARFOLD_FOR_DEVICE(builder_.device, build_tree)(workspace_, targets, sources->points.is_float,
-                                                    geometry.rules, sources, *targets_);
+                                                    geometry.rules,
+                                                    geometry.cell ? nullptr : sources, *targets_);
+    if (geometry.cell) {
+      targets_->lists = FARFOLD_FOR_DEVICE(builder_.device, link_trees)(
+          workspace_, *sources, *targets_, {}, targets_->near);
+    }
     geometry.targets = targets_;
     return geometry;
   }
@@ -83,8 +102,9 @@ class Build {
 
  private:
   [[nodiscard]] Box flattened(Box box) const {
+    if (!builder_.periodic.lattice().is_aligned) return box;
     for (int axis = 0; axis < 3 && box.low[axis] <= box.high[axis]; ++axis) {
-      if (builder_.periodic.period()[axis] != 0) box.low[axis] = box.high[axis] = 0;
+      if (builder_.periodic.lattice().repeats[axis]) box.low[axis] = box.high[axis] = 0;
     }
     return box;
   }
@@ -107,13 +127,45 @@ class Build {
     return rules;
   }
 
-  [[nodiscard]] TreeRules choose_rules(const Box& box, std::int64_t sources,
+  /// The box around the points' coordinates in the lattice's basis, if it has an open axis.
+  [[nodiscard]] Box span_of(const Box& box, PointArray sources, std::optional<PointArray> targets) {
+    const Lattice& lattice = builder_.periodic.lattice();
+    if (box.low[0] > box.high[0]) return {};
+    if (lattice.is_aligned || lattice.periods() == 3) return box;
+    Box span = empty_box;
+    for (const PointArray& points : {sources, targets.value_or(PointArray{})}) {
+      if (points.size == 0) continue;
+      span = join(span, FARFOLD_FOR_DEVICE(builder_.device, bound_along)(
+                            workspace_, points, std::to_array(lattice.duals)));
+    }
+    return span;
+  }
+
+  /// For a root that holds a unit cell's images too, and has well filled leaves.
+  [[nodiscard]] TreeRules rules_around(const UnitCell& cell, std::int64_t sources,
                                        double previous_width) const {
-    TreeRules rules = builder_.periodic.is_set() ? builder_.periodic.rules(box, builder_.leaf_size)
-                                                 : open_rules(box, sources, previous_width);
+    const auto size = static_cast<double>(builder_.leaf_size);
+    const double leaf = cell.width_holding(even_filling * size /
+                                           static_cast<double>(std::max<std::int64_t>(sources, 1)));
+    const Box box = cell.box_with_images();
+    const double least = root_width(box);
+    double width = std::ldexp(leaf, std::ilogb(least / leaf) + 1);
+    width = root_width({{}, {width, 0, 0}}, builder_.homogeneous ? 6 : coarse_width_bits);
+    if (!builder_.homogeneous && least <= previous_width && previous_width < 3 * least) {
+      width = previous_width;
+    }
+    check_extent(width, "the points and their near images span about ");
+    // A leaf that is wider than a period has each near source many times.
+    const double fewer = size / std::sqrt(cell.images_within(std::min(leaf, cell.lengths[0])));
+    const std::int64_t leaf_size =
+        builder_.balances ? std::max(std::llround(fewer), least_leaf_size) : builder_.leaf_size;
+    return {{box, width}, leaf_size, 0};
+  }
+
+  void complete(TreeRules& rules, std::int64_t sources, double near_radius) const {
     // Pairs that are not near lie at least a cell's width apart.
     while (sources > builder_.tiny_sources && rules.deepest_level < max_level &&
-           std::ldexp(rules.root.width(), -rules.deepest_level - 1) > builder_.near_radius) {
+           std::ldexp(rules.root.width(), -rules.deepest_level - 1) > near_radius) {
       ++rules.deepest_level;
     }
     rules.heavy_leaves = heavy_leaves;
@@ -121,7 +173,6 @@ class Build {
     rules.coarse_pairs = std::pow(static_cast<double>(rules.leaf_size), 2);
     if (builder_.device.is_cuda())
       rules.coarse_pairs = std::min(rules.coarse_pairs, pairs_a_warp / 27);
-    return rules;
   }
 
   const GeometryBuilder& builder_;
@@ -145,8 +196,10 @@ bool Geometry::has_far_pairs() const {
   for (int level = 0; level <= max_level; ++level) {
     if (targets->lists->acts_on(level)) return true;
   }
-  return false;
+  return cell && sources->points.size != 0 && targets->points.size != 0;
 }
+
+double Geometry::least_gap() const { return cell ? cell->lattice.shortest() / 256 : 0; }
 
 bool Geometry::suits_float() const {
   const double width = rules.root.width();
@@ -174,7 +227,7 @@ Geometry GeometryBuilder::retarget(const Geometry& geometry, PointArray targets,
   const Box box = build.take_in_targets(targets, [&] { return build.unsorted(*geometry.sources); });
   const bool loses_detail = geometry.sources->points.is_float && !targets.is_float;
   const bool splits = geometry.sources->points.size > tiny_sources;
-  if (geometry.rules.root.holds(box) && !loses_detail &&
+  if (!geometry.cell && geometry.rules.root.holds(box) && !loses_detail &&
       (periodic.is_set() || splits == (geometry.rules.deepest_level != 0))) {
     return build.with_targets(geometry, targets);
   }
@@ -185,9 +238,10 @@ Geometry GeometryBuilder::retarget(const Geometry& geometry, PointArray targets,
 NearLists GeometryBuilder::reverse(const Geometry& geometry, Stream stream) const {
   NearLists lists;
   Workspace workspace(device, stream, 0);
-  FARFOLD_FOR_DEVICE(device, reverse_near_lists)(workspace, *geometry.sources, *geometry.targets,
-                                                 lists);
-  workspace.wait();
+  // Two points are near if, on some level, their cells touch and one of these is a leaf. That does
+  // not ask which is the target.
+  FARFOLD_FOR_DEVICE(device, link_trees)(workspace, *geometry.targets, *geometry.sources,
+                                         geometry.rules.periodicity, lists);
   return lists;
 }
 

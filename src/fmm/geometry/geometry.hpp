@@ -6,6 +6,7 @@
 
 #include "fmm/geometry/periodic_box.hpp"
 #include "fmm/geometry/point_tree.hpp"
+#include "fmm/geometry/unit_cell.hpp"
 
 namespace farfold::detail {
 
@@ -24,8 +25,18 @@ struct Geometry {
   /// The same object where the sources are their own targets.
   std::shared_ptr<const PointTree> targets;
   std::shared_ptr<const GivenSources> given_sources = nullptr;  ///< null in open space
+  /// Of the cells, if they tile a box.
+  Point stretch = unstretched;
+  /// Of a box that is not tiled. The trees then hold its points alone, in a root that has room for
+  /// their images.
+  std::optional<UnitCell> cell = std::nullopt;
+  double near_radius = 0;
+  /// As `Summation::range`.
+  double range = 0;
 
   [[nodiscard]] bool has_far_pairs() const;
+  /// Images within this distance of the `cell` are copies of the points.
+  [[nodiscard]] double least_gap() const;
   /// Whether a float holds the third powers of the distances, from the root's to the finest cells'.
   [[nodiscard]] bool suits_float() const;
 
@@ -64,6 +75,7 @@ struct GeometryBuilder {
   std::int64_t tiny_sources;
   double near_radius;
   PeriodicBox periodic;
+  double range = 0;  ///< as in `Geometry`
 
   /// `previous_width` is the root's width until now, or 0.
   [[nodiscard]] Geometry build(PointArray sources, std::optional<PointArray> targets,

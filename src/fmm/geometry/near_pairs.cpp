@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "core/fail.hpp"
+#include "fmm/geometry/close_pairs.hpp"
 #include "m2l/arguments.hpp"
 #include "tree/backend/dispatch.hpp"
 
@@ -19,9 +20,14 @@ ExpansionArray require_size(std::string_view name, ArrayView<T> array, std::int6
   return {name, array, size, 1};
 }
 
+ClosePairs close_pairs_of(const PointProblem& problem, Stream stream) {
+  return {problem.geometry, Direction::forward, problem.exclude_self, stream};
+}
+
 }  // namespace
 
 std::vector<std::int64_t> near_row_offsets(const PointProblem& problem, Stream stream) {
+  if (problem.geometry.cell) return close_pairs_of(problem, stream).offsets;
   const PointTree& targets = *problem.geometry.targets;
   const std::vector<SourceRun> runs = targets.near.runs.to_host(stream);
   const std::vector<std::int32_t> order = targets.order.to_host(stream);
@@ -56,6 +62,13 @@ void write_near_pairs(const PointProblem& problem, ArrayView<std::int64_t> row_o
   check_arrays(problem.arrays_device, require_size("row_offsets", row_offsets, std::ssize(offsets)),
                require_size("columns", columns, offsets.back()));
   const std::size_t offset_bytes = std::span(offsets).size_bytes();
+  if (problem.geometry.cell) {
+    const std::vector<std::int32_t> senders = close_pairs_of(problem, stream).senders;
+    const std::vector<Index> entries(senders.begin(), senders.end());
+    copy_bytes(problem.arrays_device, row_offsets.data(), offsets.data(), offset_bytes, stream);
+    return copy_bytes(problem.arrays_device, columns.data(), entries.data(),
+                      entries.size() * sizeof(Index), stream);
+  }
   Workspace workspace(device, stream, 0);
   const bool staged = problem.arrays_device.index() != device.index();
   constexpr const char* what = "the near pairs";

@@ -19,6 +19,8 @@ constexpr double most_aspect = 1.3;
 /// The near field takes the image of a source that is nearest to one target of a leaf. Near pairs
 /// are up to two cells apart, so with this many leaves a period no other image comes close.
 constexpr int least_leaves = 5;
+/// All pairs of tiles act. With more, images are quicker.
+constexpr int most_tiles = 48;
 /// As in an open root.
 constexpr double padding = 1.03;
 
@@ -36,14 +38,16 @@ std::pair<double, double> sides_of(const Point& period, const Cells& cells) {
 }
 
 /// The fewest cells that are nearly cubes, and of those the most nearly.
-Cells cut_into_cells(const Point& period) {
-  if (is_cube(period)) return {2, 2, 2};
+std::optional<Tiling> cut_into_tiles(const Point& period) {
+  // Eight have half the error of one.
+  if (period[0] == period[1] && period[1] == period[2])
+    return Tiling{period, {2, 2, 2}, period[0] / 2, 0};
   const auto most = [&](int axis, int room) { return period[axis] == 0 ? 1 : room; };
   Cells best{};
-  std::pair<int, double> least = {max_top_cells + 1, 0};
-  for (int x = 1; x <= most(0, max_top_cells); ++x) {
-    for (int y = 1; y <= most(1, max_top_cells / x); ++y) {
-      for (int z = 1; z <= most(2, max_top_cells / x / y); ++z) {
+  std::pair<int, double> least = {most_tiles + 1, 0};
+  for (int x = 1; x <= most(0, most_tiles); ++x) {
+    for (int y = 1; y <= most(1, most_tiles / x); ++y) {
+      for (int z = 1; z <= most(2, most_tiles / x / y); ++z) {
         const auto [shortest, longest] = sides_of(period, {x, y, z});
         const std::pair cost = {x * y * z, longest / shortest};
         if (cost.second > most_aspect || cost >= least) continue;
@@ -52,12 +56,24 @@ Cells cut_into_cells(const Point& period) {
       }
     }
   }
-  if (least.first > max_top_cells) {
-    fail(ErrorCode::unsupported, "period is (", period[0], ", ", period[1], ", ", period[2],
-         "), but the box must divide into at most ", max_top_cells, " cells that are nearly cubes");
-  }
+  if (least.first > most_tiles) return std::nullopt;
   for (int axis = 0; axis < 3; ++axis) best[axis] = period[axis] == 0 ? 0 : best[axis];
-  return best;
+  return Tiling{period, best, sides_of(period, best).first, 0};
+}
+
+/// The levels from the top cells to the coarsest leaves.
+int least_depth(const Tiling& tiling) {
+  int depth = 1;
+  for (const int cells : tiling.cells) {
+    while (cells != 0 && cells << depth < least_leaves) ++depth;
+  }
+  return depth;
+}
+
+bool are_alike(const Point& a, const Point& b) {
+  return std::ranges::all_of(std::array{0, 1, 2}, [&](int axis) {
+    return std::abs(a[axis] - b[axis]) <= 4 * std::numeric_limits<double>::epsilon();
+  });
 }
 
 /// Weak screening gives the images a mean that dwarfs the rest, and that neutral charges cancel.
@@ -98,62 +114,60 @@ void check_period(const Lattice& lattice, bool neutralise, const MappedKernel& k
 PeriodicBox::PeriodicBox(const MappedKernel& kernel, const FmmOptions& options, bool is_float)
     : lattice_(options.period) {
   check_period(lattice_, options.neutralise, kernel);
-  if (!lattice_.is_aligned) fail(ErrorCode::unsupported, "oblique cells are not built yet");
-  tiling_.period = lattice_.lengths();
   if (!is_set()) return;
-  tiling_.cells = cut_into_cells(period());
-  tiling_.width = sides_of(period(), tiling_.cells).first;
   refuses_net_charge_ = needs_neutral_charges(kernel.base) && !options.neutralise;
-  if (const double leaf = std::ldexp(tiling_.width, -least_depth()); options.near_radius >= leaf) {
+  if (2 * options.near_radius >= lattice_.shortest()) {
     fail(ErrorCode::unsupported, "near_radius is ", options.near_radius,
-         ", but in this periodic box it must be less than ", leaf);
+         ", but in this periodic box it must be less than ", lattice_.shortest() / 2);
   }
   if (!(options.tolerance > 0)) return;  // `Accuracy` refuses it
-  require_lattice_sum(on_cubes(kernel.base), tiling_.width, tiling_.cells, options.tolerance);
-  check_screening(kernel.base, period(), options.tolerance, is_float);
+  require_lattice_sum(kernel.base, lattice_, options.tolerance);
+  check_screening(kernel.base, lattice_.lengths(), options.tolerance, is_float);
+  const auto tiling = lattice_.is_aligned ? cut_into_tiles(lattice_.lengths()) : std::nullopt;
+  if (!tiling || options.near_radius >= std::ldexp(tiling->width, -least_depth(*tiling))) return;
+  tiling_ = tiling;
+  for (int axis = 0; axis < 3; ++axis) stretch_[axis] = tiling->side(axis) / tiling->width;
+  if (are_alike(stretch_, unstretched)) stretch_ = unstretched;
 }
 
-Kernel PeriodicBox::on_cubes(const Kernel& kernel) const {
-  std::array<std::array<double, 3>, 3> stretch{};
-  bool cubes = true;
-  for (int axis = 0; axis < 3; ++axis) {
-    stretch[axis][axis] = is_set() ? tiling_.side(axis) / tiling_.width : 1;
-    cubes = cubes && stretch[axis][axis] - 1 <= 4 * std::numeric_limits<double>::epsilon();
+void PeriodicBox::follow(const PeriodicBox& before, const Kernel& kernel) {
+  const bool scales = kernel.traits().homogeneity.has_value();
+  if (scales && stretch_ == unstretched) return;
+  if (before.tiling_ &&
+      (scales ? are_alike(stretch_, before.stretch_) : lattice_ == before.lattice_)) {
+    stretch_ = before.stretch_;
+    return;
   }
-  return cubes ? kernel : kernel.with_anisotropy(stretch);
+  drop_tiling();
+}
+
+void PeriodicBox::drop_tiling() noexcept {
+  tiling_.reset();
+  stretch_ = unstretched;
 }
 
 Wrapping PeriodicBox::wrapping() const {
-  return {lattice_, {tiling_.seam(0), tiling_.seam(1), tiling_.seam(2)}};
+  const Tiling tiling = tiling_.value_or(Tiling{lattice_.lengths(), {1, 1, 1}, 0, 0});
+  return {lattice_, {tiling.seam(0), tiling.seam(1), tiling.seam(2)}};
 }
 
-int PeriodicBox::least_depth() const {
-  int depth = 1;
-  for (const int cells : tiling_.cells) {
-    while (cells != 0 && cells << depth < least_leaves) ++depth;
-  }
-  return depth;
-}
-
-TreeRules PeriodicBox::rules(const Box& points, std::int64_t leaf_size) const {
+std::optional<TreeRules> PeriodicBox::tiled_rules(const Box& points, std::int64_t leaf_size) const {
+  if (!tiling_) return std::nullopt;
   const Box box = points.low[0] > points.high[0] ? Box{} : points;
-  Tiling tiling = tiling_;
+  Tiling tiling = *tiling_;
   Point counts{};
   for (int axis = 0; axis < 3; ++axis) {
     const double extent = (box.high[axis] - box.low[axis]) / tiling.width;
-    counts[axis] = period()[axis] != 0 ? tiling.cells[axis] : std::floor(padding * extent) + 1;
+    counts[axis] = lattice_.repeats[axis] ? tiling.cells[axis] : std::floor(padding * extent) + 1;
   }
-  if (counts[0] * counts[1] * counts[2] > max_top_cells) {
-    fail(ErrorCode::unsupported, "the periods and the points' reach along the open axes take ",
-         counts[0], " x ", counts[1], " x ", counts[2], " cells of width ", tiling.width,
-         ", but the limit is ", max_top_cells, " cells");
-  }
+  if (counts[0] * counts[1] * counts[2] > most_tiles) return std::nullopt;
   for (int axis = 0; axis < 3; ++axis) {
     tiling.cells[axis] = static_cast<int>(counts[axis]);
     while (1 << tiling.level < tiling.cells[axis]) ++tiling.level;
   }
-  const int least_level = tiling.level + least_depth();
-  return {{box, tiling}, leaf_size, least_level, least_level, {tiling.level, tiling_.cells}};
+  const int least_level = tiling.level + least_depth(*tiling_);
+  return TreeRules{
+      {box, tiling}, leaf_size, least_level, least_level, {tiling.level, tiling_->cells}};
 }
 
 }  // namespace farfold::detail

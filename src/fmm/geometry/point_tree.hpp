@@ -66,6 +66,13 @@ struct PointTree {
   }
 };
 
+/// The tree of some periodic images. It receives from another tree, and acts on that too.
+struct ImageTree {
+  PointTree points;
+  std::shared_ptr<const Lists> lists_of_others;
+  NearLists near_of_others;
+};
+
 /// Indices of 32 or 64 bits, to write to.
 struct ColumnArray {
   void* first;
@@ -89,9 +96,13 @@ struct CopySearch {
      tree itself, it also makes its lists and its near field. Waits. */                           \
   void build_tree(Workspace& workspace, PointArray points, bool as_float, const TreeRules& rules, \
                   const PointTree* sources, PointTree& tree);                                     \
-  /* The near lists of `sources` as the receivers of `targets`. */                                \
-  void reverse_near_lists(Workspace& workspace, const PointTree& sources,                         \
-                          const PointTree& targets, NearLists& lists);                            \
+  /* Likewise in double, and with no heaps. */                                                    \
+  void build_image_tree(Workspace& workspace, PointArray points, const TreeRules& rules,          \
+                        const PointTree& other, ImageTree& tree);                                 \
+  /* The far and near lists between any two trees of one root. Waits. */                          \
+  std::shared_ptr<Lists> link_trees(Workspace& workspace, const PointTree& senders,               \
+                                    const PointTree& receivers, const Periodicity& periodicity,   \
+                                    NearLists& near);                                             \
   /* to[i] = points[picks[i]], or points[i] without `picks`. */                                   \
   void gather_points(Workspace& workspace, PointArray points, const std::int32_t* picks,          \
                      PointArray to);                                                              \

@@ -10,8 +10,6 @@ namespace {
 
 /// With fewer points the upper levels, which cost the same in any root, outweigh the gain.
 constexpr std::int64_t least_points = 50'000;
-/// The share of the leaf size at which near and far field cost the same.
-constexpr double even_filling = 0.4;
 /// The box then spans 9 to 16 sixteenths of the root, and so whole families from level 5 on.
 constexpr int parts = 16;
 /// The model is too rough to act on less.

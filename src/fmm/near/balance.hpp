@@ -10,6 +10,9 @@
 
 namespace farfold::detail {
 
+/// The share of the leaf size at which near and far field cost the same.
+inline constexpr double even_filling = 0.4;
+
 /// The leaf size for this kernel and `options`, from the one that suits one right-hand side of 1 /
 /// r.
 std::int64_t balanced_leaf_size(std::int64_t plain, const Kernel& kernel, const NearField& near,

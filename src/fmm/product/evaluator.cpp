@@ -17,7 +17,10 @@ template <class Real>
 class EvaluatorIn final : public Evaluator {
  public:
   EvaluatorIn(const Device& device, Accuracy accuracy, const FmmOptions& options)
-      : device_(device), far_(device, std::move(accuracy), options), seam_(device, options) {}
+      : device_(device),
+        far_(device, std::move(accuracy), options),
+        seam_(device, options),
+        images_(device) {}
 
   [[nodiscard]] const Accuracy& accuracy() const noexcept override { return far_.accuracy(); }
   [[nodiscard]] std::span<const LevelReport> levels() const noexcept override {
@@ -25,7 +28,8 @@ class EvaluatorIn final : public Evaluator {
   }
 
   /// Scratch arrays only grow, so the old geometry can go on using them if a step here fails.
-  void bind(const Geometry& geometry, bool far_field, Stream stream) override {
+  void bind(const Geometry& geometry, const Summation& summation, bool far_field,
+            Stream stream) override {
     const End from = source_end(accuracy().kernel(), geometry.sources->points.size);
     const End to = target_end(accuracy().kernel(), geometry.targets->points.size);
     inputs_.reserve(device_, from.points * from.components.count, "the charges");
@@ -38,7 +42,13 @@ class EvaluatorIn final : public Evaluator {
     Buffer<Point> sources = widened(*geometry.sources, stream);
     Buffer<Point> targets;
     if (geometry.targets != geometry.sources) targets = widened(*geometry.targets, stream);
-    if (far_field) far_.bind(geometry, stream);
+    if (far_field) {
+      AllImages images =
+          image_builder_.build(device_, geometry, far_.accuracy(), summation, stream);
+      images_.reserve(images, accuracy().kernel());
+      far_.bind(geometry, images.trees(), stream);
+      images_.bind(std::move(images));
+    }
     seam_.forget();
     wide_sources_ = std::move(sources);
     wide_targets_ = std::move(targets);
@@ -90,7 +100,7 @@ class EvaluatorIn final : public Evaluator {
         inputs_.grow(device_, from.size * call.sources.components * shape.inputs(), "the charges");
     // With room for gradients, which must not allocate in a later call.
     const int values = call.fields.components * std::max(shape.outputs(), field_values(1));
-    const Point period = call.lattice.lengths();
+    const Point period = call.geometry.cell ? Point{} : call.lattice.lengths();
     const DirectJob job{
         .precision = in_double       ? Precision::full
                      : from.is_float ? Precision::single
@@ -107,14 +117,18 @@ class EvaluatorIn final : public Evaluator {
         .own_sources = nullptr,
         .period = {period[0], period[1], period[2]}};
     // A batch adds its near field in the caller's arrays, which must not have fewer digits.
-    const bool batches = !in_double || !call.fields.is_float();
+    const bool batches = (!in_double || !call.fields.is_float()) && !images_.is_set();
     const bool has_seam = call.virial_sum != nullptr && call.geometry.rules.periodicity.is_set();
-    if (has_seam && !seam_.is_prepared(call.direction) && is_capturing(call.device, call.stream)) {
-      fail(ErrorCode::unsupported, "a graph cannot capture the first virial of new points in a ",
-           "periodic box, which waits");
+    const bool waits = has_seam ? !seam_.is_prepared(call.direction)
+                                : call.virial_sum != nullptr && images_.is_set();
+    if (waits && is_capturing(call.device, call.stream)) {
+      fail(ErrorCode::unsupported,
+           "a graph cannot capture this virial, which waits: in a periodic ",
+           "box only the later ones for the points of a tiled box do not");
     }
     const Product<Real> product{call,
                                 far_,
+                                images_,
                                 job,
                                 packed,
                                 batches,
@@ -142,6 +156,8 @@ class EvaluatorIn final : public Evaluator {
   Device device_;
   FarField<Real> far_;
   Seam<Real> seam_;
+  ImageBuilder image_builder_;
+  ImageField<Real> images_;
   /// One right-hand side's inputs and near fields, in the trees' orders.
   Scratch<Real> inputs_, near_fields_;
   Buffer<Point> wide_sources_, wide_targets_;

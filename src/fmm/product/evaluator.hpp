@@ -5,6 +5,7 @@
 
 #include "fmm/far/accuracy.hpp"
 #include "fmm/product/call.hpp"
+#include "fmm/sums/summation.hpp"
 
 namespace farfold::detail {
 
@@ -22,7 +23,8 @@ class Evaluator {
 
   /// Prepares for a geometry, with the stream idle. After an error it still serves the one before.
   /// Without `far_field`, a new evaluator gives the near field alone.
-  virtual void bind(const Geometry& geometry, bool far_field, Stream stream) = 0;
+  virtual void bind(const Geometry& geometry, const Summation& summation, bool far_field,
+                    Stream stream) = 0;
 
   /// The arrays are on the device.
   virtual void run(const Call& call, const FmmApplyOptions& options) = 0;

@@ -6,6 +6,7 @@
 
 #include "fmm/far/far_field.hpp"
 #include "fmm/far/stopwatch.hpp"
+#include "fmm/images/image_field.hpp"
 #include "fmm/product/call.hpp"
 #include "fmm/product/heap_steps.hpp"
 #include "fmm/seam/seam.hpp"
@@ -17,6 +18,7 @@ template <class Real>
 struct Product {
   const Call& call;
   FarField<Real>& far;
+  ImageField<Real>& images;
   /// The near field of one right-hand side, whose arrays are the solver's own scratch.
   DirectJob near_job;
   Real* packed;  ///< `near_job.charges`
@@ -76,13 +78,20 @@ struct Product {
       seam->prepare(call.geometry, far, call.direction, near_job.target_cores != nullptr,
                     far_stream);
     }
+    const typename ImageField<Real>::Pass pass{
+        call.device, call.direction,          call.near,
+        near_job,    call.sources.components, call.fields.components,
+        far,         call.virial_sum,         call.fields.scales};
+    if (far.has_pairs()) ascend(far_stream);
+    if (images.is_set()) watch.run(stages::p2m, [&] { images.send(pass, far_stream); });
     if (far.has_pairs()) {
-      ascend(far_stream);
       watch.run(stages::m2l, [&] { far.m2l(call.direction, far_stream); });
       watch.run(stages::l2l, [&] { far.l2l(call.direction, far_stream); });
     }
     if (seam != nullptr) add_seam(far_stream);
+    if (images.is_set()) watch.run(stages::l2p, [&] { images.receive(pass, far_stream); });
     if (overlap) call.side_stream.join(call.stream);
+    if (images.is_set()) watch.run(stages::l2p, [&] { images.add(pass, call.stream); });
     write(arrays.fields, static_cast<const Real*>(near_job.fields));
     write_copies(arrays);
     add_own_heaps(arrays, near_job);
@@ -163,7 +172,11 @@ struct Product {
   /// Overwrites one right-hand side with the locals, interpolated, plus any `near_fields`.
   void write(const FieldValues& fields, const Real* near_fields) const {
     watch.run(stages::l2p, [&] {
-      if (!far.has_pairs()) return scatter(near_fields, 1, fields);
+      if (!far.has_pairs()) {
+        const Strided<RoughSize>& sizes = fields.far_sizes;
+        fill_bytes(call.device, sizes.first, 0, sizes.rhs_step * sizeof(RoughSize), call.stream);
+        return scatter(near_fields, 1, fields);
+      }
       far.l2p(call.direction, call.near_lists, near_fields, static_cast<Real*>(near_job.fields),
               fields, call.stream);
     });

@@ -12,11 +12,6 @@
 
 namespace farfold::detail {
 
-/// Brings a product of two of the arithmetic's values back to the caller's units.
-FARFOLD_HOST_DEVICE inline double unscaled(double product, const Scale* scale) {
-  return scale == nullptr ? product : product * scale->fields * scale->fields;
-}
-
 /// Adds the term of pairs whose sources are images a period up along an axis. `pull` is the sum of
 /// charge times gradient that they give their targets.
 FARFOLD_HOST_DEVICE inline void add_crossing(const Point& period, int axis, Point pull,

@@ -393,7 +393,7 @@ void build_root(Workspace& workspace, PointArray points, const RootCube& root,
 
 /// Fills the tree's points, order, heaps and families.
 void grow_tree(Workspace& workspace, PointArray points, const TreeRules& rules,
-               const PointTree* sources, PointTree& tree) {
+               const PointTree* sources, Heaps* heaps, PointTree& tree) {
   const Workspace::Frame frame(workspace);
   const bool follows = sources != nullptr && sources != &tree;
   const SourceTree followed =
@@ -401,16 +401,25 @@ void grow_tree(Workspace& workspace, PointArray points, const TreeRules& rules,
                            sources->families->level_begin.back(), sources->depth()}
               : SourceTree{};
   const Splits splits = choose_splits(workspace, points, rules, follows ? &followed : nullptr,
-                                      tree.order.data(), &tree.near.heaps);
+                                      tree.order.data(), heaps);
   make_families(workspace.device(), splits.level_begin, tree);
   write_families(workspace, splits, tree.parents.data(), tree.branches.data(),
                  {points, tree.points, tree.order.data()});
 }
 
-}  // namespace
+/// As yet without their neighbours.
+std::shared_ptr<Lists> lists_between(const Device& device, const PointTree& senders,
+                                     const PointTree& receivers, const Periodicity& periodicity) {
+  auto lists = std::make_shared<Lists>();
+  lists->device = device;
+  lists->sources = senders.families;
+  lists->targets = receivers.families;
+  lists->periodicity = periodicity;
+  return lists;
+}
 
-void build_tree(Workspace& workspace, PointArray points, bool as_float, const TreeRules& rules,
-                const PointTree* sources, PointTree& tree) {
+void build(Workspace& workspace, PointArray points, bool as_float, const TreeRules& rules,
+           const PointTree* sources, Heaps* heaps, PointTree& tree) {
   const Workspace::Frame frame(workspace);
   const Device& device = workspace.device();
   tree.points = {nullptr, as_float, points.size};
@@ -419,17 +428,11 @@ void build_tree(Workspace& workspace, PointArray points, bool as_float, const Tr
   tree.order = {device, static_cast<std::size_t>(points.size), "the points' order"};
   tree.families = std::make_shared<Families>();
   const Periodicity& periodicity = rules.periodicity;
-  if (sources != nullptr) {
-    tree.lists = std::make_shared<Lists>();
-    tree.lists->device = device;
-    tree.lists->sources = sources->families;
-    tree.lists->targets = tree.families;
-    tree.lists->periodicity = periodicity;
-  }
+  if (sources != nullptr) tree.lists = lists_between(device, *sources, tree, periodicity);
   if (rules.deepest_level == 0 && points.size != 0) {
     return build_root(workspace, points, rules.root, sources, tree);
   }
-  grow_tree(workspace, points, rules, sources, tree);
+  grow_tree(workspace, points, rules, sources, heaps, tree);
 
   const NvtxRange range("tree: cells");
   const LinkCounts* counts = nullptr;
@@ -459,19 +462,35 @@ void build_tree(Workspace& workspace, PointArray points, bool as_float, const Tr
                [](const TopCell& cell) { return cell.index >= 0; });
 }
 
-// Two points are near if, on some level, their cells touch and one of these is a leaf. That does
-// not ask which is the target, so the same walk serves with the trees' roles swapped.
-void reverse_near_lists(Workspace& workspace, const PointTree& sources, const PointTree& targets,
-                        NearLists& lists) {
+}  // namespace
+
+void build_tree(Workspace& workspace, PointArray points, bool as_float, const TreeRules& rules,
+                const PointTree* sources, PointTree& tree) {
+  build(workspace, points, as_float, rules, sources, &tree.near.heaps, tree);
+}
+
+void build_image_tree(Workspace& workspace, PointArray points, const TreeRules& rules,
+                      const PointTree& other, ImageTree& tree) {
+  build(workspace, points, false, rules, &other, nullptr, tree.points);
+  tree.lists_of_others = link_trees(workspace, tree.points, other, {}, tree.near_of_others);
+}
+
+std::shared_ptr<Lists> link_trees(Workspace& workspace, const PointTree& senders,
+                                  const PointTree& receivers, const Periodicity& periodicity,
+                                  NearLists& near) {
   const Workspace::Frame frame(workspace);
-  auto* const neighbours = workspace.take<std::int32_t>(
-      std::int64_t{27} * sources.families->level_begin.back(), "the near lists");
+  const Device& device = workspace.device();
+  auto lists = lists_between(device, senders, receivers, periodicity);
+  lists->neighbours = {device, 27 * receivers.parents.size(), "the tree"};
   const LinkCounts* counts = nullptr;
-  const NearCells near =
-      find_near_cells(workspace, sources, targets, targets.lists->periodicity, neighbours, counts);
-  const Numbering numbers = number_items(workspace, near, sources);
-  write_near_field(workspace, near, numbers,
-                   NearArrays(workspace.device(), numbers.totals, sources.points.size, lists));
+  const NearCells cells =
+      find_near_cells(workspace, receivers, senders, periodicity, lists->neighbours.data(), counts);
+  const Numbering numbers = number_items(workspace, cells, receivers);
+  lists->levels = levels_of(*counts);
+  write_near_field(workspace, cells, numbers,
+                   NearArrays(device, numbers.totals, receivers.points.size, near));
+  workspace.wait();
+  return lists;
 }
 
 void write_near_columns(Workspace& workspace, const PointTree& sources, const PointTree& targets,

@@ -1,0 +1,174 @@
+#include "fmm/images/far_images.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "core/nvtx_range.hpp"
+#include "fmm/images/far_steps.hpp"
+#include "fmm/images/virial_terms.hpp"
+#include "physics/evaluate.hpp"
+
+namespace farfold::detail {
+namespace {
+
+constexpr const char* what = "the far images";
+
+/// The distinct differences of two nodes, in sides of their cell.
+PlaceDifferences differences_of(int order) {
+  const std::vector<double> nodes = chebyshev_nodes(order);
+  PlaceDifferences step{};
+  for (int to = 0; to < order; ++to) {
+    for (int from = 0; from < order; ++from) {
+      const int sample = sample_of(order, to, from);
+      step.differences[sample] = (nodes[to] - nodes[from]) / 2;
+      step.samples = std::max(step.samples, sample + 1);
+    }
+  }
+  return step;
+}
+
+/// The middles of the block's supercells.
+std::vector<Point> block_of(const FarImages::Key& key) {
+  std::vector<Point> middles(1);
+  for (int axis = 0; axis < 3; ++axis) {
+    const std::vector<Point> before = middles;
+    for (std::int64_t shift = -key.supercells[axis]; shift <= key.supercells[axis]; ++shift) {
+      if (shift == 0) continue;
+      for (Point x : before) {
+        for (int i = 0; i < 3; ++i) x[i] += static_cast<double>(shift) * key.sides[axis][i];
+        middles.push_back(x);
+      }
+    }
+  }
+  return middles;
+}
+
+Lattice lattice_of(const FarImages::Key& key) {
+  std::array<Point, 3> rows{};
+  for (int axis = 0; axis < 3; ++axis) {
+    if (key.supercells[axis] != 0) rows[axis] = key.sides[axis];
+  }
+  return Lattice(rows);
+}
+
+Reach reach_of(const FarImages::Key& key, const Lattice& lattice) {
+  Reach reach{};
+  for (int axis = 0; axis < 3; ++axis) {
+    for (const Point& side : key.sides) {
+      reach.spread[axis] += std::abs(lattice.fraction(side, axis));
+    }
+    if (lattice.repeats[axis]) reach.spread[axis] *= lattice.height(axis);
+  }
+  reach.overhang = reach.spread;
+  return reach;
+}
+
+}  // namespace
+
+FarImages::Key::Key(const UnitCell& cell, const NearBlock& block, int nodes, double of_sums)
+    : sides(cell.sides), supercells(block.supercells), order(nodes), accuracy(of_sums) {
+  for (int axis = 0; axis < 3; ++axis) {
+    for (double& x : sides[axis]) x *= static_cast<double>(block.supercell_side(axis));
+    cells *= static_cast<double>(block.supercell_side(axis));
+  }
+  accuracy /= cells;  // their charges add up, and the result need not
+}
+
+FarImages::FarImages(const Device& device, const Kernel& kernel, const Summation& summation,
+                     const Key& key, Stream stream)
+    : key_(key),
+      lattice_(lattice_of(key)),
+      periodic_(summation.with(lattice_)),
+      open_(summation.with(Lattice())),
+      sources_(KernelAccess::shape(kernel).sources),
+      targets_(KernelAccess::shape(kernel).targets) {
+  const NvtxRange range("fmm: far images");
+  PlaceDifferences place = differences_of(key.order);
+  samples_ = place.samples;
+  const std::int64_t count = std::int64_t{samples_} * samples_ * samples_;
+  const std::int64_t column = count * targets_;
+  table_ = {device, static_cast<std::size_t>(sources_ * column), what};
+
+  const std::vector<Point> middles = block_of(key);
+  supercells_ = std::ssize(middles);
+  const std::int64_t first_unit = 3 * supercells_ + sources_ - 1;
+  std::vector<double> given(first_unit + sources_ * supercells_);
+  for (std::int64_t i = 0; i < supercells_; ++i) {
+    std::ranges::copy(middles[i], &given[3 * i]);
+    given[first_unit + sources_ * i] = 1;
+  }
+  block_ = {device, given, what, stream};
+
+  Workspace workspace(device, stream, 0);
+  place.sides = key.sides;
+  place.points = workspace.take<Point>(count, what);
+  for_each_row(device, count, place, stream);
+  auto* const of_block = workspace.take<double>(column, what);
+  for (int component = 0; component < sources_; ++component) {
+    double* const values = table_.data() + component * column;
+    DirectProblem problem{
+        {block_.data(), false, supercells_},
+        SourceValues::packed(block_.data() + first_unit - component, sources_, false),
+        place.points,
+        count,
+        {},
+        targets_};
+    open_.run(workspace, problem, 0, of_block);
+    problem.sources.size = 1;
+    problem.reach = reach_of(key, lattice_);
+    periodic_.run(workspace, problem, key.accuracy, values);
+    for_each_row(device, column, Subtract{values, of_block}, stream);
+  }
+  workspace.wait();
+}
+
+void FarImages::apply(const Device& device, bool transposed, const double* from, double* to,
+                      Stream stream) const {
+  const int nodes = key_.order * key_.order * key_.order;
+  const ApplyFarImages step{table_.data(), samples_,   key_.order, sources_,
+                            targets_,      transposed, from,       to};
+  for_each_row(device, std::int64_t{transposed ? sources_ : targets_} * nodes, step, stream);
+}
+
+// The energy is bilinear in the two sets of charges, and so a difference of two squares.
+void FarImages::add_virial(const Device& device, bool transposed, const double* own,
+                           const double* all, const Scale* scale, VirialSum& sum,
+                           Stream stream) const {
+  const int nodes = key_.order * key_.order * key_.order;
+  const std::int64_t count = supercells_ * nodes;
+  Workspace workspace(device, stream, 0);
+  PlaceNodes place{key_.order,
+                   {},
+                   key_.sides,
+                   reinterpret_cast<const Point*>(block_.data()),
+                   own,
+                   all,
+                   0,
+                   workspace.take<Point>(count, what),
+                   workspace.take<double>(nodes, what)};
+  std::ranges::copy(chebyshev_nodes(key_.order), place.nodes);
+  auto* const fields = workspace.take<Field<double>>(count, what);
+  auto* const of_lattice = workspace.take<double>(VirialTerms::entries, what);
+  for (const double sign : {1, -1}) {
+    if (sign < 0 && key_.cells == 1) break;
+    place.share = sign / key_.cells;
+    for_each_row(device, count, place, stream);
+    DirectProblem problem{{place.points, false, nodes},
+                          SourceValues::packed(place.charges, 1, false),
+                          place.points,
+                          count,
+                          {.derivatives = 1, .transposed = transposed},
+                          field_values(1)};
+    open_.run(workspace, problem, 0, fields->values);
+    problem.target_count = nodes;
+    problem.reach = reach_of(key_, lattice_);
+    periodic_.virial(workspace, problem, key_.accuracy, of_lattice);
+    sum.add(count,
+            FarMoment{nodes, place.points, place.charges, fields, of_lattice, sign * key_.cells / 4,
+                      scale},
+            stream);
+  }
+}
+
+}  // namespace farfold::detail

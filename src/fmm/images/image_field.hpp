@@ -1,0 +1,60 @@
+#pragma once
+
+#include <utility>
+
+#include "fmm/far/far_field.hpp"
+#include "fmm/images/image_builder.hpp"
+
+namespace farfold::detail {
+
+/// The field of the images in a box that is not tiled (docs/periodic.md). The senders' images act
+/// on the receivers, and the senders on the receivers' images, which stands for the other half.
+template <class Real>
+class ImageField {
+ public:
+  /// One right-hand side of a product.
+  struct Pass {
+    const Device& device;
+    Direction direction;
+    const NearField& near;
+    const DirectJob& job;  ///< the near field among the points themselves
+    int from_components, to_components;
+    FarField<Real>& far;
+    VirialSum* virial;   ///< as in `Call`
+    const Scale* scale;  ///< as in `FieldValues`
+  };
+
+  explicit ImageField(Device device) : device_(std::move(device)) {}
+
+  /// Makes room for charges and gradients. It still serves the images that it has.
+  void reserve(const AllImages& images, const Kernel& kernel);
+  void bind(AllImages images);
+  [[nodiscard]] bool is_set() const noexcept { return images_.near[0] != nullptr; }
+
+  /// From the job's inputs to the multipoles of the senders' images.
+  void send(const Pass& pass, Stream stream);
+  /// After M2L. It writes only arrays of its own, and the locals of the receivers' images.
+  void receive(const Pass& pass, Stream stream);
+  /// Adds to the job's fields all but what the receivers' own locals hold. With a virial it waits.
+  void add(const Pass& pass, Stream stream);
+
+ private:
+  /// What the images of the senders, or of the receivers, work in.
+  struct Arrays {
+    Scratch<double> expansions;  ///< of their `ProxyMap`
+    Scratch<Real> of_bins;       ///< the pieces' multipoles, or the bins' locals
+    Scratch<Real> in_tree;       ///< their inputs, or their near fields
+    Scratch<Real> fields;        ///< of the receivers', by their numbers
+  };
+  struct Side;
+
+  [[nodiscard]] Side senders(const Pass& pass);
+  [[nodiscard]] Side receivers(const Pass& pass);
+
+  Device device_;
+  AllImages images_;
+  StageBasis<Real> basis_{min_order};
+  Arrays sending_, receiving_;
+};
+
+}  // namespace farfold::detail
