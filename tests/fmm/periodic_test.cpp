@@ -420,9 +420,9 @@ TEST_P(Periodic, RefusesWhatItCannotSum) {
               fails_with(unsupported, "three periods"));
   EXPECT_THAT(plan(Kernel::yukawa(1), {.period = unit_box, .neutralise = true}),
               fails_with(unsupported, "neutralise", "yukawa"));
-  EXPECT_THAT(plan(laplace, {.period = {1, 1, 1000}}), fails_with(unsupported, "1000"));
-  EXPECT_THAT(plan(laplace, {.near_radius = 0.2, .period = unit_box}),
-              fails_with(unsupported, "near_radius", "0.125"));
+  EXPECT_THAT(plan(laplace, {.period = {1, 1, 60000}}), fails_with(unsupported, "60000"));
+  EXPECT_THAT(plan(laplace, {.near_radius = 0.5, .period = unit_box}),
+              fails_with(unsupported, "near_radius", "less than 0.5"));
   EXPECT_THAT(plan(Kernel::stokeslet(), {.period = {1, 1, 0}}), fails_with(unsupported, "three"));
   EXPECT_THAT(plan(Kernel::yukawa(0.01), {.period = unit_box}),
               fails_with(ErrorCode::unreachable_tolerance, "kappa"));
@@ -439,7 +439,7 @@ TEST_P(Periodic, RefusesWhatItCannotSum) {
   Solver<double> solver(device(), laplace, {.tolerance = 1e-2, .period = {1, 0, 0}});
   solver.set_points(fill(unit_box, 2));
   const Fields fields = solver.apply({1, -1});
-  EXPECT_THAT([&] { solver.set_targets({{0, 1e9, 0}}); }, fails_with(unsupported, "open axes"));
+  EXPECT_THAT([&] { solver.set_targets({{0, 1e9, 0}}); }, fails_with(unsupported, "open axis"));
   EXPECT_EQ(solver.apply({1, -1}), fields);
 }
 

@@ -20,6 +20,10 @@ constexpr double few_bins = 4096;
 /// Of the aim: what the table of the far images may leave out.
 constexpr double table_share = 0.01;
 
+/// Boxes of the wide ratio take one more order than the tree's cells, but a third of the images.
+constexpr double wide_ratio = 1.5;
+constexpr double narrow_ratio = 1.05;
+
 double knob(const char* name, double value) {
   const char* given = std::getenv(name);
   return given ? std::atof(given) : value;
@@ -33,8 +37,9 @@ AllImages ImageBuilder::build(const Device& device, const Geometry& geometry, Ac
   const PointTree& targets = *geometry.targets;
   if (!geometry.cell || sources.points.size == 0 || targets.points.size == 0) return {};
   const NvtxRange range("fmm: images");
-  const double ratio = knob("RATIO", 1.05);
-  const int order = std::min<int>(accuracy.nearest_order(geometry) + knob("MORE", 0), max_order);
+  const int of_cubes = accuracy.nearest_order(geometry);
+  const double ratio = knob("RATIO", of_cubes < max_order ? wide_ratio : narrow_ratio);
+  const int order = std::min<int>(of_cubes + knob("MORE", 1), max_order);
   const Shells::Demands demands{geometry.cell->near_block(ratio), ratio, geometry.least_gap(),
                                 geometry.range, order};
   AllImages images{.near = {}, .far = {}, .order = order};
