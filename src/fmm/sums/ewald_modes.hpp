@@ -271,9 +271,9 @@ struct Spectrum {
     FARFOLD_HOST_DEVICE void add(double factor, const Waves& other) {
       for (int i = 0; i < 8; ++i) values[i] += factor * other.values[i];
     }
-    [[nodiscard]] FARFOLD_HOST_DEVICE Waves times(const double (&factors)[4]) const {
+    [[nodiscard]] FARFOLD_HOST_DEVICE Waves times(const double (&weights)[4]) const {
       Waves result;
-      for (int i = 0; i < 8; ++i) result.values[i] = factors[i / 2] * values[i];
+      for (int i = 0; i < 8; ++i) result.values[i] = weights[i / 2] * values[i];
       return result;
     }
     /// `k` has one component of each wave vector.

@@ -30,12 +30,13 @@ struct ShiftTargets {
 
   FARFOLD_HOST_DEVICE void operator()(std::int64_t row, int /*lane*/, int /*width*/) const {
     const std::int64_t target = row % count;
+    const std::int32_t* const shift = shifts[row / count];
     const Point zero = origin.size == 0 ? Point{} : origin[0];
     Point counts{};
     for (int axis = 0; axis < 3; ++axis) {
       if (!lattice.repeats[axis]) continue;
       const double at = lattice.fraction(targets[target], axis) - lattice.fraction(zero, axis);
-      counts[axis] = std::ceil(least[axis] - at) + shifts[row / count][axis];
+      counts[axis] = std::ceil(least[axis] - at) + shift[axis];
     }
     shifted[row] = lattice.shifted(targets[target], counts);
     if (shifted_own == nullptr) return;
