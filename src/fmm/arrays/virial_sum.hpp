@@ -33,7 +33,8 @@ class VirialSum {
   template <class Term>
   void add(std::int64_t items, const Term& term, Stream stream) {
     if (items == 0) return;
-    const std::int64_t items_a_row = round_up(ceil_div(items, most_rows), row_block_threads);
+    const int least = parts_.device().is_cuda() ? row_block_threads : 16;
+    const std::int64_t items_a_row = round_up(ceil_div(items, most_rows), least);
     const std::int64_t rows = ceil_div(items, items_a_row);
     for_each_row(parts_.device(), rows, SumVirialTerms<Term>{term, items, items_a_row, take(rows)},
                  stream);

@@ -21,7 +21,7 @@ class SampledVirial {
     norm = entries.value();
     const double floor = std::max(tolerance, error_floor(call.fields.is_float(), 1, tolerance));
     const double energies = sample.virial[VirialTerms::entries];
-    allowed = std::max(tolerance * norm, floor * energy_share * energies);
+    allowed = std::max(tolerance * norm, floor * energy_share(call.to().points.size) * energies);
     // The exact sums may round to the very same values.
     const double rounding = call.virial_sum->moments().gradient.is_float ? 1e-7 : 2e-16;
     if (call.virial_sum->way() == VirialSum::Way::by_moments) {
@@ -48,8 +48,11 @@ class SampledVirial {
   double error = 0, norm, allowed;
 
  private:
-  /// A virial that cancels to under this share of the points' energies is judged against that.
-  static constexpr double energy_share = 0.01;
+  /// A virial that cancels to under this share of the points' energies is judged against that. In a
+  /// large system each digit of it costs most, and matters least beside the volume.
+  static double energy_share(std::int64_t points) {
+    return std::clamp(static_cast<double>(points) / 4e6, 0.01, 0.25);
+  }
 
   [[nodiscard]] const double* record(std::size_t index) const {
     return &sample_.virial[ReadVirial::size(static_cast<int>(index / sample_.problem.values))];

@@ -29,14 +29,23 @@ struct StrainTable {
                                     table.samples[2]);
     std::ranges::copy(table.odd_axes, term.odd_axes);
     const int p = operators.order();
-    for (int axis = 2; axis >= 0; --axis) {
-      const int span = top.spans[axis];
-      std::vector<std::vector<NodePair>> readers(term.places[axis] = 2 * table.samples[axis]);
-      for (int t = 0; t < span * p; ++t) {
-        for (int s = 0; s < (axis == 0 && term.halved ? t + 1 : span * p); ++s) {
-          const int place =
-              table.places[axis][((t / p - s / p + span - 1) * p + t % p) * p + s % p];
-          readers[place].push_back({t * nodes, s * nodes});
+    const auto place = [&](int axis, int t, int s) {
+      return table.places[axis][((t / p - s / p + top.spans[axis] - 1) * p + t % p) * p + s % p];
+    };
+    std::ranges::copy(table.samples, term.samples);
+    nodes = term.z_nodes = top.spans[2] * p;
+    term.z_run = device.is_cuda() ? 1 : nodes;
+    std::vector<std::int32_t> along_z;
+    for (int t = 0; t < nodes; ++t) {
+      for (int s = 0; s < nodes; ++s) along_z.push_back(place(2, t, s));
+    }
+    term.z_places = (z_places = {device, along_z, what, stream}).data();
+    for (const int axis : {1, 0}) {
+      const int count = top.spans[axis] * p;
+      std::vector<std::vector<NodePair>> readers(std::size_t{2} * table.samples[axis]);
+      for (int t = 0; t < count; ++t) {
+        for (int s = 0; s < (axis == 0 && term.halved ? t + 1 : count); ++s) {
+          readers[place(axis, t, s)].push_back({t * nodes, s * nodes});
         }
       }
       std::vector<std::int32_t> firsts = {0};
@@ -47,16 +56,16 @@ struct StrainTable {
       }
       term.begins[axis] = (begins[axis] = {device, firsts, what, stream}).data();
       term.pairs[axis] = (pairs[axis] = {device, all, what, stream}).data();
-      nodes *= span * p;
+      nodes *= count;
     }
-    term.z_run = device.is_cuda() ? 2 : term.places[2];
   }
 
   TopGrid top;
-  std::int32_t nodes = 1;  ///< of the grid
+  std::int32_t nodes = 0;  ///< of the grid
   Buffer<double> values;
-  std::array<Buffer<std::int32_t>, 3> begins;
-  std::array<Buffer<NodePair>, 3> pairs;
+  std::array<Buffer<std::int32_t>, 2> begins;
+  std::array<Buffer<NodePair>, 2> pairs;
+  Buffer<std::int32_t> z_places;
   TopStrain term{};
 };
 
@@ -100,7 +109,7 @@ void Seam<Real>::prepare_top(const Lists& lists, const Operators& operators, Str
     table_ = shared_on_device(operators, key_of('S', top.level, top.periods, top.spans),
                               [&] { return StrainTable(device_, operators, top, stream); });
   }
-  reserve(grid_, device_, table_->nodes, "the top cells' multipoles");
+  reserve(grid_, device_, table_->nodes + TopStrain::width, "the top cells' multipoles");
   fill_bytes(device_, grid_.data(), 0, grid_.bytes(), stream);
 }
 

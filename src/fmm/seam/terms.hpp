@@ -9,6 +9,7 @@
 #include "fmm/seam/faces.hpp"
 #include "folding.hpp"
 #include "lattice/strain_entry.hpp"
+#include "team.hpp"
 
 namespace farfold::detail {
 
@@ -162,15 +163,19 @@ struct NodePair {
   std::int32_t target, source;
 };
 
-/// The virial of the lattice kernel between all nodes of the top cells. Pairs that share an entry
-/// of the table are summed first. An item is a place of `LatticeTable` along x, one along y, and
-/// `z_run` along z.
+/// The virial of the lattice kernel between all nodes of the top cells. Pairs of lines along z that
+/// share a line of the table are summed first. An item is a place of `LatticeTable` along x, one
+/// along y, and `z_run` of the targets' nodes along z.
 struct TopStrain {
+  /// So many sources are taken at once. The grid has as many zeros after its end.
+  static constexpr int width = 14;
+
   const double* grid;
-  const std::int32_t* begins[3];  ///< [axis][place]: its first pair
-  const NodePair* pairs[3];
-  int places[3];
-  int z_run;
+  int samples[3];
+  const std::int32_t* begins[2];  ///< [axis][place]: its first pair
+  const NodePair* pairs[2];
+  int z_nodes, z_run;
+  const std::int32_t* z_places;  ///< [target][source]
   /// Each pair along x stands for its reverse too.
   bool halved;
   int entries;
@@ -180,28 +185,35 @@ struct TopStrain {
   const Scale* scale;
 
   [[nodiscard]] std::int64_t items() const {
-    return std::int64_t{places[0]} * places[1] * (places[2] / z_run);
+    return std::int64_t{4} * samples[0] * samples[1] * (z_nodes / z_run);
   }
 
   FARFOLD_HOST_DEVICE void operator()(std::int64_t item, VirialTerms& terms) const {
-    const int runs = places[2] / z_run;
-    const int first_z = static_cast<int>(item % runs) * z_run;
-    const int x = static_cast<int>(item / runs) / places[1];
-    const int y = static_cast<int>(item / runs) % places[1];
+    const int first_z = static_cast<int>(item % (z_nodes / z_run)) * z_run;
+    const int x = static_cast<int>(item / (z_nodes / z_run)) / (2 * samples[1]);
+    const int y = static_cast<int>(item / (z_nodes / z_run)) % (2 * samples[1]);
     if (begins[0][x] == begins[0][x + 1] || begins[1][y] == begins[1][y + 1]) return;
-    const std::int64_t size = std::int64_t{places[0] / 2} * (places[1] / 2) * (places[2] / 2);
-    const double* const line =
-        values + (std::int64_t{x / 2} * (places[1] / 2) + y / 2) * (places[2] / 2);
+    const std::int64_t size = std::int64_t{samples[0]} * samples[1] * samples[2];
+    const double* const line = values + (std::int64_t{x / 2} * samples[1] + y / 2) * samples[2];
     double sums[VirialTerms::entries] = {};
-    for (int z = first_z; z < first_z + z_run; z += 2) {
-      const double plain = correlate(x, y, z);
-      const double mirrored = correlate(x, y, z + 1);
-      for (int e = 0; e < VirialTerms::entries; ++e) {
-        if (e == entries) break;
-        sums[e] +=
-            line[e * size + z / 2] * ((odd_axes[e] & 1) != 0 ? plain - mirrored : plain + mirrored);
+    for (int target = first_z; target < first_z + z_run; ++target) {
+      for (int first = 0; first < z_nodes; first += width) {
+        double products[width] = {};
+        correlate(x, y, target, first, products);
+        FARFOLD_UNROLL
+        for (int k = 0; k < width; ++k) {
+          if (first + k == z_nodes) break;
+          const std::int32_t z = z_places[target * z_nodes + first + k];
+          const double if_odd = (1 - 2 * (z & 1)) * products[k];
+          FARFOLD_UNROLL_INNERMOST
+          for (int e = 0; e < VirialTerms::entries; ++e) {
+            if (e == entries) break;
+            sums[e] += line[e * size + z / 2] * ((odd_axes[e] & 1) != 0 ? if_odd : products[k]);
+          }
+        }
       }
     }
+    FARFOLD_UNROLL
     for (int i = 0; i < VirialTerms::entries; ++i) {
       const int e = strain_entry(i / 3, i % 3);
       const double sum = e < entries ? sums[e] : sums[strain_entry(i % 3, i / 3)];
@@ -211,20 +223,18 @@ struct TopStrain {
   }
 
  private:
-  [[nodiscard]] FARFOLD_HOST_DEVICE double correlate(int x, int y, int z) const {
-    double total = 0;
-    for (int k = begins[2][z]; k < begins[2][z + 1]; ++k) {
-      for (int i = begins[0][x]; i < begins[0][x + 1]; ++i) {
-        const double* const targets = grid + pairs[0][i].target + pairs[2][k].target;
-        const double* const sources = grid + pairs[0][i].source + pairs[2][k].source;
-        double sum = 0;
-        for (int j = begins[1][y]; j < begins[1][y + 1]; ++j) {
-          sum += targets[pairs[1][j].target] * sources[pairs[1][j].source];
-        }
-        total += halved && pairs[0][i].target != pairs[0][i].source ? 2 * sum : sum;
+  FARFOLD_HOST_DEVICE void correlate(int x, int y, int target, int first_source,
+                                     double (&products)[width]) const {
+    for (int i = begins[0][x]; i < begins[0][x + 1]; ++i) {
+      const NodePair along_x = pairs[0][i];
+      const double count = halved && along_x.target != along_x.source ? 2 : 1;
+      for (int j = begins[1][y]; j < begins[1][y + 1]; ++j) {
+        const double charge = count * grid[along_x.target + pairs[1][j].target + target];
+        const double* const sources = grid + along_x.source + pairs[1][j].source + first_source;
+        FARFOLD_UNROLL_INNERMOST
+        for (int k = 0; k < width; ++k) products[k] += charge * sources[k];
       }
     }
-    return total;
   }
 };
 
