@@ -31,6 +31,8 @@ constexpr StepCost on_a_cpu = {300, 2e5};
 constexpr StepCost on_a_gpu = {300, 1.5e8};
 /// Sums at many targets take this share of what `core_seconds` says.
 constexpr double whole_sum_share = 0.5;
+/// With a virial they take so many times as long.
+constexpr double virial_cost = 3;
 /// So few pairs are summed, unless a box's images make that long.
 constexpr double few_pairs = 512 * 512;
 /// Direct sums that take up to so many steps are not worth a tree, and from so many on, later calls
@@ -75,7 +77,8 @@ class Evaluation : Setup {
     const DirectProblem problem{points_.sources,        {},    nullptr,
                                 points_.target_count(), shape, values()};
     const auto nrhs = static_cast<double>(arrays_.nrhs);
-    const double direct = nrhs * summation_.cost(problem, accuracy());
+    const double direct = nrhs * summation_.cost(problem, accuracy()) *
+                          (arrays_.virial.first != nullptr ? virial_cost : 1);
     if (few && whole_sum_share * core_seconds(device_, direct) <= spare_setup_seconds(device_)) {
       return 0;
     }

@@ -28,6 +28,10 @@ class Symbolic {
         matrix_(matrix),
         as_written_(base.as_written_) {}
 
+  /// Another kernel, which `change` makes of a base without a matrix.
+  Symbolic(const Symbolic& base, PairFormula (*change)(const PairFormula&))
+      : pair_(change(base.pair_)), general_(change(base.general_)), as_written_(base.as_written_) {}
+
   [[nodiscard]] bool is_as_written() const { return as_written_; }
 
   /// The kernel before any matrix, with its parameters as constants.

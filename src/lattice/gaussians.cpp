@@ -9,10 +9,10 @@
 #include <numbers>
 
 #include "lattice/quadrature.hpp"
-#include "lattice/strain_entry.hpp"
 #include "lattice/sums.hpp"
 #include "operators/matrix.hpp"
 #include "operators/parallel.hpp"
+#include "physics/strain_entry.hpp"
 
 namespace farfold::detail {
 namespace {

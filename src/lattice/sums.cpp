@@ -2,14 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
 
 #include "core/fail.hpp"
-#include "formula/interpreter.hpp"
-#include "formula/metric.hpp"
-#include "formula/symbolic.hpp"
-#include "lattice/strain_entry.hpp"
 #include "physics/evaluate.hpp"
+#include "physics/traced.hpp"
 
 namespace farfold::detail {
 namespace {
@@ -39,30 +35,12 @@ LatticeGrid base_grid(const Kernel& kernel, LatticeGrid grid) {
   return grid;
 }
 
-/// The values of r[a] dK/dr[b], and nothing else of a kernel.
-Kernel strain_of(const Kernel& kernel) {
-  const PairFormula& pair = base_shape(kernel).formula->plain();
-  const Program program =
-      make_program(entries_of(derive(pair, identity_matrix, {.derivatives = 1}, false)), true);
-  const auto evaluate = [program](const double* x, const double* y, const double* z,
-                                  std::size_t count, double* values) {
-    std::vector<double> fields(4 * count);
-    interpret_values(program, x, y, z, count, fields.data());
-    for (int a = 0; const double* r : {x, y, z}) {
-      for (int b = 0; b < 3; ++b) {
-        std::transform(r, r + count, &fields[(1 + b) * count], values + strain_entry(a, b) * count,
-                       std::multiplies());
-      }
-      ++a;
-    }
-  };
-  return KernelAccess::make({.sources = 3, .targets = 3}, {.name = kernel.traits().name}, evaluate);
-}
-
 std::vector<double> sum_decaying(const Kernel& kernel, const LatticeGrid& grid, double tolerance,
                                  LatticeSum sum) {
   if (sum == LatticeSum::kernel) return sum_by_images(kernel, grid, tolerance);
-  return sum_by_images(strain_of(kernel), base_grid(kernel, grid), tolerance);
+  const auto anisotropy = KernelAccess::anisotropy(kernel);
+  return sum_by_images(strain_of(anisotropy ? anisotropy->base : kernel), base_grid(kernel, grid),
+                       tolerance);
 }
 
 std::vector<double> sum_yukawa(const Kernel& kernel, const LatticeGrid& grid, double tolerance,

@@ -7,8 +7,8 @@
 
 #include "core/fail.hpp"
 #include "core/memory.hpp"
-#include "lattice/strain_entry.hpp"
 #include "physics/evaluate.hpp"
+#include "physics/strain_entry.hpp"
 
 namespace farfold::detail {
 namespace {

@@ -11,6 +11,7 @@
 #include "formula/limits.hpp"
 #include "formula/symbolic.hpp"
 #include "physics/evaluate.hpp"
+#include "physics/strain_entry.hpp"
 #include "physics/symmetries.hpp"
 
 namespace farfold {
@@ -63,6 +64,22 @@ Kernel detail::with_code(Kernel kernel, Direct code) {
   }
   shape.code = std::make_shared<const Direct>(std::move(code));
   return KernelAccess::with_shape(kernel, shape);
+}
+
+Kernel detail::strain_of(const Kernel& kernel) {
+  const auto differentiate = [](const PairFormula& plain) {
+    PairFormula pair = derive(plain, identity_matrix, {.derivatives = 1}, false);
+    const Ids field = std::exchange(pair.outputs, Ids(9));
+    for (int i = 0; i < 9; ++i) {
+      pair.outputs[strain_entry(i / 3, i % 3)] =
+          pair.graph.product(pair.graph.variable(i / 3), field[1 + i % 3]);
+    }
+    return pair;
+  };
+  const auto formula =
+      std::make_shared<const Symbolic>(*KernelAccess::shape(kernel).formula, +differentiate);
+  return KernelAccess::make({.targets = 9, .formula = formula}, {.name = kernel.traits().name},
+                            values_of(formula));
 }
 
 std::string detail::identity(const Kernel& kernel) {

@@ -197,7 +197,8 @@ Finding Check::judge(Workspace& workspace, const Call& call, int count, int roun
     }
     if (virial.error != 0) {
       found.virial_error = virial.error / virial.norm;
-      found.virial_excess = virial.error / virial.allowed;
+      // No sample tells how the errors of the forces add up, so a larger one earns no larger share.
+      found.virial_excess = virial.error / virial.allowed * share / rounds[0].share;
       found.excess = std::max(found.excess, found.virial_excess);
     }
   }

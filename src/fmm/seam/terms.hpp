@@ -8,7 +8,7 @@
 #include "fmm/arrays/virial_steps.hpp"
 #include "fmm/seam/faces.hpp"
 #include "folding.hpp"
-#include "lattice/strain_entry.hpp"
+#include "physics/strain_entry.hpp"
 #include "team.hpp"
 
 namespace farfold::detail {

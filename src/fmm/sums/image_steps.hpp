@@ -8,6 +8,7 @@
 #include "fmm/arrays/read_ahead.hpp"
 #include "lattice/lattice.hpp"
 #include "m2l/for_each_row.hpp"
+#include "physics/strain_entry.hpp"
 #include "point_values.hpp"
 
 namespace farfold::detail {
@@ -45,34 +46,24 @@ struct ShiftTargets {
   }
 };
 
-/// Sums the charges' gradients at their images, each times the point halfway to that image. A
-/// pair's term here, and its term in the transposed sum, add up to q q r_a dK/dr_b. A row is an
-/// entry of the virial.
-struct SumMoments {
+/// A virial, from the sums of `strain_of` its kernel at the sources. A row is an entry.
+struct SumStrains {
   static constexpr int lanes = row_block_threads;
 
   SourceValues inputs;
-  const Point* points;
-  std::int64_t count, shifts;
-  const Point* shifted;  ///< [shift][point]
-  const double* fields;  ///< [shift][point][potential and gradient]
-  double factor;
-  bool overwrite;
+  std::int64_t count;
+  const double* fields;
   double* nine;
 
   FARFOLD_STAGE void operator()(std::int64_t row, int lane, int width) const {
-    const std::int64_t a = row / 3;
-    const double origin = points[0][a];
-    const auto moment = [&](std::int64_t i) {
-      const double arm = ((points[i % count][a] - origin) + (shifted[i][a] - origin)) / 2;
-      return inputs.charges.read(item_of(inputs.order, i % count), 0) * arm *
-             fields[4 * i + 1 + row % 3];
+    const int entry = strain_entry(static_cast<int>(row) / 3, static_cast<int>(row) % 3);
+    const auto term = [&](std::int64_t i) {
+      return inputs.charges.read(item_of(inputs.order, i), 0) * fields[9 * i + entry];
     };
     double sum = 0;
-    read_ahead(0, shifts * count, lane, width, moment,
-               [&](std::int64_t, double part) { sum += part; });
-    sum = factor * row_sum(sum, width);
-    if (lane == 0) nine[row] = overwrite ? sum : nine[row] + sum;
+    read_ahead(0, count, lane, width, term, [&](std::int64_t, double part) { sum += part; });
+    sum = row_sum(sum, width);
+    if (lane == 0) nine[row] = -sum / 2;
   }
 };
 

@@ -154,8 +154,12 @@ ImageSum::Plan ImageSum::plan(const DirectProblem& problem, const Survey& survey
   return plan;
 }
 
-void ImageSum::each_batch(Workspace& workspace, const DirectProblem& problem, const Survey& survey,
-                          const Plan& plan, const Batch& take) const {
+void ImageSum::run(Workspace& workspace, const DirectProblem& problem, const Survey& survey,
+                   const Plan& plan, double* fields) const {
+  if (plan.takes_nearest) {
+    return combine_all_pairs(workspace, near_, problem, survey.layers().lattice, Combination::sum,
+                             fields);
+  }
   if (plan.cost == infinity) {
     fail(ErrorCode::unsupported, "the images of kernel '", kernel_.traits().name,
          "' do not converge: a period needs laplace, stokeslet or a kernel that decays ",
@@ -179,7 +183,8 @@ void ImageSum::each_batch(Workspace& workspace, const DirectProblem& problem, co
   for (int layer = 0; layer < 3; ++layer) {
     step.least[layers.axes[layer]] = survey.source_box().low[layer] - plan.margins[layer];
   }
-  auto* const partial = workspace.take<double>(batch * targets * problem.values, what);
+  const std::int64_t length = targets * problem.values;
+  auto* const partial = workspace.take<double>(batch * length, what);
   DirectProblem shifted = problem;
   shifted.targets = step.shifted;
   shifted.own_sources = step.shifted_own;
@@ -191,7 +196,9 @@ void ImageSum::each_batch(Workspace& workspace, const DirectProblem& problem, co
     shifted.target_count = count * targets;
     for_each_row(workspace.device(), shifted.target_count, step, workspace.stream());
     combine_all_pairs(workspace, near_, shifted, {}, Combination::sum, partial);
-    take(step.shifted, partial, count, done == 0);
+    for_each_row(workspace.device(), length,
+                 CombineSlices{partial, count, length, false, done == 0, fields},
+                 workspace.stream());
     if (plan.cost > long_work) workspace.wait();
     count = 0;
     done = until;
@@ -205,38 +212,6 @@ void ImageSum::each_batch(Workspace& workspace, const DirectProblem& problem, co
     if (++count == batch) flush(i + 1);
   }
   if (count != 0) flush(total);
-}
-
-void ImageSum::run(Workspace& workspace, const DirectProblem& problem, const Survey& survey,
-                   const Plan& plan, double* fields) const {
-  if (plan.takes_nearest) {
-    return combine_all_pairs(workspace, near_, problem, survey.layers().lattice, Combination::sum,
-                             fields);
-  }
-  const std::int64_t length = problem.target_count * problem.values;
-  each_batch(workspace, problem, survey, plan,
-             [&](const Point*, const double* partial, std::int64_t count, bool is_first) {
-               for_each_row(workspace.device(), length,
-                            CombineSlices{partial, count, length, false, is_first, fields},
-                            workspace.stream());
-             });
-}
-
-void ImageSum::virial(Workspace& workspace, DirectProblem problem, const Survey& survey,
-                      const Plan& plan, double* nine) const {
-  const int passes = KernelAccess::shape(kernel_).is_reciprocal ? 1 : 2;
-  for (int pass = 0; pass < passes; ++pass) {
-    problem.shape.transposed = pass == 1;
-    near_.require(problem.shape, Precision::full);
-    each_batch(workspace, problem, survey, plan,
-               [&](const Point* shifted, const double* fields, std::int64_t count, bool is_first) {
-                 for_each_row(
-                     workspace.device(), 9,
-                     SumMoments{problem.inputs, problem.targets, problem.target_count, count,
-                                shifted, fields, -1.0 / passes, is_first && pass == 0, nine},
-                     workspace.stream());
-               });
-  }
 }
 
 }  // namespace farfold::detail

@@ -3,7 +3,6 @@
 // Periodic sums of kernels that decay fast, over as many images as count.
 
 #include <array>
-#include <functional>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -38,12 +37,9 @@ class ImageSum {
   [[nodiscard]] Plan plan(const DirectProblem& problem, const Survey& survey, double accuracy,
                           double distance, double height) const;
 
+  /// The default plan suits open space.
   void run(Workspace& workspace, const DirectProblem& problem, const Survey& survey,
            const Plan& plan, double* fields) const;
-
-  /// As `Summation::virial`, for a problem with gradients. The default plan suits open space.
-  void virial(Workspace& workspace, DirectProblem problem, const Survey& survey, const Plan& plan,
-              double* nine) const;
 
  private:
   /// The largest value that the kernel has been seen to take at a radius or beyond.
@@ -51,12 +47,8 @@ class ImageSum {
     double radius, size;
   };
   using Envelope = std::shared_ptr<const std::vector<Bound>>;
-  /// Takes some images of all targets, the fields there, their number, and whether they are first.
-  using Batch = std::function<void(const Point*, const double*, std::int64_t, bool)>;
 
   [[nodiscard]] Envelope envelope(double shortest) const;
-  void each_batch(Workspace& workspace, const DirectProblem& problem, const Survey& survey,
-                  const Plan& plan, const Batch& take) const;
 
   Kernel kernel_;
   NearField near_;

@@ -29,6 +29,6 @@ template void launch_rows(std::int64_t, const SumShortVirial&, Stream);
 template void launch_rows(std::int64_t, const WeighVirial&, Stream);
 template void launch_rows(std::int64_t, const FinishVirial&, Stream);
 template void launch_rows(std::int64_t, const ShiftTargets&, Stream);
-template void launch_rows(std::int64_t, const SumMoments&, Stream);
+template void launch_rows(std::int64_t, const SumStrains&, Stream);
 
 }  // namespace farfold::detail

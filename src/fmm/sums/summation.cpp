@@ -2,15 +2,19 @@
 
 #include <algorithm>
 #include <cmath>
+#include <mutex>
+#include <optional>
 #include <utility>
 #include <variant>
 #include <vector>
 
 #include "fmm/geometry/point_tree.hpp"
 #include "fmm/sums/ewald_sum.hpp"
+#include "fmm/sums/image_steps.hpp"
 #include "fmm/sums/image_sum.hpp"
 #include "fmm/sums/rough_sum.hpp"
 #include "physics/evaluate.hpp"
+#include "physics/traced.hpp"
 #include "tree/backend/dispatch.hpp"
 
 namespace farfold::detail {
@@ -39,7 +43,19 @@ class Summation::Methods {
   using Plan = std::variant<EwaldSum::Plan, ImageSum::Plan>;
 
   Methods(const Device& device, const Kernel& kernel, const NearField& near)
-      : shape(KernelAccess::shape(kernel)), ewald(device, shape), images(kernel, near) {}
+      : shape(KernelAccess::shape(kernel)),
+        ewald(device, shape),
+        images(kernel, near),
+        device_(device),
+        kernel_(kernel) {}
+
+  /// The sums of `strain_of` the kernel. Pair by pair, no long lever magnifies their rounding.
+  [[nodiscard]] const ImageSum& strains() const {
+    const std::scoped_lock lock(mutex_);
+    if (strains_) return *strains_;
+    const Kernel kernel = strain_of(kernel_);
+    return strains_.emplace(kernel, NearField(device_, kernel));
+  }
 
   [[nodiscard]] bool decays() const {
     return shape.family != Family::laplace && shape.family != Family::stokeslet;
@@ -80,6 +96,12 @@ class Summation::Methods {
   KernelShape shape;
   EwaldSum ewald;
   ImageSum images;
+
+ private:
+  Device device_;
+  Kernel kernel_;
+  mutable std::mutex mutex_;
+  mutable std::optional<ImageSum> strains_;
 };
 
 Summation::Summation(const Device& device, const Kernel& kernel, NearField near,
@@ -128,15 +150,21 @@ void Summation::virial(Workspace& workspace, DirectProblem problem, double accur
   if (problem.sources.size == 0) return workspace.fill(nine, 9, 0);
   problem.shape = {.derivatives = 1};
   problem.values = problem.shape.outputs();
-  if (!has_images(problem)) {
-    return methods_->images.virial(workspace, problem, Survey(lattice_, problem), {}, nine);
-  }
-  const Survey survey = methods_->survey(workspace, lattice_, problem);
-  const Methods::Plan plan = methods_->choose(problem, survey, {survey.all_pairs()}, accuracy);
+  const Survey survey = has_images(problem) ? methods_->survey(workspace, lattice_, problem)
+                                            : Survey(lattice_, problem);
+  const Methods::Plan plan = has_images(problem)
+                                 ? methods_->choose(problem, survey, {survey.all_pairs()}, accuracy)
+                                 : ImageSum::Plan{};
   if (const auto* split = std::get_if<EwaldSum::Plan>(&plan)) {
     return methods_->ewald.virial(workspace, problem, survey.layers(), *split, nine);
   }
-  methods_->images.virial(workspace, problem, survey, std::get<ImageSum::Plan>(plan), nine);
+  const Workspace::Frame frame(workspace);
+  problem.shape = {};
+  problem.values = 9;
+  auto* const fields = workspace.take<double>(problem.target_count * problem.values, "the virial");
+  methods_->strains().run(workspace, problem, survey, std::get<ImageSum::Plan>(plan), fields);
+  for_each_row(workspace.device(), 9,
+               SumStrains{problem.inputs, problem.target_count, fields, nine}, workspace.stream());
 }
 
 double Summation::cost(const DirectProblem& problem, double accuracy) const {
