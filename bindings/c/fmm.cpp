@@ -18,10 +18,19 @@ void with_point_sets(const farfold_points& sources, const farfold_points* target
 /// That of the first array that is not left out.
 int precision_of(const farfold_inputs& in, const farfold_outputs& out) {
   for (const int type : {in.charges.type, in.dipoles.type, out.potential.type, out.gradient.type,
-                         out.hessian.type}) {
+                         out.hessian.type, out.virial.type}) {
     if (type != 0) return type == FARFOLD_F32 || type == FARFOLD_C64 ? FARFOLD_F32 : FARFOLD_F64;
   }
   return FARFOLD_F64;
+}
+
+Period period_of(const farfold_in& array) {
+  require_type("period", array.type, FARFOLD_F64);
+  require_contiguous("period", array);
+  if (array.size != 3 && array.size != 9)
+    refuse("period has the size ", array.size, ", but must have 3 or 9");
+  const double* const values = &required("period", static_cast<const double*>(array.data));
+  return array.size == 3 ? Period(triple("period", values)) : lattice_vectors(values);
 }
 
 }  // namespace
@@ -41,6 +50,29 @@ farfold_status farfold_fmm_set_points(farfold_fmm* fmm, farfold_points sources,
   return call_plan("fmm", fmm, [&](auto& plan) {
     with_point_sets(sources, targets,
                     [&](auto... points) { plan.set_points(points..., Stream(stream)); });
+  });
+}
+
+farfold_status farfold_fmm_set_points_softened(farfold_fmm* fmm, farfold_points sources,
+                                               const farfold_points* targets, farfold_in radii,
+                                               farfold_stream stream) {
+  return call_plan("fmm", fmm, [&](auto& plan) {
+    const Softening softening(any_reals("radii", radii));
+    with_point_sets(sources, targets,
+                    [&](auto... points) { plan.set_points(points..., softening, Stream(stream)); });
+  });
+}
+
+farfold_status farfold_fmm_set_period(farfold_fmm* fmm, farfold_in period) {
+  return call_plan("fmm", fmm, [&](auto& plan) { plan.set_period(period_of(period)); });
+}
+
+farfold_status farfold_fmm_set_exclusions(farfold_fmm* fmm, farfold_in pairs, int base,
+                                          double scale, farfold_in scales, farfold_stream stream) {
+  return call_plan("fmm", fmm, [&](auto& plan) {
+    const IndexPairs listed = index_pairs(pairs, index_base(base));
+    if (is_left_out(scales)) return plan.set_exclusions(listed, scale, stream);
+    plan.set_exclusions(listed, any_reals("scales", scales), stream);
   });
 }
 
@@ -65,6 +97,16 @@ farfold_status farfold_fmm_apply_transposed(farfold_fmm* fmm, const farfold_inpu
   return call_plan("fmm", fmm, [&]<class Real>(Fmm<Real>& plan) {
     plan.apply_transposed(inputs_of<Real>(inputs, fmm->is_complex),
                           outputs_of<Real>(outputs, fmm->is_complex), stream, options_of(options));
+  });
+}
+
+farfold_status farfold_fmm_virial(farfold_fmm* fmm, farfold_in charges, double* virial,
+                                  farfold_stream stream, const farfold_fmm_apply_options* options) {
+  return call_plan("fmm", fmm, [&]<class Real>(Fmm<Real>& plan) {
+    double* next = &required("virial", virial);
+    const auto given = numbers<Real>("charges", charges, fmm->is_complex);
+    for (const auto& row : plan.virial(given, stream, options_of(options)))
+      next = std::ranges::copy(row, next).out;
   });
 }
 

@@ -49,10 +49,13 @@ void read_field(std::string_view name, const Field& field, Option& option) {
   option = option_of<Option>(name, field);
 }
 
+inline Period lattice_vectors(const double* rows) {
+  return {{rows[0], rows[1], rows[2]}, {rows[3], rows[4], rows[5]}, {rows[6], rows[7], rows[8]}};
+}
+
 /// Lattice vectors, which follow the lengths.
 inline void read_field(std::string_view name, const double (&rows)[9], Period& period) {
-  const Period given({rows[0], rows[1], rows[2]}, {rows[3], rows[4], rows[5]},
-                     {rows[6], rows[7], rows[8]});
+  const Period given = lattice_vectors(rows);
   if (given == Period()) return;
   if (period != Period()) refuse("period and ", name, " are both set, but only one may be");
   period = given;

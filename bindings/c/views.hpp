@@ -43,10 +43,12 @@ auto with_real(std::string_view name, int tag, Body body) {
   refuse(name, " has to be f32 or f64, not ", type_name(tag));
 }
 
+bool is_left_out(const auto& array) { return array.type == 0 && array.size == 0; }
+
 /// `Array` is `farfold_in` or `farfold_out`.
 template <class T, class Array>
 ArrayView<T> view(std::string_view name, const Array& array) {
-  if (array.type == 0 && array.size == 0) return {};
+  if (is_left_out(array)) return {};
   require_type(name, array.type, tag_of<T>());
   return {static_cast<T*>(array.data), array.size, array.stride};
 }
@@ -58,7 +60,7 @@ auto numbers(std::string_view name, const Array& array, bool is_complex) {
   constexpr bool is_input = std::same_as<Array, farfold_in>;
   using One = std::conditional_t<is_input, const Element, Element>;
   using Two = std::conditional_t<is_input, const std::array<Element, 2>, std::array<Element, 2>>;
-  if (array.type == 0 && array.size == 0) return ArrayView<One>();
+  if (is_left_out(array)) return ArrayView<One>();
   constexpr int complex_tag = sizeof(Real) == 4 ? FARFOLD_C64 : FARFOLD_C128;
   require_type(name, array.type, is_complex ? complex_tag : tag_of<Real>());
   if (array.size % n != 0 || array.stride % n != 0) {
@@ -87,14 +89,35 @@ inline AnyPoints any_points(std::string_view name, const farfold_points& points)
   });
 }
 
-inline IndexView index_view(std::string_view name, const farfold_in& array) {
+inline void require_contiguous(std::string_view name, const farfold_in& array) {
   if (array.stride != 0) refuse(name, " has the stride ", array.stride, ", but must be contiguous");
+}
+
+inline AnyReals any_reals(std::string_view name, const farfold_in& array) {
+  if (is_left_out(array)) return {};
+  require_contiguous(name, array);
+  return with_real(name, array.type,
+                   [&]<class Real>(Real) -> AnyReals { return view<const Real>(name, array); });
+}
+
+inline IndexView index_view(std::string_view name, const farfold_in& array) {
+  require_contiguous(name, array);
   if (array.type == FARFOLD_I32) return {static_cast<const std::int32_t*>(array.data), array.size};
   if (array.type == FARFOLD_I64) return {static_cast<const std::int64_t*>(array.data), array.size};
   refuse(name, " holds ", type_name(array.type), ", but must hold i32 or i64");
 }
 
 inline IndexBase index_base(int base) { return enumerator("base", base, IndexBase::one); }
+
+inline IndexPairs index_pairs(const farfold_in& array, IndexBase base) {
+  if (is_left_out(array)) return {};
+  const IndexView indices = index_view("pairs", array);
+  if (array.size % 2 != 0) refuse("pairs has ", array.size, " indices, but must have two a pair");
+  const std::int64_t count = array.size / 2;
+  if (indices.width() == 4)
+    return {static_cast<const std::array<std::int32_t, 2>*>(array.data), count, base};
+  return {static_cast<const std::array<std::int64_t, 2>*>(array.data), count, base};
+}
 
 inline CellView cell_view(const farfold_cells& cells) {
   static_assert(sizeof(farfold_cell) == sizeof(Cell));
@@ -124,9 +147,12 @@ Inputs<Real> inputs_of(const farfold_inputs* given, bool is_complex) {
 template <class Real>
 Outputs<Real> outputs_of(const farfold_outputs* given, bool is_complex) {
   const farfold_outputs outputs = read_outputs(given);
+  // A complex kernel has no virial, which C++ says whatever the array's type.
+  const bool complex_virial = is_complex && outputs.virial.type != tag_of<Real>();
   return {.potential = numbers<Real>("potential", outputs.potential, is_complex),
           .gradient = numbers<Real, 3>("gradient", outputs.gradient, is_complex),
-          .hessian = numbers<Real, 6>("hessian", outputs.hessian, is_complex)};
+          .hessian = numbers<Real, 6>("hessian", outputs.hessian, is_complex),
+          .virial = numbers<Real, 9>("virial", outputs.virial, complex_virial)};
 }
 
 }  // namespace farfold::c

@@ -14,11 +14,15 @@ module farfold_solvers
 
   type, extends(object) :: farfold_fmm
   contains
-    procedure :: create, linear, near_pairs, levels, measured_error
+    procedure :: create, set_period, linear, near_pairs, levels, measured_error
     procedure, private :: EACH_REAL(set_points)
     generic :: set_points => EACH_REAL(set_points)
     procedure, private :: EACH_REAL(set_targets)
     generic :: set_targets => EACH_REAL(set_targets)
+    procedure, private :: EACH_INTEGER(set_exclusions)
+    generic :: set_exclusions => EACH_INTEGER(set_exclusions)
+    procedure, private :: EACH_REAL(virial)
+    generic :: virial => EACH_REAL(virial)
     procedure, private :: EACH_NUMBER(apply)
     generic :: apply => EACH_NUMBER(apply)
     procedure, private :: EACH_NUMBER(transposed)
@@ -48,14 +52,17 @@ contains
     type(farfold_kernel), intent(in) :: kernel
     integer, intent(out) :: stat
     character(*), intent(inout), optional :: errmsg
-    real(real64), intent(in), optional :: tolerance, near_radius, period(3)
+    real(real64), intent(in), optional :: tolerance, near_radius, period(..)
     logical, intent(in), optional :: derivatives, exclude_self, reduced_precision, host_arrays, &
         neutralise
     integer, intent(in), optional :: right_hand_sides, order, rank, leaf_size
+    type(setting) :: box
     type(c_options) :: options
     type(layout) :: arrays
     type(c_ptr) :: handle
 
+    box = period_setting(period, stat, errmsg)
+    if (stat /= 0) return
     options = options_of('farfold_fmm_options', [ &
         option('tolerance', real=tolerance), &
         option('derivatives', flag=derivatives), &
@@ -63,7 +70,7 @@ contains
         option('near_radius', real=near_radius), &
         option('reduced_precision', flag=reduced_precision), &
         option('host_arrays', flag=host_arrays), &
-        option('period', triple=period), &
+        box, &
         option('neutralise', flag=neutralise), &
         option('right_hand_sides', integer=right_hand_sides), &
         option('order', integer=order), &
@@ -75,6 +82,19 @@ contains
     call relay(c_fmm_create(arrays%precision, handle_of(device), handle_of(kernel), options, &
         handle), stat, errmsg)
     call adopt(self, handle, c_fmm_destroy, arrays, stat, errmsg)
+  end subroutine
+
+  subroutine set_period(self, period, stat, errmsg)
+    class(farfold_fmm), intent(inout) :: self
+    real(real64), intent(in) :: period(..)
+    integer, intent(out) :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(setting), target :: box
+
+    box = period_setting(period, stat, errmsg)
+    if (stat /= 0) return
+    call relay(c_fmm_set_period(handle_of(self), c_array(c_loc(box%words), box%size, 0, f64)), &
+        stat, errmsg)
   end subroutine
 
   subroutine linear(self, other, stat, stream, errmsg)
@@ -151,13 +171,23 @@ contains
     separate => to
   end subroutine
 
+  type(c_options) function apply_options(far_field_only, check, stat, errmsg)
+    logical, intent(in), optional :: far_field_only, check
+    integer, intent(out) :: stat
+    character(*), intent(inout), optional :: errmsg
+
+    apply_options = options_of('farfold_fmm_apply_options', [ &
+        option('far_field_only', flag=far_field_only), &
+        option('skip_check', unless=check)], stat, errmsg)
+  end function
+
   subroutine multiply(self, product, transposed, charges, dipoles, potential, gradient, hessian, &
-      type, stream, far_field_only, check, stat, errmsg)
+      type, stream, far_field_only, check, stat, errmsg, virial)
     class(farfold_fmm), intent(in) :: self
     procedure(c_fmm_apply) :: product
     logical, intent(in) :: transposed
     type(*), target :: charges(..)
-    type(*), target, optional :: dipoles(..), potential(..), gradient(..), hessian(..)
+    type(*), target, optional :: dipoles(..), potential(..), gradient(..), hessian(..), virial(..)
     integer(c_int), intent(in) :: type
     type(c_ptr), intent(in), optional :: stream
     logical, intent(in), optional :: far_field_only, check
@@ -168,13 +198,11 @@ contains
     type(c_inputs) :: inputs
     type(c_outputs) :: outputs
 
-    options = options_of('farfold_fmm_apply_options', [ &
-        option('far_field_only', flag=far_field_only), &
-        option('skip_check', unless=check)], stat, errmsg)
+    options = apply_options(far_field_only, check, stat, errmsg)
     arrays = layout_of(self)
     if (transposed) arrays = layout(sources=arrays%targets, targets=arrays%sources)
     inputs = inputs_of(charges, dipoles, type, arrays%sources, stat, errmsg)
-    outputs = outputs_of(potential, gradient, hessian, type, arrays%targets, stat, errmsg)
+    outputs = outputs_of(potential, gradient, hessian, type, arrays%targets, stat, errmsg, virial)
     if (stat /= 0) return
     call relay(product(handle_of(self), inputs, outputs, stream_of(stream), options), stat, errmsg)
   end subroutine

@@ -29,7 +29,7 @@ module farfold_support
   type :: setting
     character(32) :: field
     integer(c_int) :: type = i64
-    integer(int64) :: size = 0, words(3) = 0
+    integer(int64) :: size = 0, words(9) = 0
   end type
 
   ! The points or cells at one end of a product, and the components that each has.
@@ -248,11 +248,38 @@ contains
 
     option = setting(field)
     if (present(real)) option = setting(field, f64, 1, transfer(real, 0_int64))
-    if (present(triple)) option = setting(field, f64, 3, transfer(triple, 0_int64, 3))
+    if (present(triple)) option = reals_setting(field, triple)
     if (present(integer)) option = setting(field, i64, 1, integer)
     if (present(flag)) option = setting(field, i64, 1, merge(1, 0, flag))
     if (present(unless)) option = setting(field, i64, 1, merge(0, 1, unless))
     if (present(address)) option = setting(field, i64, 1, transfer(address, 0_int64))
+  end function
+
+  pure type(setting) function reals_setting(field, values)
+    character(*), intent(in) :: field
+    real(real64), intent(in) :: values(:)
+
+    reals_setting = setting(field, f64, size(values))
+    reals_setting%words(:size(values)) = transfer(values, 0_int64, size(values))
+  end function
+
+  ! Three lengths, or three lattice vectors as columns.
+  type(setting) function period_setting(period, stat, errmsg) result(box)
+    real(real64), intent(in), optional :: period(..)
+    integer, intent(out) :: stat
+    character(*), intent(inout), optional :: errmsg
+
+    stat = 0
+    box = setting('period')
+    if (.not. present(period)) return
+    select rank (period)
+    rank (1)
+      if (size(period) == 3) box = reals_setting('period', period)
+    rank (2)
+      if (all(shape(period) == 3)) box = reals_setting('period_vectors', reshape(period, [9]))
+    end select
+    if (box%size == 0) call refuse(farfold_invalid_argument, 'period has the shape ' // &
+        trim(shape_text(shape(period, int64))) // ', where (3) or (3,3) is due', stat, errmsg)
   end function
 
   ! C's struct of this name, with its defaults but for the settings. After an error C refuses it.
@@ -393,9 +420,9 @@ contains
         errmsg)
   end function
 
-  type(c_outputs) function outputs_of(potential, gradient, hessian, type, at, stat, errmsg) &
-      result(outputs)
-    type(*), target, optional :: potential(..), gradient(..), hessian(..)
+  type(c_outputs) function outputs_of(potential, gradient, hessian, type, at, stat, errmsg, &
+      virial) result(outputs)
+    type(*), target, optional :: potential(..), gradient(..), hessian(..), virial(..)
     integer(c_int), intent(in) :: type
     type(items), intent(in) :: at
     integer, intent(inout) :: stat
@@ -407,6 +434,7 @@ contains
     outputs%potential = view('potential', potential, type, each, stat, errmsg)
     outputs%gradient = view('gradient', gradient, type, [3_int64, each], stat, errmsg)
     outputs%hessian = view('hessian', hessian, type, [6_int64, each], stat, errmsg)
+    outputs%virial = view('virial', virial, type, [3_int64, 3_int64], stat, errmsg)
   end function
 
 end module

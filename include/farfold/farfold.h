@@ -115,9 +115,10 @@ typedef struct farfold_outputs {
   farfold_out potential; /* [right-hand side][target][component] */
   farfold_out gradient;  /* [right-hand side][target][component][3] */
   farfold_out hessian;   /* [right-hand side][target][component][xx, yy, zz, xy, xz, yz] */
+  farfold_out virial;    /* [right-hand side][a][b], for a strain that adds x[a] to x[b] */
 } farfold_outputs;
 #define FARFOLD_OUTPUTS_INIT \
-  {sizeof(farfold_outputs), {NULL, 0, 0, 0}, {NULL, 0, 0, 0}, {NULL, 0, 0, 0}}
+  {sizeof(farfold_outputs), {NULL, 0, 0, 0}, {NULL, 0, 0, 0}, {NULL, 0, 0, 0}, {NULL, 0, 0, 0}}
 
 /* ---- Options by name, for languages that cannot read this header ---- */
 /* `type` names a struct, such as "farfold_fmm_options", and `options` has `room` bytes for it. */
@@ -371,6 +372,16 @@ farfold_status farfold_fmm_create(int precision, const farfold_device* device,
                                   farfold_fmm** fmm);
 farfold_status farfold_fmm_set_points(farfold_fmm* fmm, farfold_points sources,
                                       const farfold_points* targets, farfold_stream stream);
+/* `radii` has one for each source, or one for all. */
+farfold_status farfold_fmm_set_points_softened(farfold_fmm* fmm, farfold_points sources,
+                                               const farfold_points* targets, farfold_in radii,
+                                               farfold_stream stream);
+/* `period` holds 3 lengths, or 3 lattice vectors one after the other, as f64 in host memory. */
+farfold_status farfold_fmm_set_period(farfold_fmm* fmm, farfold_in period);
+/* `pairs` is [pair][2], and its indices start at `base`, 0 or 1. `scales` has one for each pair.
+ * If it is left out, all have `scale`. */
+farfold_status farfold_fmm_set_exclusions(farfold_fmm* fmm, farfold_in pairs, int base,
+                                          double scale, farfold_in scales, farfold_stream stream);
 farfold_status farfold_fmm_set_targets(farfold_fmm* fmm, farfold_points targets,
                                        farfold_stream stream);
 farfold_status farfold_fmm_apply(farfold_fmm* fmm, const farfold_inputs* inputs,
@@ -379,6 +390,9 @@ farfold_status farfold_fmm_apply(farfold_fmm* fmm, const farfold_inputs* inputs,
 farfold_status farfold_fmm_apply_transposed(farfold_fmm* fmm, const farfold_inputs* inputs,
                                             const farfold_outputs* outputs, farfold_stream stream,
                                             const farfold_fmm_apply_options* options);
+/* Of one right-hand side. `virial` is in host memory. */
+farfold_status farfold_fmm_virial(farfold_fmm* fmm, farfold_in charges, double virial[9],
+                                  farfold_stream stream, const farfold_fmm_apply_options* options);
 farfold_status farfold_fmm_linear(const farfold_fmm* fmm, farfold_stream stream,
                                   farfold_fmm** linear);
 /* What the last check found. `measured` is 0, and so are the errors, if there has been none. */

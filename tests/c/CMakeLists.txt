@@ -7,13 +7,14 @@ set(on_each_device
     stages_compose_to_the_far_field fmm_matches_the_direct_sum fmm_splits_near_from_far
     fmm_transposes direct_sum_takes_dipoles_in_a_plane fmm_takes_components fmm_takes_complex_arrays
     stages_take_components_and_complex_arrays periods_give_madelungs_constant
-    periods_wrap_the_lists fmm_measures_its_error)
+    periods_wrap_the_lists fmm_measures_its_error
+    fmm_takes_lattice_vectors fmm_softens fmm_excludes fmm_gives_the_virial)
 set(on_the_cpu
     bad_arguments_are_named structs_of_other_versions_work each_thread_has_its_message
     callbacks_keep_their_data_and_traits allocator_gets_back_all kernels_have_their_formulas
     released_fields_keep_their_places options_are_set_by_name)
 
-add_executable(c_test support.c boundary_test.c fmm_test.c m2l_test.c physics_test.c)
+add_executable(c_test support.c boundary_test.c fmm_test.c m2l_test.c physics_test.c simulation_test.c)
 set_target_properties(c_test PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
 target_compile_options(c_test PRIVATE -Wall -Wextra -Wshadow -pedantic-errors)
 target_compile_definitions(c_test PRIVATE _POSIX_C_SOURCE=200112L

@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 
 #include <map>
+#include <numeric>
 #include <set>
 #include <string>
 
@@ -15,6 +16,7 @@ using testing::PrintToString;
 using Values = std::map<std::string, std::string>;
 
 std::string text(const auto& value) { return PrintToString(value); }
+std::string text(const Period& period) { return PrintToString(period.vectors()); }
 std::string text(Stream stream) { return PrintToString(stream.handle()); }
 std::string text(const std::optional<Device>& device) { return device ? device->name() : "none"; }
 
@@ -39,6 +41,12 @@ class Change {
   farfold_status operator()(std::array<double, 3>& option) const {
     option = {1, 2, 3};
     return farfold_options_set(type_, fields_, name_.c_str(), farfold_in_f64(option.data(), 3));
+  }
+  farfold_status operator()(Period& option) const {
+    std::array<double, 3> lengths{};
+    const farfold_status status = (*this)(lengths);
+    option = lengths;
+    return status;
   }
   farfold_status operator()(bool& option) const {
     option = !option;
@@ -108,6 +116,39 @@ TEST(Options, CHasEachWithItsDefault) {
   EXPECT_EQ(lacking, (std::set<std::string>{"farfold_fmm_apply_options.seconds",
                                             "farfold_octree_options.device"}));
 }
+
+TEST(Options, CHasLatticeVectorsInPlaceOfLengths) {
+  const auto check = [](auto fields) {
+    std::iota(fields.period_vectors, fields.period_vectors + 9, 1);
+    EXPECT_EQ(options_of(&fields).period, Period({1, 2, 3}, {4, 5, 6}, {7, 8, 9}));
+    fields.period[1] = 1;
+    EXPECT_THROW(options_of(&fields), Error);
+    fields.struct_size = offsetof(decltype(fields), period_vectors);
+    EXPECT_EQ(options_of(&fields).period, Period(0, 1, 0));
+  };
+  check(farfold_fmm_options FARFOLD_FMM_OPTIONS_INIT);
+  check(farfold_direct_sum_options FARFOLD_DIRECT_SUM_OPTIONS_INIT);
+}
+
+TEST(Options, APeriodIsWrittenAndReadAsThreeLengths) {
+  using Lengths = std::array<double, 3>;
+  const Lengths lengths{1, 2, 0};
+  EXPECT_EQ(FmmOptions{.period = lengths}.period, lengths);
+  EXPECT_EQ((FmmOptions{.period = {1, 2, 0}}.period), lengths);
+  FmmOptions options{.period = {{1, 2, 3}}};
+  options.period[2] = 0;
+  const Lengths read = options.period;
+  EXPECT_EQ(read, lengths);
+
+  options.period = {{1, 0, 0}, {1, 2, 0}, {}};
+  EXPECT_THROW(InteractionOptions{.period = options.period}, Error);
+}
+
+// C alone has a field for lattice vectors.
+#undef FARFOLD_FMM_OPTIONS_IN_C
+#undef FARFOLD_DIRECT_SUM_OPTIONS_IN_C
+#define FARFOLD_FMM_OPTIONS_IN_C FARFOLD_FMM_OPTIONS
+#define FARFOLD_DIRECT_SUM_OPTIONS_IN_C FARFOLD_DIRECT_SUM_OPTIONS
 
 // No other language would hear of a member that is written into the struct.
 TEST(Options, AllMembersAreInTheTables) {

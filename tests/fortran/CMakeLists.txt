@@ -1,5 +1,5 @@
 add_executable(fortran_test support.f90 m2l_test.f90 fmm_test.f90 object_test.f90 device_test.F90
-                            physics_test.f90 main.F90)
+                            physics_test.f90 simulation_test.f90 main.F90)
 target_compile_definitions(fortran_test PRIVATE TEST_WITH_CUDA=$<BOOL:${FARFOLD_CUDA}>)
 find_package(Threads REQUIRED)
 target_link_libraries(fortran_test PRIVATE farfold::fortran Threads::Threads
@@ -41,7 +41,8 @@ set(on_each_device
     fmm_matches_the_direct_sum fmm_splits_near_from_far fmm_transposes fmm_takes_dipoles_in_a_plane
     fmm_measures_its_error
     fmm_takes_components fmm_takes_complex_arrays stages_take_components_and_complex_arrays
-    periods_give_madelungs_constant)
+    periods_give_madelungs_constant
+    fmm_takes_lattice_vectors fmm_softens fmm_excludes fmm_gives_the_virial)
 add_fortran_tests(cpu ${on_each_device} stages_compose_to_the_far_field bad_arguments_are_named
                   each_thread_has_its_message the_last_owner_frees kernels_have_their_formulas)
 add_fortran_tests(cuda ${on_each_device} device_arrays_pass_through)

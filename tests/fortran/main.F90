@@ -4,6 +4,7 @@ program main
   use fmm_test
   use object_test
   use physics_test
+  use simulation_test
   implicit none
   character(64) :: name, place, required
   integer :: seeds, i
@@ -39,6 +40,10 @@ program main
   case ('fmm_takes_components'); call fmm_takes_components()
   case ('fmm_takes_complex_arrays'); call fmm_takes_complex_arrays()
   case ('periods_give_madelungs_constant'); call periods_give_madelungs_constant()
+  case ('fmm_takes_lattice_vectors'); call fmm_takes_lattice_vectors()
+  case ('fmm_softens'); call fmm_softens()
+  case ('fmm_excludes'); call fmm_excludes()
+  case ('fmm_gives_the_virial'); call fmm_gives_the_virial()
   case ('stages_take_components_and_complex_arrays')
     call stages_take_components_and_complex_arrays()
 #if TEST_WITH_CUDA

@@ -78,6 +78,11 @@ farfold_status farfold_fmm_apply_transposed(farfold_fmm* fmm, const farfold_inpu
   return keep(options);
 }
 
+farfold_status farfold_fmm_virial(farfold_fmm* fmm, farfold_in charges, double virial[9],
+                                  farfold_stream stream, const farfold_fmm_apply_options* options) {
+  return keep(options);
+}
+
 farfold_status farfold_direct_sum(const farfold_device* device, const farfold_kernel* kernel,
                                   farfold_points sources, const farfold_points* targets,
                                   const farfold_inputs* inputs, const farfold_outputs* outputs,

@@ -28,6 +28,9 @@ static void write_case(const char* call, const char* option, const char* value, 
 #define SET_flag(name) ((due.name = !due.name) ? ".true." : ".false.")
 #define SET_skippable(name) ((due.skip_##name = !due.skip_##name) ? ".false." : ".true.")
 #define SET_triple(name) (due.name[0] = 1, due.name[1] = 2, due.name[2] = 3, "[1d0, 2d0, 3d0]")
+#define SET_lengths SET_triple
+#define SET_vectors(name) \
+  (due.name##_vectors[5] = 1, "reshape([0, 0, 0, 0, 0, 1, 0, 0, 0] * 1d0, [3, 3])")
 #define SET_stream(name) (due.name = (farfold_stream)3, "transfer(3_int64, c_null_ptr)")
 #define SET_device(name) (due.name = (const farfold_device*)3, "device")
 #define SET_cpp_only(name) NULL
@@ -37,13 +40,14 @@ static void write_case(const char* call, const char* option, const char* value, 
   value = SET_##kind(name);       \
   if (value != NULL) write_case(call, ", " #name "=", value, &due);
 
-#define CASES(text, name, NAME)                                              \
+#define CASES(text, name, NAME) CASES_OF(text, name, NAME, FARFOLD_##NAME##_OPTIONS)
+#define CASES_OF(text, name, NAME, TABLE)                                    \
   {                                                                          \
     const farfold_##name##_options defaults = FARFOLD_##NAME##_OPTIONS_INIT; \
     farfold_##name##_options due;                                            \
     const char *call = text, *value;                                         \
     write_case(call, "", "", &defaults);                                     \
-    FARFOLD_##NAME##_OPTIONS(CASE)                                           \
+    TABLE(CASE)                                                              \
   }
 
 int main(void) {
@@ -71,7 +75,7 @@ int main(void) {
   if (TEST_WITH_MPI) puts("  type(farfold_distributed_m2l) :: ranks");
   puts(
       "  integer(int64) :: cells(4, 1) = 0\n"
-      "  real(real64) :: points(3, 1) = 0, q(1) = 0, x(8, 1) = 0, y(8, 1) = 0\n"
+      "  real(real64) :: points(3, 1) = 0, q(1) = 0, x(8, 1) = 0, y(8, 1) = 0, w(3, 3) = 0\n"
       "  integer :: stat\n"
       "  call device%cpu(stat)");
 
@@ -81,10 +85,12 @@ int main(void) {
   CASES("m2l%create(real64, device, operators, lists, stat", m2l, M2L)
   CASES("m2l%apply(x, y, stat", m2l_apply, M2L_APPLY)
   CASES("m2l%apply_transposed(x, y, stat", m2l_apply, M2L_APPLY)
-  CASES("fmm%create(real64, device, kernel, stat", fmm, FMM)
+  CASES_OF("fmm%create(real64, device, kernel, stat", fmm, FMM, FARFOLD_FMM_OPTIONS_IN_C)
   CASES("fmm%apply(q, stat", fmm_apply, FMM_APPLY)
   CASES("fmm%apply_transposed(q, stat", fmm_apply, FMM_APPLY)
-  CASES("farfold_direct_sum(device, kernel, points, q, stat", direct_sum, DIRECT_SUM)
+  CASES("fmm%virial(q, w, stat", fmm_apply, FMM_APPLY)
+  CASES_OF("farfold_direct_sum(device, kernel, points, q, stat", direct_sum, DIRECT_SUM,
+           FARFOLD_DIRECT_SUM_OPTIONS_IN_C)
   if (TEST_WITH_MPI) {
     CASES("ranks%create(0, real64, device, operators, cells, stat", distributed_m2l,
           DISTRIBUTED_M2L)

@@ -103,7 +103,7 @@ class Session {
     int type = is_complex_ != 0 ? complex_type : precision_;
     if (choose_.rarely()) type = choose_.among({0, 1, 2, 3, 4, 7, 8, 9});
     if (type == FARFOLD_F32_POINTERS || type == FARFOLD_F64_POINTERS) type = 0;
-    const int gap = 6 * choose_.below(3);
+    const int gap = (length == 9 ? 9 : 6) * choose_.below(3);
     const std::int64_t size = sides_ * (length + gap) + (choose_.rarely() ? 1 : 0);
     std::vector<double> values(size * (type == FARFOLD_C64 || type == FARFOLD_C128 ? 2 : 1));
     // Pairs of opposite charges, which periodic boxes take.
@@ -168,6 +168,26 @@ class Session {
   void choose_period(double* period, double unit) {
     if (choose_.below(4) != 3) return;
     for (int a = 0; a < 3; ++a) period[a] = choose_.real(unit * choose_.among({1.0, 0.0, 0.75}));
+  }
+
+  /// Oblique, and with any of its axes open.
+  void choose_vectors(double* vectors, double unit) {
+    if (choose_.below(4) != 3) return;
+    for (int row = 0; row < 3; ++row) {
+      const double length = unit * choose_.among({1.0, 1.0, 0.0, -0.75});
+      for (int a = 0; a < 3; ++a)
+        vectors[3 * row + a] =
+            choose_.real(a == row ? length : length * choose_.among({0.0, 0.25, 3.0}));
+    }
+  }
+
+  /// Radii or scales, which are often left out.
+  farfold_in reals(std::int64_t count, double usual) {
+    if (choose_.below(4) != 3) return {};
+    std::vector<double> values(choose_.rarely() ? 1 : times(count, 1), usual);
+    if (!values.empty()) values[random_() % values.size()] = choose_.real(4 * usual);
+    const int type = choose_.small(choose_.flag() ? FARFOLD_F32 : FARFOLD_F64);
+    return {typed(values, type), claimed(std::ssize(values)), choose_.integer(0), type};
   }
 
   bool choose_kernel() {
@@ -284,6 +304,7 @@ class Session {
     if ((which & 1) != 0) made.potential = array(count);
     if ((which & 2) != 0) made.gradient = choose_.rarely() ? made.potential : array(3 * count);
     if ((which & 4) != 0) made.hessian = array(6 * count);
+    if (choose_.below(8) == 7) made.virial = array(9);
     return sized(made);
   }
 
@@ -318,11 +339,11 @@ class Session {
     const farfold_points targets = separate ? points() : sources;
     const farfold_inputs* const in = inputs(times(sources.count, inputs_));
     const farfold_outputs* const out = outputs(times(targets.count, outputs_));
-    const farfold_direct_sum_options options{sizeof(options),
-                                             choose_.integer(0),
-                                             nullptr,
-                                             {choose_.real(0), choose_.real(0), choose_.real(0)},
-                                             choose_.integer(0)};
+    farfold_direct_sum_options options = FARFOLD_DIRECT_SUM_OPTIONS_INIT;
+    options.exclude_self = choose_.integer(0);
+    for (double& length : options.period) length = choose_.real(0);
+    options.neutralise = choose_.integer(0);
+    choose_vectors(options.period_vectors, 1);
     return on_arrays([&] {
       return farfold_direct_sum(device_.get(), kernel_.get(), sources,
                                 separate ? &targets : nullptr, in, out, sized(options));
@@ -409,6 +430,7 @@ class Session {
     options.leaf_size = choose_.integer(1 + choose_.below(8));
     options.neutralise = choose_.integer(0);
     choose_period(options.period, choose_.real(1));
+    choose_vectors(options.period_vectors, choose_.real(1));
     auto plan = make(farfold_fmm_destroy, farfold_fmm_create, precision_, device_.get(),
                      kernel_.get(), &options);
     if (!plan) return false;
@@ -416,13 +438,19 @@ class Session {
     std::int64_t to = 0;
     bool applied = false;
     for (int round = choose_.below(3); round >= 0; --round) {
+      if (choose_.below(8) == 7) set_period(plan.get());
+      if (choose_.below(8) == 7) set_exclusions(plan.get());
       const int change = choose_.below(3);
       const farfold_points sources = points();
       const farfold_points targets = change == 1 ? points() : sources;
-      if (succeeds(change == 2
-                       ? farfold_fmm_set_targets(plan.get(), targets, nullptr)
-                       : farfold_fmm_set_points(plan.get(), sources,
-                                                change == 1 ? &targets : nullptr, nullptr))) {
+      const farfold_points* const separate = change == 1 ? &targets : nullptr;
+      const farfold_in radii = reals(sources.count, 0.05);
+      const auto set_points = [&] {
+        if (change == 2) return farfold_fmm_set_targets(plan.get(), targets, nullptr);
+        if (radii.type == 0) return farfold_fmm_set_points(plan.get(), sources, separate, nullptr);
+        return farfold_fmm_set_points_softened(plan.get(), sources, separate, radii, nullptr);
+      };
+      if (succeeds(set_points())) {
         if (change != 2) from = sources.count * inputs_;
         to = targets.count * outputs_;
       }
@@ -435,6 +463,23 @@ class Session {
     return applied;
   }
 
+  void set_period(farfold_fmm* plan) {
+    std::vector<double> period(choose_.flag() ? 9 : 3);
+    period.size() == 9 ? choose_vectors(period.data(), 1) : choose_period(period.data(), 1);
+    succeeds(
+        farfold_fmm_set_period(plan, farfold_in_f64(kept(period), claimed(std::ssize(period)))));
+  }
+
+  void set_exclusions(farfold_fmm* plan) {
+    const int base = choose_.below(2);
+    std::vector<std::int64_t> pairs(std::size_t{2} * choose_.below(8));
+    for (std::int64_t& index : pairs) index = base + choose_.below(20);
+    const farfold_in listed = indices(pairs);
+    const farfold_in scales = reals(listed.size / 2, 0.5);
+    succeeds(farfold_fmm_set_exclusions(plan, listed, choose_.small(base), choose_.real(0), scales,
+                                        nullptr));
+  }
+
   bool products(farfold_fmm* plan, std::int64_t from, std::int64_t to) {
     const bool transposed = choose_.below(4) == 3;
     const farfold_inputs* const in = inputs(transposed ? to : from);
@@ -444,6 +489,11 @@ class Session {
       return (transposed ? farfold_fmm_apply_transposed : farfold_fmm_apply)(plan, in, out, nullptr,
                                                                              sized(how));
     });
+    if (choose_.below(8) == 7) {
+      const farfold_in charges = as_input(array(from));
+      double* const virial = kept(std::vector<double>(9));
+      on_arrays([&] { return farfold_fmm_virial(plan, charges, virial, nullptr, &how); });
+    }
     farfold_error_estimate estimate = FARFOLD_ERROR_ESTIMATE_INIT;
     succeeds(farfold_fmm_estimate_error(plan, in, out, choose_.integer(3), nullptr, &estimate));
     farfold_level_report report = FARFOLD_LEVEL_REPORT_INIT;

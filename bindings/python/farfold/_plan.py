@@ -72,8 +72,8 @@ class Plan:
                 same = self._ends is ends if traced else (self._ends, self._form) == (ends, form)
                 if has_results and not same:
                     raise invalid(
-                        "the plan has other points or lists than when JAX took this call: trace "
-                        "it again, or use evaluate for points that move"
+                        "the plan has other points, exclusions or lists than when JAX took this "
+                        "call: trace it again, or use evaluate for points that move"
                     )
                 yield
 
