@@ -1,12 +1,12 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "farfold/m2l.hpp"
+#include "farfold/period.hpp"
 
 namespace farfold::bench {
 
@@ -52,14 +52,14 @@ struct FmmCommand {
   bool direct = false;
   std::int64_t samples = 1000;
   int nrhs = 1;
-  std::array<double, 3> period = {0, 0, 0};
+  Period period;
   // These are 0 where they are not given.
   int order = 0;
   int rank = 0;
   std::int64_t leaf_size = 0;
   double target_fraction = 0;
 
-  [[nodiscard]] bool periodic() const { return period != std::array<double, 3>{}; }
+  [[nodiscard]] bool periodic() const { return period != Period(); }
 };
 
 Device make_device(const std::string& name, std::shared_ptr<Allocator> allocator = nullptr);

@@ -113,13 +113,19 @@ void add_method_flag(CLI::App& app, std::vector<Method>& methods) {
       ->check(CLI::IsMember(names));
 }
 
-void add_period_flag(CLI::App& app, std::array<double, 3>& period) {
+void add_period_flag(CLI::App& app, Period& period) {
   const auto store = [&period](const std::string& text) {
-    const auto lengths = parse_numbers(text);
-    if (!lengths || lengths->size() != 3) refuse("--period: ", text, " is not LX,LY,LZ");
-    std::ranges::copy(*lengths, period.begin());
+    const std::vector<double> numbers = parse_numbers(text).value_or(std::vector<double>());
+    if (numbers.size() != 3 && numbers.size() != 9)
+      refuse("--period: ", text, " is neither LX,LY,LZ nor the nine numbers of three vectors");
+    const auto three = [&](std::size_t first) {
+      return Period::Vector{numbers[first], numbers[first + 1], numbers[first + 2]};
+    };
+    period = numbers.size() == 3 ? Period(three(0)) : Period(three(0), three(3), three(6));
   };
-  app.add_option_function<std::string>("--period", store, "Repeat space; 0 leaves an axis open")
+  app.add_option_function<std::string>(
+         "--period", store,
+         "Repeat space by three lengths, or three lattice vectors; 0 leaves an axis open")
       ->type_name("LX,LY,LZ");
 }
 

@@ -39,7 +39,7 @@ std::vector<double> periodic_rows(const DirectSums<Coordinate>& sums,
     const std::size_t length = sources.size() * reals;
     const auto own = sums.problem.charges.host.span().subspan(rhs * length, length);
     const std::vector<double> charges(own.begin(), own.end());
-    const ewald::Problem problem{sums.period, sources, charges, targets};
+    const ewald::Problem problem{sums.period.vectors(), sources, charges, targets};
     const ewald::Result exact = reals == 1 ? ewald::laplace(problem) : ewald::stokeslet(problem);
     for (std::size_t t = 0; t < targets.size(); ++t) {
       double* const row = &rows[(t * shape.nrhs + rhs) * shape.values()];
@@ -129,7 +129,7 @@ Errors DirectSums<Coordinate>::check(const Positions<Coordinate>& targets,
                                      const Fields<Real>& fields, std::int64_t samples) const {
   const Sample sample(machine, targets, samples);
   std::vector<double> exact;
-  if (period == std::array<double, 3>{}) {
+  if (period == Period()) {
     const Fields<Coordinate> reference(machine, std::ssize(sample.indices), shape);
     sum(*this, problem, sample, reference);
     reference.append_rows(machine, 0, samples, exact);

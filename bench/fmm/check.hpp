@@ -18,7 +18,7 @@ struct DirectSums {
   Machine& machine;
   FieldShape shape;
   /// With any, the sums are Ewald's.
-  std::array<double, 3> period;
+  Period period;
   double tolerance;
 
   /// The errors of what `targets` received, at up to `samples` of them.

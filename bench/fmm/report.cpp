@@ -9,6 +9,12 @@
 namespace farfold::bench {
 namespace {
 
+/// Three lengths, or three rows.
+Json period_json(const Period& period) {
+  return period.is_lengths() ? Json(Period::Vector{period[0], period[1], period[2]})
+                             : Json(period.vectors());
+}
+
 /// What M2L does on all levels together.
 struct FarField {
   explicit FarField(const std::vector<LevelReport>& levels) {
@@ -45,7 +51,7 @@ std::string head(const FmmCommand& command, const FmmResult& result) {
   text << describe(command.points) << ": " << result.sources << " sources, " << result.targets
        << " targets, " << (command.gradient ? "potential and gradient\n" : "potential\n")
        << command.common.kernel << ", ";
-  if (command.periodic()) text << "period " << Json(command.period) << ", ";
+  if (command.periodic()) text << "period " << period_json(command.period) << ", ";
   if (command.nrhs > 1) text << command.nrhs << " right-hand sides, ";
   text << describe(command.common, result.site) << '\n';
   const FarField far(result.levels);
@@ -132,7 +138,7 @@ std::string json_line(const FmmCommand& command, const FmmResult& result) {
                {"repeats", result.repeats},
                {"kernel", common.kernel},
                {"rhs", command.nrhs},
-               {"period", command.period},
+               {"period", period_json(command.period)},
                {"input", describe(command.points)},
                {"hardware", result.site.hardware},
                {"threads", result.site.threads}};

@@ -110,8 +110,9 @@ TEST_P(FmmBench, WritesTheFieldsAtTargetsAndStatesTheirTrueErrors) {
 }
 
 TEST_P(FmmBench, ChecksComponentsSidesAndPeriods) {
-  for (const std::string flags : {"--kernel helmholtz:3,1 --rhs 3", "--kernel stresslet",
-                                  "--kernel stokeslet --period 1,1,1", "--period 1,1,0 --rhs 2"}) {
+  for (const std::string flags :
+       {"--kernel helmholtz:3,1 --rhs 3", "--kernel stresslet", "--kernel stokeslet --period 1,1,1",
+        "--period 1,1,0 --rhs 2", "--period 1,0,0,0.5,1,0,-0.25,0.5,1"}) {
     const Json result = result_of(
         "--distribution cube --n 1200 --leaf-size 16 --tolerance 1e-2 --gradient "
         "--samples 100 " +
