@@ -6,13 +6,8 @@
 #include <numeric>
 #include <set>
 
-#include "../../bench/fmm/ewald.hpp"
-#include "farfold/direct_sum.hpp"
-
 namespace farfold::test {
 namespace {
-
-constexpr std::array members = {&Fields::potential, &Fields::gradient, &Fields::hessian};
 
 Values rhs_of(const Values& values, std::size_t rhs, std::size_t nrhs) {
   const auto length = static_cast<std::ptrdiff_t>(values.size() / nrhs);
@@ -33,7 +28,7 @@ Picks pick_targets(const Fields& fields, std::size_t targets, std::size_t most) 
   std::iota(all.begin(), all.end(), 0);
   if (targets <= most) return {all, ones(targets)};
   std::set<std::size_t> certain;
-  for (const auto member : members) {
+  for (const auto member : field_members) {
     const Values& field = fields.*member;
     Values sizes(targets);
     for (std::size_t i = 0; i < field.size(); ++i) {
@@ -50,61 +45,14 @@ Picks pick_targets(const Fields& fields, std::size_t targets, std::size_t most) 
   return picks;
 }
 
-Fields sum_at(const Kernel& kernel, const FmmOptions& options, const Problem& problem,
-              const Values& charges, const Values& dipoles) {
-  Arrays<double> arrays(Device::cpu(), charges, dipoles,
-                        blank_fields(kernel, problem, charges, dipoles));
-  const DirectSumOptions box{.exclude_self = problem.exclude_self,
-                             .period = options.period,
-                             .neutralise = options.neutralise};
-  if (problem.targets) {
-    direct_sum(Device::cpu(), kernel, problem.sources, *problem.targets, arrays.inputs(),
-               arrays.outputs(), box);
-  } else {
-    direct_sum(Device::cpu(), kernel, problem.sources, arrays.inputs(), arrays.outputs(), box);
-  }
-  return arrays.fields();
-}
-
-/// [field]: the norm of the terms. Each target's are the fields of unit inputs at the origin, at
-/// the places where the sources see it.
-std::array<long double, 3> norms_of_terms(const Kernel& kernel, const Period& period,
-                                          const Problem& problem, const Picks& picks,
-                                          const Values& charges, const Values& dipoles) {
-  const std::size_t count = problem.sources.size();
-  const std::size_t components = std::max(charges.size(), dipoles.size() / 3) / count;
-  const std::size_t values = dipoles.empty() ? 1 : 4;
-  Values unit_charges(components * values * components);
-  Values unit_dipoles(dipoles.empty() ? 0 : 3 * unit_charges.size());
-  for (std::size_t input = 0; input < components * values; ++input) {
-    const std::size_t place = input * components + input / values;
-    (input % values == 0 ? unit_charges[place] : unit_dipoles[3 * place + input % values - 1]) = 1;
-  }
+/// [field]: the norm of the terms.
+std::array<long double, 3> norms_of_terms(const ExactSums& sums, const Picks& picks) {
   std::array<long double, 3> squares{};
   for (std::size_t pick = 0; pick < picks.indices.size(); ++pick) {
-    const std::size_t target = picks.indices[pick];
-    Points apart = moved(problem.sources, -1, problem.receivers()[target]);
-    for (Point& r : apart) {
-      if (period != Period{}) r = ewald::nearest(r, period.vectors());
-    }
-    const Fields units =
-        sum_at(kernel, {}, {{Point{}}, apart, problem.gradient, false, problem.hessian},
-               unit_charges, unit_dipoles);
+    const Fields terms = sums.terms_at(picks.indices[pick]);
     for (int field = 0; field < 3; ++field) {
-      const Values& unit = units.*members[field];
-      const std::size_t length = unit.size() / (components * values);
-      for (std::size_t i = 0; i < length; ++i) {
-        const std::size_t source = i / (length / count);
-        if (problem.exclude_self && source == target) continue;
-        long double term = 0;
-        for (std::size_t input = 0; input < components * values; ++input) {
-          const std::size_t place = source * components + input / values;
-          const double charge = charges.empty() ? 0 : charges[place];
-          term += unit[input * length + i] *
-                  (input % values == 0 ? charge : dipoles[3 * place + input % values - 1]);
-        }
+      for (const long double term : terms.*field_members[field])
         squares[field] += picks.weights[pick] * term * term;
-      }
     }
   }
   for (long double& square : squares) square = std::sqrt(square);
@@ -118,32 +66,45 @@ double floor_of(int derivatives, double tolerance, bool in_float) {
   return (in_float ? floats : doubles)[derivatives];
 }
 
-Judgement judge_rhs(const Kernel& kernel, const FmmOptions& options, bool in_float,
-                    const Problem& problem, const Values& charges, const Values& dipoles,
-                    const Fields& fields, std::size_t most_targets) {
-  const std::size_t targets = problem.receivers().size();
-  const Picks picks = pick_targets(fields, targets, most_targets);
-  Problem judged = problem;
-  if (targets > most_targets) {
-    judged.targets.emplace();
-    for (const std::size_t i : picks.indices) judged.targets->push_back(problem.receivers()[i]);
+/// One that cancels is held to a hundredth of the points' energies.
+double virial_excess(const ExactSums& sums, const Values& potential, const Values& virial) {
+  if (virial.empty()) return 0;
+  const Values exact = sums.virial();
+  double error = 0;
+  double norm = 0;
+  double energies = 0;
+  for (std::size_t i = 0; i < exact.size(); ++i) {
+    error = std::hypot(error, virial[i] - exact[i]);
+    norm = std::hypot(norm, exact[i]);
   }
-  const Fields exact = sum_at(kernel, options, judged, charges, dipoles);
+  for (std::size_t i = 0; i < potential.size(); ++i)
+    energies += std::abs(sums.charges[i] * potential[i]);
+  if (!std::isfinite(error)) return INFINITY;
+  return error == 0 ? 0 : error / (sums.options.tolerance * std::max(norm, energies / 100));
+}
+
+Judgement judge_rhs(const ExactSums& sums, bool in_float, const Fields& fields,
+                    const Values& virial, std::size_t most_targets) {
+  const FmmOptions& options = sums.options;
+  const std::size_t targets = sums.problem.receivers().size();
+  const Picks picks = pick_targets(fields, targets, most_targets);
+  const auto [exact, rounding] = sums.at(picks.indices);
   const double tiny =
       in_float ? std::numeric_limits<float>::min() : std::numeric_limits<double>::min();
   std::optional<std::array<long double, 3>> terms;
-  Judgement worst;
+  Judgement worst{.virial = virial_excess(sums, exact.potential, virial)};
   for (int field = 0; field < 3; ++field) {
-    const Values& wanted = exact.*members[field];
-    const Values& got = fields.*members[field];
+    const Values& wanted = exact.*field_members[field];
+    const Values& got = fields.*field_members[field];
     const std::size_t width = wanted.size() / picks.indices.size();
     if (got.size() != width * targets) return {INFINITY, INFINITY};
     long double error = 0;
     long double result = 0;
     for (std::size_t i = 0; i < wanted.size(); ++i) {
-      const long double difference = got[picks.indices[i / width] * width + i % width] - wanted[i];
-      if (!(std::abs(difference) < tiny))
-        error += picks.weights[i / width] * difference * difference;
+      const long double difference =
+          std::abs(got[picks.indices[i / width] * width + i % width] - wanted[i]) -
+          (rounding.*field_members[field])[i];
+      if (!(difference < tiny)) error += picks.weights[i / width] * difference * difference;
       result += picks.weights[i / width] * static_cast<long double>(wanted[i]) * wanted[i];
     }
     if (error == 0) continue;
@@ -152,8 +113,8 @@ Judgement judge_rhs(const Kernel& kernel, const FmmOptions& options, bool in_flo
     long double allowed = options.tolerance * std::sqrt(result);
     worst.of_tolerance = std::max(worst.of_tolerance, static_cast<double>(error / allowed));
     if (error > allowed) {
-      if (!terms) terms = norms_of_terms(kernel, options.period, problem, picks, charges, dipoles);
-      const int derivatives = field + (dipoles.empty() ? 0 : 1);
+      if (!terms) terms = norms_of_terms(sums, picks);
+      const int derivatives = field + (sums.dipoles.empty() ? 0 : 1);
       allowed =
           std::max(allowed, floor_of(derivatives, options.tolerance, in_float) * (*terms)[field]);
     }
@@ -165,18 +126,21 @@ Judgement judge_rhs(const Kernel& kernel, const FmmOptions& options, bool in_flo
 }  // namespace
 
 Judgement judge(const Kernel& kernel, const FmmOptions& options, bool in_float,
-                const Problem& problem, const Values& charges, const Values& dipoles,
-                const Fields& fields, std::size_t most_targets) {
+                const Problem& problem, const PairRules& rules, const Values& charges,
+                const Values& dipoles, const Fields& fields, const Values& virials,
+                std::size_t most_targets) {
   const std::size_t inputs =
       problem.sources.size() * kernel.source_components() * (kernel.is_complex() ? 2 : 1);
   const std::size_t nrhs = std::max(charges.size(), dipoles.size() / 3) / inputs;
   Judgement worst;
   for (std::size_t rhs = 0; rhs < nrhs; ++rhs) {
     const auto part = [&](const Values& values) { return rhs_of(values, rhs, nrhs); };
-    const Judgement one = judge_rhs(
-        kernel, options, in_float, problem, part(charges), part(dipoles),
-        {part(fields.potential), part(fields.gradient), part(fields.hessian)}, most_targets);
-    worst = {std::max(worst.excess, one.excess), std::max(worst.of_tolerance, one.of_tolerance)};
+    const Judgement one =
+        judge_rhs({kernel, options, problem, rules, part(charges), part(dipoles)}, in_float,
+                  {part(fields.potential), part(fields.gradient), part(fields.hessian)},
+                  part(virials), most_targets);
+    worst = {std::max(worst.excess, one.excess), std::max(worst.of_tolerance, one.of_tolerance),
+             std::max(worst.virial, one.virial)};
   }
   return worst;
 }

@@ -64,6 +64,7 @@ DrawnKernel draw_kernel(Draw& draw, double extent, bool plain) {
     const double shear = draw.note("shear", draw.chance(0.5) ? 0 : uniform(draw.random) / 2);
     const double stretch = draw.note("stretch", draw.scale(0.5, 2));
     drawn.kernel = drawn.kernel.with_anisotropy({{{1, shear, 0}, {0, stretch, 0}, {0, 0, 1}}});
+    drawn.anisotropic = true;
   }
   return drawn;
 }

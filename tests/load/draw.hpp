@@ -46,6 +46,7 @@ struct DrawnKernel {
   Kernel kernel;
   /// Whether CUDA has its direct interaction, with gradients, without a compilation at run time.
   bool compiled = false;
+  bool anisotropic = false;
 
   /// Reals at a source, and at a target.
   [[nodiscard]] int inputs() const { return kernel.source_components() * parts(); }
@@ -74,6 +75,7 @@ struct Outcome {
 using Series = std::function<Outcome(Draw&)>;
 
 Series m2l_series(Draw& draw, const Device& device);
-Series fmm_series(Draw& draw, const Device& device);
+/// A simulation has cells that change, exclusions, softening and the virial.
+Series fmm_series(Draw& draw, const Device& device, bool simulation);
 
 }  // namespace farfold::test

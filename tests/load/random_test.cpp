@@ -20,6 +20,9 @@ namespace farfold::test {
 namespace {
 
 constexpr int series_length = 20;
+constexpr std::array kind_names = {"M2L", "Fmm", "Simulation"};
+
+int kind_of(std::int64_t seed) { return seed % 5 == 4 ? 2 : static_cast<int>(seed % 2); }
 
 double core_seconds() {
   timespec time{};
@@ -53,7 +56,9 @@ class Campaign {
  public:
   void run_series(std::int64_t seed, const Device& device) {
     Draw shared(seed);
-    const Series series = seed % 2 == 0 ? m2l_series(shared, device) : fmm_series(shared, device);
+    const int kind = kind_of(seed);
+    const Series series =
+        kind == 0 ? m2l_series(shared, device) : fmm_series(shared, device, kind == 2);
     for (int index = 0; index < series_length && !deadline.has_passed(); ++index) {
       const double start = core_seconds();
       Draw draw(shared.random());
@@ -69,7 +74,7 @@ class Campaign {
       const double took = core_seconds() - start;
       const bool missed = !(outcome.error <= 1);
       const std::scoped_lock lock(mutex_);
-      for (Tally* tally : {&all, &kinds[seed % 2]}) {
+      for (Tally* tally : {&all, &kinds[kind]}) {
         ++tally->run;
         tally->refused += static_cast<int>(refused);
         tally->reached_m2l += static_cast<int>(outcome.reached_m2l);
@@ -85,7 +90,7 @@ class Campaign {
       std::cout << (missed    ? "missed"
                     : refused ? "refused"
                               : "met")
-                << ": --seed " << seed << " case " << index << (seed % 2 == 0 ? " M2L " : " Fmm ")
+                << ": --seed " << seed << " case " << index << ' ' << kind_names[kind] << ' '
                 << outcome.error << " in " << took << " s:" << shared.notes.str() << ";"
                 << draw.notes.str() << '\n'
                 << std::flush;
@@ -94,7 +99,7 @@ class Campaign {
 
   Deadline deadline;
   Tally all;
-  std::array<Tally, 2> kinds;
+  std::array<Tally, kind_names.size()> kinds;
 
  private:
   bool verbose_ = setting("VERBOSE", 0) != 0;
@@ -104,9 +109,10 @@ class Campaign {
 class RandomSweep : public DeviceTest {};
 
 TEST_P(RandomSweep, ConfigurationsMeetTheTolerance) {
-  const std::int64_t cases = setting("CASES", 200);
+  const std::int64_t cases = setting("CASES", 240);
+  const std::int64_t step = setting("SEED_STEP", 1);
   std::atomic<std::int64_t> next = setting("SEED", 0);
-  const std::int64_t end = next + (cases + series_length - 1) / series_length;
+  const std::int64_t end = next + (cases + series_length - 1) / series_length * step;
   Campaign campaign;
   std::vector<std::jthread> threads(setting("THREADS", 1));
   for (std::jthread& thread : threads) {
@@ -114,15 +120,16 @@ TEST_P(RandomSweep, ConfigurationsMeetTheTolerance) {
       omp_set_num_threads(1);
       // Each cudaFree would wait for the work of all threads.
       const auto pool = device().is_cuda() ? std::make_shared<detail::Pool>(device()) : nullptr;
-      for (std::int64_t seed = next++; seed < end && !campaign.deadline.has_passed();
-           seed = next++) {
+      for (std::int64_t seed = next.fetch_add(step); seed < end && !campaign.deadline.has_passed();
+           seed = next.fetch_add(step)) {
         campaign.run_series(seed, device(pool));
       }
     });
   }
   threads.clear();
-  std::cout << "M2L: " << campaign.kinds[0] << "\nFmm: " << campaign.kinds[1]
-            << "\nAll: " << campaign.all << '\n';
+  for (std::size_t kind = 0; kind < kind_names.size(); ++kind)
+    std::cout << kind_names[kind] << ": " << campaign.kinds[kind] << '\n';
+  std::cout << "All: " << campaign.all << '\n';
   EXPECT_GE(campaign.all.run, cases);
   EXPECT_EQ(campaign.all.missed, 0);
   EXPECT_LE(campaign.all.refused, cases / 100);
