@@ -22,6 +22,7 @@ LAYERS: dict[str, str] = {
     "src/fmm/near": "",
     "src/fmm/geometry": "",
     "src/fmm/sums": "direct_sum",
+    "src/fmm/pairs": "",
     "src/fmm/far": "stages",
     "src/fmm/seam": "",
     "src/fmm/images": "",

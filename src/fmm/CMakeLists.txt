@@ -7,6 +7,8 @@ target_sources(farfold_core PRIVATE
   geometry/portable/copies.cpp geometry/portable/leaves.cpp geometry/portable/points.cpp
   sums/all_pairs.cpp sums/direct_sum.cpp sums/ewald_layout.cpp sums/ewald_sum.cpp
   sums/image_sum.cpp sums/net_charge.cpp sums/rough_sum.cpp sums/summation.cpp sums/survey.cpp
+  pairs/corrections.cpp pairs/given.cpp
+  pairs/portable/block_tree.cpp pairs/portable/exclusions.cpp pairs/portable/softening.cpp
   far/accuracy.cpp far/basis.cpp far/far_field.cpp far/probe.cpp far/stages.cpp
   seam/seam.cpp seam/portable/faces.cpp
   images/far_images.cpp images/image_builder.cpp images/image_field.cpp
@@ -17,7 +19,7 @@ target_sources(farfold_core PRIVATE
   refiner.cpp solver.cpp fmm.cpp cache.cpp evaluate.cpp)
 if(FARFOLD_CUDA)
   set(for_cuda geometry/portable/on_cuda.cu images/portable/on_cuda.cu seam/portable/on_cuda.cu
-    sums/periodic_steps.cu steps.cu)
+    pairs/portable/on_cuda.cu sums/periodic_steps.cu steps.cu)
   target_sources(farfold_core PRIVATE ${for_cuda})
   set_source_files_properties(${for_cuda} TARGET_DIRECTORY farfold_core
     PROPERTIES COMPILE_OPTIONS "--extended-lambda;--expt-relaxed-constexpr")

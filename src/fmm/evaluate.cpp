@@ -43,6 +43,7 @@ constexpr double dear_steps = 4;
 struct Points {
   PointArray sources;
   std::optional<PointArray> targets;
+  AnyReals softening;
 
   [[nodiscard]] std::int64_t target_count() const { return targets.value_or(sources).size; }
 };
@@ -66,7 +67,7 @@ class Evaluation : Setup {
   /// The most that operators may take, as `Accuracy::setup_seconds` counts (docs/fmm.md).
   [[nodiscard]] std::optional<double> setup_budget() const {
     if (options_.order || options_.rank || options_.leaf_size || apply_.far_field_only ||
-        apply_.seconds != nullptr) {
+        apply_.seconds != nullptr || points_.softening.size() != 0) {
       return std::nullopt;
     }
     const auto sources = static_cast<double>(points_.sources.size);
@@ -94,7 +95,7 @@ class Evaluation : Setup {
   /// False if the operators would take too long.
   bool run_fmm(std::optional<double> budget) {
     Solver solver(*this, Refiner::Use::once);
-    solver.set_points(points_.sources, points_.targets, stream_, budget);
+    solver.set_points(points_.sources, points_.targets, stream_, points_.softening, budget);
     if (!solver.has_points()) return false;
     try {
       solver.apply(Direction::forward, arrays_, stream_, apply_);
@@ -198,12 +199,13 @@ void with_store(const Device& device, Stream stream, const Work& work) {
 template <class Real>
 void evaluate_in(const Device& device, const Kernel& kernel, AnyPoints sources,
                  std::optional<AnyPoints> targets, Inputs<Real> inputs, Outputs<Real> outputs,
-                 const FmmOptions& options, Stream stream, const FmmApplyOptions& apply_options) {
+                 const FmmOptions& options, Stream stream, const FmmApplyOptions& apply_options,
+                 Softening softening) {
   guarded("the cache", [&] {
     const DeviceScope scope(device);
     with_store(device, stream, [&](Store& store) {
       const auto setup = store.setup(kernel, options, std::same_as<Real, float>);
-      Points points{check_points("sources", sources), std::nullopt};
+      Points points{check_points("sources", sources), std::nullopt, softening.radii};
       if (targets) points.targets = check_points("targets", *targets);
       check_exclude_self(options.exclude_self, targets.has_value());
       check_virial(kernel, inputs, outputs, targets.has_value(), apply_options.far_field_only);
@@ -220,30 +222,30 @@ void evaluate_in(const Device& device, const Kernel& kernel, AnyPoints sources,
 
 void evaluate(const Device& device, const Kernel& kernel, AnyPoints sources, AnyPoints targets,
               Inputs<double> inputs, Outputs<double> outputs, const FmmOptions& options,
-              Stream stream, const FmmApplyOptions& apply_options, Softening /*softening*/) {
+              Stream stream, const FmmApplyOptions& apply_options, Softening softening) {
   detail::evaluate_in(device, kernel, sources, targets, inputs, outputs, options, stream,
-                      apply_options);
+                      apply_options, softening);
 }
 
 void evaluate(const Device& device, const Kernel& kernel, AnyPoints sources, AnyPoints targets,
               Inputs<float> inputs, Outputs<float> outputs, const FmmOptions& options,
-              Stream stream, const FmmApplyOptions& apply_options, Softening /*softening*/) {
+              Stream stream, const FmmApplyOptions& apply_options, Softening softening) {
   detail::evaluate_in(device, kernel, sources, targets, inputs, outputs, options, stream,
-                      apply_options);
+                      apply_options, softening);
 }
 
 void evaluate(const Device& device, const Kernel& kernel, AnyPoints sources, Inputs<double> inputs,
               Outputs<double> outputs, const FmmOptions& options, Stream stream,
-              const FmmApplyOptions& apply_options, Softening /*softening*/) {
+              const FmmApplyOptions& apply_options, Softening softening) {
   detail::evaluate_in(device, kernel, sources, std::nullopt, inputs, outputs, options, stream,
-                      apply_options);
+                      apply_options, softening);
 }
 
 void evaluate(const Device& device, const Kernel& kernel, AnyPoints sources, Inputs<float> inputs,
               Outputs<float> outputs, const FmmOptions& options, Stream stream,
-              const FmmApplyOptions& apply_options, Softening /*softening*/) {
+              const FmmApplyOptions& apply_options, Softening softening) {
   detail::evaluate_in(device, kernel, sources, std::nullopt, inputs, outputs, options, stream,
-                      apply_options);
+                      apply_options, softening);
 }
 
 }  // namespace farfold

@@ -46,37 +46,38 @@ Fmm<Real>::~Fmm() = default;
 
 template <std::floating_point Real>
 void Fmm<Real>::set_points(AnyPoints sources, Stream stream) {
-  guarded("the tree",
-          [&] { existing(solver_).set_points(check_points("sources", sources), {}, stream); });
+  set_points(sources, Softening({}), stream);
 }
 
 template <std::floating_point Real>
 void Fmm<Real>::set_points(AnyPoints sources, AnyPoints targets, Stream stream) {
+  set_points(sources, targets, Softening({}), stream);
+}
+
+template <std::floating_point Real>
+void Fmm<Real>::set_points(AnyPoints sources, Softening softening, Stream stream) {
   guarded("the tree", [&] {
-    existing(solver_).set_points(check_points("sources", sources), check_points("targets", targets),
-                                 stream);
+    existing(solver_).set_points(check_points("sources", sources), {}, stream, softening.radii);
   });
 }
 
 template <std::floating_point Real>
-void Fmm<Real>::set_points(AnyPoints /*sources*/, Softening /*softening*/, Stream /*stream*/) {
-  detail::fail(ErrorCode::unsupported, "softening is not built yet");
+void Fmm<Real>::set_points(AnyPoints sources, AnyPoints targets, Softening softening,
+                           Stream stream) {
+  guarded("the tree", [&] {
+    existing(solver_).set_points(check_points("sources", sources), check_points("targets", targets),
+                                 stream, softening.radii);
+  });
 }
 
 template <std::floating_point Real>
-void Fmm<Real>::set_points(AnyPoints /*sources*/, AnyPoints /*targets*/, Softening /*softening*/,
-                           Stream /*stream*/) {
-  detail::fail(ErrorCode::unsupported, "softening is not built yet");
+void Fmm<Real>::set_exclusions(IndexPairs pairs, double scale, Stream stream) {
+  set_exclusions(pairs, AnyReals(&scale, 1), stream);
 }
 
 template <std::floating_point Real>
-void Fmm<Real>::set_exclusions(IndexPairs /*pairs*/, double /*scale*/, Stream /*stream*/) {
-  detail::fail(ErrorCode::unsupported, "exclusions are not built yet");
-}
-
-template <std::floating_point Real>
-void Fmm<Real>::set_exclusions(IndexPairs /*pairs*/, AnyReals /*scales*/, Stream /*stream*/) {
-  detail::fail(ErrorCode::unsupported, "exclusions are not built yet");
+void Fmm<Real>::set_exclusions(IndexPairs pairs, AnyReals scales, Stream stream) {
+  guarded("the exclusions", [&] { existing(solver_).set_exclusions(pairs, scales, stream); });
 }
 
 template <std::floating_point Real>

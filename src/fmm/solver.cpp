@@ -41,7 +41,8 @@ Solver::Solver(const Solver& other, Stream stream)
     : Setup(other),
       side_stream_(device_),
       builder_(other.builder_),
-      refiner_(*pool_, other.refiner_) {
+      refiner_(*pool_, other.refiner_),
+      exclusions_(other.exclusions_) {
   builder_.device = pool_->device();
   const DeviceScope scope(device_);
   synchronize(device_, stream);
@@ -55,14 +56,17 @@ std::int64_t Solver::leaf_size(Accuracy& accuracy) const {
 }
 
 void Solver::set_points(PointArray sources, std::optional<PointArray> targets, Stream stream,
-                        std::optional<double> setup_budget) {
+                        AnyReals softening, std::optional<double> setup_budget) {
   const NvtxRange range("fmm: set_points");
   check_exclude_self(options_.exclude_self, targets.has_value());
+  if (exclusions_) exclusions_->require(sources.size, targets.has_value());
   const DeviceScope scope(device_);
+  const auto radii =
+      take_radii(builder_.device, kernel_, box_.lattice(), softening, sources.size, stream);
   Workspace placed(builder_.device, stream, 0);
   sources = place_points(placed, sources, kernel_.map, "sources");
   if (targets) targets = place_points(placed, *targets, kernel_.map, "targets");
-  rebuild(sources.size, targets.value_or(sources).size, stream, setup_budget,
+  rebuild(sources.size, targets.value_or(sources).size, stream, radii, setup_budget,
           [&](const GeometryBuilder& builder) {
             return builder.build(sources, targets, geometry_ ? geometry_->rules.root.width() : 0,
                                  stream);
@@ -86,18 +90,45 @@ void Solver::set_targets(PointArray targets, Stream stream) {
   check_exclude_self(options_.exclude_self, true);
   const DeviceScope scope(device_);
   const std::int64_t sources = geometry().sources->points.size;
+  if (exclusions_) exclusions_->require(sources, true);
   Workspace placed(builder_.device, stream, 0);
   targets = place_points(placed, targets, kernel_.map, "targets");
-  rebuild(sources, targets.size, stream, std::nullopt, [&](const GeometryBuilder& builder) {
-    return builder.retarget(geometry(), targets, stream);
-  });
+  rebuild(sources, targets.size, stream, radii(), std::nullopt,
+          [&](const GeometryBuilder& builder) {
+            return builder.retarget(geometry(), targets, stream);
+          });
+}
+
+void Solver::set_exclusions(IndexPairs pairs, AnyReals scales, Stream stream) {
+  const NvtxRange range("fmm: set_exclusions");
+  const DeviceScope scope(device_);
+  auto next = take_exclusions(device_, pairs, scales, stream);
+  if (has_points()) {
+    if (next)
+      next->require(geometry_->sources->points.size, geometry_->sources != geometry_->targets);
+    adopt(corrected(*geometry_, {next, radii()}, stream), stream);
+  }
+  exclusions_ = std::move(next);
+}
+
+std::shared_ptr<const Radii> Solver::radii() const {
+  return geometry_ && geometry_->corrections ? geometry_->corrections->radii() : nullptr;
+}
+
+Geometry Solver::corrected(Geometry plain, const Corrections::Given& given, Stream stream) const {
+  plain.corrections = Corrections::make(builder_.device, plain, box_.lattice(), given,
+                                        geometry_ ? geometry_->corrections.get() : nullptr, stream);
+  return plain;
 }
 
 /// Where no order resolves the kernel in the tree's cells, all pairs become near.
 template <class Build>
 void Solver::rebuild(std::int64_t sources, std::int64_t targets, Stream stream,
-                     std::optional<double> setup_budget, const Build& build) {
+                     const std::shared_ptr<const Radii>& radii, std::optional<double> setup_budget,
+                     const Build& build) {
   GeometryBuilder builder = builder_;
+  // Finer cells would compute terms of 1 / r that the softening only takes back.
+  if (radii) builder.least_width = radii->least / 4;
   builder.periodic = box_;
   if (box_.is_set()) {
     builder.range = summation_.range(0);
@@ -119,7 +150,7 @@ void Solver::rebuild(std::int64_t sources, std::int64_t targets, Stream stream,
     Geometry next = build(builder);
     if (setup_budget && next.has_far_pairs() && first_guess_.setup_seconds(next) > *setup_budget)
       return;
-    return adopt(std::move(next), stream);
+    return adopt(corrected(std::move(next), {exclusions_, radii}, stream), stream);
   } catch (const Error& error) {
     const double cost = near_.pair_cost({}) * (box_.is_set() ? near_images : 1) *
                         static_cast<double>(sources) * static_cast<double>(targets);
@@ -131,7 +162,7 @@ void Solver::rebuild(std::int64_t sources, std::int64_t targets, Stream stream,
   }
   builder.tiny_sources = std::numeric_limits<std::int64_t>::max();
   builder.periodic.drop_tiling();
-  adopt(build(builder), stream);
+  adopt(corrected(build(builder), {exclusions_, radii}, stream), stream);
 }
 
 void Solver::apply(Direction direction, const CallArrays& arrays, Stream stream,

@@ -6,6 +6,7 @@
 
 #include "core/side_stream.hpp"
 #include "farfold/fmm.hpp"
+#include "fmm/pairs/corrections.hpp"
 #include "fmm/refiner.hpp"
 #include "fmm/setup.hpp"
 
@@ -21,10 +22,11 @@ class Solver : Setup {
 
   /// Declines points whose `Accuracy::setup_seconds` exceed the budget, and stays as it was.
   void set_points(PointArray sources, std::optional<PointArray> targets, Stream stream,
-                  std::optional<double> setup_budget = std::nullopt);
+                  AnyReals softening = {}, std::optional<double> setup_budget = std::nullopt);
   [[nodiscard]] bool has_points() const noexcept { return geometry_ && !awaits_points_; }
   void set_period(const Period& period);
   void set_targets(PointArray targets, Stream stream);
+  void set_exclusions(IndexPairs pairs, AnyReals scales, Stream stream);
 
   /// Checks the caller's arrays.
   template <class Real>
@@ -57,7 +59,12 @@ class Solver : Setup {
   [[nodiscard]] std::int64_t leaf_size(Accuracy& accuracy) const;
   template <class Build>
   void rebuild(std::int64_t sources, std::int64_t targets, Stream stream,
-               std::optional<double> setup_budget, const Build& build);
+               const std::shared_ptr<const Radii>& radii, std::optional<double> setup_budget,
+               const Build& build);
+  /// Null without points.
+  [[nodiscard]] std::shared_ptr<const Radii> radii() const;
+  [[nodiscard]] Geometry corrected(Geometry plain, const Corrections::Given& given,
+                                   Stream stream) const;
   void adopt(Geometry next, Stream stream);
 
   SideStream side_stream_;
@@ -68,6 +75,7 @@ class Solver : Setup {
   std::optional<Geometry> geometry_;
   /// That geometry is of an earlier box.
   bool awaits_points_ = false;
+  std::shared_ptr<const Exclusions> exclusions_;
   /// The near targets of each leaf of the sources, from the first transposed product on.
   std::optional<NearLists> reversed_;
   Buffer<std::array<double, 9>> virial_;

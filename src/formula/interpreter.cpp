@@ -67,8 +67,9 @@ class Machine {
   int separate(const SourceColumns<Mode>& columns, int index) {
     const auto target = columns.template target<N>(index);
     const int guarded = (columns.guarded + width - 1) / width * width;
+    const int watched = (columns.watched() + width - 1) / width * width;
     Real* const first = column(0);
-    Real* const gaps = apart;
+    Real* const shares = apart;
     const int stride = capacity;
     const bool directed = program_.directed;
     N count = 0;
@@ -76,13 +77,14 @@ class Machine {
       N r[3];
       columns.subtract(target, place, r);
       N square = square_of(r);
-      N gap = 1;
-      if ((columns.rounds || place < guarded) && any_below(square, target.close)) [[unlikely]] {
-        gap = columns.measure(target, place, r);
+      N share = 1;
+      if ((columns.rounds || place < watched) && any_below(square, target.close)) [[unlikely]] {
+        const N gap = columns.measure(target, place, r);
         square = square_of(r);
+        share = target.shares(gap, square);
         if (place < guarded) count += 1 - where_positive(gap, N(1));
       }
-      if (place < guarded) store(gaps + place, gap);
+      if (place < watched) store(shares + place, share);
       store(first + 3 * stride + place, square);
       if (directed) unrolled<3>([&](int axis) { store(first + axis * stride + place, r[axis]); });
     }
@@ -96,10 +98,10 @@ class Machine {
     guarded = (guarded + width - 1) / width * width;
     N count = 0;
     for (int place = 0; place < size; place += N::lanes) {
-      const N gap = place < guarded ? N::load(apart + place) : N(1);
-      const N inside = where_positive(gap, N::load(passed + place));
-      store(in_core + place, inside);
-      store(apart + place, where_positive(1 - inside, gap));
+      const N share = place < guarded ? N::load(apart + place) : N(1);
+      const N inside = where_positive(share, N::load(passed + place));
+      store(in_core + place, inside * share);
+      store(apart + place, where_positive(1 - inside, share));
       count += inside;
     }
     return static_cast<int>(count.sum());
@@ -152,12 +154,13 @@ class Machine {
     }
   }
 
-  /// The sum of a step's products. Among the first `guarded`, it takes only those in `mask`.
+  /// The sum of a step's products. The first `guarded` have their factors in `mask`.
   Real dot(const Step& step, const Real* mask, int guarded, int size) {
     N sums[4] = {0, 0, 0, 0};
     guarded = (guarded + width - 1) / width * width;
     for_each(step, 0, guarded, [&](int place, int half, X a, X b, X) {
-      sums[half] += where_positive(N::load(mask + place), a * b);
+      const N share = N::load(mask + place);
+      sums[half] += where_positive(share, share * a * b);
     });
     // Four sums take turns, so that none waits for its last term.
     for_each(step, guarded, size, [&](int, int half, X a, X b, X) {
@@ -170,7 +173,7 @@ class Machine {
 
   Real* memory;
   int capacity;
-  /// Columns that are positive for the pairs that take the `steps`, and the `core_steps`.
+  /// Columns with the factors of the pairs that take the `steps`, and the `core_steps`.
   Real *apart, *in_core;
 
  private:
@@ -240,11 +243,12 @@ void sum_group(const Program& program, const DirectJob& job, const TargetGroup& 
       Real* const field = fields + index * program.outputs;
       const int coincident = machine.separate(SourceColumns<Mode>(columns), index);
       const auto add = [&](const Step& step, const Real* mask, int inside) {
-        const int guarded = inside != 0 ? columns.size : coincident != 0 ? columns.guarded : 0;
+        const bool all = inside != 0 || columns.has_cores();
+        const int guarded = all ? columns.size : coincident != 0 ? columns.guarded : 0;
         const Real sum = machine.dot(step, mask, guarded, columns.size);
         field[step.result] += step.kind == Kind::add_output ? sum : -sum;
       };
-      machine.run_all(columns.guarded, columns.size, add);
+      machine.run_all(columns.watched(), columns.size, add);
       if (coincident != 0 && !limits.empty()) columns.add_limits(limits, index, coincident, field);
     }
   }

@@ -9,6 +9,7 @@
 #include "fmm/arrays/scratch.hpp"
 #include "fmm/check/array_steps.hpp"
 #include "fmm/check/sampled_virial.hpp"
+#include "fmm/pairs/corrections.hpp"
 #include "physics/evaluate.hpp"
 
 namespace farfold::detail {
@@ -39,6 +40,9 @@ constexpr double free_pairs = 1e6;
 double dear_pairs(const Device& device) { return device.is_cuda() ? 1e8 : 2e7; }
 
 std::vector<double> terms_of(Workspace& workspace, const Call& call, const Sample& sample) {
+  if (const auto& corrections = call.geometry.corrections) {
+    return corrections->terms(workspace, call.near, sample.problem, call.direction);
+  }
   std::vector<double> terms(sample.exact.size());
   auto* const on_device = workspace.take<double>(std::ssize(terms), "the check");
   combine_all_pairs(workspace, call.near, sample.problem, call.lattice,
@@ -64,8 +68,10 @@ bool has_finite_fields(Workspace& workspace, const Call& call) {
   return *found == 0;
 }
 
-/// Whether a product sums over all pairs as the exact sums do. Heaps are summed otherwise.
+/// Whether a product sums over all pairs as the exact sums do. Heaps are summed otherwise, and
+/// softened pairs have other cores.
 bool is_all_pairs(const Call& call) {
+  if (call.geometry.corrections && call.geometry.corrections->radii()) return false;
   return !call.geometry.has_far_pairs() && !call.lattice.is_set() && call.from().copies() == 0;
 }
 
@@ -123,6 +129,7 @@ Strided<RoughSize> Check::far_sizes(const Device& device, const Call& call) {
 /// Between points in float, rough sums round a near pair as the product does, and so hide that
 /// error. It is a fifth of the floor of float arrays. Other points share no rounding.
 bool Check::may_be_rough(const Call& call) const {
+  if (call.geometry.corrections && call.geometry.corrections->has_tight_exclusions()) return false;
   return against_ == Against::result && tolerance_ >= least_rough_tolerance &&
          summation_.has_rough(problem_of(call, nullptr, 0)) &&
          (call.fields.is_float() || !call.from().points.is_float);

@@ -4,6 +4,7 @@
 
 #include "core/interrupt.hpp"
 #include "core/nvtx_range.hpp"
+#include "fmm/pairs/corrections.hpp"
 #include "fmm/sums/exact_virial.hpp"
 
 namespace farfold::detail {
@@ -50,16 +51,24 @@ void DirectSum::run() {
   const ProgressPhase phase("direct sums");
   const std::int64_t targets = call_.to().points.size;
   auto* const sums = workspace_.take<double>(targets * call_.values(), "the direct sum");
+  DirectProblem problem = problem_of(call_, targets_, targets);
+  const Corrections* const corrections = call_.geometry.corrections.get();
+  if (corrections != nullptr) {
+    corrections->set_cores(workspace_, call_.direction, problem, call_.stream);
+  }
   if (pruned_) {
-    pruned_->run(workspace_, call_.near, sums);
+    pruned_->run(workspace_, call_.near, problem.cores, sums);
   } else {
-    check_.summation().run(workspace_, problem_of(call_, targets_, targets), check_.accuracy(),
-                           sums);
+    check_.summation().run(workspace_, problem, check_.accuracy(), sums);
+  }
+  if (corrections != nullptr) {
+    corrections->add_exactly(workspace_, call_.near, problem, {call_.direction}, sums);
   }
   run_stage(call_.device, ScatterFields<double>{targets, 1, sums, call_.fields}, call_.stream);
   if (VirialSum* const virial = call_.virial_sum) {
-    start_exact_virial(workspace_, check_.summation(), problem_of(call_, targets_, targets),
-                       check_.accuracy(), *virial);
+    start_exact_virial(workspace_, check_.summation(), problem, check_.accuracy(), *virial);
+    if (corrections != nullptr)
+      corrections->add_exact_virial(workspace_, call_.near, problem, *virial);
     virial->finish(call_.virial, call_.stream);
   }
   workspace_.wait();

@@ -238,13 +238,15 @@ PrunedSum::PrunedSum(Workspace& workspace, const Call& call, const Point* target
   if (call.device.is_cuda()) cost_ = std::max(cost_, busy_groups * std::ranges::max(costs_));
 }
 
-void PrunedSum::run(Workspace& workspace, const NearField& near, double* fields) const {
+void PrunedSum::run(Workspace& workspace, const NearField& near, const double* cores,
+                    double* fields) const {
   const Stream stream = workspace.stream();
   const Buffer<SourceRun> runs(workspace.device(), runs_, what, stream);
   const Buffer<TargetGroup> groups(workspace.device(), groups_, what, stream);
   DirectJob job = job_;
   job.runs = runs.data();
   job.fields = fields;
+  job.target_cores = cores;
   for (std::size_t first = 0; first < groups_.size(); first += job.group_count) {
     check_interrupt();
     job.groups = groups.data() + first;

@@ -20,8 +20,8 @@ class PrunedSum {
   /// As `Summation::cost`.
   [[nodiscard]] double cost() const noexcept { return cost_; }
 
-  /// Overwrites `fields`, which are as in `DirectJob`.
-  void run(Workspace& workspace, const NearField& near, double* fields) const;
+  /// Overwrites `fields`. They and the `cores` are as in `DirectJob`.
+  void run(Workspace& workspace, const NearField& near, const double* cores, double* fields) const;
 
  private:
   DirectJob job_{};

@@ -12,6 +12,7 @@
 #include "fmm/arrays/scratch.hpp"
 #include "fmm/arrays/virial_sum.hpp"
 #include "fmm/check/sampling_steps.hpp"
+#include "fmm/pairs/corrections.hpp"
 #include "fmm/virial/steps.hpp"
 #include "point_values.hpp"
 #include "tree/inputs.hpp"
@@ -204,7 +205,14 @@ Sample Sampler::draw(Workspace& workspace, const Summation& summation, const Cal
                             on_device + first_virial};
       for_each_row(call.device, size, step, stream);
     }
+    const Corrections* const corrections = call.geometry.corrections.get();
+    if (corrections != nullptr) corrections->set_cores(workspace, call.direction, problem, stream);
+    sample.problem.cores = problem.cores;
     summation.run(workspace, problem, accuracy, on_device + first_exact);
+    if (corrections != nullptr) {
+      corrections->add_exactly(workspace, call.near, problem, {call.direction},
+                               on_device + first_exact);
+    }
   } catch (...) {
     problem.await_targets(call.stream);
     throw;

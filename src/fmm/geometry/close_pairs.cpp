@@ -80,11 +80,8 @@ ClosePairs::ClosePairs(const Geometry& geometry, Direction direction, bool exclu
         const Point& y = points[sender];
         const Point image = cell.lattice.shifted(
             y, cell.lattice.to_nearest({y[0] - x[0], y[1] - x[1], y[2] - x[2]}));
-        // The wrapping may have rounded a pair that is just within the radius.
-        const double slack = geometry.near_radius == 0 ? 0 : 0x1p-46 * cell.lengths[0];
         const double distance = std::hypot(image[0] - x[0], image[1] - x[1], image[2] - x[2]);
-        if (distance > geometry.near_radius + slack || (exclude_self && sender == receiver))
-          continue;
+        if (distance > geometry.close_radius() || (exclude_self && sender == receiver)) continue;
         senders.push_back(sender);
         images.push_back(image);
       }

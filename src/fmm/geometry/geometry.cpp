@@ -165,7 +165,8 @@ class Build {
   void complete(TreeRules& rules, std::int64_t sources, double near_radius) const {
     // Pairs that are not near lie at least a cell's width apart.
     while (sources > builder_.tiny_sources && rules.deepest_level < max_level &&
-           std::ldexp(rules.root.width(), -rules.deepest_level - 1) > near_radius) {
+           std::ldexp(rules.root.width(), -rules.deepest_level - 1) >
+               std::max(near_radius, builder_.least_width)) {
       ++rules.deepest_level;
     }
     rules.heavy_leaves = heavy_leaves;
@@ -199,7 +200,20 @@ bool Geometry::has_far_pairs() const {
   return cell && sources->points.size != 0 && targets->points.size != 0;
 }
 
-double Geometry::least_gap() const { return cell ? cell->lattice.shortest() / 256 : 0; }
+double Geometry::least_gap() const {
+  return cell ? std::max(cell->lattice.shortest() / 256, corrections ? most_core() : 0) : 0;
+}
+
+double Geometry::most_core() const {
+  if (!cell) return infinity;
+  const int depth = std::max(sources->depth(), targets->depth());
+  return std::min(std::ldexp(rules.root.width(), -depth) / 4, cell->lattice.shortest() / 16);
+}
+
+double Geometry::close_radius() const {
+  // The wrapping may have rounded a pair that is just within the radius.
+  return near_radius + (cell && near_radius != 0 ? 0x1p-46 * cell->lengths[0] : 0);
+}
 
 bool Geometry::suits_float() const {
   const double width = rules.root.width();

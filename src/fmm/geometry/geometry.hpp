@@ -10,6 +10,8 @@
 
 namespace farfold::detail {
 
+class Corrections;
+
 enum class Direction { forward, transposed };
 
 /// The sources of a periodic box before they were wrapped, which later targets are compared with.
@@ -33,10 +35,16 @@ struct Geometry {
   double near_radius = 0;
   /// As `Summation::range`.
   double range = 0;
+  /// Null without exclusions or softening. The solver adds them (fmm/pairs).
+  std::shared_ptr<const Corrections> corrections = nullptr;
 
   [[nodiscard]] bool has_far_pairs() const;
   /// Images within this distance of the `cell` are copies of the points.
   [[nodiscard]] double least_gap() const;
+  /// Of `DirectJob::target_cores`, so that the images within them are near copies.
+  [[nodiscard]] double most_core() const;
+  /// The near pairs of a `cell` are within this distance.
+  [[nodiscard]] double close_radius() const;
   /// Whether a float holds the third powers of the distances, from the root's to the finest cells'.
   [[nodiscard]] bool suits_float() const;
 
@@ -76,6 +84,8 @@ struct GeometryBuilder {
   double near_radius;
   PeriodicBox periodic;
   double range = 0;  ///< as in `Geometry`
+  /// No cell is narrower, but for what a periodic box needs.
+  double least_width = 0;
 
   /// `previous_width` is the root's width until now, or 0.
   [[nodiscard]] Geometry build(PointArray sources, std::optional<PointArray> targets,

@@ -79,8 +79,9 @@ auto ImageField<Real>::receivers(const Pass& pass) -> Side {
 }
 
 template <class Real>
-void ImageField<Real>::reserve(const AllImages& images, const Kernel& kernel) {
+void ImageField<Real>::reserve(const AllImages& images, const Kernel& kernel, bool has_cores) {
   if (!images.near[0]) return;
+  if (has_cores) cores_.grow(device_, images.near[1]->tree.points.size, what);
   const KernelShape& shape = KernelAccess::shape(kernel);
   const Side from(device_, *images.near[0], images.order, shape.sources, 1, false, sending_);
   const Side to(device_, *images.near[1], images.order, shape.targets, 1, true, receiving_);
@@ -91,6 +92,7 @@ void ImageField<Real>::bind(AllImages images) {
   if (images.near[0] && images.order != basis_.lagrange.order)
     basis_ = StageBasis<Real>(images.order);
   images_ = std::move(images);
+  cores_.drop_outgrown();
   for (Arrays* arrays : {&sending_, &receiving_}) {
     arrays->expansions.drop_outgrown();
     arrays->of_bins.drop_outgrown();
@@ -133,6 +135,14 @@ void ImageField<Real>::receive(const Pass& pass, Stream stream) {
   DirectJob job = job_over(pass.job, tree.near);
   job.targets = tree.points.first;
   job.fields = to.in_tree;
+  if (job.target_cores != nullptr) {
+    double* const cores = cores_.grow(device_, tree.points.size, what);
+    for_each_row(pass.device, tree.points.size,
+                 CopyCores{to.copies, tree.order.data(), to.images.originals.data(),
+                           job.target_cores, cores},
+                 stream);
+    job.target_cores = cores;
+  }
   pass.near.run(job, stream);
   FieldValues fields = FieldValues::packed(to.fields, to.components, job.shape.derivatives);
   fields.order = tree.order.data();

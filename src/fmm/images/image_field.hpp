@@ -27,7 +27,7 @@ class ImageField {
   explicit ImageField(Device device) : device_(std::move(device)) {}
 
   /// Makes room for charges and gradients. It still serves the images that it has.
-  void reserve(const AllImages& images, const Kernel& kernel);
+  void reserve(const AllImages& images, const Kernel& kernel, bool has_cores);
   void bind(AllImages images);
   [[nodiscard]] bool is_set() const noexcept { return images_.near[0] != nullptr; }
 
@@ -55,6 +55,7 @@ class ImageField {
   AllImages images_;
   StageBasis<Real> basis_{min_order};
   Arrays sending_, receiving_;
+  Scratch<double> cores_;  ///< of the receivers' images
 };
 
 }  // namespace farfold::detail

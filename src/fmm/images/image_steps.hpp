@@ -66,6 +66,21 @@ struct FillImages : ImageNumbers {
   }
 };
 
+/// Gives the copies the cores of their points. A row is a place in their tree.
+struct CopyCores {
+  static constexpr int lanes = 1;
+
+  std::int32_t copies;
+  const std::int32_t* order;
+  const std::int32_t* originals;
+  const double* of_points;
+  double* cores;
+
+  FARFOLD_HOST_DEVICE void operator()(std::int64_t row, int /*lane*/, int /*width*/) const {
+    cores[row] = order[row] < copies ? of_points[originals[order[row]]] : 0;
+  }
+};
+
 /// Takes the proxies' potentials as the locals of their boxes. A row is a proxy.
 template <class Real>
 struct ReadProxies : ImageNumbers {

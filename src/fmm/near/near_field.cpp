@@ -7,9 +7,11 @@
 #include <utility>
 #include <vector>
 
+#include "core/arithmetic.hpp"
 #include "core/fail.hpp"
 #include "core/interrupt.hpp"
 #include "farfold/p2p/cpu.hpp"
+#include "farfold/p2p/tile.hpp"
 #include "formula/interpreter.hpp"
 #include "formula/source.hpp"
 #include "formula/symbolic.hpp"
@@ -88,6 +90,40 @@ struct Routine {
   std::vector<Limit> limits;
   Direct code;
 };
+
+/// Some targets of a job with a list, on the CPU. Each is a job of its own, with the target at 0.
+template <class Mode>
+void add_listed_targets(const Routine& routine, const DirectJob& job, Widths widths,
+                        std::int64_t first, std::int64_t end) {
+  using Real = typename Mode::Real;
+  const int inputs = widths.inputs * job.shape.nrhs;
+  const int vector_bytes = widest_vectors();
+  const Real origin[3] = {};
+  std::vector<Real> points, charges;
+  SourceRun run{};
+  DirectJob one{};
+  one.precision = sizeof(Real) == sizeof(double) ? Precision::full : Precision::single;
+  one.shape = job.shape;
+  one.targets = origin;
+  one.runs = &run;
+  one.fields = job.fields;
+  one.add = true;
+  const auto gather = [&](std::int64_t source, const auto& r, bool /*apart*/, Real factor) {
+    for (const auto& gap : r) points.push_back(-gap.raw);
+    const Real* const given = static_cast<const Real*>(job.charges) + source * inputs;
+    for (int i = 0; i < inputs; ++i) charges.push_back(factor * given[i]);
+  };
+  for (auto target = static_cast<std::int32_t>(first); target < end; ++target) {
+    points.clear();
+    charges.clear();
+    for_each_listed<Mode>(job, target, gather);
+    if (points.empty()) continue;
+    run.end = static_cast<std::int32_t>(points.size() / 3);
+    one.sources = points.data();
+    one.charges = charges.data();
+    routine.code.on_cpu(one, {0, 1, 0, 1, target}, routine.limits, vector_bytes);
+  }
+}
 
 }  // namespace
 
@@ -259,6 +295,22 @@ void NearField::run(const DirectJob& job, [[maybe_unused]] Stream stream) const 
   }
 #endif
   run_on_vectors(job, widest_vectors());
+}
+
+void NearField::add_listed(DirectJob job, Stream stream) const {
+  if (routines_->device.is_cuda()) {
+    job.group_count = ceil_div(job.list.targets, warp_lanes);
+    return run(job, stream);
+  }
+  constexpr std::int64_t a_task = 256;
+  const Routine& routine = routines_->find(job.shape, job.precision);
+  const Widths widths = widths_of(routines_->kernel, job.shape);
+  parallel_for(static_cast<int>(ceil_div(job.list.targets, a_task)), [&](int task) {
+    const std::int64_t end = std::min<std::int64_t>((task + 1) * a_task, job.list.targets);
+    with_mode(job, [&]<class Mode>(Mode) {
+      add_listed_targets<Mode>(routine, job, widths, task * a_task, end);
+    });
+  });
 }
 
 void NearField::run_on_vectors(const DirectJob& job, int vector_bytes) const {

@@ -39,6 +39,9 @@ class NearField {
   /// A CUDA device must be current.
   void run(const DirectJob& job, Stream stream) const;
 
+  /// The same for a job with a `list`, which needs no groups.
+  void add_listed(DirectJob job, Stream stream) const;
+
   /// On the CPU, with vectors of that many bytes.
   void run_on_vectors(const DirectJob& job, int vector_bytes) const;
 

@@ -39,19 +39,24 @@ class EvaluatorIn final : public Evaluator {
       reserve(sizes_, device_, 2 * scaled_rhs * MeasureInputs::pieces, "the charges' scales");
       reserve(scales_, device_, scaled_rhs, "the charges' scales");
     }
+    if (geometry.corrections) {
+      reserve(corrections_, device_, geometry.corrections->scratch_size(), "the softening");
+    }
     Buffer<Point> sources = widened(*geometry.sources, stream);
     Buffer<Point> targets;
     if (geometry.targets != geometry.sources) targets = widened(*geometry.targets, stream);
     if (far_field) {
       AllImages images =
           image_builder_.build(device_, geometry, far_.accuracy(), summation, stream);
-      images_.reserve(images, accuracy().kernel());
+      images_.reserve(images, accuracy().kernel(),
+                      cores_of(geometry, Direction::forward) != nullptr);
       far_.bind(geometry, images.trees(), stream);
       images_.bind(std::move(images));
     }
     seam_.forget();
     wide_sources_ = std::move(sources);
     wide_targets_ = std::move(targets);
+    taken_ = far_field ? PairKind::all : PairKind::near;
     inputs_.drop_outgrown();
     near_fields_.drop_outgrown();
   }
@@ -115,7 +120,8 @@ class EvaluatorIn final : public Evaluator {
         .fields = near_fields_.grow(device_, call.to().points.size * values, "the near field"),
         .exclude_self = call.exclude_self,
         .own_sources = nullptr,
-        .period = {period[0], period[1], period[2]}};
+        .period = {period[0], period[1], period[2]},
+        .target_cores = cores_of(call.geometry, call.direction)};
     // A batch adds its near field in the caller's arrays, which must not have fewer digits.
     const bool batches = (!in_double || !call.fields.is_float()) && !images_.is_set();
     const bool has_seam = call.virial_sum != nullptr && call.geometry.rules.periodicity.is_set();
@@ -133,7 +139,9 @@ class EvaluatorIn final : public Evaluator {
                                 packed,
                                 batches,
                                 {call.device, call.stream, options.seconds},
-                                has_seam ? &seam_ : nullptr};
+                                has_seam ? &seam_ : nullptr,
+                                taken_,
+                                corrections_.data()};
     options.far_field_only ? product.run_far_field() : product.run();
   }
 
@@ -160,6 +168,8 @@ class EvaluatorIn final : public Evaluator {
   ImageField<Real> images_;
   /// One right-hand side's inputs and near fields, in the trees' orders.
   Scratch<Real> inputs_, near_fields_;
+  PairKind taken_ = PairKind::all;
+  Buffer<Real> corrections_;  ///< their scratch
   Buffer<Point> wide_sources_, wide_targets_;
   Buffer<InputSizes> sizes_;
   Buffer<Scale> scales_;

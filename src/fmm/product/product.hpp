@@ -7,6 +7,7 @@
 #include "fmm/far/far_field.hpp"
 #include "fmm/far/stopwatch.hpp"
 #include "fmm/images/image_field.hpp"
+#include "fmm/pairs/corrections.hpp"
 #include "fmm/product/call.hpp"
 #include "fmm/product/heap_steps.hpp"
 #include "fmm/seam/seam.hpp"
@@ -25,10 +26,13 @@ struct Product {
   bool batches;  ///< the near field may take several right-hand sides at once
   Stopwatch watch;
   Seam<Real>* seam;  ///< null unless the call has a virial, and the lists wrap around
+  PairKind taken;    ///< by `run`
+  Real* scratch;     ///< of the corrections
 
   void run_far_field() const {
     run_far(call);
     write_copies(call);
+    correct_fields(call, PairKind::far);
   }
 
   void run() const {
@@ -46,7 +50,12 @@ struct Product {
         run_far(part);
         add_near(part);
       }
+      if (has_heaps()) correct_fields(part, taken);
       first += part.nrhs;
+    }
+    if (call.geometry.corrections && call.virial_sum != nullptr) {
+      call.geometry.corrections->add_seam(call.near, near_job, call.direction, call.fields.scales,
+                                          scratch, *call.virial_sum, call.stream);
     }
   }
 
@@ -72,7 +81,7 @@ struct Product {
     // while M2L builds its transposed plan: if that fails, no work may be left on the side stream.
     const bool overlap = watch.seconds == nullptr && far.is_prepared(call.direction);
     const Stream far_stream = overlap ? call.side_stream.fork(call.stream) : call.stream;
-    watch.run(stages::p2p, [&] { call.near.run(near_job, call.stream); });
+    run_near(near_job);
     // This waits, while the near field keeps a GPU busy.
     if (seam != nullptr) {
       seam->prepare(call.geometry, far, call.direction, near_job.target_cores != nullptr,
@@ -136,11 +145,41 @@ struct Product {
     job.shape.nrhs = static_cast<int>(arrays.nrhs);
     job.charges = inputs;
     job.fields = outputs;
-    watch.run(stages::p2p, [&] { call.near.run(job, call.stream); });
+    run_near(job);
     arrays.fields.add = true;
     watch.run(stages::l2p, [&] { scatter(outputs, job.shape.nrhs, arrays.fields); });
     write_copies(arrays);
     add_own_heaps(arrays, job);
+  }
+
+  [[nodiscard]] bool has_heaps() const { return call.from().copies() + call.to().copies() != 0; }
+
+  void run_near(const DirectJob& job) const {
+    watch.run(stages::p2p, [&] { call.near.run(job, call.stream); });
+    if (!has_heaps()) correct(job, taken);
+  }
+
+  void correct(const DirectJob& job, PairKind kind) const {
+    if (!call.geometry.corrections) return;
+    watch.run(stages::p2p, [&] {
+      call.geometry.corrections->add(call.near, job, {call.direction, kind, &call.near_lists},
+                                     scratch, call.stream);
+    });
+  }
+
+  /// Adds the corrections to finished fields. They tell the points of a heap apart.
+  void correct_fields(CallArrays arrays, PairKind kind) const {
+    const std::int64_t targets = call.to().points.size;
+    auto* const fields = static_cast<Real*>(near_job.fields);
+    arrays.fields.add = true;
+    for (std::int64_t rhs = 0; call.geometry.corrections && rhs < arrays.nrhs; ++rhs) {
+      const CallArrays one = arrays.rhs(rhs);
+      run_stage(call.device, GatherSources<Real>{call.from().points.size, 1, one.sources, packed},
+                call.stream);
+      fill_bytes(call.device, fields, 0, targets * call.values() * sizeof(Real), call.stream);
+      correct(near_job, kind);
+      run_stage(call.device, ScatterFields<Real>{targets, 1, fields, one.fields}, call.stream);
+    }
   }
 
   void gather(const CallArrays& arrays, Real* to, Stream stream) const {

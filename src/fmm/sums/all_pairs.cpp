@@ -71,7 +71,9 @@ void combine_all_pairs(Workspace& workspace, const NearField& near, const Direct
   const Point period = lattice.is_aligned ? lattice.lengths() : Point{};
   const int block_size = period == Point{} ? max_group_targets : 1;
   const std::int64_t blocks = ceil_div(targets, block_size);
-  const auto slices_of = [&](std::int64_t count) { return tuning.slices(count, blocks, squares); };
+  const auto slices_of = [&](std::int64_t count) {
+    return tuning.slices(count, blocks, squares || !lattice.is_aligned);
+  };
   const int inputs = problem.inputs.components * problem.shape.inputs();
 
   const Workspace::Frame frame(workspace);
@@ -89,9 +91,12 @@ void combine_all_pairs(Workspace& workspace, const NearField& near, const Direct
       .block_size = block_size,
       .lattice = lattice,
       .own_sources = problem.own_sources,
+      .cores = problem.cores,
       .widened = workspace.take<Point>(widens ? chunk : 0, what),
       .charges = workspace.take<double>(packs ? chunk * inputs : 0, what),
       .images = workspace.take<Point>(lattice.is_aligned ? 0 : copies * targets, what),
+      .image_cores = workspace.take<double>(
+          lattice.is_aligned || problem.cores == nullptr ? 0 : copies * targets, what),
       .runs = workspace.take<SourceRun>(2 * most_slices, what),
       .groups = workspace.take<TargetGroup>(most_slices * blocks, what),
       .own_in_chunk =
@@ -120,7 +125,8 @@ void combine_all_pairs(Workspace& workspace, const NearField& near, const Direct
          .fields = partial,
          .exclude_self = problem.exclude_self,
          .own_sources = step.own_in_chunk,
-         .period = {period[0], period[1], period[2]}},
+         .period = {period[0], period[1], period[2]},
+         .target_cores = lattice.is_aligned ? problem.cores : step.image_cores},
         stream);
     combine_slices(device, {partial, step.slices, length, squares, step.first == 0, fields},
                    stream);

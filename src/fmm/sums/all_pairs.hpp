@@ -38,6 +38,10 @@ struct DirectProblem {
   bool rough = false;
   /// If given, work on that stream is still writing the targets.
   const SideStream* drawing = nullptr;
+  /// As `DirectJob::target_cores`, and a bound on them: at most an eighth of a period. A rough sum
+  /// has none.
+  const double* cores = nullptr;
+  double most_core = 0;
 
   void await_targets(Stream stream) const {
     if (drawing != nullptr) drawing->join(stream);

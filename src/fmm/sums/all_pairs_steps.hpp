@@ -57,11 +57,13 @@ struct PrepareSlices {
   int block_size;
   Lattice lattice;
   const std::int32_t* own_sources;
+  const double* cores;
 
-  // Each of these three is null if the job reads the array as it is.
+  // Each of these four is null if the job reads the array as it is.
   Point* widened;
   double* charges;
-  Point* images;    ///< [slice][target]
+  Point* images;  ///< [slice][target]
+  double* image_cores;
   SourceRun* runs;  ///< [slice][2]
   TargetGroup* groups;
   std::int32_t* own_in_chunk;  ///< null without `exclude_self`
@@ -106,6 +108,7 @@ struct PrepareSlices {
       Point r = targets[i];
       for (int axis = 0; axis < 3; ++axis) r[axis] -= (box.low[axis] + box.high[axis]) / 2;
       images[first_target + i] = lattice.shifted(targets[i], lattice.to_nearest(r));
+      if (cores != nullptr) image_cores[first_target + i] = cores[i];
     }
     if (own_in_chunk == nullptr) return;
     const std::int64_t sharing = images != nullptr ? 1 : slices;

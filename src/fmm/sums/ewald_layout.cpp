@@ -96,6 +96,7 @@ class Planner {
     const auto consider = [&](double cutoff) {
       // The smooth part depends on kappa times the cutoff, and then outlasts a small strain.
       if (kappa_ != 0) cutoff = std::exp2(std::floor(16 * std::log2(cutoff)) / 16);
+      if (cutoff < problem_.most_core) return false;
       const EwaldLayout layout = lay_out(cutoff, accuracy);
       if (layout.cost < best.cost) best = layout;
       return layout.cost <= 1.5 * best.cost;

@@ -2,6 +2,7 @@
 
 // The short range of Ewald's sum, as a step for `for_each_row`.
 
+#include "farfold/p2p/pairs.hpp"
 #include "fmm/sums/ewald_chunk.hpp"
 #include "fmm/sums/jet.hpp"
 
@@ -30,6 +31,7 @@ struct ShortRangeJob {
   const Point* targets;
   std::int64_t target_count;
   Selection selection;  ///< of the targets
+  const double* cores;  ///< as in `DirectProblem`
   bool dipoles;
   double kappa;
   double inverse_cutoff;
@@ -56,11 +58,22 @@ struct ShortRangeJob {
     }
   }
 
+  /// The `core_slope` of a row's target, or 0.
+  [[nodiscard]] FARFOLD_HOST_DEVICE double fading_of(std::int64_t row) const {
+    const double core = cores != nullptr ? cores[row % target_count] : 0;
+    return core != 0 ? core_slope<double>(core * inverse_cutoff) : 0;
+  }
+
   /// The first `count` of (-1/r d/dr)^n. At distance zero the kernel itself adds nothing.
   template <int count, class N>
-  FARFOLD_HOST_DEVICE void radial_parts(const N& square, const N& weight, N* b) const {
-    const N inverse = where_positive(square, rsqrt(square));
-    const N fall = kappa == 0 ? N(1) : exp(-kappa * square * inverse);
+  FARFOLD_HOST_DEVICE void radial_parts(const N& square, const N& weight, double fading,
+                                        N* b) const {
+    N inverse = where_positive(square, rsqrt(square));
+    N fall = kappa == 0 ? N(1) : exp(-kappa * square * inverse);
+    if (fading != 0) {
+      fall *= core_share(square, N(fading));
+      inverse = where_positive(fall, inverse);
+    }
     b[0] = fall * inverse;
     FARFOLD_IN_REGISTERS
     for (int n = 1; n < count; ++n) {
@@ -128,8 +141,9 @@ struct SumShortRange : ShortRangeJob {
   template <class N>
   FARFOLD_HOST_DEVICE void run(std::int64_t row, int lane, int width) const {
     Jet<derivatives, N> sums[components] = {};
+    const double fading = fading_of(row);
     each_image<N>(row, lane, width, [&](int at, const N(&r)[3], const N& square, const N& weight) {
-      add_image(r, square, weight, at, sums);
+      add_image(r, square, weight, fading, at, sums);
     });
     constexpr int size = field_values(derivatives);
     chunk.deposit<components * size>([&](int i) { return sums[i / size].values[i % size]; }, lane,
@@ -138,14 +152,15 @@ struct SumShortRange : ShortRangeJob {
 
  private:
   template <class N>
-  FARFOLD_HOST_DEVICE void add_image(const N (&r)[3], const N& square, const N& weight, int at,
+  FARFOLD_HOST_DEVICE void add_image(const N (&r)[3], const N& square, const N& weight,
+                                     double fading, int at,
                                      Jet<derivatives, N> (&sums)[components]) const {
     using J = Jet<derivatives, N>;
     N b[orders] = {};
     if (dipoles) {
-      radial_parts<orders>(square, weight, b);
+      radial_parts<orders>(square, weight, fading, b);
     } else {
-      radial_parts<orders - 1>(square, weight, b);
+      radial_parts<orders - 1>(square, weight, fading, b);
     }
     const auto input = [&](int component, int value) {
       const int index = dipoles ? 4 * component + value : component;

@@ -147,6 +147,7 @@ ShortRangeJob EwaldSum::short_range(const DirectProblem& problem, const Layers& 
   job.targets = problem.targets;
   job.target_count = problem.target_count;
   job.selection = layout.pairs.targets;
+  job.cores = problem.cores;
   job.dipoles = problem.shape.dipoles;
   job.kappa = layout.spectrum.grid.split.kappa;
   job.inverse_cutoff = 1 / layout.cutoff;

@@ -19,9 +19,10 @@ struct SumShortVirial : ShortRangeJob {
   template <class N>
   FARFOLD_HOST_DEVICE void run(std::int64_t row, int lane, int width) const {
     N sums[virial_entries] = {};
+    const double fading = fading_of(row);
     each_image<N>(row, lane, width, [&](int at, const N(&r)[3], const N& square, const N& weight) {
       N b[2];
-      radial_parts<2>(square, weight, b);
+      radial_parts<2>(square, weight, fading, b);
       const N slope = b[1] * chunk.load<N>(at, SourceChunk<double>::first_input);
       FARFOLD_IN_REGISTERS
       for (int i = 0; i < virial_entries; ++i) {

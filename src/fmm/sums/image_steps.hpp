@@ -27,6 +27,8 @@ struct ShiftTargets {
   PointArray origin;  ///< unless it is empty, the fractions are relative to its first point
   Point* shifted;
   std::int32_t* shifted_own;  ///< null without `exclude_self`
+  const double* cores;        ///< as in `DirectProblem`
+  double* shifted_cores;      ///< null without them
   std::int32_t shifts[most_shifts][3];
 
   FARFOLD_HOST_DEVICE void operator()(std::int64_t row, int /*lane*/, int /*width*/) const {
@@ -40,6 +42,7 @@ struct ShiftTargets {
       counts[axis] = std::ceil(least[axis] - at) + shift[axis];
     }
     shifted[row] = lattice.shifted(targets[target], counts);
+    if (cores != nullptr) shifted_cores[row] = cores[target];
     if (shifted_own == nullptr) return;
     shifted_own[row] =
         own_sources != nullptr ? own_sources[target] : static_cast<std::int32_t>(target);

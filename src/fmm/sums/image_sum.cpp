@@ -179,6 +179,8 @@ void ImageSum::run(Workspace& workspace, const DirectProblem& problem, const Sur
                     survey.is_measured() ? PointArray{} : problem.sources,
                     workspace.take<Point>(batch * targets, what),
                     workspace.take<std::int32_t>(problem.exclude_self ? batch * targets : 0, what),
+                    problem.cores,
+                    workspace.take<double>(problem.cores != nullptr ? batch * targets : 0, what),
                     {}};
   for (int layer = 0; layer < 3; ++layer) {
     step.least[layers.axes[layer]] = survey.source_box().low[layer] - plan.margins[layer];
@@ -188,6 +190,7 @@ void ImageSum::run(Workspace& workspace, const DirectProblem& problem, const Sur
   DirectProblem shifted = problem;
   shifted.targets = step.shifted;
   shifted.own_sources = step.shifted_own;
+  shifted.cores = step.shifted_cores;
 
   std::int64_t count = 0;
   std::int64_t done = 0;

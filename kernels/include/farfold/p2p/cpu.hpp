@@ -44,6 +44,12 @@ class SourceColumns {
     N place[3];
     /// The square of the distance within which a source needs `measure`.
     N close;
+    double core;
+
+    /// The factors on the terms of pairs that were measured: 0 at distance zero.
+    [[nodiscard]] N shares(const N& apart, const N& square) const {
+      return where_positive(apart, core == 0 ? 1 : core_share(square, N(core_slope<Real>(core))));
+    }
   };
 
   /// A column of `storage` holds `capacity` sources, and starts `stride` after the one before.
@@ -80,13 +86,18 @@ class SourceColumns {
 
   [[nodiscard]] Real* input(int index) const { return column(point_columns + index); }
 
+  [[nodiscard]] bool has_cores() const { return job_.target_cores != nullptr; }
+  /// The leading sources, whose terms may be left out or fade.
+  [[nodiscard]] int watched() const { return has_cores() ? size : guarded; }
+
   template <class N>
   [[nodiscard]] Target<N> target(int index) const {
     const Coordinate* const x = Mode::point(job_.targets, group_.first_target + index);
     const Real place[3] = {rounded(x, 0), rounded(x, 1), rounded(x, 2)};
     // At an eighth of the target's distance from the origin, rounding costs r three bits.
     const Real close = std::numeric_limits<Real>::min() + (rounds ? square_of(place) / 64 : 0);
-    return {x, {place[0], place[1], place[2]}, close};
+    const double core = has_cores() ? job_.target_cores[group_.first_target + index] : 0;
+    return {x, {place[0], place[1], place[2]}, std::max<double>(close, core * core), core};
   }
 
   /// The target minus a vector of sources, as the first three columns have them.
@@ -292,18 +303,21 @@ void sweep(const Pair& pair, const SourceColumns<Mode>& columns, Limits limits, 
     const N apart = columns.measure(target, place, r);
     N terms[Pair::outputs];
     unrolled<Pair::outputs>([&](int i) { terms[i] = -0.0; });
-    add(r, square_of(r), place, terms);
-    unrolled<Pair::outputs>([&](int i) { sums[i] += where_positive(apart, terms[i]); });
+    const N square = square_of(r);
+    add(r, square, place, terms);
+    const N shares = target.shares(apart, square);
+    unrolled<Pair::outputs>([&](int i) { sums[i] += where_positive(shares, shares * terms[i]); });
     if (limits.empty() || place >= columns.guarded) return;
     coincident += N::lanes - static_cast<int>(where_positive(apart, N(1)).sum());
   };
+  const int watched = columns.watched();
   T next(columns, target, 0);
   for (int place = 0; place < columns.size; place += T::sources) {
     const T turn = T::is_ahead ? next : T(columns, target, place);
     if constexpr (T::is_ahead) {
       next = T(columns, target, std::min(place + T::sources, columns.size - T::sources));
     }
-    const bool may_be_close = columns.rounds || place < columns.guarded;
+    const bool may_be_close = columns.rounds || place < watched;
     if (may_be_close && turn.any_square_below(target.close)) [[unlikely]] {
       // A length that the compiler does not know keeps this loop from being unrolled.
       const int end = std::min(place + T::sources, columns.size);

@@ -78,6 +78,52 @@ struct Periods {
   bool is_set = false;
 };
 
+/// Which pairs: those of `Fmm::near_pairs`, the others, or both.
+enum class PairKind : std::uint8_t { near = 1, far = 2, all = 3 };
+
+/// A source of a `PairList`, moved by so many of each lattice vector.
+struct alignas(8) ListedSource {
+  std::int32_t source;
+  std::int8_t image[3];
+  PairKind kind;
+};
+
+/// Weighs each pair with one component of a vector, as the virial does.
+struct Lever {
+  int axis = -1;  ///< -1 for no weight
+  /// The vector leads from the source's image to the target, and not from the source to its image.
+  bool whole = false;
+  /// If given, these rank the images: those before the cell itself count twice, and those after it
+  /// not at all.
+  int ranks[3] = {};
+
+  /// The factor on an image's vector, which is 0 for the cell itself.
+  template <class Counts>
+  [[nodiscard]] FARFOLD_HOST_DEVICE int share_of(const Counts& image) const {
+    if (axis < 0 || whole) return 1;
+    if (image[0] == 0 && image[1] == 0 && image[2] == 0) return 0;
+    const auto rank = image[0] * ranks[0] + image[1] * ranks[1] + image[2] * ranks[2];
+    return rank == 0 ? 1 : rank < 0 ? 2 : 0;
+  }
+};
+
+/// Pairs in compressed rows. The list adds what changes each from its term in a job of groups with
+/// the same cores, to a scale times the kernel. So with a scale of 0 it subtracts that term.
+struct PairList {
+  const std::int64_t* offsets = nullptr;  ///< [row + 1]
+  const ListedSource* sources = nullptr;
+  const double* scales = nullptr;  ///< null if `scale` serves all pairs
+  double scale = 0;
+  /// The scale is of the faded term, and another pass gives the rest.
+  bool scales_faded = false;
+  std::int32_t targets = 0;
+  /// [a target's own source]: its row. Null if that is the same number.
+  const std::int32_t* rows = nullptr;
+  double lattice[3][3] = {};
+  PairKind taken = PairKind::all;
+  Lever lever = {};
+};
+
 /// For each group, overwrites the fields of its targets with the sums over its runs.
 struct DirectJob {
   Precision precision;
@@ -96,11 +142,11 @@ struct DirectJob {
   Periods period = {};
   /// Adds to the fields, where the default overwrites them.
   bool add = false;
-  /// Null, or a radius for each source and for each target, in the arithmetic's type. A pair that
-  /// is closer than the lesser of its two, but not at distance zero, acts as if it were that far
-  /// apart.
-  const void* source_cores = nullptr;
-  const void* target_cores = nullptr;
+  /// Null, or a radius for each target, within which its pairs fade by `core_share`. It is 0, or
+  /// has a normal square in the arithmetic's type.
+  const double* target_cores = nullptr;
+  /// With `offsets`, it takes the place of the groups, and is always added.
+  PairList list = {};
 };
 
 }  // namespace farfold::detail

@@ -81,6 +81,7 @@ class DirectWarp {
         square += targets_[t][axis].raw * targets_[t][axis].raw;
       }
       if (narrows) close_ = ::max(close_, square * (close_share * close_share));
+      if (has_cores()) close_ = ::max(close_, static_cast<Real>(core(t) * core(t)));
 #pragma unroll
       for (N& sum : sums_[t]) sum = 0;
     }
@@ -94,7 +95,7 @@ class DirectWarp {
     for (int count = tile.batch(); count == tile.batch(); guarded -= rounds) {
       count = stage(walk);
       int index = team_ < teams_ ? team_ : count;
-      add_guarded(pair, index, narrows ? count : ::min(count, guarded * warp_lanes));
+      add_guarded(pair, index, narrows || has_cores() ? count : ::min(count, guarded * warp_lanes));
       if constexpr (!narrows) add_plain(pair, index, count);
       __syncwarp();
     }
@@ -120,6 +121,11 @@ class DirectWarp {
   /// Spare places repeat the last target.
   [[nodiscard]] __device__ std::int32_t target_number(int t) const {
     return group_.first_target + ::min(target_index(t), end_ - 1);
+  }
+
+  [[nodiscard]] __device__ bool has_cores() const { return job_.target_cores != nullptr; }
+  [[nodiscard]] __device__ double core(int t) const {
+    return __ldg(job_.target_cores + target_number(t));
   }
 
   __device__ void read_source(std::int32_t number, Coordinate (&x)[3]) const {
@@ -177,20 +183,27 @@ class DirectWarp {
     __device__ Pairing(const N (&target)[3], const Staged& source) {
       for (int axis = 0; axis < 3; ++axis) r[axis] = target[axis] - N::of(source.values[axis]);
       square = square_of(r);
-#pragma unroll
-      for (int i = 0; i < Pair::inputs; ++i) in[i] = N::of(source.values[3 + i]);
     }
 
     N r[3];
     N square;
-    N in[Pair::inputs];
+  };
+
+  struct Inputs {
+    __device__ explicit Inputs(const Staged& source, Real factor = 1) {
+#pragma unroll
+      for (int i = 0; i < Pair::inputs; ++i) values[i] = N::of(factor * source.values[3 + i]);
+    }
+
+    N values[Pair::inputs];
   };
 
   __device__ void add(const Pair& pair, const Staged& source) {
+    const Inputs in(source);
 #pragma unroll
     for (int t = 0; t < held; ++t) {
       const Pairing pairing(targets_[t], source);
-      pair.add(pairing.r, pairing.square, pairing.in, sums_[t]);
+      pair.add(pairing.r, pairing.square, in.values, sums_[t]);
     }
   }
 
@@ -215,14 +228,31 @@ class DirectWarp {
         continue;
       }
       const std::int32_t number = batch_.numbers[index];
+      // Faded inputs replace the source's, since a copy would cost all pairs registers. The next
+      // target then counts as close, and so reads them again.
+      Inputs in(source);
+      Real close = close_;
 #pragma unroll
       for (int t = 0; t < held; ++t) {
         Pairing pairing(targets_[t], source);
-        if (pairing.square.raw > close_ || is_apart(t, number, pairing)) {
-          pair.add(pairing.r, pairing.square, pairing.in, sums_[t]);
-        } else if (pair.has_limits && number != excluded_source(job_, target_number(t))) {
-          pair.add_at_zero(pairing.in, sums_[t]);
+        if (!(pairing.square.raw > close)) {
+          const bool apart = is_apart(t, number, pairing);
+          if (has_cores()) {
+            const Real share = apart && core(t) != 0
+                                   ? core_share(pairing.square, N(core_slope<Real>(core(t)))).raw
+                                   : 1;
+            if (share == 0) continue;
+            in = Inputs(batch_.sources[index], share);
+            close = share < 1 ? __int_as_float(0x7f800000) : close_;
+          }
+          if (!apart) {
+            if (pair.has_limits && number != excluded_source(job_, target_number(t))) {
+              pair.add_at_zero(in.values, sums_[t]);
+            }
+            continue;
+          }
         }
+        pair.add(pairing.r, pairing.square, in.values, sums_[t]);
       }
     }
   }
@@ -285,9 +315,40 @@ class DirectWarp {
   N sums_[held][Pair::outputs];
 };
 
+/// A job with a list. A thread takes one target.
+template <class Mode, class Pair>
+__device__ __forceinline__ void add_listed(const DirectJob& job, const Pair& pair) {
+  using Real = typename Mode::Real;
+  using N = Number<Real>;
+  const std::int64_t target = std::int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
+  if (target >= job.list.targets) return;
+  N sums[Pair::outputs];
+#pragma unroll
+  for (N& sum : sums) sum = 0;
+  bool any = false;
+  const auto add = [&](std::int64_t source, const N(&r)[3], bool apart, Real factor) {
+    const Real* const charges = static_cast<const Real*>(job.charges) + source * Pair::inputs;
+    N in[Pair::inputs];
+#pragma unroll
+    for (int i = 0; i < Pair::inputs; ++i) in[i] = N::of(factor * __ldg(charges + i));
+    if (apart) {
+      pair.add(r, square_of(r), in, sums);
+    } else if (pair.has_limits) {
+      pair.add_at_zero(in, sums);
+    }
+    any = true;
+  };
+  for_each_listed<Mode>(job, static_cast<std::int32_t>(target), add);
+  if (!any) return;
+  Real* const fields = static_cast<Real*>(job.fields) + target * Pair::outputs;
+#pragma unroll
+  for (int i = 0; i < Pair::outputs; ++i) fields[i] += sums[i].raw;
+}
+
 /// The body of a kernel that is launched as `DirectTile` says.
 template <class Mode, int held, class Pair>
 __device__ __forceinline__ void sum_groups(const DirectJob& job, const Pair& pair) {
+  if (job.list.offsets != nullptr) return add_listed<Mode>(job, pair);
   using Warp = DirectWarp<Mode, Pair, held>;
   static_assert(sizeof(typename Warp::Batch) == Warp::tile.batch_bytes());
   extern __shared__ float4 batches[];
