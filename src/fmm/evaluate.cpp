@@ -8,7 +8,7 @@
 #include "core/interrupt.hpp"
 #include "core/memory_reserve.hpp"
 #include "core/nvtx_range.hpp"
-#include "farfold/detail/error_floor.hpp"
+
 #include "fmm/cache.hpp"
 #include "fmm/check/check.hpp"
 #include "fmm/check/direct.hpp"
@@ -158,9 +158,8 @@ class Evaluation : Setup {
     return arrays_.fields.components * arrays_.shape(false).outputs();
   }
 
-  /// Of periodic sums: well within the promise whatever the result, so that they need no check.
   [[nodiscard]] double accuracy() const {
-    return error_floor(arrays_.is_float(), 0, options_.tolerance) / 100;
+    return sure_accuracy(arrays_.is_float(), options_.tolerance);
   }
 
   const Points& points_;

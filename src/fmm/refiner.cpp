@@ -9,6 +9,7 @@
 #include "core/nvtx_range.hpp"
 #include "fmm/check/array_steps.hpp"
 #include "fmm/check/direct.hpp"
+#include "fmm/far/stopwatch.hpp"
 #include "fmm/product/close_terms.hpp"
 #include "formula/symbolic.hpp"
 #include "physics/evaluate.hpp"
@@ -104,12 +105,13 @@ void Refiner::bind(const Geometry& geometry, double stretch, Stream stream) {
   const bool easy = was_easy();
   Accuracy next = next_accuracy().with_stretch(geometry.stretch);
   const bool in_float = (comes_down || !needs_double_) && geometry.suits_float() &&
+                        !geometry.sums_directly &&
                         (first_guess_.in_float() || may_narrow(next, geometry, stretch));
   if (has_promise()) check_.reserve(device_, next.kernel(), geometry, options_.right_hand_sides);
-  if (comes_down || in_float != next.in_float() ||
+  if (comes_down || in_float != next.in_float() || geometry.sums_directly ||
       geometry.stretch != evaluator_->accuracy().stretch()) {
     auto evaluator = Evaluator::make(device_, next.with_float(in_float), options_);
-    evaluator->bind(geometry, check_.summation(), true, stream);
+    evaluator->bind(geometry, check_.summation(), !geometry.sums_directly, stream);
     evaluator_ = std::move(evaluator);
   } else {
     evaluator_->bind(geometry, check_.summation(), true, stream);
@@ -142,6 +144,14 @@ void Refiner::on_device(const Call& call, const Body& body) {
 }
 
 void Refiner::multiply(const Call& call, const FmmApplyOptions& options) {
+  if (call.geometry.sums_directly) {
+    for (std::int64_t rhs = 0; rhs < call.nrhs; ++rhs) {
+      const Call one = call.part(rhs);
+      Stopwatch{call.device, call.stream, options.seconds}.run(
+          stages::p2p, [&] { DirectSum(device_, check_, one, nullptr).run(); });
+    }
+    return;
+  }
   const auto product = [&](const Call& part) { evaluator_->run(part, options); };
   if (call.virial_sum == nullptr) return product(call);
   virial_.run(call, !evaluator_->accuracy().in_float(), product);
@@ -234,7 +244,7 @@ bool Refiner::measure(Call call, const FmmApplyOptions& options, std::vector<Fin
   multiply(call, options);
   for (std::int64_t rhs = 0; rhs < call.nrhs; ++rhs) {
     Call one = call.part(rhs);
-    one.sources = evaluator_->gathered(call).from_rhs(rhs);
+    if (!call.geometry.sums_directly) one.sources = evaluator_->gathered(call).from_rhs(rhs);
     Finding& found =
         findings.emplace_back(check_.run(device_, one, !evaluator_->accuracy().in_float()));
     if (!found.exists) {

@@ -33,6 +33,8 @@ class Refiner {
   [[nodiscard]] const std::optional<ErrorEstimate>& measured() const noexcept { return measured_; }
   [[nodiscard]] bool virial_overflowed() const noexcept { return virial_overflowed_; }
 
+  [[nodiscard]] Use use() const noexcept { return use_; }
+
   /// For the box of the geometries to come.
   void set_summation(Summation summation) noexcept { check_.set_summation(std::move(summation)); }
   /// As `Evaluator::bind`. `stretch` is that of the kernel's anisotropy.

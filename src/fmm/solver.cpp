@@ -9,8 +9,10 @@
 #include "core/nvtx_range.hpp"
 #include "fmm/check/direct.hpp"
 #include "fmm/far/probe.hpp"
+#include "fmm/images/image_builder.hpp"
 #include "fmm/near/balance.hpp"
 #include "fmm/sums/net_charge.hpp"
+#include "physics/evaluate.hpp"
 
 namespace farfold::detail {
 namespace {
@@ -21,6 +23,10 @@ constexpr std::int64_t tiny_sources = 1024;
 constexpr double quick_pairs = 1.5e8;
 /// In a periodic box, about so many images of a source are then near too.
 constexpr double near_images = 27;
+/// A step in a cell with images takes as long as so many pairs for each point and image, and so
+/// many pairs of 1 / r more.
+constexpr double pairs_an_image = 400;
+constexpr double fixed_pairs_on_a_gpu = 5e8;
 
 }  // namespace
 
@@ -121,6 +127,24 @@ Geometry Solver::corrected(Geometry plain, const Corrections::Given& given, Stre
   return plain;
 }
 
+/// A kept plan on a GPU never is, since a graph must be able to capture its product.
+bool Solver::is_quicker_directly(const Geometry& geometry) const {
+  if (!geometry.cell || options_.order || options_.rank || options_.leaf_size ||
+      (device_.is_cuda() && refiner_.use() == Refiner::Use::kept)) {
+    return false;
+  }
+  const DirectShape shape{.derivatives = options_.derivatives ? 1 : 0};
+  const PointArray& sources = geometry.sources->points;
+  const std::int64_t targets = geometry.targets->points.size;
+  const int values = KernelAccess::shape(kernel_.base).targets * shape.outputs();
+  const double points = static_cast<double>(std::max(sources.size, targets)) +
+                        count_images(geometry, refiner_.next_accuracy());
+  return summation_.cost({sources, {}, nullptr, targets, shape, values},
+                         sure_accuracy(builder_.is_float, options_.tolerance)) <
+         pairs_an_image * points * near_.pair_cost(shape) +
+             (device_.is_cuda() ? fixed_pairs_on_a_gpu : 0);
+}
+
 /// Where no order resolves the kernel in the tree's cells, all pairs become near.
 template <class Build>
 void Solver::rebuild(std::int64_t sources, std::int64_t targets, Stream stream,
@@ -148,6 +172,7 @@ void Solver::rebuild(std::int64_t sources, std::int64_t targets, Stream stream,
   }
   try {
     Geometry next = build(builder);
+    next.sums_directly = is_quicker_directly(next);
     if (setup_budget && next.has_far_pairs() && first_guess_.setup_seconds(next) > *setup_budget)
       return;
     return adopt(corrected(std::move(next), {exclusions_, radii}, stream), stream);

@@ -105,8 +105,8 @@ void require_lattice_sum(const Kernel& kernel, double width, const std::array<in
 void require_lattice_sum(const Kernel& kernel, const Lattice& lattice, double tolerance) {
   const Family family = base_shape(kernel).family;
   if (family == Family::laplace || (family == Family::stokeslet && lattice.periods() == 3)) return;
-  const auto cells = [&](int axis) { return lattice.repeats[axis] ? 2 : 0; };
-  require_lattice_sum(kernel, lattice.shortest() / 2, {cells(0), cells(1), cells(2)}, tolerance);
+  const auto cells = [&](int axis) { return lattice.repeats[axis] ? 1 : 0; };
+  require_lattice_sum(kernel, lattice.shortest(), {cells(0), cells(1), cells(2)}, tolerance);
 }
 
 }  // namespace farfold::detail

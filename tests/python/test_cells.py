@@ -28,15 +28,17 @@ def expect_sums(
     backend: Backend, kernel: ff.Kernel, cell: Any, points: Any, charges: Any, **options: Any
 ) -> None:
     points, charges = backend.put(points), backend.put(charges)
-    fmm = ff.Fmm(kernel, period=cell, device=backend.device, **options)
-    fmm.set_points(points)
-    # Unchecked, so that direct sums cannot stand in for the plan.
-    fmm.apply(charges, gradient=True)
-    found = fmm.apply(charges, gradient=True, check=False)
     shared = {name: options[name] for name in ("exclude_self", "neutralise") if name in options}
     exact = ff.direct_sum(kernel, points, charges, period=cell, gradient=True, **shared)
-    for got, want in zip(found, exact, strict=True):
-        assert error(backend.get(got), backend.get(want)) <= options.get("tolerance", 1e-4)
+    # Without a leaf size, a CPU sums so few points directly.
+    for leaf_size in None, 32:
+        fmm = ff.Fmm(kernel, period=cell, device=backend.device, leaf_size=leaf_size, **options)
+        fmm.set_points(points)
+        # Unchecked, so that direct sums cannot stand in for the plan.
+        fmm.apply(charges, gradient=True)
+        found = fmm.apply(charges, gradient=True, check=False)
+        for got, want in zip(found, exact, strict=True):
+            assert error(backend.get(got), backend.get(want)) <= options.get("tolerance", 1e-4)
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -83,15 +85,15 @@ def test_long_cells(solver_backend: Backend, lengths: Any, span: Any) -> None:
     expect_sums(solver_backend, ff.laplace(), cell, points, neutral(2, 100), tolerance=1e-2)
 
 
-@pytest.mark.parametrize("copies", [1, 8])
-def test_rock_salt_in_its_primitive_cell(solver_backend: Backend, copies: int) -> None:
+@pytest.mark.parametrize(("copies", "leaf_size"), [(1, None), (1, 8), (8, 32)])
+def test_rock_salt_in_its_primitive_cell(
+    solver_backend: Backend, copies: int, leaf_size: int | None
+) -> None:
     sites = np.indices((copies,) * 3).reshape(3, -1).T @ FCC
     points = solver_backend.put(np.concatenate([sites, sites + 0.5]))
     charges = np.repeat([1.0, -1.0], len(sites))
     for basis in np.eye(3), np.array([[1, 5, 0], [0, 0, 1], [2, 11, -7]]):
-        fmm = ff.Fmm(
-            ff.laplace(), period=copies * basis @ FCC, tolerance=1e-6, device=solver_backend.device
-        )
+        fmm = ff.Fmm(ff.laplace(), period=copies * basis @ FCC, tolerance=1e-6, leaf_size=leaf_size)
         fmm.set_points(points)
         potential = solver_backend.get(fmm.apply(solver_backend.put(charges)))
         assert error(potential, -2 * 1.747564594633 * charges) <= 1e-6
@@ -138,14 +140,15 @@ def test_targets_dipoles_hessians_and_the_transpose(solver_backend: Backend, cel
 
 
 @pytest.mark.parametrize("separate", [False, True])
-def test_near_pairs_complete_the_far_field(solver_backend: Backend, separate: bool) -> None:
+@pytest.mark.parametrize("leaf_size", [None, 32])
+def test_near_pairs_complete_the_far_field(
+    solver_backend: Backend, separate: bool, leaf_size: int | None
+) -> None:
     put, get = solver_backend.put, solver_backend.get
     sources = (uniform(1, 300, 3) + 1) / 2 @ FCC
     targets = sources[:90] + 0.01 if separate else sources
     kernel, charges = ff.gaussian(0.1), uniform(2, 300)
-    fmm = ff.Fmm(
-        kernel, period=FCC, near_radius=0.2, reduced_precision=False, device=solver_backend.device
-    )
+    fmm = ff.Fmm(kernel, period=FCC, near_radius=0.2, reduced_precision=False, leaf_size=leaf_size)
     fmm.set_points(put(sources), put(targets) if separate else None)
     shifts = np.array(list(itertools.product(range(-1, 2), repeat=3))) @ FCC
     distances = np.linalg.norm((targets[:, None] - sources)[:, :, None] - shifts, axis=3).min(2)
@@ -162,10 +165,13 @@ def test_near_pairs_complete_the_far_field(solver_backend: Backend, separate: bo
 
 
 @pytest.mark.parametrize("kernel", [ff.laplace(), ff.yukawa(2)], ids=["laplace", "yukawa"])
-def test_set_period_follows_any_change(solver_backend: Backend, kernel: ff.Kernel) -> None:
+@pytest.mark.parametrize("leaf_size", [None, 32])
+def test_set_period_follows_any_change(
+    solver_backend: Backend, kernel: ff.Kernel, leaf_size: int | None
+) -> None:
     put, get = solver_backend.put, solver_backend.get
     fractions, charges = uniform(1, 500, 3), put(neutral(2, 500).astype("float32"))
-    fmm = ff.Fmm(kernel, period=(1, 1, 1.2), tolerance=1e-3, device=solver_backend.device)
+    fmm = ff.Fmm(kernel, period=(1, 1, 1.2), tolerance=1e-3, leaf_size=leaf_size)
     box = np.diag([1, 1, 1.2])
     for cell in box, 1.01 * box, np.eye(3), box + uniform(3, 3, 3) / 100, FILM, 0 * box, box:
         fmm.set_period(cell)
@@ -205,10 +211,13 @@ def test_a_bad_cell_leaves_the_plan_as_it_was(
 @pytest.mark.parametrize(
     "cell", [SKEWED, FILM, WIRE, np.diag([1, 1, 70])], ids=["skewed", "film", "wire", "long"]
 )
-def test_the_virial_is_the_energys_slope(solver_backend: Backend, cell: Any) -> None:
+@pytest.mark.parametrize("leaf_size", [None, 32])
+def test_the_virial_is_the_energys_slope(
+    solver_backend: Backend, cell: Any, leaf_size: int | None
+) -> None:
     put, get = solver_backend.put, solver_backend.get
     points, charges = scattered(cell, 300), neutral(2, 300)
-    fmm = ff.Fmm(ff.laplace(), period=cell, tolerance=1e-5, device=solver_backend.device)
+    fmm = ff.Fmm(ff.laplace(), period=cell, tolerance=1e-5, leaf_size=leaf_size)
     fmm.set_points(put(points))
 
     def energy(strain: Any) -> float:

@@ -58,7 +58,7 @@ def particle_mesh_ewald() -> tuple[float, Any]:
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-4), ("float64", 1e-6)])
 def test_energy_and_forces_agree(solver_backend: Backend, dtype: str, tolerance: float) -> None:
     points, charges = water()
-    fmm = ff.Fmm(ff.laplace(), period=CELL, tolerance=tolerance, dtype=dtype)
+    fmm = ff.Fmm(ff.laplace(), period=CELL, tolerance=tolerance, dtype=dtype, leaf_size=64)
     fmm.set_exclusions(*exclusions())
     fmm.set_points(solver_backend.put(points))
     fields = fmm.apply(solver_backend.put(charges.astype(dtype)), gradient=True)

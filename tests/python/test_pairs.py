@@ -268,9 +268,9 @@ def periodic_sums(x: Any, q: Any, h: Any, cell: Any, pairs: Any) -> list[Any]:
 
 @pytest.mark.parametrize("cell", CELLS)
 @pytest.mark.parametrize("softens", [False, True])
-@pytest.mark.parametrize("tolerance", [1e-4, 1e-6])
+@pytest.mark.parametrize(("tolerance", "leaf_size"), [(1e-4, 24), (1e-6, 24), (1e-6, None)])
 def test_periodic_boxes(
-    solver_backend: Backend, tolerance: float, softens: bool, cell: Any
+    solver_backend: Backend, tolerance: float, leaf_size: int | None, softens: bool, cell: Any
 ) -> None:
     """Each point has an excluded twin, which the exact sums see at the same place."""
     x = np.repeat(uniform(1, 150, 3), 2, axis=0)
@@ -281,7 +281,7 @@ def test_periodic_boxes(
     radii = np.repeat(h[twins].max(1), 2)[:60]
     exact[0] -= 2.8 / np.where(radii > 0, radii, np.inf) * q[twins[:30, ::-1].ravel()]
     x = x + 1e-10 * uniform(4, 300, 3) + np.rint(2 * uniform(5, 300, 3)) @ cell
-    fmm = plan(solver_backend, x, "f8", h, period=cell, tolerance=tolerance)
+    fmm = plan(solver_backend, x, "f8", h, period=cell, tolerance=tolerance, leaf_size=leaf_size)
     fmm.set_exclusions(np.r_[twins, halved], np.r_[np.zeros(150), np.full(60, 0.5)])
     results = fmm.apply(solver_backend.put(q), gradient=True)
     assert_near(solver_backend, results, exact, tolerance)

@@ -71,6 +71,7 @@ bool has_finite_fields(Workspace& workspace, const Call& call) {
 /// Whether a product sums over all pairs as the exact sums do. Heaps are summed otherwise, and
 /// softened pairs have other cores.
 bool is_all_pairs(const Call& call) {
+  if (call.geometry.sums_directly) return true;
   if (call.geometry.corrections && call.geometry.corrections->radii()) return false;
   return !call.geometry.has_far_pairs() && !call.lattice.is_set() && call.from().copies() == 0;
 }

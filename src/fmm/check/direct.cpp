@@ -4,6 +4,7 @@
 
 #include "core/interrupt.hpp"
 #include "core/nvtx_range.hpp"
+#include "farfold/detail/error_floor.hpp"
 #include "fmm/pairs/corrections.hpp"
 #include "fmm/sums/exact_virial.hpp"
 
@@ -31,14 +32,21 @@ double spare_setup_seconds(const Device& device) {
   return 0.25 * (device.is_cuda() ? cores_a_gpu : 1);
 }
 
+double sure_accuracy(bool is_float, double tolerance) {
+  return error_floor(is_float, 0, tolerance) / 100;
+}
+
 DirectSum::DirectSum(const Device& device, const Check& check, const Call& call,
                      const Finding* found, double slack)
     : check_(check),
       call_(call),
       workspace_(device, call.stream, 0),
       targets_(in_double(workspace_, call.to().points)),
-      all_pairs_(check.summation().cost(problem_of(call, nullptr, call.to().points.size),
-                                        check.accuracy())) {
+      accuracy_(call.geometry.sums_directly
+                    ? sure_accuracy(call.fields.is_float(), check.tolerance())
+                    : check.accuracy()),
+      all_pairs_(
+          check.summation().cost(problem_of(call, nullptr, call.to().points.size), accuracy_)) {
   if (found == nullptr || call.lattice.is_set() || all_pairs_ < least_pruned) return;
   std::array<double, field_count> allowed = found->allowed;
   for (double& norm : allowed) norm *= slack;
@@ -59,14 +67,14 @@ void DirectSum::run() {
   if (pruned_) {
     pruned_->run(workspace_, call_.near, problem.cores, sums);
   } else {
-    check_.summation().run(workspace_, problem, check_.accuracy(), sums);
+    check_.summation().run(workspace_, problem, accuracy_, sums);
   }
   if (corrections != nullptr) {
     corrections->add_exactly(workspace_, call_.near, problem, {call_.direction}, sums);
   }
   run_stage(call_.device, ScatterFields<double>{targets, 1, sums, call_.fields}, call_.stream);
   if (VirialSum* const virial = call_.virial_sum) {
-    start_exact_virial(workspace_, check_.summation(), problem, check_.accuracy(), *virial);
+    start_exact_virial(workspace_, check_.summation(), problem, accuracy_, *virial);
     if (corrections != nullptr)
       corrections->add_exact_virial(workspace_, call_.near, problem, *virial);
     virial->finish(call_.virial, call_.stream);

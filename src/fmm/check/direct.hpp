@@ -20,6 +20,9 @@ double core_seconds(const Device& device, double pairs);
 /// for the sake of calls that may follow.
 double spare_setup_seconds(const Device& device);
 
+/// Of periodic sums: well within the promise whatever the result, so that they need no check.
+double sure_accuracy(bool is_float, double tolerance);
+
 /// The bounds of pruning take no cancelling and every block at its nearest. They are mostly
 /// thousands of times too large, and the result is checked.
 inline constexpr double first_slack = 100;
@@ -44,6 +47,7 @@ class DirectSum {
   const Call& call_;
   Workspace workspace_;
   const Point* targets_;
+  double accuracy_;
   double all_pairs_;
   std::optional<PrunedSum> pruned_;
 };

@@ -194,6 +194,7 @@ Box join(Box a, const Box& b) {
 }
 
 bool Geometry::has_far_pairs() const {
+  if (sums_directly) return false;
   for (int level = 0; level <= max_level; ++level) {
     if (targets->lists->acts_on(level)) return true;
   }

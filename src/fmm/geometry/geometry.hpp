@@ -35,6 +35,8 @@ struct Geometry {
   double near_radius = 0;
   /// As `Summation::range`.
   double range = 0;
+  /// The solver found exact sums quicker than the images of its `cell`.
+  bool sums_directly = false;
   /// Null without exclusions or softening. The solver adds them (fmm/pairs).
   std::shared_ptr<const Corrections> corrections = nullptr;
 

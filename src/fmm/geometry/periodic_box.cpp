@@ -147,8 +147,12 @@ void PeriodicBox::drop_tiling() noexcept {
 }
 
 Wrapping PeriodicBox::wrapping() const {
-  const Tiling tiling = tiling_.value_or(Tiling{lattice_.lengths(), {1, 1, 1}, 0, 0});
-  return {lattice_, {tiling.seam(0), tiling.seam(1), tiling.seam(2)}};
+  if (tiling_) return {lattice_, {tiling_->seam(0), tiling_->seam(1), tiling_->seam(2)}};
+  // Points that are given in the cell stay there, with those that rounding put just before 0. A
+  // seam through a layer of molecules would charge the faces, which costs digits.
+  constexpr double end = 1 - 1e-4;
+  const Point lengths = lattice_.lengths();
+  return {lattice_, {end * lengths[0], end * lengths[1], end * lengths[2]}};
 }
 
 std::optional<TreeRules> PeriodicBox::tiled_rules(const Box& points, std::int64_t leaf_size) const {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 #include <numeric>
 #include <utility>
 
@@ -20,16 +19,29 @@ constexpr double few_bins = 4096;
 /// Of the aim: what the table of the far images may leave out.
 constexpr double table_share = 0.01;
 
-/// Boxes of the wide ratio take one more order than the tree's cells, but a third of the images.
+/// Boxes of the wide ratio take more orders than the tree's cells, but a third of the images.
 constexpr double wide_ratio = 1.5;
 constexpr double narrow_ratio = 1.05;
 
-double knob(const char* name, double value) {
-  const char* given = std::getenv(name);
-  return given ? std::atof(given) : value;
+/// `of_cubes` is the order of the tree's cells.
+Shells::Demands demands_of(const UnitCell& cell, const Geometry& geometry, int of_cubes) {
+  const int order = of_cubes + 1 + of_cubes / 8;
+  const double ratio = order <= max_order ? wide_ratio : narrow_ratio;
+  return {cell.near_block(ratio), ratio, geometry.least_gap(), geometry.range,
+          std::min(order, max_order)};
 }
 
 }  // namespace
+
+double count_images(const Geometry& geometry, Accuracy accuracy) {
+  if (!geometry.cell) return 0;
+  const Shells::Demands demands =
+      demands_of(*geometry.cell, geometry, accuracy.nearest_order(geometry));
+  const std::int64_t points =
+      std::max(geometry.sources->points.size, geometry.targets->points.size);
+  const Shells shells = Shells::cheapest(*geometry.cell, demands, points);
+  return shells.cost(points, std::min(shells.bin_count(), static_cast<double>(points)));
+}
 
 AllImages ImageBuilder::build(const Device& device, const Geometry& geometry, Accuracy accuracy,
                               const Summation& summation, Stream stream) {
@@ -37,11 +49,9 @@ AllImages ImageBuilder::build(const Device& device, const Geometry& geometry, Ac
   const PointTree& targets = *geometry.targets;
   if (!geometry.cell || sources.points.size == 0 || targets.points.size == 0) return {};
   const NvtxRange range("fmm: images");
-  const int of_cubes = accuracy.nearest_order(geometry);
-  const double ratio = knob("RATIO", of_cubes < max_order ? wide_ratio : narrow_ratio);
-  const int order = std::min<int>(of_cubes + knob("MORE", 1), max_order);
-  const Shells::Demands demands{geometry.cell->near_block(ratio), ratio, geometry.least_gap(),
-                                geometry.range, order};
+  const Shells::Demands demands =
+      demands_of(*geometry.cell, geometry, accuracy.nearest_order(geometry));
+  const int order = demands.order;
   AllImages images{.near = {}, .far = {}, .order = order};
   if (Shells(*geometry.cell, demands, geometry.cell->lengths[0]).has_far_images) {
     const FarImages::Key key(*geometry.cell, demands.block, order, table_share * accuracy.aim());
@@ -114,12 +124,6 @@ void ImageBuilder::build_near(Workspace& workspace, const Geometry& geometry,
   const PointArray placed = FARFOLD_FOR_DEVICE(device, place_images)(
       workspace, grid_of(shells), points, keys, StageBasis<double>(shells.order).lagrange, in_float,
       images);
-  if (knob("VERBOSE", 0))
-    fprintf(stderr,
-            "bins %ld %ld %ld occ %zu margin %ld %ld %ld shells %zu q %d copies %zu all %ld\n",
-            shells.bins[0], shells.bins[1], shells.bins[2], bins.size(), shells.margins[0][0],
-            shells.margins[0][1], shells.margins[0][2], shells.box_sides.size(), shells.order,
-            images.originals.size(), placed.size);
   FARFOLD_FOR_DEVICE(device, build_image_tree)(workspace, placed, geometry.rules, other,
                                                images.tree);
 }

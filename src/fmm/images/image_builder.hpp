@@ -24,6 +24,9 @@ struct AllImages {
   }
 };
 
+/// About how many copies and proxies the points of a geometry take, if they fill its cell.
+double count_images(const Geometry& geometry, Accuracy accuracy);
+
 /// Builds them, and keeps what later points or cells may share.
 class ImageBuilder {
  public:

@@ -81,7 +81,7 @@ auto ImageField<Real>::receivers(const Pass& pass) -> Side {
 template <class Real>
 void ImageField<Real>::reserve(const AllImages& images, const Kernel& kernel, bool has_cores) {
   if (!images.near[0]) return;
-  if (has_cores) cores_.grow(device_, images.near[1]->tree.points.size, what);
+  if (has_cores) cores_.grow(device_, images.near[1]->tree.points.points.size, what);
   const KernelShape& shape = KernelAccess::shape(kernel);
   const Side from(device_, *images.near[0], images.order, shape.sources, 1, false, sending_);
   const Side to(device_, *images.near[1], images.order, shape.targets, 1, true, receiving_);

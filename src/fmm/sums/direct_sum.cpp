@@ -21,14 +21,6 @@ namespace {
 /// A loose one, so that whatever has a periodic sum in some `Fmm` has one here.
 constexpr double probing_tolerance = 0.1;
 
-void check_box(const Lattice& lattice, bool neutralise, const MappedKernel& kernel) {
-  check_period(lattice, neutralise, kernel);
-  if (!lattice.is_set()) return;
-  const auto cells = [&](int axis) { return lattice.repeats[axis] ? 1 : 0; };
-  require_lattice_sum(kernel.base, lattice.shortest(), {cells(0), cells(1), cells(2)},
-                      probing_tolerance);
-}
-
 template <class Real>
 void check_and_sum(const Device& device, const Kernel& given_kernel, AnyPoints source_view,
                    std::optional<AnyPoints> target_view, Inputs<Real> inputs, Outputs<Real> outputs,
@@ -40,7 +32,8 @@ void check_and_sum(const Device& device, const Kernel& given_kernel, AnyPoints s
     check_virial(given_kernel, inputs, outputs, target_view.has_value());
     const MappedKernel kernel(given_kernel);
     const Lattice lattice(options.period);
-    check_box(lattice, options.neutralise, kernel);
+    check_period(lattice, options.neutralise, kernel);
+    if (lattice.is_set()) require_lattice_sum(kernel.base, lattice, probing_tolerance);
     const auto arrays =
         CallArrays::check(device, inputs, source_end(kernel.base, sources.size), outputs,
                           target_end(kernel.base, targets.size), kernel.map);

@@ -12,6 +12,7 @@ template void launch_rows(std::int64_t, const PlaceDifferences&, Stream);
 template void launch_rows(std::int64_t, const Subtract&, Stream);
 template void launch_rows(std::int64_t, const ApplyFarImages&, Stream);
 template void launch_rows(std::int64_t, const PlaceNodes&, Stream);
+template void launch_rows(std::int64_t, const CopyCores&, Stream);
 template void launch_rows(std::int64_t, const SumVirialTerms<FarMoment>&, Stream);
 template void launch_rows(std::int64_t, const SumVirialTerms<PackedMoment<float>>&, Stream);
 template void launch_rows(std::int64_t, const SumVirialTerms<PackedMoment<double>>&, Stream);
