@@ -1,4 +1,5 @@
-"""Checks that includes run one way between the layers (docs/architecture.md).
+"""Checks that includes run one way between the layers (docs/architecture.md), and that no two
+headers define the same type.
 
 Usage: layers.py FILES, from the repository's root.
 """
@@ -40,6 +41,7 @@ OUTSIDE = ("bench", "bindings", "examples")
 
 ROOTS = (Path("include"), Path("kernels/include"), Path("src"), Path("kernels"))
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
+TYPE = re.compile(r"^(?:struct|class) (?:alignas\(.*?\) )?(\w+)(?: final)? (?:\{|: )", re.MULTILINE)
 
 
 def layer_of(path: Path) -> int | None:
@@ -76,8 +78,20 @@ def faults(path: Path) -> Iterator[str]:
             yield f"{path} includes {header}, of a higher layer"
 
 
+def clashes(paths: list[Path]) -> Iterator[str]:
+    """The linker would silently keep one of two types' functions and GPU kernels."""
+    seen: dict[str, Path] = {}
+    for path in paths:
+        text = path.read_text()
+        if path.suffix == ".hpp" and "\nnamespace farfold::detail {" in text:
+            for name in TYPE.findall(text):
+                if seen.setdefault(name, path) != path:
+                    yield f"{path} and {seen[name]} both define {name}"
+
+
 def main() -> int:
-    found = [fault for name in sys.argv[1:] for fault in faults(Path(name))]
+    paths = [Path(name) for name in sys.argv[1:]]
+    found = [*(fault for path in paths for fault in faults(path)), *clashes(paths)]
     for fault in found:
         print(fault, file=sys.stderr)
     return 1 if found else 0

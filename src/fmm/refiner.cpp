@@ -313,7 +313,8 @@ std::optional<Accuracy> Refiner::finer(const Call& call, const Finding& found, b
   const double excess = use_ == Use::once ? in_steps(found.excess) : found.excess;
   Accuracy next = now.refined(excess, call.geometry);
   if (!has_far_pairs || (stalled && now.in_float()) || !next.is_within_reach(call.geometry)) {
-    if (!now.in_float() || found.holds) return std::nullopt;
+    // Double costs far less than a large sample in every call.
+    if (!now.in_float() || (found.holds && !has_far_pairs)) return std::nullopt;
     next = now.with_float(false);
   }
   const double calls = map_ == Map::checked_each_call ? calls_a_plan : calls_a_map;

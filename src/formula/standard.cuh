@@ -4,6 +4,8 @@
 
 namespace std {
 
+using int8_t = signed char;
+using uint8_t = unsigned char;
 using int32_t = int;
 using int64_t = long long;
 using uint32_t = unsigned;

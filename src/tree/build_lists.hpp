@@ -40,16 +40,19 @@ constexpr std::size_t list_workspace_bytes(std::int64_t cells, std::int64_t give
 }
 
 // Each of these waits for the stream.
-#define FARFOLD_PORTABLE_LISTS                                                                 \
-  /* Checks the cells and fills `lists`. */                                                    \
-  void build_standard_lists(Workspace& workspace, const CellSets& cells, Lists& lists);        \
-  /* Checks the caller's lists and puts them in place of the standard ones. */                 \
-  void apply_given_lists(Workspace& workspace, const CellSets& cells, const GivenLists& given, \
-                         Lists& lists);                                                        \
-  /* Finds the levels that are standard among the cells in their lists. `candidates` has a bit \
-     for each level whose lists are a proper part of the standard ones. */                     \
-  void find_omitted_cells(Workspace& workspace, std::uint64_t candidates, Lists& lists);       \
-  /* Fills `levels`, `neighbours` and `listed` of `transposed`. */                             \
+#define FARFOLD_PORTABLE_LISTS                                                                   \
+  /* Checks the cells and fills `lists`. */                                                      \
+  void build_standard_lists(Workspace& workspace, const CellSets& cells, Lists& lists);          \
+  /* Checks the caller's lists and puts them in place of the standard ones. */                   \
+  void apply_given_lists(Workspace& workspace, const CellSets& cells, const GivenLists& given,   \
+                         Lists& lists);                                                          \
+  /* Finds the levels that are standard among the cells in their lists. `candidates` has a bit   \
+     for each level whose lists are a proper part of the standard ones. */                       \
+  void find_omitted_cells(Workspace& workspace, std::uint64_t candidates, Lists& lists);         \
+  /* Removes the target families that have no source beside them from standard lists. These then \
+   * serve only a compressed method that adds. */                                                \
+  void drop_idle_targets(Workspace& workspace, Lists& lists);                                    \
+  /* Fills `levels`, `neighbours` and `listed` of `transposed`. */                               \
   void reverse_pairs(Workspace& workspace, const Lists& lists, Lists& transposed);
 
 namespace on_cpu {

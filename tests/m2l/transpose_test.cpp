@@ -46,7 +46,7 @@ class Transpose : public DeviceTest {
     auto alone = copy_to(device(), std::vector<Real>(nodes, 1));
     auto batched = copy_to(device(), std::vector<Real>(nodes, 1));
 
-    const detail::Product<Real> product{matrix.data(), vector.data(), alone.data()};
+    const detail::Gemv<Real> product{matrix.data(), vector.data(), alone.data()};
     blas->gemv(shape, {&product, 1}, {});
     EXPECT_LT(relative_error(converted<double>(alone.to_host()), expected), bound);
 

@@ -12,7 +12,7 @@ from support import Backend, error, uniform
 openmm = pytest.importorskip("openmm")
 
 COULOMB = 138.93545764  # kJ nm / (mol e²)
-PME_TOLERANCE = 1e-6
+PME_TOLERANCE = 1e-7
 SIDE = 12
 CELL = 0.3107 * SIDE * np.array([[1.05, 0, 0], [0.3, 0.95, 0], [-0.4, 0.25, 1]])  # nm
 MOLECULE = np.array([[0, 0, 0], [0.05773, 0.08165, 0], [0.05773, -0.08165, 0]])
@@ -38,7 +38,8 @@ def particle_mesh_ewald() -> tuple[float, Any]:
     system, pme = openmm.System(), openmm.NonbondedForce()
     system.setDefaultPeriodicBoxVectors(*CELL.tolist())
     pme.setNonbondedMethod(pme.PME)
-    pme.setCutoffDistance(1.5)
+    # At 1.2 or 1.5, the reference platform of OpenMM 8.6 disagrees with its own CPU platform.
+    pme.setCutoffDistance(1.0)
     pme.setEwaldErrorTolerance(PME_TOLERANCE)
     pme.setExceptionsUsePeriodicBoundaryConditions(True)
     for charge in charges:

@@ -6,7 +6,7 @@ from typing import Any
 import farfold as ff
 import numpy as np
 import pytest
-from support import Backend, error, load_backend, lopsided_kernel, refused, uniform
+from support import Backend, error, load_backend, lopsided, lopsided_kernel, refused, uniform
 
 TYPES = [("f4", 1e-4), ("f8", 1e-4), ("f8", 1e-7)]
 """Points and arithmetic in float, only the arithmetic, and neither."""
@@ -131,25 +131,21 @@ KERNELS = {
     "helmholtz": lambda: ff.helmholtz(2),
     "stokeslet": ff.stokeslet,
     "stretched": lambda: ff.matern(1.5, 0.5).with_anisotropy(np.diag([1, 2, 0.7])),
-    "lopsided": lopsided_kernel,
+    "lopsided": lambda: ff.kernel(lopsided),
 }
 
 
 @pytest.mark.parametrize("name", KERNELS)
 def test_exclusions_serve_every_kernel(solver_backend: Backend, name: str) -> None:
-    if name == "lopsided" and solver_backend.device == "cuda":
-        pytest.skip("a plain callable does not run on a GPU")
     kernel, x = KERNELS[name](), uniform(1, 600, 3)
     x[1], x[3], x[10:20] = x[0], x[2] + 1e-3, x[10]
     pairs = np.array([[0, 1], [2, 3], [4, 4], [5, 300], [11, 17], [12, 6]])
     scales = np.array([0, 0.25, 0.5, 0, 0.75, 3])
     shape = (2, 600, 3) if name == "stokeslet" else (2, 600)
     q = uniform(2, *shape) + (1j * uniform(3, *shape) if name == "helmholtz" else 0)
-    fields = {} if name == "lopsided" else {"gradient": True}
 
     def sums(sources: Any, targets: Any) -> list[Any]:
-        found = ff.direct_sum(kernel, x[sources], q[:, sources], x[targets], **fields)
-        return list(found) if fields else [found]
+        return list(ff.direct_sum(kernel, x[sources], q[:, sources], x[targets], gradient=True))
 
     exact = sums(slice(None), slice(None))
     for pair, scale in zip(pairs, scales, strict=True):
@@ -158,10 +154,19 @@ def test_exclusions_serve_every_kernel(solver_backend: Backend, name: str) -> No
                 whole[:, [i]] += (scale - 1) * term
     fmm = plan(solver_backend, x, "f8", kernel=kernel, tolerance=1e-3)
     fmm.set_exclusions(pairs, scales)
-    results = fmm.apply(solver_backend.put(q), **fields)
-    for result, wanted in zip(results if fields else [results], exact, strict=True):
+    results = fmm.apply(solver_backend.put(q), gradient=True)
+    for result, wanted in zip(results, exact, strict=True):
         assert error(solver_backend.get(result), wanted) < 1e-3
         assert error(solver_backend.get(result)[:, :20], wanted[:, :20]) < 3e-3
+
+
+def test_exclusions_serve_a_plain_callable() -> None:
+    x, q, pairs = uniform(1, 30, 3), uniform(2, 30), np.array([[3, 7], [9, 0]])
+    fmm = ff.Fmm(lopsided_kernel())
+    fmm.set_exclusions(pairs, 0.25)
+    fmm.set_points(x)
+    matrix = lopsided(*(x[:, None] - x + np.eye(30)[..., None]).transpose(2, 0, 1))
+    assert error(fmm.apply(q), matrix * scales_of(30, pairs, 0.25) @ q) < 1e-12
 
 
 def test_exclude_self_leaves_nothing_to_scale(solver_backend: Backend) -> None:
@@ -338,7 +343,7 @@ def test_host_arrays_pass_through_a_gpu() -> None:
     load_backend("cupy-cuda")
     x, pairs = molecules(500, 1e-3)
     q, h = uniform(3, len(x)), 0.2 * uniform(4, len(x)).clip(0)
-    fmm = ff.Fmm(ff.laplace(), device="cuda", tolerance=1e-5, leaf_size=24)
+    fmm = ff.Fmm(ff.laplace(), device="cuda", host_arrays=True, tolerance=1e-5, leaf_size=24)
     fmm.set_exclusions(pairs)
     fmm.set_points(x, softening=h)
     assert error(fmm.apply(q)[:300], open_sums(x, q, h, pairs)[0]) < 1e-5

@@ -119,7 +119,10 @@ Accuracy Accuracy::with(double aim, bool in_float) const {
 // two more takes one, if that should still pass its checks.
 Accuracy Accuracy::refined(double excess, const Geometry& geometry) const {
   constexpr double leeway = 3;
-  const double aim = refined_aim(aim_, excess);
+  double aim = refined_aim(aim_, excess);
+  // The finest plan in float comes before one in double, if it should pass.
+  if (const double least = limits_of(in_float_).aim; aim < least && least < leeway * aim)
+    aim = least;
   if (!geometry.has_far_pairs() || !(aim > 0) || leeway * aim > aim_ / 4)
     return with(aim, in_float_);
   const double error = with(leeway * aim, in_float_).probe(geometry).error;

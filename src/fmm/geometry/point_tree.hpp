@@ -69,7 +69,7 @@ struct PointTree {
 /// The tree of some periodic images. It receives from another tree, and acts on that too.
 struct ImageTree {
   PointTree points;
-  std::shared_ptr<const Lists> lists_of_others;
+  std::shared_ptr<const Lists> lists_of_others;  ///< only of the families that receive something
   NearLists near_of_others;
 };
 

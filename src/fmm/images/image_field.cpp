@@ -129,7 +129,7 @@ void ImageField<Real>::send(const Pass& pass, Stream stream) {
 }
 
 template <class Real>
-void ImageField<Real>::receive(const Pass& pass, Stream stream) {
+void ImageField<Real>::run_near(const Pass& pass, Stream stream) {
   const Side to = receivers(pass);
   const PointTree& tree = to.tree;
   DirectJob job = job_over(pass.job, tree.near);
@@ -144,10 +144,21 @@ void ImageField<Real>::receive(const Pass& pass, Stream stream) {
     job.target_cores = cores;
   }
   pass.near.run(job, stream);
-  FieldValues fields = FieldValues::packed(to.fields, to.components, job.shape.derivatives);
+  const Side from = senders(pass);
+  job = job_over(pass.job, from.images.tree.near_of_others);
+  job.sources = from.tree.points.first;
+  job.charges = from.in_tree;
+  job.add = true;
+  pass.near.run(job, stream);
+}
+
+template <class Real>
+void ImageField<Real>::receive(const Pass& pass, Stream stream) {
+  const Side to = receivers(pass);
+  const PointTree& tree = to.tree;
+  FieldValues fields = FieldValues::packed(to.fields, to.components, pass.job.shape.derivatives);
   fields.order = tree.order.data();
   if (pass.far.has_pairs()) {
-    pass.far.l2l(pass.direction, stream, Trees::of_images);
     pass.far.l2p_at_images(pass.direction, to.in_tree, fields, stream);
   } else {
     run_stage(pass.device, ScatterFields<Real>{tree.points.size, 1, to.in_tree, fields}, stream);
@@ -161,17 +172,13 @@ void ImageField<Real>::receive(const Pass& pass, Stream stream) {
     images_.far->apply(pass.device, !forward, senders(pass).far(forward), to.far(!forward), stream);
   }
   to.images.proxies->collect(pass.device, to.bins, to.components, to.of_bins, stream);
+  add_to_points(pass, stream);
 }
 
 template <class Real>
-void ImageField<Real>::add(const Pass& pass, Stream stream) {
+void ImageField<Real>::add_to_points(const Pass& pass, Stream stream) {
+  const DirectJob& job = pass.job;
   const Side from = senders(pass);
-  DirectJob job = job_over(pass.job, from.images.tree.near_of_others);
-  job.sources = from.tree.points.first;
-  job.charges = from.in_tree;
-  job.add = true;
-  pass.near.run(job, stream);
-
   const Side to = receivers(pass);
   const Images& images = to.images;
   auto* const sums = static_cast<Real*>(job.fields);

@@ -33,10 +33,11 @@ class ImageField {
 
   /// From the job's inputs to the multipoles of the senders' images.
   void send(const Pass& pass, Stream stream);
-  /// After M2L. It writes only arrays of its own, and the locals of the receivers' images.
+  /// After `send`: the near pairs with the images, both ways. It adds to the job's fields.
+  void run_near(const Pass& pass, Stream stream);
+  /// After both, and after L2L on the images' tree: adds to the job's fields all else but what the
+  /// receivers' own locals hold. With a virial it waits.
   void receive(const Pass& pass, Stream stream);
-  /// Adds to the job's fields all but what the receivers' own locals hold. With a virial it waits.
-  void add(const Pass& pass, Stream stream);
 
  private:
   /// What the images of the senders, or of the receivers, work in.
@@ -50,6 +51,7 @@ class ImageField {
 
   [[nodiscard]] Side senders(const Pass& pass);
   [[nodiscard]] Side receivers(const Pass& pass);
+  void add_to_points(const Pass& pass, Stream stream);
 
   Device device_;
   AllImages images_;

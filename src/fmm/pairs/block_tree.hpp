@@ -1,8 +1,9 @@
 #pragma once
 
-// Boxes for finding the sources within a radius of a target. Each 32 consecutive points of a tree
-// are a block, and each 32 boxes have one above them, so that a warp tests a box's children at
-// once. All is in float, and errs toward finding too much.
+// Boxes for finding the sources within a radius of a target. Each 32 consecutive points along
+// Hilbert's curve are a block, and each 32 boxes have one above them, so that a warp tests a box's
+// children at once. The jumps of Morton's curve would have a search meet three times the blocks.
+// All is in float, and errs toward finding too much.
 
 #include <cmath>
 #include <cstdint>
@@ -33,6 +34,7 @@ struct BlockView {
   int images[3];  ///< so many cells on either side may be within a radius
   Point origin;
   double scale;
+  const std::int32_t* order;  ///< [ball]: the point
   const Ball* balls;
   const Bounds* bounds;
   int levels;  ///< at least 2, from the blocks up to one box
@@ -53,6 +55,7 @@ struct BlockView {
 };
 
 struct BlockTree {
+  Buffer<std::int32_t> order;
   Buffer<Ball> balls;
   Buffer<Bounds> bounds;
   BlockView view{};

@@ -99,15 +99,17 @@ void Corrections::soften(Workspace& workspace) {
     return &tree == &sources ? inverse_radii_.data() : nullptr;
   };
   const SearchSpace space{geometry_.rules.root, lattice_, std::max(radii()->most, exact_core())};
-  for (const Direction direction : {Direction::forward, Direction::transposed}) {
-    SoftenedSide& made = sides_[static_cast<int>(direction)];
-    if (&made != &side(direction)) break;
-    const PointTree& from = geometry_.from(direction);
-    const PointTree& to = geometry_.to(direction);
+  const std::span sides(sides_, geometry_.sources == geometry_.targets ? 1 : 2);
+  for (std::size_t i = 0; i < sides.size(); ++i) {
+    const PointTree& from = geometry_.from(static_cast<Direction>(i));
     FARFOLD_FOR_DEVICE(device_, build_blocks)(workspace, from.points, inverse_radii_of(from), space,
-                                              made.sources);
+                                              sides[i].sources);
+  }
+  for (std::size_t i = 0; i < sides.size(); ++i) {
+    const PointTree& to = geometry_.to(static_cast<Direction>(i));
+    sides[i].target_order = sides[sides.size() - 1 - i].sources.view.order;
     FARFOLD_FOR_DEVICE(device_, prepare_side)(workspace, to, inverse_radii_of(to), core_limit(),
-                                              made);
+                                              sides[i]);
   }
 }
 
@@ -176,6 +178,7 @@ void Corrections::add(const NearField& near, const DirectJob& job, const PairCho
   wide.count = static_cast<std::int32_t>(own.wide.size());
   wide.places = own.wide.data();
   narrow.count = wide.count == targets ? 0 : static_cast<std::int32_t>(targets);
+  narrow.places = own.target_order;
   narrow.skips = own.is_wide.data();
   // What is wide as a target is so as a source.
   const double pairs = sides_[0].wide_pairs + sides_[1].wide_pairs;

@@ -21,6 +21,7 @@ struct Radii {
 /// What one direction of the product needs.
 struct SoftenedSide {
   BlockTree sources;
+  const std::int32_t* target_order = nullptr;  ///< that of their own `BlockView`
   Buffer<double> cores;
   /// The targets whose own radius holds thousands of sources. They form groups of their own, which
   /// several warps share.
@@ -66,7 +67,7 @@ inline int softening_slices(const Device& device, std::int64_t targets, std::int
   /* Fills `to`, whose `values` have their size. A single radius serves all. Waits. */            \
   void read_radii(Workspace& workspace, RealArray given, bool single, double limit, Radii& to);   \
   void invert_radii(Workspace& workspace, const Radii& radii, const PointTree& tree, double* to); \
-  /* All but the side's `sources`, which it searches. Waits. */                                   \
+  /* All but the side's `sources` and `target_order`. Waits. */                                   \
   void prepare_side(Workspace& workspace, const PointTree& targets, const double* inverse_radii,  \
                     CoreLimit limit, SoftenedSide& side);                                         \
   /* With several slices, `partial` holds the fields of each. Waits between pieces of many        \

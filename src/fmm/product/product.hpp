@@ -92,15 +92,21 @@ struct Product {
         near_job,    call.sources.components, call.fields.components,
         far,         call.virial_sum,         call.fields.scales};
     if (far.has_pairs()) ascend(far_stream);
-    if (images.is_set()) watch.run(stages::p2m, [&] { images.send(pass, far_stream); });
+    if (images.is_set()) {
+      watch.run(stages::p2m, [&] { images.send(pass, far_stream); });
+      if (overlap) call.side_stream.join(call.stream);
+      watch.run(stages::p2p, [&] { images.run_near(pass, call.stream); });
+    }
     if (far.has_pairs()) {
       watch.run(stages::m2l, [&] { far.m2l(call.direction, far_stream); });
-      watch.run(stages::l2l, [&] { far.l2l(call.direction, far_stream); });
+      watch.run(stages::l2l, [&] {
+        far.l2l(call.direction, far_stream);
+        if (images.is_set()) far.l2l(call.direction, far_stream, Trees::of_images);
+      });
     }
     if (seam != nullptr) add_seam(far_stream);
-    if (images.is_set()) watch.run(stages::l2p, [&] { images.receive(pass, far_stream); });
     if (overlap) call.side_stream.join(call.stream);
-    if (images.is_set()) watch.run(stages::l2p, [&] { images.add(pass, call.stream); });
+    if (images.is_set()) watch.run(stages::l2p, [&] { images.receive(pass, call.stream); });
     write(arrays.fields, static_cast<const Real*>(near_job.fields));
     write_copies(arrays);
     add_own_heaps(arrays, near_job);

@@ -161,7 +161,7 @@ class Planner {
   /// Returns the number of tiles, and about how many of them count.
   std::array<double, 2> lay_out_modes(EwaldLayout& layout) const {
     const double cutoff = layout.cutoff;
-    Spectrum& spectrum = layout.spectrum;
+    EwaldSpectrum& spectrum = layout.spectrum;
     ModeGrid& grid = spectrum.grid;
     grid.sources = problem_.sources;
     spectrum.periods = layers_.periods;

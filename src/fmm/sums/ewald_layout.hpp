@@ -31,8 +31,8 @@ struct EwaldLayout {
   PairSet pairs;
   double cutoff;
   bool in_float;
-  int orders;         ///< of the short range's derivatives, with its value
-  Spectrum spectrum;  ///< without its arrays
+  int orders;              ///< of the short range's derivatives, with its value
+  EwaldSpectrum spectrum;  ///< without its arrays
   /// [layer]: the modes' period in the layer's vectors, and the images that may be within the
   /// cutoff.
   Point multiples, images;

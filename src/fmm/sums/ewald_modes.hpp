@@ -263,7 +263,7 @@ struct SumModes {
 ///
 /// Along open axes the kernel is cut off at `reach`, beyond all pairs, and the modes' period keeps
 /// its images away from them.
-struct Spectrum {
+struct EwaldSpectrum {
   /// [signs][the factor of the cosine, and of the sine]
   struct Waves {
     double values[8];
@@ -370,7 +370,7 @@ struct Spectrum {
 };
 
 /// Turns structure factors into the coefficients of each value of the field. A row is a mode.
-struct WeighModes : Spectrum {
+struct WeighModes : EwaldSpectrum {
   static constexpr int lanes = 1;
 
   int components;

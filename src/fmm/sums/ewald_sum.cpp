@@ -66,10 +66,10 @@ class SourcePass {
 
   /// Calls `take(chunk)` for each, and returns the structure factors, which are in the workspace.
   template <class Take>
-  Spectrum run(const Take& take) const {
+  EwaldSpectrum run(const Take& take) const {
     const Device& device = workspace_.device();
     const Stream stream = workspace_.stream();
-    Spectrum spectrum = layout_.spectrum;
+    EwaldSpectrum spectrum = layout_.spectrum;
     const ModeGrid& grid = spectrum.grid;
     const std::int64_t total = problem_.sources.size;
     const int inputs = problem_.inputs.components * problem_.shape.inputs();
@@ -184,7 +184,7 @@ void EwaldSum::run_in(Workspace& workspace, const DirectProblem& problem, const 
                       : workspace.take<double>(pairs.slices * length, what);
   auto* const coefficients =
       workspace.take<double>(problem.values * layout.spectrum.stride(), what);
-  const Spectrum spectrum = pass.run([&]([[maybe_unused]] const SourceChunk<Real>& chunk) {
+  const EwaldSpectrum spectrum = pass.run([&]([[maybe_unused]] const SourceChunk<Real>& chunk) {
     if constexpr (!in_float) {
       if (chunk.is_first) problem.await_targets(stream);
       pairs.chunk = chunk;
@@ -244,7 +244,7 @@ void EwaldSum::virial(Workspace& workspace, const DirectProblem& problem, const 
   ShortRangeJob pairs = short_range(problem, layers, layout);
   pairs.slices = pass.slices_for(points);
   pairs.partial = workspace.take<double>(pairs.slices * points * virial_entries, what);
-  const Spectrum spectrum = pass.run([&](const SourceChunk<double>& chunk) {
+  const EwaldSpectrum spectrum = pass.run([&](const SourceChunk<double>& chunk) {
     pairs.chunk = chunk;
     sweep_pairs<SumShortVirial>(workspace, pairs);
   });
@@ -252,8 +252,8 @@ void EwaldSum::virial(Workspace& workspace, const DirectProblem& problem, const 
   auto* const terms = workspace.take<double>(waves * virial_entries, what);
   for_each_row(workspace.device(), waves, WeighVirial{spectrum, terms}, workspace.stream());
   for_each_row(workspace.device(), virial_entries,
-               FinishVirial{problem.inputs, points, pairs.slices, waves, pairs.partial, terms,
-                            1 / layout.cutoff, nine},
+               FinishEwaldVirial{problem.inputs, points, pairs.slices, waves, pairs.partial, terms,
+                                 1 / layout.cutoff, nine},
                workspace.stream());
 }
 

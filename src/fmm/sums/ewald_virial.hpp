@@ -35,7 +35,7 @@ struct SumShortVirial : ShortRangeJob {
 };
 
 /// The transform of -r_a dS/dr_b is the derivative of k_b S(k) by k_a. A row is [mode][signs].
-struct WeighVirial : Spectrum {
+struct WeighVirial : EwaldSpectrum {
   static constexpr int lanes = 1;
 
   double* terms;  ///< [row][entry]
@@ -66,7 +66,7 @@ struct WeighVirial : Spectrum {
 };
 
 /// Adds the two parts. A row is an entry.
-struct FinishVirial {
+struct FinishEwaldVirial {
   static constexpr int lanes = row_block_threads;
 
   SourceValues inputs;

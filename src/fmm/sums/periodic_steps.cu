@@ -27,7 +27,7 @@ template void launch_rows(std::int64_t, const FinishEwald&, Stream);
 template void launch_rows(std::int64_t, const FinishManyTargets&, Stream);
 template void launch_rows(std::int64_t, const SumShortVirial&, Stream);
 template void launch_rows(std::int64_t, const WeighVirial&, Stream);
-template void launch_rows(std::int64_t, const FinishVirial&, Stream);
+template void launch_rows(std::int64_t, const FinishEwaldVirial&, Stream);
 template void launch_rows(std::int64_t, const ShiftTargets&, Stream);
 template void launch_rows(std::int64_t, const SumStrains&, Stream);
 

@@ -17,7 +17,7 @@ namespace {
 constexpr int panel_length = 512;
 
 template <class Real>
-void multiply(const GemvShape& shape, const Product<Real>& product) {
+void multiply(const GemvShape& shape, const Gemv<Real>& product) {
   using Matrix = Eigen::Matrix<Real, Eigen::Dynamic, Eigen::Dynamic>;
   using Vector = Eigen::Matrix<Real, Eigen::Dynamic, 1>;
   const Eigen::Map<const Matrix, Eigen::Unaligned, Eigen::OuterStride<>> a(
@@ -39,10 +39,10 @@ void multiply(const GemvShape& shape, const Product<Real>& product) {
 template <class Real>
 class EigenBlas final : public Blas<Real> {
  public:
-  void gemv(const GemvShape& shape, std::span<const Product<Real>> products,
+  void gemv(const GemvShape& shape, std::span<const Gemv<Real>> products,
             Stream /*stream*/) override {
 #pragma omp parallel for schedule(static) if (products.size() > 1)
-    for (const Product<Real>& product : products) multiply(shape, product);
+    for (const Gemv<Real>& product : products) multiply(shape, product);
   }
 
   void gemv_batched(const GemvShape& shape, const ProductBatch<Real>& batch,

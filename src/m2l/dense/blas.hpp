@@ -51,7 +51,7 @@ class GemvShape {
 
 /// The operands of one y += a * x.
 template <class Real>
-struct Product {
+struct Gemv {
   const Real* a;
   const Real* x;
   Real* y;
@@ -73,7 +73,7 @@ class Blas {
   virtual ~Blas() = default;
 
   /// One gemv a product.
-  virtual void gemv(const GemvShape& shape, std::span<const Product<Real>> products,
+  virtual void gemv(const GemvShape& shape, std::span<const Gemv<Real>> products,
                     Stream stream) = 0;
   /// One batched gemv.
   virtual void gemv_batched(const GemvShape& shape, const ProductBatch<Real>& batch,

@@ -48,8 +48,7 @@ class Cublas final : public Blas<Real> {
     handle_.reset(handle);
   }
 
-  void gemv(const GemvShape& shape, std::span<const Product<Real>> products,
-            Stream stream) override {
+  void gemv(const GemvShape& shape, std::span<const Gemv<Real>> products, Stream stream) override {
     const auto routine = std::get<in_double>(std::pair(&cublasSgemv, &cublasDgemv));
     use(stream);
     for (const auto& [a, x, y] : products) {

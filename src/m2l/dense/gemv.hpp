@@ -112,8 +112,8 @@ class GemvPass final : public ChunkedPass<Real> {
     for (const OutlyingPair& pair : std::span(from(first_box), from(first_box + boxes))) {
       const std::int32_t* const cell = this->lists().source_cells + pair.source_box;
       for_each_row(this->device(), 1, GatherBoxes<Real>{cell, multipoles, slots}, stream);
-      const Product<Real> product{stacks_.at(pair.octant, pair.slot), slots,
-                                  sums + (pair.target_box - first_box) * pitch};
+      const Gemv<Real> product{stacks_.at(pair.octant, pair.slot), slots,
+                               sums + (pair.target_box - first_box) * pitch};
       blas_.gemv(stacks_.shape(1), {&product, 1}, stream);
     }
   }
@@ -125,7 +125,7 @@ class GemvPass final : public ChunkedPass<Real> {
   /// By rising target box.
   std::vector<OutlyingPair> outlying_;
   /// One chunk's calls, reserved so that `run` does not allocate.
-  std::vector<Product<Real>> products_;
+  std::vector<Gemv<Real>> products_;
 };
 
 }  // namespace farfold::detail

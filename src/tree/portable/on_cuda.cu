@@ -4,6 +4,7 @@
 #include "tree/portable/builder.cpp"
 #include "tree/portable/families.cpp"
 #include "tree/portable/given_lists.cpp"
+#include "tree/portable/idle_targets.cpp"
 #include "tree/portable/nodes.cpp"
 #include "tree/portable/omitted_cells.cpp"
 #include "tree/portable/standard_lists.cpp"

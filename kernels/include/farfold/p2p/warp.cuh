@@ -354,6 +354,7 @@ __device__ __forceinline__ void sum_groups(const DirectJob& job, const Pair& pai
   extern __shared__ float4 batches[];
   auto& batch = reinterpret_cast<typename Warp::Batch*>(batches)[threadIdx.x / warp_lanes];
   const TargetGroup group = job.groups[blockIdx.x];
+  if (job.add && group.runs == 0) return;
   if constexpr (held == most_held) {
     Warp(job, group, batch, 0, group.targets).run(pair);
   } else {

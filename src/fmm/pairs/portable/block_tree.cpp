@@ -9,6 +9,26 @@
 namespace farfold::detail::FARFOLD_BACKEND {
 namespace {
 
+/// A cell's place along Hilbert's curve, for `levels_per_word`. Each level turns and mirrors the
+/// finer ones, after which the octants spell a Gray code.
+FARFOLD_WORKER std::uint64_t hilbert_key(const Cell& cell) {
+  std::uint32_t x[3] = {static_cast<std::uint32_t>(cell.x), static_cast<std::uint32_t>(cell.y),
+                        static_cast<std::uint32_t>(cell.z)};
+  std::uint64_t key = 0;
+  for (int level = levels_per_word - 1; level >= 0; --level) {
+    const std::uint32_t finer = (1U << level) - 1;
+    FARFOLD_UNROLL
+    for (std::uint32_t& along : x) {
+      const std::uint32_t bit = along >> level & 1;
+      key = key << 1 | (bit ^ (key & 1));
+      const std::uint32_t change = bit != 0 ? finer : (x[0] ^ along) & finer;
+      x[0] ^= change;
+      if (bit == 0) along ^= change;
+    }
+  }
+  return key;
+}
+
 /// A row is a box of one level. The blocks also write their points' balls.
 struct BoundBoxes {
   static constexpr int lanes = block_points;
@@ -32,8 +52,9 @@ struct BoundBoxes {
     };
     for (std::int64_t i = row * lanes + lane; i < std::min(count, (row + 1) * lanes); i += width) {
       if (level == 0) {
+        const std::int32_t point = tree.order[i];
         const Ball ball =
-            tree.ball(tree.points[i], inverse_radii != nullptr ? 1 / inverse_radii[i] : 0);
+            tree.ball(tree.points[point], inverse_radii != nullptr ? 1 / inverse_radii[point] : 0);
         balls[i] = ball;
         join(ball.centre, ball.centre, ball.square);
       } else {
@@ -76,6 +97,15 @@ void build_blocks(Workspace& workspace, PointArray points, const double* inverse
   tree.balls = Buffer<Ball>(workspace.device(), points.size, "the search for close pairs");
   tree.bounds = Buffer<Bounds>(workspace.device(), view.level_begin[view.levels],
                                "the search for close pairs");
+  tree.order = Buffer<std::int32_t>(workspace.device(), points.size, "the search for close pairs");
+  const Workspace::Frame frame(workspace);
+  auto* const keys = workspace.take<std::uint64_t>(points.size, "the search for close pairs");
+  const RootCube root = space.root;
+  for_each(workspace, points.size, [=] FARFOLD_WORKER(std::int64_t i) {
+    keys[i] = hilbert_key(root.locate_coarsely(points[i]));
+  });
+  sort_keys(workspace, keys, tree.order.data(), points.size);
+  view.order = tree.order.data();
   view.balls = tree.balls.data();
   view.bounds = tree.bounds.data();
   BoundBoxes step{view, inverse_radii, tree.balls.data(), tree.bounds.data()};

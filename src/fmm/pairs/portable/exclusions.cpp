@@ -38,7 +38,7 @@ struct FitCores {
   FARFOLD_STAGE void operator()(std::int64_t row, int lane, int /*width*/) const {
     const PointArray& points = targets.points;
     const auto place = [&](int k) {
-      return static_cast<std::int32_t>(std::min(row * lanes + lane + k, points.size - 1));
+      return blocks.order[std::min(row * lanes + lane + k, points.size - 1)];
     };
     double radii[held];
     double squares[held];

@@ -251,7 +251,7 @@ class NeighbourSearch {
     for (int k = 0; k < held; ++k) {
       if ((bits >> (lane_ + k) & 1) == 0) continue;
       batch.balls[count] = balls[k];
-      batch.sources[count++] = first + lane_ + k;
+      batch.sources[count++] = tree_.order[first + lane_ + k];
     }
     return count_ones(bits);
   }

@@ -25,11 +25,14 @@ struct CountWithin {
 
   BlockView sources;
   PointArray targets;
+  const std::int32_t* order;
   const double* inverse_radii;
   std::int32_t* counts;
 
   FARFOLD_STAGE void operator()(std::int64_t row, int lane, int /*width*/) const {
-    const auto place = [&](int k) { return std::min(row * lanes + lane + k, targets.size - 1); };
+    const auto place = [&](int k) {
+      return order[std::min(row * lanes + lane + k, targets.size - 1)];
+    };
     double radii[held];
     std::int32_t found[held] = {};
     for (int k = 0; k < held; ++k) radii[k] = 1 / inverse_radii[place(k)];
@@ -291,9 +294,10 @@ void prepare_side(Workspace& workspace, const PointTree& targets, const double* 
 
   const Workspace::Frame frame(workspace);
   auto* const counts = workspace.take<std::int32_t>(size, the_softening);
-  for_each_group(ceil_div(size, block_points),
-                 CountWithin{side.sources.view, targets.points, inverse_radii, counts},
-                 workspace.stream());
+  for_each_group(
+      ceil_div(size, block_points),
+      CountWithin{side.sources.view, targets.points, side.target_order, inverse_radii, counts},
+      workspace.stream());
   using Sums = PrefixSums<2, 1024>;
   auto* const totals = workspace.take_result<Counts<2>>();
   const Sums sums = scan<Sums>(
