@@ -135,7 +135,7 @@ contains
     call fmm%set_exclusions(pairs + 1, stat, errmsg=message)
     call fails(farfold_invalid_argument, '201')
     call fmm%set_exclusions(pairs - 1, stat, errmsg=message)
-    call fails(farfold_invalid_argument, 'pair')
+    call fails(farfold_invalid_argument, 'exclusion 1 has the index 0')
     call fmm%set_exclusions(reshape(pairs, [n / 2, 2]), stat, errmsg=message)
     call fails(farfold_invalid_argument, 'pairs has the shape (100,2)')
     call fmm%set_exclusions(pairs, stat, scale=scales(2:), errmsg=message)

@@ -229,29 +229,34 @@ class DirectWarp {
       }
       const std::int32_t number = batch_.numbers[index];
       // Faded inputs replace the source's, since a copy would cost all pairs registers. The next
-      // target then counts as close, and so reads them again.
+      // target then counts as close, and so reads them again. For many inputs that takes more
+      // registers than fading them for each target does.
+      constexpr bool are_many = Pair::inputs * sizeof(Real) > 64;
       Inputs in(source);
       Real close = close_;
 #pragma unroll
       for (int t = 0; t < held; ++t) {
         Pairing pairing(targets_[t], source);
+        Real share = 1;
         if (!(pairing.square.raw > close)) {
           const bool apart = is_apart(t, number, pairing);
           if (has_cores()) {
-            const Real share = apart && core(t) != 0
-                                   ? core_share(pairing.square, N(core_slope<Real>(core(t)))).raw
-                                   : 1;
+            if (apart && core(t) != 0)
+              share = core_share(pairing.square, N(core_slope<Real>(core(t)))).raw;
             if (share == 0) continue;
-            in = Inputs(batch_.sources[index], share);
-            close = share < 1 ? __int_as_float(0x7f800000) : close_;
+            if constexpr (!are_many) {
+              in = Inputs(batch_.sources[index], share);
+              close = share < 1 ? __int_as_float(0x7f800000) : close_;
+            }
           }
           if (!apart) {
             if (pair.has_limits && number != excluded_source(job_, target_number(t))) {
-              pair.add_at_zero(in.values, sums_[t]);
+              pair.add_at_zero((are_many ? Inputs(source) : in).values, sums_[t]);
             }
             continue;
           }
         }
+        if constexpr (are_many) in = Inputs(source, share);
         pair.add(pairing.r, pairing.square, in.values, sums_[t]);
       }
     }
