@@ -59,8 +59,14 @@ class Box:
 
 
 def fmm_gradient(box: Box, tolerance: float, device: str) -> Gradient:
+    # Without a leaf size, a CPU might find so few atoms quicker by exact sums.
     fmm = ff.Fmm(
-        ff.laplace(), tolerance=tolerance, period=[box.length] * 3, device=device, host_arrays=True
+        ff.laplace(),
+        tolerance=tolerance,
+        period=[box.length] * 3,
+        leaf_size=64,
+        device=device,
+        host_arrays=True,
     )
     fmm.set_exclusions(np.add.outer(3 * np.arange(len(box.atoms)), PAIRS).reshape(-1, 2))
 

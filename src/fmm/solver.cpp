@@ -27,6 +27,16 @@ constexpr double near_images = 27;
 /// many pairs of 1 / r more.
 constexpr double pairs_an_image = 400;
 constexpr double fixed_pairs_on_a_gpu = 5e8;
+/// On a CPU, the same for a pair of the top cells' nodes.
+constexpr double pairs_a_tile_product = 0.7;
+/// A box that `set_period` has not just changed is taken to last so long.
+constexpr double steps_a_box = 10;
+
+double tiles_of(const TreeRules& rules) {
+  double tiles = 1;
+  for (const int cells : rules.periodicity.cells) tiles *= std::max(cells, 1);
+  return tiles;
+}
 
 }  // namespace
 
@@ -129,20 +139,36 @@ Geometry Solver::corrected(Geometry plain, const Corrections::Given& given, Stre
 
 /// A kept plan on a GPU never is, since a graph must be able to capture its product.
 bool Solver::is_quicker_directly(const Geometry& geometry) const {
-  if (!geometry.cell || options_.order || options_.rank || options_.leaf_size ||
-      (device_.is_cuda() && refiner_.use() == Refiner::Use::kept)) {
+  if (!box_.is_set() || !geometry.has_far_pairs() || options_.order || options_.rank ||
+      options_.leaf_size || (device_.is_cuda() && refiner_.use() == Refiner::Use::kept)) {
     return false;
   }
   const DirectShape shape{.derivatives = options_.derivatives ? 1 : 0};
+  const KernelShape& kernel = KernelAccess::shape(kernel_.base);
   const PointArray& sources = geometry.sources->points;
   const std::int64_t targets = geometry.targets->points.size;
-  const int values = KernelAccess::shape(kernel_.base).targets * shape.outputs();
-  const double points = static_cast<double>(std::max(sources.size, targets)) +
-                        count_images(geometry, refiner_.next_accuracy());
-  return summation_.cost({sources, {}, nullptr, targets, shape, values},
-                         sure_accuracy(builder_.is_float, options_.tolerance)) <
-         pairs_an_image * points * near_.pair_cost(shape) +
-             (device_.is_cuda() ? fixed_pairs_on_a_gpu : 0);
+  const double accuracy = sure_accuracy(builder_.is_float, options_.tolerance);
+  const double direct = summation_.cost(
+      {sources, {}, nullptr, targets, shape, kernel.targets * shape.outputs()}, accuracy);
+
+  Accuracy next = refiner_.next_accuracy().with_stretch(geometry.stretch);
+  const int order = next.nearest_order(geometry);
+  const double points =
+      static_cast<double>(std::max(sources.size, targets)) + count_images(geometry, next);
+  double step = pairs_an_image * points * near_.pair_cost(shape);
+  const double nodes = std::pow(order, 3);
+  if (device_.is_cuda()) {
+    step += fixed_pairs_on_a_gpu;
+  } else if (!geometry.cell) {
+    step += pairs_a_tile_product * kernel.entries() * std::pow(tiles_of(geometry.rules) * nodes, 2);
+  }
+  // The periodic kernel is tabulated for each box, on the distinct differences of two nodes.
+  const auto table = static_cast<std::int64_t>(std::pow(order * order / 2 + 1, 3));
+  const double tabulating =
+      kernel.sources *
+      summation_.cost({{nullptr, false, 1}, {}, nullptr, table, {}, kernel.targets}, accuracy);
+  const bool serves_once = awaits_points_ || refiner_.use() == Refiner::Use::once;
+  return direct < step + tabulating / (serves_once ? 1 : steps_a_box);
 }
 
 /// Where no order resolves the kernel in the tree's cells, all pairs become near.
@@ -172,7 +198,11 @@ void Solver::rebuild(std::int64_t sources, std::int64_t targets, Stream stream,
   }
   try {
     Geometry next = build(builder);
-    next.sums_directly = is_quicker_directly(next);
+    if (is_quicker_directly(next)) {
+      builder.takes_tiles = false;
+      if (!next.cell) next = build(builder);
+      next.sums_directly = true;
+    }
     if (setup_budget && next.has_far_pairs() && first_guess_.setup_seconds(next) > *setup_budget)
       return;
     return adopt(corrected(std::move(next), {exclusions_, radii}, stream), stream);
@@ -186,7 +216,7 @@ void Solver::rebuild(std::int64_t sources, std::int64_t targets, Stream stream,
     }
   }
   builder.tiny_sources = std::numeric_limits<std::int64_t>::max();
-  builder.periodic.drop_tiling();
+  builder.takes_tiles = false;
   adopt(corrected(build(builder), {exclusions_, radii}, stream), stream);
 }
 

@@ -134,8 +134,9 @@ TEST_P(Heaps, HaveAllTheirNearPairsListed) {
 TEST_P(Heaps, MeetTheirImagesInAPeriodicBox) {
   // Some copies are given a period away.
   const Points points = joined(Points(100, {0.25, 0.5, 0.5}), Points(100, {1.25, 0.5, -0.5}));
-  Solver<double> solver(device(), Kernel::laplace(),
-                        {.tolerance = tolerance, .period = {1, 1, 1}, .neutralise = true});
+  Solver<double> solver(
+      device(), Kernel::laplace(),
+      {.tolerance = tolerance, .period = {1, 1, 1}, .neutralise = true, .leaf_size = 64});
   solver.set_points(points);
   // Wigner's simple cubic crystal.
   EXPECT_LT(relative_error(solver.apply(ones(200)).potential, Values(200, 200 * -2.837297479481)),

@@ -441,7 +441,8 @@ TEST_P(PeriodicDirect, TargetsWholePeriodsAwayAreAtDistanceZero) {
     points[2][0] = period[0] * (1 - (2 - std::numbers::phi) / 2);
     const Values charges = neutral_charges(points.size());
     const Fields exact = {ewald_laplace(period, points, charges, points).potential, {}};
-    Solver<double> solver(device(), Kernel::laplace(), {.tolerance = 1e-4, .period = period});
+    Solver<double> solver(device(), Kernel::laplace(),
+                          {.tolerance = 1e-4, .period = period, .leaf_size = 64});
     for (const Point& shift :
          {Point{period[0], 0, 0}, Point{-7 * period[0], 3 * period[1], period[2]}}) {
       const Points targets = moved(points, 1, shift);
@@ -466,7 +467,8 @@ TEST_P(PeriodicDirect, SourcesWholePeriodsApartAreAtDistanceZero) {
   const Fields exact = {ewald_laplace(unit_box, same, charges, same).potential, {}};
   expect_close(sum(device(), Kernel::laplace(), {given}, {.period = unit_box}, charges), exact,
                1e-12);
-  Solver<double> solver(device(), Kernel::laplace(), {.tolerance = 1e-4, .period = unit_box});
+  Solver<double> solver(device(), Kernel::laplace(),
+                        {.tolerance = 1e-4, .period = unit_box, .leaf_size = 64});
   solver.set_points(given);
   expect_close(solver.apply(charges), exact, 1e-4);
   solver.set_targets(given);
@@ -477,7 +479,7 @@ TEST_P(PeriodicDirect, ClosePointsOfOneImageKeepTheirDetail) {
   const double next = std::nextafter(0.9, 1.0);
   const Points points = {{0.9, 0.2, 0.3}, {next, 0.2, 0.3}, {1e-12, 0.6, 0.6}, {3, 0.6, 0.6}};
   const Values charges = {1, -1, 1, -1};
-  Solver<double> solver(device(), Kernel::laplace(), {.period = unit_box});
+  Solver<double> solver(device(), Kernel::laplace(), {.period = unit_box, .leaf_size = 64});
   solver.set_points(points);
   const Fields own = solver.apply(charges);
   solver.set_targets(points);
@@ -495,7 +497,8 @@ TEST_P(PeriodicDirect, NeutralityIsJudgedAtTheRoundingThatChargesShow) {
     saved.insert(saved.end(), {0.145F, -0.683F, 0.418F, 0.04F, 0.04F, 0.04F});
   for (const Point& period : {unit_box, Point{1, 1, 0}, Point{1, 0, 0}}) {
     const Points points = fill(period, 60);
-    Solver<double> solver(device(), Kernel::laplace(), {.tolerance = 1e-4, .period = period});
+    Solver<double> solver(device(), Kernel::laplace(),
+                          {.tolerance = 1e-4, .period = period, .leaf_size = 64});
     solver.set_points(points);
     expect_close(solver.apply(saved), {ewald_laplace(period, points, saved, points).potential, {}},
                  1e-4);

@@ -79,8 +79,9 @@ void expect_madelung(const Device& device, int side, double tolerance) {
   Values charges;
   for (const auto& [x, y, z] : ions) charges.push_back(std::fmod(x + y + z, 2) == 0 ? 1 : -1);
   const double length = side * spacing;
-  Solver<double> solver(device, Kernel::laplace(),
-                        {.tolerance = tolerance, .period = {length, length, length}});
+  Solver<double> solver(
+      device, Kernel::laplace(),
+      {.tolerance = tolerance, .period = {length, length, length}, .leaf_size = 64});
   solver.set_points(moved(ions, spacing));
   Values exact = charges;
   for (double& value : exact) value *= -madelung / spacing;
@@ -147,7 +148,7 @@ TEST_P(PeriodicSweep, EstimatesItsErrorAsEwaldSumsDo) {
 
 TEST_P(Periodic, FloatKeepsPairsAcrossTheBoxsFaces) {
   const Points points = moved(make_points(Shape::cube, 400), 0.999);
-  Solver<float> solver(device(), Kernel::laplace(), {.period = unit_box});
+  Solver<float> solver(device(), Kernel::laplace(), {.period = unit_box, .leaf_size = 64});
   solver.float_points = solver.problem.gradient = true;
   Points rounded = with(with(points, {cube_seam - 5e-6, 0.5, 0.5}), {cube_seam + 5e-6, 0.5, 0.5});
   for (Point& point : rounded) {
@@ -165,7 +166,7 @@ TEST_P(Periodic, WrapsPointsOutsideTheBox) {
     scattered[i][i % 3] += static_cast<double>(i * i * i) * (i % 2 == 0 ? 1 : -1);
   }
   const Values charges = neutral_charges(points.size());
-  Solver<double> solver(device(), Kernel::laplace(), {.period = unit_box});
+  Solver<double> solver(device(), Kernel::laplace(), {.period = unit_box, .leaf_size = 64});
   solver.set_points(points);
   const Fields inside = solver.apply(charges);
   solver.set_points(scattered);
@@ -184,7 +185,8 @@ TEST_P(Periodic, KeepsTheDetailOfATinyCluster) {
 }
 
 TEST_P(Periodic, TwoChargesOnAWireFeelNoForceAndMustCancel) {
-  Solver<double> solver(device(), Kernel::laplace(), {.derivatives = true, .period = {1, 0, 0}});
+  Solver<double> solver(device(), Kernel::laplace(),
+                        {.derivatives = true, .period = {1, 0, 0}, .leaf_size = 64});
   solver.set_points({{0.25, 0.5, 0.5}, {0.75, 0.5, 0.5}});
   const Fields fields = solver.apply({1, -1});
   // Beside the pull of one neighbour, which is 4.
@@ -216,7 +218,7 @@ TEST_P(Periodic, RefusesANetChargeBeforeWritingAnything) {
 }
 
 TEST_P(Periodic, NeutraliseAddsAUniformBackground) {
-  const FmmOptions options{.period = {2, 2, 2}, .neutralise = true};
+  const FmmOptions options{.period = {2, 2, 2}, .neutralise = true, .leaf_size = 64};
   expect_ewald(device(), options, clusters({2, 2, 2}), ones(400));
   expect_ewald(device(), {.tolerance = 1e-2, .period = unit_box, .neutralise = true},
                fill(unit_box, 1000), ones(1000));
@@ -269,7 +271,8 @@ TEST_P(Periodic, GivesDipolesAndHessians) {
   const Points dipoles = moved(fill(unit_box, 60, 3), 2, {-1, -1, -1});
   const Values charges = neutral_charges(sources.size());
   constexpr double step = 1e-5;
-  Fmm<double> fmm(device(), Kernel::laplace(), {.derivatives = true, .period = period});
+  Fmm<double> fmm(device(), Kernel::laplace(),
+                  {.derivatives = true, .period = period, .leaf_size = 64});
   fmm.set_points(sources, targets);
 
   Points ends;
@@ -312,7 +315,8 @@ TEST_P(Periodic, StokesletHasNoMeanFlow) {
     const Points points = fill(period, 200);
     Values forces = signed_charges(3 * points.size());
     for (std::size_t i = 2; i < forces.size(); i += 3) forces[i] += 0.5;
-    Solver<double> solver(device(), Kernel::stokeslet(), {.tolerance = 1e-3, .period = period});
+    Solver<double> solver(device(), Kernel::stokeslet(),
+                          {.tolerance = 1e-3, .period = period, .leaf_size = 64});
     solver.problem.gradient = true;
     solver.set_points(points);
     const Fields exact = ewald_stokeslet(period, points, forces);
@@ -326,8 +330,9 @@ void expect_images(const Device& device, const Kernel& kernel, const Point& peri
   SCOPED_TRACE(kernel.traits().name + ::testing::PrintToString(period));
   const Points points = fill(period, 30);
   const Values charges = signed_charges(points.size() * (kernel.is_complex() ? 2 : 1));
-  Solver<double> solver(device, kernel,
-                        {.tolerance = 1e-3, .exclude_self = exclude_self, .period = period});
+  Solver<double> solver(
+      device, kernel,
+      {.tolerance = 1e-3, .exclude_self = exclude_self, .period = period, .leaf_size = 64});
   solver.set_points(points);
   Values exact = sum_over_images(kernel, period, images, points, charges);
   for (std::size_t i = 0; exclude_self && i < exact.size(); ++i) exact[i] -= charges[i];

@@ -164,6 +164,31 @@ def test_near_pairs_complete_the_far_field(
     assert error(far + back @ near, get(fmm.apply_transposed(put(back)))) <= 1e-12
 
 
+@pytest.mark.parametrize("leaf_size", [None, 32])
+@pytest.mark.parametrize(("cell", "wigner"), [(FCC, -4.584862), (0.5 - np.eye(3), -3.639233)])
+def test_a_lone_atom_feels_no_force(
+    solver_backend: Backend, cell: Any, wigner: float, leaf_size: int | None
+) -> None:
+    put, get = solver_backend.put, solver_backend.get
+    fmm = ff.Fmm(ff.laplace(), period=cell, neutralise=True, leaf_size=leaf_size)
+    fmm.set_points(put(np.zeros((1, 3))))
+    potential, gradient, virial = map(get, fmm.apply(put(np.ones(1)), gradient=True, virial=True))
+    assert abs(potential[0] / wigner - 1) < 1e-4
+    assert abs(gradient).max() < 1e-8
+    assert error(virial, np.eye(3) * wigner / 6) < 1e-4
+
+
+def test_few_points_in_a_cube_are_summed_exactly() -> None:
+    points, charges = uniform(1, 20, 3), neutral(2, 20)
+    fmm = ff.Fmm(ff.laplace(), period=(1, 1, 1), device="cpu")
+    fmm.set_points(points)
+    for targets in points[:5] + 0.1, uniform(3, 100_000, 3), points:
+        fmm.set_targets(targets)
+        exact = ff.direct_sum(ff.laplace(), points, charges, targets=targets, period=(1, 1, 1))
+        assert error(fmm.apply(charges), exact) < 1e-4
+    assert not fmm.levels
+
+
 @pytest.mark.parametrize("kernel", [ff.laplace(), ff.yukawa(2)], ids=["laplace", "yukawa"])
 @pytest.mark.parametrize("leaf_size", [None, 32])
 def test_set_period_follows_any_change(

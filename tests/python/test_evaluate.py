@@ -178,8 +178,8 @@ def test_few_points_meet_the_refusals_of_many(solver_backend: Backend) -> None:
         call(ff.laplace(), few, tolerance=2)
     with refused("invalid_argument", "the points span"):
         call(ff.laplace(), 1e150 * few)
-    with refused("unsupported", "reach along the open axes"):
-        call(ff.yukawa(1), few * [1, 1, 1e4], period=(1, 1, 0))
+    with refused("unsupported", "along an open axis the points span"):
+        call(ff.yukawa(1), few * [1, 1, 1e6], period=(1, 1, 0))
     with refused("not_finite", "kernel 'custom'"):
         call(ff.radial_kernel(lambda r: np.sqrt(r - 0.01)), few)
     with refused("not_finite", "NaN or Inf"):

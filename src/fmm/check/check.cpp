@@ -10,6 +10,7 @@
 #include "fmm/check/array_steps.hpp"
 #include "fmm/check/sampled_virial.hpp"
 #include "fmm/pairs/corrections.hpp"
+#include "fmm/sums/layers.hpp"
 #include "physics/evaluate.hpp"
 
 namespace farfold::detail {
@@ -39,16 +40,36 @@ constexpr double free_pairs = 1e6;
 /// Those of so many lengthen it too much to be taken in every one.
 double dear_pairs(const Device& device) { return device.is_cuda() ? 1e8 : 2e7; }
 
+std::vector<double> plain_terms(Workspace& workspace, const Call& call,
+                                const DirectProblem& problem, const Lattice& lattice) {
+  std::vector<double> terms(problem.target_count * problem.values);
+  auto* const on_device = workspace.take<double>(std::ssize(terms), "the check");
+  combine_all_pairs(workspace, call.near, problem, lattice, Combination::root_sum_square,
+                    on_device);
+  copy_bytes(call.device, terms.data(), on_device, terms.size() * sizeof(double), call.stream);
+  return terms;
+}
+
 std::vector<double> terms_of(Workspace& workspace, const Call& call, const Sample& sample) {
   if (const auto& corrections = call.geometry.corrections) {
     return corrections->terms(workspace, call.near, sample.problem, call.direction);
   }
-  std::vector<double> terms(sample.exact.size());
-  auto* const on_device = workspace.take<double>(std::ssize(terms), "the check");
-  combine_all_pairs(workspace, call.near, sample.problem, call.lattice,
-                    Combination::root_sum_square, on_device);
-  copy_bytes(call.device, terms.data(), on_device, terms.size() * sizeof(double), call.stream);
-  return terms;
+  return plain_terms(workspace, call, sample.problem, call.lattice);
+}
+
+/// Those of the sources one period away. They stand in where the nearest images add nothing, as
+/// in a cell of one atom.
+std::vector<double> terms_of_next_image(Workspace& workspace, const Call& call,
+                                        DirectProblem problem) {
+  std::vector<Point> targets(problem.target_count);
+  const std::size_t bytes = std::span(targets).size_bytes();
+  copy_bytes(call.device, targets.data(), problem.targets, bytes, call.stream);
+  const Point shift = Layers(call.lattice).vector(0);
+  for (Point& x : targets) x = {x[0] + shift[0], x[1] + shift[1], x[2] + shift[2]};
+  problem.targets = static_cast<const Point*>(stage(workspace, targets.data(), bytes, "the check"));
+  problem.exclude_self = false;
+  problem.cores = nullptr;
+  return plain_terms(workspace, call, problem, {});
 }
 
 bool has_finite_inputs(Workspace& workspace, const Call& call) {
@@ -173,8 +194,12 @@ Finding Check::judge(Workspace& workspace, const Call& call, int count, int roun
     double allowed = against_ == Against::result ? tolerance_ * result : 0;
     if (!rough && std::isfinite(exact) && error > share * allowed) {
       if (terms.empty()) terms = terms_of(workspace, call, sample);
-      const double size = sample.norm_of(field, [&](std::size_t i) { return terms[i]; }) *
-                          std::pow(least_stretch(call.fields.map), field);
+      const auto norm_of = [&](const std::vector<double>& values) {
+        return sample.norm_of(field, [&](std::size_t i) { return values[i]; });
+      };
+      double size = norm_of(terms) * std::pow(least_stretch(call.fields.map), field);
+      if (size == 0 && call.lattice.is_set())
+        size = norm_of(terms_of_next_image(workspace, call, sample.problem));
       const int derivatives = field + (call.shape().dipoles ? 1 : 0);
       const double floor = error_floor(call.fields.is_float(), derivatives, tolerance_);
       allowed =

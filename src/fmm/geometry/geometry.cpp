@@ -64,7 +64,8 @@ class Build {
     const PeriodicBox& periodic = builder_.periodic;
     if (!periodic.is_set()) {
       geometry.rules = open_rules(box, sources.size, previous_width);
-    } else if (const auto tiled = periodic.tiled_rules(box, builder_.leaf_size)) {
+    } else if (const auto tiled = periodic.tiled_rules(box, builder_.leaf_size);
+               tiled && builder_.takes_tiles) {
       geometry.rules = *tiled;
       geometry.stretch = periodic.stretch();
     } else {
@@ -243,7 +244,7 @@ Geometry GeometryBuilder::retarget(const Geometry& geometry, PointArray targets,
   const bool loses_detail = geometry.sources->points.is_float && !targets.is_float;
   const bool splits = geometry.sources->points.size > tiny_sources;
   if (!geometry.cell && geometry.rules.root.holds(box) && !loses_detail &&
-      (periodic.is_set() || splits == (geometry.rules.deepest_level != 0))) {
+      (periodic.is_set() ? takes_tiles : splits == (geometry.rules.deepest_level != 0))) {
     return build.with_targets(geometry, targets);
   }
   return build.from_scratch(build.unsorted(*geometry.sources), geometry.source_box, targets, box,

@@ -88,6 +88,8 @@ struct GeometryBuilder {
   double range = 0;  ///< as in `Geometry`
   /// No cell is narrower, but for what a periodic box needs.
   double least_width = 0;
+  /// Where the box has any.
+  bool takes_tiles = true;
 
   /// `previous_width` is the root's width until now, or 0.
   [[nodiscard]] Geometry build(PointArray sources, std::optional<PointArray> targets,

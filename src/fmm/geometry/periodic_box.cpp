@@ -138,10 +138,7 @@ void PeriodicBox::follow(const PeriodicBox& before, const Kernel& kernel) {
     stretch_ = before.stretch_;
     return;
   }
-  drop_tiling();
-}
 
-void PeriodicBox::drop_tiling() noexcept {
   tiling_.reset();
   stretch_ = unstretched;
 }

@@ -27,7 +27,6 @@ class PeriodicBox {
   /// Gives up the tiling if that would take other operators than `before` did, as it then might at
   /// every step.
   void follow(const PeriodicBox& before, const Kernel& kernel);
-  void drop_tiling() noexcept;
 
   [[nodiscard]] bool is_set() const noexcept { return lattice_.is_set(); }
   [[nodiscard]] const Lattice& lattice() const noexcept { return lattice_; }

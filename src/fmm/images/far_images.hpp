@@ -46,8 +46,7 @@ class FarImages {
   Key key_;
   Lattice lattice_;
   Summation periodic_, open_;
-  /// The middles of the block's supercells, from 0 on. Then units: the charges of a source that
-  /// has only component c begin c before the first.
+  /// The middles of the block's supercells, from 0 on, and then unit charges.
   Buffer<double> block_;
   std::int64_t supercells_;
   int sources_, targets_;  ///< components
