@@ -93,6 +93,12 @@ struct ValueArray : Strided<void> {
   [[nodiscard]] ValueArray from_rhs(std::int64_t rhs) const {  // NOLINT(*-shadowing-base-method)
     return is_float ? ValueArray(as<float>().from_rhs(rhs)) : as<double>().from_rhs(rhs);
   }
+
+  /// Drops the first `items` of each right-hand side.
+  FARFOLD_HOST_DEVICE void skip(std::int64_t items) {
+    if (first != nullptr)
+      first = static_cast<char*>(first) + items * item_step * (is_float ? 4 : 8);
+  }
 };
 
 /// The matrix that took the caller's points to those that the library works with.

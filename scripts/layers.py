@@ -30,6 +30,7 @@ LAYERS: dict[str, str] = {
     "src/fmm/product": "",
     "src/fmm/virial": "",
     "src/fmm/check": "",
+    "src/fmm/batch": "",
     "src/fmm": "evaluate",
     "src/distributed": "agreement distributed_plan farfold mpi_types ranks",
     "src/mpi": "mpi",

@@ -1,11 +1,23 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
+#include <span>
 
 #include "farfold/error.hpp"
 #include "farfold/fmm.hpp"
 
 namespace farfold {
+
+/// Divides the points into systems that do not act on each other. Ids count from 0, and come in
+/// any order. It borrows its arrays.
+struct Batch {
+  IndexView ids;  ///< [source], in host or device memory
+  /// [target]: likewise, for separate targets.
+  std::optional<IndexView> target_ids = std::nullopt;
+  /// [id], on the host. Without them, all systems have `FmmOptions::period`.
+  std::span<const Period> periods = {};
+};
 
 /// Overwrites `outputs` with what a new `Fmm` with these points would give, to the tolerance, and
 /// waits for `stream`. It sums all pairs where that is quicker, unless the options set `order`,
@@ -31,6 +43,27 @@ void evaluate(const Device& device, const Kernel& kernel, AnyPoints sources, Inp
               Outputs<float> outputs, const FmmOptions& options = {}, Stream stream = {},
               const FmmApplyOptions& apply_options = {}, Softening softening = Softening({}));
 
+/// The same for many systems in one call, each of which keeps the tolerance (docs/batches.md).
+/// `Outputs::virial` is then [right-hand side][system][a][b], and needs a period for each system.
+/// @throws Error also `invalid_argument` for an id that is negative, or has no period. The message
+///   of an error in one system begins with its id.
+void evaluate(const Device& device, const Kernel& kernel, AnyPoints sources, AnyPoints targets,
+              const Batch& batch, Inputs<double> inputs, Outputs<double> outputs,
+              const FmmOptions& options = {}, Stream stream = {},
+              const FmmApplyOptions& apply_options = {}, Softening softening = Softening({}));
+void evaluate(const Device& device, const Kernel& kernel, AnyPoints sources, AnyPoints targets,
+              const Batch& batch, Inputs<float> inputs, Outputs<float> outputs,
+              const FmmOptions& options = {}, Stream stream = {},
+              const FmmApplyOptions& apply_options = {}, Softening softening = Softening({}));
+void evaluate(const Device& device, const Kernel& kernel, AnyPoints sources, const Batch& batch,
+              Inputs<double> inputs, Outputs<double> outputs, const FmmOptions& options = {},
+              Stream stream = {}, const FmmApplyOptions& apply_options = {},
+              Softening softening = Softening({}));
+void evaluate(const Device& device, const Kernel& kernel, AnyPoints sources, const Batch& batch,
+              Inputs<float> inputs, Outputs<float> outputs, const FmmOptions& options = {},
+              Stream stream = {}, const FmmApplyOptions& apply_options = {},
+              Softening softening = Softening({}));
+
 /// The bytes that the cache of `evaluate` holds between calls, on the host and all devices.
 [[nodiscard]] std::size_t cache_bytes();
 /// The most that it may hold: 4 GiB at first. With 0 it keeps nothing.
@@ -45,6 +78,29 @@ namespace detail {
 struct FloatOverflow : Error {
   explicit FloatOverflow(const Error& error) : Error(error) {}
 };
+
+/// All that an `evaluate` takes but its arrays, and what the derivatives of one need besides.
+struct Request {
+  Device device;
+  Kernel kernel;
+  AnyPoints sources;
+  std::optional<AnyPoints> targets;
+  std::optional<Batch> batch;
+  FmmOptions options;
+  Stream stream;
+  FmmApplyOptions apply;
+  Softening softening;
+  /// As `Fmm::apply_transposed`.
+  bool transposed = false;
+  /// It is part of a derivative. A box then takes any net charge, the stokeslet any periods, and a
+  /// kernel that decays any range.
+  bool is_derivative = false;
+  /// The cache keeps its tree, for later calls with the same points.
+  bool keeps_tree = false;
+};
+
+void evaluate(const Request& request, Inputs<double> inputs, Outputs<double> outputs);
+void evaluate(const Request& request, Inputs<float> inputs, Outputs<float> outputs);
 
 }  // namespace detail
 }  // namespace farfold

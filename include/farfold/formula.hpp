@@ -153,4 +153,12 @@ Kernel trace_kernel(const std::function<FormulaMatrix(const Formula& x, const Fo
 Kernel trace_radial_kernel(const std::function<FormulaMatrix(const Formula& r)>& function,
                            KernelTraits traits = {});
 
+namespace detail {
+
+/// Both have formulas, and `slope` is a derivative of `kernel`. If that is singular, the result too
+/// adds nothing at distance zero.
+Kernel as_slope_of(const Kernel& kernel, const Kernel& slope);
+
+}  // namespace detail
+
 }  // namespace farfold

@@ -96,16 +96,28 @@ void Store::put_back(std::unique_ptr<Store> store) {
 }
 
 std::shared_ptr<const Setup> Store::setup(const Kernel& kernel, const FmmOptions& options,
-                                          bool is_float) {
+                                          bool is_float, bool is_derivative) {
   // A plain callable may give other values next time, or refer to what is gone by then.
-  if (KernelAccess::shape(kernel).formula == nullptr) {
-    return std::make_shared<const Setup>(pool_->device(), kernel, options, is_float);
-  }
-  std::string key = key_of(is_float);
-  for_each_option(options, [&](std::string_view, const auto& value) { add_to_key(key, value); });
-  return setups_.get(key + identity(kernel), [&] {
-    return std::make_shared<const Setup>(pool_->device(), kernel, options, is_float, &accuracy_);
+  const bool is_pure = KernelAccess::shape(kernel).formula != nullptr;
+  AccuracyMemo* const memo = is_pure ? &accuracy_ : nullptr;
+  const std::string kernel_key = is_pure ? identity(kernel) : "";
+  const auto get = [&](const FmmOptions& of, bool derivative,
+                       const auto& make) -> std::shared_ptr<const Setup> {
+    if (!is_pure) return make();
+    std::string key = key_of(is_float, derivative);
+    for_each_option(of, [&](std::string_view, const auto& value) { add_to_key(key, value); });
+    return setups_.get(key + kernel_key, make);
+  };
+  // All boxes share what the kernel's sums have prepared.
+  FmmOptions plain = options;
+  plain.period = {};
+  plain.neutralise = plain.host_arrays = false;
+  auto open = get(plain, false, [&] {
+    return std::make_shared<const Setup>(pool_->device(), kernel, plain, is_float, memo);
   });
+  if (options.period == Period() && !options.neutralise && !options.host_arrays) return open;
+  return get(options, is_derivative,
+             [&] { return std::make_shared<const Setup>(*open, options, is_derivative, memo); });
 }
 
 std::size_t Store::kept_bytes() const {
@@ -119,6 +131,7 @@ std::size_t Store::bytes() const { return kept_bytes() + pool_->bytes().idle; }
 // A call that refines uses two sets.
 void Store::shrink_to(std::size_t most) {
   if (bytes() <= most) return;
+  trees_.clear();
   Memo<Operators>& operators = accuracy_.operators;
   while (operators.size() != 0 && kept_bytes() > (operators.size() > 2 ? most / 2 : most)) {
     operators.drop_oldest();

@@ -9,6 +9,7 @@
 
 #include "core/memo.hpp"
 #include "core/pool.hpp"
+#include "fmm/geometry/tree_memo.hpp"
 #include "fmm/setup.hpp"
 
 namespace farfold::detail {
@@ -26,7 +27,8 @@ class Store {
 
   /// It allocates from this store and remembers in it, and must not outlive the call.
   [[nodiscard]] std::shared_ptr<const Setup> setup(const Kernel& kernel, const FmmOptions& options,
-                                                   bool is_float);
+                                                   bool is_float, bool is_derivative);
+  [[nodiscard]] TreeMemo& trees() noexcept { return trees_; }
   /// As `Pool::end_round`.
   void end_round() noexcept { pool_->end_round(); }
   [[nodiscard]] std::size_t bytes() const;
@@ -39,6 +41,7 @@ class Store {
   Device upstream_;
   std::shared_ptr<Pool> pool_;
   AccuracyMemo accuracy_;
+  TreeMemo trees_;
   Memo<std::shared_ptr<const Setup>> setups_{32};
   std::uint64_t clearings_ = 0;  ///< of the cache, when it was taken
 };

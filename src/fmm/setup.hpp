@@ -27,15 +27,29 @@ class Setup {
         first_guess_(Accuracy(kernel_.base, options, is_float, memo).with_stretch(box_.stretch())) {
   }
 
+  /// For options that differ only in their box and in `host_arrays`. It shares what `other`
+  /// prepares.
+  Setup(const Setup& other, const FmmOptions& options, bool is_derivative, AccuracyMemo* memo)
+      : device_(other.device_),
+        arrays_device_(options.host_arrays ? Device::cpu() : device_),
+        options_(options),
+        kernel_(other.kernel_),
+        box_(kernel_, options, other.first_guess_.in_float(), is_derivative),
+        near_(other.near_),
+        summation_(other.summation_.with(box_.lattice())),
+        first_guess_(Accuracy(kernel_.base, options, other.first_guess_.in_float(), memo)
+                         .with_stretch(box_.stretch())) {}
+
   /// Checks the caller's arrays, for so many points.
   template <class Real>
   [[nodiscard]] CallArrays check_arrays(std::int64_t sources, std::int64_t targets,
                                         Direction direction, Inputs<Real> inputs,
-                                        Outputs<Real> outputs) const {
+                                        Outputs<Real> outputs, std::int64_t systems = 1) const {
     End from = source_end(kernel_.base, sources);
     End to = target_end(kernel_.base, targets);
     if (direction == Direction::transposed) std::swap(from, to);
-    auto arrays = CallArrays::check(arrays_device_, inputs, from, outputs, to, kernel_.map);
+    auto arrays =
+        CallArrays::check(arrays_device_, inputs, from, outputs, to, kernel_.map, systems);
     arrays.on_host = arrays_device_.index() != device_.index();
     return arrays;
   }

@@ -40,7 +40,7 @@ double tiles_of(const TreeRules& rules) {
 
 }  // namespace
 
-Solver::Solver(const Setup& setup, Refiner::Use use)
+Solver::Solver(const Setup& setup, Refiner::Use use, TreeMemo* trees)
     : Setup(setup),
       side_stream_(device_),
       builder_{.device = pool_->device(),
@@ -51,6 +51,7 @@ Solver::Solver(const Setup& setup, Refiner::Use use)
                .tiny_sources = 0,
                .near_radius = options_.near_radius * kernel_.stretch(),
                .periodic = box_},
+      trees_(trees),
       refiner_(*pool_, first_guess_, summation_, options_, use) {}
 
 Solver::Solver(const Solver& other, Stream stream)
@@ -84,6 +85,7 @@ void Solver::set_points(PointArray sources, std::optional<PointArray> targets, S
   if (targets) targets = place_points(placed, *targets, kernel_.map, "targets");
   rebuild(sources.size, targets.value_or(sources).size, stream, radii, setup_budget,
           [&](const GeometryBuilder& builder) {
+            if (trees_ != nullptr) return trees_->build(builder, sources, targets, stream);
             return builder.build(sources, targets, geometry_ ? geometry_->rules.root.width() : 0,
                                  stream);
           });

@@ -6,6 +6,7 @@
 
 #include "core/side_stream.hpp"
 #include "farfold/fmm.hpp"
+#include "fmm/geometry/tree_memo.hpp"
 #include "fmm/pairs/corrections.hpp"
 #include "fmm/refiner.hpp"
 #include "fmm/setup.hpp"
@@ -15,7 +16,9 @@ namespace farfold::detail {
 /// The state of an `Fmm`.
 class Solver : Setup {
  public:
-  explicit Solver(const Setup& setup, Refiner::Use use = Refiner::Use::kept);
+  /// `trees` is for one that is used once, and outlives it.
+  explicit Solver(const Setup& setup, Refiner::Use use = Refiner::Use::kept,
+                  TreeMemo* trees = nullptr);
   /// `Fmm::linear`.
   Solver(const Solver& other, Stream stream);
   ~Solver() { pool_->close(); }
@@ -72,6 +75,7 @@ class Solver : Setup {
   /// Trees that other solvers share may outlive this one, and go back to it from their threads.
   std::shared_ptr<Pool> pool_ = std::make_shared<Pool>(device_);
   GeometryBuilder builder_;  ///< for the first guess
+  TreeMemo* trees_ = nullptr;
   Refiner refiner_;
   std::optional<Geometry> geometry_;
   /// That geometry is of an earlier box.

@@ -142,7 +142,8 @@ void Lattice::complete() {
     const Point normal = unit(cross(vectors[(axis + 1) % 3], vectors[(axis + 2) % 3]));
     duals[axis] = over(normal, dot(normal, vectors[axis]));
   }
-  inradius_square = std::pow(shortest() / 2, 2);
+  gauge = shortest();
+  inradius_square = std::pow(gauge / 2, 2);
 }
 
 Point Lattice::lengths() const {

@@ -98,6 +98,8 @@ struct Lattice {
   double inradius_square = 0;
   /// By how much reducing the given vectors has magnified their rounding.
   double skew = 1;
+  /// With one period, the potential of a net charge tends to 0 at this distance from the line.
+  double gauge = 0;
 
  private:
   void complete();

@@ -33,6 +33,8 @@ struct KernelShape {
   /// K(-r)^T is K(r), or for a complex kernel its conjugate.
   bool is_reciprocal = false;
   std::complex<double> wavenumber = 0;
+  /// A pair at distance zero adds nothing, whatever the formula's limits.
+  bool omits_zero = false;
   /// Null for a plain callable.
   std::shared_ptr<const Symbolic> formula = nullptr;
   /// A functor's own code for the potentials of charges, if it has any.

@@ -82,6 +82,13 @@ Kernel detail::strain_of(const Kernel& kernel) {
                             values_of(formula));
 }
 
+Kernel detail::as_slope_of(const Kernel& kernel, const Kernel& slope) {
+  KernelShape shape = KernelAccess::shape(slope);
+  const auto& formula = KernelAccess::shape(kernel).formula;
+  shape.omits_zero = is_singular(formula->plain());
+  return KernelAccess::with_shape(slope, shape);
+}
+
 std::string detail::identity(const Kernel& kernel) {
   const KernelShape& shape = KernelAccess::shape(kernel);
   const auto& [name, homogeneity, parity, at_zero] = kernel.traits();
@@ -89,7 +96,7 @@ std::string detail::identity(const Kernel& kernel) {
       key_of(name, homogeneity, parity, at_zero, shape.is_complex, shape.source_parity,
              shape.target_parity, shape.family, shape.kappa, shape.is_reciprocal,
              shape.wavenumber.real(), shape.wavenumber.imag(), shape.code.get(),
-             shape.formula->is_as_written(), shape.anisotropy != nullptr);
+             shape.formula->is_as_written(), shape.omits_zero, shape.anisotropy != nullptr);
   if (const auto& anisotropy = shape.anisotropy) {
     return key + key_of(anisotropy->matrix) + identity(anisotropy->base);
   }

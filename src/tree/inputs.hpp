@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -50,6 +51,10 @@ Device choose_device(const std::optional<Device>& wanted, const void* data);
 /// `data` if it is on the workspace's device, and otherwise a copy in the workspace.
 const void* stage(Workspace& workspace, const void* data, std::int64_t bytes,
                   std::string_view name);
+template <class T>
+const T* stage(Workspace& workspace, std::span<T> values, std::string_view name) {
+  return static_cast<const T*>(stage(workspace, values.data(), values.size_bytes(), name));
+}
 PointArray stage(Workspace& workspace, PointArray points, std::string_view name);
 CellArray stage(Workspace& workspace, CellView cells, std::string_view name);
 IndexArray stage(Workspace& workspace, IndexView indices, std::string_view name);

@@ -7,7 +7,8 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from farfold._errors import invalid
+from farfold._errors import invalid, unsupported
+from farfold._tracking import follower
 
 DType: TypeAlias = np.dtype[Any]
 T = TypeVar("T")
@@ -25,9 +26,15 @@ TRACED = -2
 """The place of JAX's tracers, which is known only when their function runs."""
 
 
+def require_constant(name: str, value: Any) -> None:
+    if follower(value) == "torch":
+        raise unsupported(f"{name} requires grad, but nothing here is differentiated by it")
+
+
 def real(name: str, value: Any) -> float:
     if type(value) is float:
         return value
+    require_constant(name, value)
     try:
         if not isinstance(value, (str, bytes, np.complexfloating)):
             return float(value)
@@ -69,6 +76,7 @@ def point(name: str, value: Any) -> list[float]:
 
 def cell(name: str, value: Any) -> list[float] | list[list[float]]:
     """Three lengths, or three lattice vectors. None is open space."""
+    require_constant(name, value)
     if hasattr(value, "tolist"):  # one copy, if the array is on a device
         shape = tuple(getattr(value, "shape", (3,)))
         if shape not in ((3,), (3, 3)):
@@ -116,6 +124,17 @@ def precision(value: Any, is_complex: bool) -> DType:
     """The real type. A complex kernel's may be named by its complex one."""
     options = (FLOAT32, FLOAT64, COMPLEX64, COMPLEX128) if is_complex else (FLOAT32, FLOAT64)
     return FLOAT32 if dtype_among(value, *options) in (FLOAT32, COMPLEX64) else FLOAT64
+
+
+def value_type(precision: DType, is_complex: bool) -> DType:
+    if not is_complex:
+        return precision
+    return COMPLEX64 if precision is FLOAT32 else COMPLEX128
+
+
+def values_shape(count: int, components: int, *last: int) -> tuple[int, ...]:
+    """Of one right-hand side, which lacks the axis of a single component."""
+    return (count, *last) if components == 1 else (count, components, *last)
 
 
 def place_of_device(device: object) -> int:

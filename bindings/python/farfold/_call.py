@@ -153,9 +153,9 @@ def given_cells(name: str, value: Array) -> Given:
     return Given(name, value).fit(("n", 4), Form(INT64))
 
 
-def given_indices(name: str, value: Array, *axes: int | str) -> Given:
+def given_indices(name: str, value: Array, *axes: int | str, traceable: bool = False) -> Given:
     """Unsigned indices are read as signed, as in C++."""
-    given = Given(name, value)
+    given = Given(name, value, traceable)
     return given.fit(axes, Form(INT32 if given.dtype.itemsize <= 4 else INT64))
 
 

@@ -46,7 +46,13 @@ class Inputs:
 
 
 def given_outputs(
-    library: Library, asked: Sequence[bool], out: Array, leading: Shape, axes: Shape, form: Form
+    library: Library,
+    asked: Sequence[bool],
+    out: Array,
+    leading: Shape,
+    axes: Shape,
+    form: Form,
+    systems: Shape = (),
 ) -> list[Given | None]:
     """The `OUTPUTS` that are `asked` for. `out` is None, or like what the caller gets."""
     wanted = [index for index, is_asked in enumerate(asked) if is_asked]
@@ -60,7 +66,7 @@ def given_outputs(
         if out is not None:
             name = "out" if len(wanted) == 1 else f"the {name} in out"
         given = None if out is None else outs[position]
-        shape = leading + last if index == _VIRIAL else leading + axes + last
+        shape = leading + (systems if index == _VIRIAL else axes) + last
         outputs[index] = result(name, given, library, shape, form)
     return outputs
 

@@ -77,7 +77,7 @@ class Fmm(Plan):
         progress: bool = False,
         **options: Any,
     ) -> None:
-        self._kernel = instance("kernel", kernel, Kernel)
+        self._kernel = instance("kernel", kernel, Kernel)._fixed()
         self._options = FMM.read(options)
         self._fixed_precision = None if dtype is None else precision(dtype, kernel.is_complex)
         self._fixed_device = device
@@ -90,7 +90,7 @@ class Fmm(Plan):
             *settle(kernel._value_type(real_dtype), device, self._options, HOST), progress
         )
         queue = _core.Queue(self._place, 0)
-        self._native = _core.Fmm(queue, real_dtype is FLOAT32, kernel._native, self._options)
+        self._native = _core.Fmm(queue, real_dtype is FLOAT32, self._kernel._native, self._options)
 
     def set_points(
         self,

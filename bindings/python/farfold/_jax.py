@@ -81,8 +81,8 @@ _JOBS: weakref.WeakValueDictionary[int, Job] = weakref.WeakValueDictionary()
 
 def _refuse_derivatives(*_: object) -> NoReturn:
     raise unsupported(
-        "farfold cannot be differentiated: stop the gradient of its inputs, or call it in a "
-        "jax.custom_vjp whose backward pass uses apply_transposed"
+        "this call of farfold cannot be differentiated: stop the gradient of its inputs, or use "
+        "evaluate"
     )
 
 
@@ -172,6 +172,14 @@ class Jax(Library):
     def widest_real(self) -> DType:
         return FLOAT64 if jax.config.jax_enable_x64 else FLOAT32
 
+    def require_type(self, dtype: DType) -> None:
+        """For a result."""
+        if dtype.char in "dD" and self.widest_real() is FLOAT32:
+            raise unsupported(
+                f"the result is {dtype}, which JAX would round: pass dtype='float32', or set "
+                "jax_enable_x64"
+            )
+
     def run(
         self,
         work: Callable[..., Any],
@@ -221,11 +229,7 @@ class Jax(Library):
             name, array, shape, form = given.name, given.array, given.shape, given.form
             rest[position] = None
             if array is None:
-                if form.dtype.char in "dD" and self.widest_real() is FLOAT32:
-                    raise unsupported(
-                        f"the result is {form.dtype}, which JAX would round: pass dtype='float32', "
-                        "or set jax_enable_x64"
-                    )
+                self.require_type(form.dtype)
             elif given.library is self and place in (TRACED, given.place):
                 operands.append(array)
             elif given.library is self:  # set-up may read from a second device

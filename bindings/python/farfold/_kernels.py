@@ -2,15 +2,12 @@
 
 import functools
 from collections.abc import Callable, Iterable
-from typing import Any, Literal, Self, TypeAlias, cast
+from typing import Any, Literal, NoReturn, Self, TypeAlias, cast
 
 import numpy as np
 
 from farfold import _core
 from farfold._arguments import (
-    COMPLEX64,
-    COMPLEX128,
-    FLOAT32,
     HOST,
     DType,
     choice,
@@ -18,19 +15,30 @@ from farfold._arguments import (
     integer,
     real,
     triple,
+    value_type,
+    values_shape,
+)
+from farfold._blueprint import (
+    OPAQUE,
+    Blueprint,
+    Outline,
+    Recipe,
+    formula_text,
+    read_outline,
+    real_parts,
 )
 from farfold._call import Form, Given
 from farfold._errors import invalid, unsupported
 from farfold._libraries import Array, Shape
 from farfold._tape import replay
 from farfold._tracing import compare_with_numbers, record
+from farfold._tracking import follower, is_compiling
 
 Parity: TypeAlias = Literal["none", "even", "odd"]
 _PARITIES: tuple[Parity, ...] = ("none", "even", "odd")
 
-Recipe: TypeAlias = tuple[Any, ...]
-"""How a kernel was made, as `_make` reads it. A pickle holds this, after `_FORMAT`."""
 _FORMAT = 1
+"""Of a pickle, which holds it before the `Recipe`."""
 
 
 def _make(recipe: Recipe) -> _core.Kernel:
@@ -43,9 +51,23 @@ def _make(recipe: Recipe) -> _core.Kernel:
             return _core.Kernel.from_function(function, name, homogeneity, parity, at_zero)
         case ("anisotropic", base, matrix):
             return _make(base).with_anisotropy(matrix)
+        case ("slope", base, slope):
+            return _make(base).with_slope(_make(slope))
         case ("of_matrices", _core.Kernel() as native):
             return native
     raise invalid(f"the pickle of a kernel is damaged: it holds {recipe!r}")
+
+
+def _outline_of(recipe: Recipe) -> Outline | None:
+    match recipe:
+        case ("built_in", *_):
+            return recipe
+        case ("formula", *parts):
+            return "formula", formula_text(*parts)
+        case ("anisotropic", base, matrix):
+            outline = _outline_of(base)
+            return outline and ("anisotropic", outline, tuple(map(tuple, matrix)))
+    return None
 
 
 class Kernel:
@@ -64,7 +86,7 @@ class Kernel:
 
     __module__ = "farfold"
     # The extension borrows the function: whatever holds a copy of `_native` must hold this object.
-    __slots__ = ("__weakref__", "_native", "_recipe")
+    __slots__ = ("__weakref__", "_native", "_outline", "_recipe")
 
     def __init__(
         self,
@@ -77,7 +99,7 @@ class Kernel:
     ) -> None:
         _require_callable(function)
         axes = (parity,) * 3 if isinstance(parity, str) else triple("parity", parity)
-        self._recipe: Recipe = (
+        recipe = (
             "function",
             function,
             str(name),
@@ -85,7 +107,17 @@ class Kernel:
             [choice("parity", axis, _PARITIES) for axis in axes],
             None if at_zero is None else real("at_zero", at_zero),
         )
-        self._native = _make(self._recipe)
+        self._take(recipe)
+
+    def _take(self, recipe: Recipe) -> None:
+        self._recipe, self._native = recipe, _make(recipe)
+        self._outline: Outline = _outline_of(recipe) or ("opaque", id(self))
+        if self._outline[0] == "opaque":
+            OPAQUE[id(self)] = self
+
+    def _fixed(self) -> "Kernel":
+        """With the values that its parameters have now."""
+        return self
 
     @classmethod
     def _of(cls, *recipe: Any) -> Self:
@@ -107,8 +139,7 @@ class Kernel:
             )
         for name, value in state[2].items():
             object.__setattr__(self, name, value)
-        self._recipe = state[1]
-        self._native = _make(self._recipe)
+        self._take(state[1])
 
     @property
     def name(self) -> str:
@@ -137,16 +168,11 @@ class Kernel:
     def is_complex(self) -> bool:
         return self._native.is_complex
 
-    def with_anisotropy(self, matrix: Array) -> Self:
+    def with_anisotropy(self, matrix: Array) -> "Kernel":
         """The kernel K(matrix @ r), for an invertible matrix. A (2, 2) one leaves z alone."""
-        given = Given("matrix", matrix)
-        given.fit(given.shape, Form(given.dtype, HOST))
-        if given.shape not in ((3, 3), (2, 2)):
-            raise invalid(f"matrix has shape {given.shape}, but must have shape (3, 3) or (2, 2)")
-        rows = np.eye(3)
-        for index, entry in np.ndenumerate(np.asarray(given.array)):
-            rows[index] = real("an entry of matrix", entry)
-        return self._of("anisotropic", self._recipe, rows.tolist())
+        if is_compiling() or follower(matrix, False):
+            return OpenKernel(("anisotropic", self._outline, matrix))
+        return self._of("anisotropic", self._recipe, matrix_rows(matrix).tolist())
 
     def __call__(self, x: float, y: float, z: float) -> Any:
         """A float, a complex, or an array of shape (target components, source components)."""
@@ -156,80 +182,182 @@ class Kernel:
 
     def _ends(self, sources: int, targets: int, *last: int) -> tuple[Shape, Shape]:
         """The shapes of one right-hand side, which lack the axis of a single component."""
-
-        def shape(count: int, components: int) -> Shape:
-            return (count, *last) if components == 1 else (count, components, *last)
-
-        return shape(sources, self.source_components), shape(targets, self.target_components)
+        return (
+            values_shape(sources, self.source_components, *last),
+            values_shape(targets, self.target_components, *last),
+        )
 
     def _value_type(self, precision: DType) -> DType:
-        if not self.is_complex:
-            return precision
-        return COMPLEX64 if precision is FLOAT32 else COMPLEX128
+        return value_type(precision, self.is_complex)
 
     def __repr__(self) -> str:
         return f"<farfold.Kernel {self.name}>"
 
 
+class OpenKernel(Kernel):
+    """Its parameters are tensors or tracers. `evaluate` reads them, and differentiates by them."""
+
+    __slots__ = ()
+
+    def __init__(self, outline: Outline) -> None:
+        self._outline = outline
+
+    def _fixed(self) -> Kernel:
+        blueprint, parameters, matrices = read_outline(self._outline)
+        if follower([parameters, matrices]):
+            raise unsupported(
+                f"kernel '{self.name}' has a parameter that requires grad or is traced, which only "
+                "evaluate takes: detach it"
+            )
+        kernel = filled(blueprint, tuple(value.item() for value in parameters))
+        for matrix in reversed(matrices):
+            kernel = kernel.with_anisotropy(matrix.tolist() if hasattr(matrix, "dtype") else matrix)
+        return kernel
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("_native", "_recipe"):
+            raise AttributeError(f"a kernel has no attribute {name!r}")
+        return getattr(self._fixed(), name)
+
+    def __getstate__(self) -> NoReturn:
+        raise unsupported(
+            f"kernel '{self.name}' holds tensors or tracers, so it cannot be copied or pickled: "
+            "keep those, and make the kernel where it is used"
+        )
+
+    def with_anisotropy(self, matrix: Array) -> Kernel:
+        return OpenKernel(("anisotropic", self._outline, matrix))
+
+    @property
+    def name(self) -> str:
+        blueprint = read_outline(self._outline)[0]
+        return (blueprint.opaque or blueprint).name
+
+    @property
+    def source_components(self) -> int:
+        return read_outline(self._outline)[0].shape()[0]
+
+    @property
+    def target_components(self) -> int:
+        return read_outline(self._outline)[0].shape()[1]
+
+    @property
+    def is_complex(self) -> bool:
+        return read_outline(self._outline)[0].shape()[2]
+
+
+def filled(blueprint: Blueprint, values: tuple[float, ...]) -> Kernel:
+    """With these values in its holes."""
+    return blueprint.opaque or _filled(blueprint, values)
+
+
+@functools.lru_cache(64)
+def _filled(blueprint: Blueprint, values: tuple[float, ...]) -> Kernel:
+    return Kernel._of(*blueprint.recipe(values))
+
+
+def matrix_rows(matrix: Array) -> Array:
+    """Of an anisotropy, as (3, 3)."""
+    given = Given("matrix", matrix)
+    given.fit(given.shape, Form(given.dtype, HOST))
+    check_matrix_shape(given.shape)
+    rows = np.eye(3)
+    for index, entry in np.ndenumerate(np.asarray(given.array)):
+        rows[index] = real("an entry of matrix", entry)
+    return rows
+
+
+def check_matrix_shape(shape: Shape) -> None:
+    if shape not in ((3, 3), (2, 2)):
+        raise invalid(f"matrix has shape {shape}, but must have shape (3, 3) or (2, 2)")
+
+
+def _open(name: str, value: Any) -> bool:
+    """Whether a parameter keeps its array."""
+    if follower(value, False) is None or isinstance(value, (list, tuple)):
+        return False
+    if any(length != 1 for length in value.shape):
+        raise invalid(f"{name} has shape {tuple(value.shape)}, but must be one number")
+    return True
+
+
+def _built_in(name: str, *fixed: float, **parameters: Any) -> Kernel:
+    read = complex_number if name == "helmholtz" else real
+    values, is_open = list(fixed), is_compiling()
+    for label, value in parameters.items():
+        if not _open(label, value):
+            values.append(value if is_compiling() and type(value) is float else read(label, value))
+            continue
+        if read is real and len(real_parts(value)) != 1:
+            raise invalid(f"{label} is complex, but must be a real number")
+        values.append(value)
+        is_open = True
+    if not is_open:
+        return Kernel._of("built_in", name, *values)
+    if fixed and not is_compiling():
+        Kernel._of("built_in", name, *fixed, *[1.0] * len(parameters))  # which checks those
+    return OpenKernel(("built_in", name, *values))
+
+
 def laplace() -> Kernel:
     """1 / |r|, with no 4 pi."""
-    return Kernel._of("built_in", "laplace")
+    return _built_in("laplace")
 
 
-def yukawa(kappa: float) -> Kernel:
+def yukawa(kappa: float | Array) -> Kernel:
     """exp(-kappa |r|) / |r|, for kappa >= 0."""
-    return Kernel._of("built_in", "yukawa", real("kappa", kappa))
+    return _built_in("yukawa", kappa=kappa)
 
 
-def gaussian(sigma: float) -> Kernel:
+def gaussian(sigma: float | Array) -> Kernel:
     """exp(-|r|^2 / (2 sigma^2)), for sigma > 0."""
-    return Kernel._of("built_in", "gaussian", real("sigma", sigma))
+    return _built_in("gaussian", sigma=sigma)
 
 
-def plummer(epsilon: float) -> Kernel:
+def plummer(epsilon: float | Array) -> Kernel:
     """1 / sqrt(|r|^2 + epsilon^2), for epsilon >= 0."""
-    return Kernel._of("built_in", "plummer", real("epsilon", epsilon))
+    return _built_in("plummer", epsilon=epsilon)
 
 
-def helmholtz(k: complex) -> Kernel:
+def helmholtz(k: complex | Array) -> Kernel:
     """exp(i k |r|) / |r|, on complex arrays. The imaginary part of k must not be negative."""
-    return Kernel._of("built_in", "helmholtz", complex_number("k", k))
+    return _built_in("helmholtz", k=k)
 
 
 def stokeslet() -> Kernel:
     """I / |r| + r r^T / |r|^3, from forces to velocities, both (n, 3)."""
-    return Kernel._of("built_in", "stokeslet")
+    return _built_in("stokeslet")
 
 
 def stresslet() -> Kernel:
     """-6 r_i r_j r_k / |r|^5, from stresses, (n, 9) with index 3 j + k, to velocities, (n, 3)."""
-    return Kernel._of("built_in", "stresslet")
+    return _built_in("stresslet")
 
 
-def biot_savart(sigma: float) -> Kernel:
+def biot_savart(sigma: float | Array) -> Kernel:
     """From vorticities w to velocities w x r / (|r|^2 + sigma^2)^(3/2), for sigma >= 0."""
-    return Kernel._of("built_in", "biot_savart", real("sigma", sigma))
+    return _built_in("biot_savart", sigma=sigma)
 
 
-def matern(nu: float, length: float) -> Kernel:
+def matern(nu: float, length: float | Array) -> Kernel:
     """The Matern covariance of variance 1 in s = sqrt(2 nu) |r| / length: nu is 0.5, 1.5 or 2.5."""
-    return Kernel._of("built_in", "matern", real("nu", nu), real("length", length))
+    return _built_in("matern", real("nu", nu), length=length)
 
 
-def multiquadric(c: float) -> Kernel:
+def multiquadric(c: float | Array) -> Kernel:
     """sqrt(|r|^2 + c^2), for c >= 0."""
-    return Kernel._of("built_in", "multiquadric", real("c", c))
+    return _built_in("multiquadric", c=c)
 
 
 def polyharmonic(k: int) -> Kernel:
     """|r|, |r|^2 log |r| or |r|^3, for k = 1, 2 or 3."""
-    return Kernel._of("built_in", "polyharmonic", integer("k", k))
+    return _built_in("polyharmonic", integer("k", k))
 
 
 def radial_kernel(
     function: Callable[..., Any],
     *,
-    parameters: Iterable[complex] = (),
+    parameters: Iterable[complex | Array] = (),
     at_zero: float | None = None,
     name: str = "custom",
 ) -> Kernel:
@@ -241,8 +369,9 @@ def radial_kernel(
     found for it.
 
     The function takes the `parameters` as further arguments. Kernels that differ only in their
-    values share compiled code. `at_zero` is what a pair at distance zero adds, on a matrix's
-    diagonal: by default 0.0 for a singular kernel, and K(0) for a regular one.
+    values share compiled code, and `evaluate` differentiates by those that are tensors or tracers.
+    `at_zero` is what a pair at distance zero adds, on a matrix's diagonal: by default 0.0 for a
+    singular kernel, and K(0) for a regular one.
     """
     return _trace(function, 1, parameters, name, at_zero)
 
@@ -250,7 +379,7 @@ def radial_kernel(
 def kernel(
     function: Callable[..., Any],
     *,
-    parameters: Iterable[complex] = (),
+    parameters: Iterable[complex | Array] = (),
     at_zero: float | None = None,
     name: str = "custom",
 ) -> Kernel:
@@ -261,19 +390,59 @@ def kernel(
 def _trace(
     function: Callable[..., Any], count: int, parameters: Any, name: str, at_zero: float | None
 ) -> Kernel:
-    _require_callable(function)
-    if not np.iterable(parameters):
+    if not hasattr(parameters, "__iter__") or getattr(parameters, "ndim", 1) == 0:
         raise invalid(f"parameters is {parameters!r}, but must be a sequence of numbers")
-    values = [
-        (complex_number if np.iscomplexobj(value) else real)(f"parameter {position}", value)
-        for position, value in enumerate(parameters)
-    ]
+    values, later = [], []
+    for position, value in enumerate(parameters):
+        label = f"parameter {position}"
+        if _open(label, value):
+            later.append(value)
+            values.append("complex" if len(real_parts(value)) == 2 else "real")
+        else:
+            values.append((complex_number if len(real_parts(value)) == 2 else real)(label, value))
+    if is_compiling():
+        from farfold._torch import traced_text
+
+        text = traced_text(function, count, tuple(values), name, at_zero)
+    elif later:
+        text = open_formula(function, count, values, name, at_zero)
+    else:
+        return _closed_formula(function, count, values, name, at_zero)
+    return OpenKernel(("formula", text, *later))
+
+
+def _closed_formula(
+    function: Callable[..., Any], count: int, values: Any, name: str, at_zero: float | None
+) -> Kernel:
+    _require_callable(function)
     at_zero = None if at_zero is None else real("at_zero", at_zero)
     tape, is_complex = record(function, count, values)
     traced = Kernel._of("formula", tape, count == 1, str(name), at_zero)
     if is_complex:
         compare_with_numbers(lambda *point: function(*point, *values), count == 1, tape, traced)
     return traced
+
+
+def open_formula(
+    function: Callable[..., Any], count: int, values: Any, name: str, at_zero: float | None
+) -> str:
+    """The text of a formula whose `values` are numbers, or else "real" or "complex" for a hole."""
+    _require_callable(function)
+    holes = values.count("real") + 2 * values.count("complex")
+    fixed = [value for value in values if not isinstance(value, str)]
+
+    def of_reals(*arguments: Any) -> Any:
+        reals, others = iter(arguments[count : count + holes]), iter(arguments[count + holes :])
+        take = {"real": lambda: next(reals), "complex": lambda: next(reals) + 1j * next(reals)}
+        given = [take[value]() if isinstance(value, str) else next(others) for value in values]
+        return function(*arguments[:count], *given)
+
+    at_zero = None if at_zero is None else real("at_zero", at_zero)
+    tape, is_complex = record(of_reals, count + holes, fixed)
+    if is_complex or len({len(row) for row in tape[1]}) != 1:
+        # Any values show a matrix that is ragged, or what the trace of a complex array missed.
+        _closed_formula(of_reals, count, [0.7 + i / 9 for i in range(holes)] + fixed, name, at_zero)
+    return formula_text(tape, count == 1, str(name), at_zero)
 
 
 def _require_callable(function: object) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 from farfold import _core
 from farfold._arguments import FLOAT64, HOST, DType
 from farfold._errors import Error, ErrorCode, invalid, unsupported
+from farfold._tracking import is_transformed
 
 Array: TypeAlias = Any
 """An array of NumPy, CuPy, PyTorch or JAX. As an input, also whatever NumPy makes an array of."""
@@ -105,16 +106,17 @@ class PyTorch(Library):
         self.device = functools.cache(
             lambda place: torch.device("cpu") if place == HOST else torch.device("cuda", place)
         )
-        self.unpack_dual = torch.autograd.forward_ad.unpack_dual
 
     def admit(self, name: str, value: Any) -> tuple[Array, DType, int]:
         if value.requires_grad and self.torch.is_grad_enabled():
             raise unsupported(
-                f"{name} requires grad, but farfold records no graph: detach it, or call farfold "
-                "in a torch.autograd.Function whose backward uses apply_transposed"
+                f"{name} requires grad, but this call records no graph: detach it, or use evaluate"
             )
-        if self.unpack_dual(value).tangent is not None:
-            raise unsupported(f"{name} has a tangent, but farfold cannot be differentiated")
+        if is_transformed(self.torch, value):
+            raise unsupported(
+                f"{name} has a tangent or is traced, but this call needs its plain values: use "
+                "evaluate"
+            )
         dtype = self.dtypes.get(value.dtype)
         if dtype is None or value.layout is not self.torch.strided:
             raise unsupported(f"{name} is a tensor of {value.dtype} with layout {value.layout}")

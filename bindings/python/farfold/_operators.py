@@ -38,7 +38,7 @@ class Operators:
         self, kernel: Kernel, root_width: float, *, progress: bool = False, **options: Any
     ) -> None:
         self._progress = bar_type(progress) is not None
-        self._kernel = instance("kernel", kernel, Kernel)
+        self._kernel = kernel = instance("kernel", kernel, Kernel)._fixed()
         width = real("root_width", root_width)
         self._native = _core.Operators(kernel._native, width, OPTIONS.read(options))
 

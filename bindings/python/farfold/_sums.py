@@ -1,26 +1,21 @@
 """Sums in one call."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from farfold import _core
-from farfold._arguments import FLOAT32, FLOAT64, TRACED, instance, integer, precision
-from farfold._call import Form, Given, given_points, given_radii, run
+from farfold._arguments import FLOAT64, instance, integer
+from farfold._call import Form, given_points, run
 from farfold._errors import Error, invalid
+from farfold._evaluation import Evaluation, Operands, place_of
 from farfold._fields import Inputs, given_outputs
 from farfold._fmm import APPLY, FMM
-from farfold._kernels import Kernel
+from farfold._kernels import Kernel, OpenKernel
 from farfold._libraries import Array
 from farfold._options import Options
-from farfold._plan import settle
 from farfold._progress import bar_type, reporting
+from farfold._tracking import follower
 
 DIRECT_SUM = Options(_core.DirectSumOptions)
-
-
-def _place(given: Given, arrays: Sequence[Given | None]) -> int:
-    """That of `given`, unless JAX will choose one for the whole call."""
-    return TRACED if any(each and each.place == TRACED for each in arrays) else given.place
 
 
 @APPLY
@@ -36,6 +31,8 @@ def evaluate(
     hessian: bool = False,
     virial: bool = False,
     softening: float | Array | None = None,
+    batch: Array | None = None,
+    target_batch: Array | None = None,
     out: Array | None = None,
     stream: object = None,
     dtype: Any = None,
@@ -45,45 +42,42 @@ def evaluate(
 ) -> Array:
     """What a new `Fmm` gives in one `apply`. It takes the options of both, such as `tolerance`.
 
-    `softening` is as in `Fmm.set_points`.
+    `softening` is as in `Fmm.set_points`. `batch` gives each source the id of its system, from 0 on
+    and in any order, and `target_batch` each separate target. Systems do not act on each other, and
+    a `period` of shape (b, 3, 3) gives each its own cell.
+
+    PyTorch and JAX differentiate it by the charges, the dipoles, the points, the period and the
+    kernel's parameters.
 
     It sums all pairs where that is quicker, unless `order`, `rank`, `leaf_size` or `far_field_only`
     is given. Operators and memory stay in a cache for later calls, whose results do not depend on
     it: see `clear_cache`. `progress` shows a tqdm bar.
 
     Results that are beyond the range of float32 come in float64, unless `dtype` or `out` is given,
-    or JAX traces the call.
+    or the call is differentiated or traced.
     """
     instance("kernel", kernel, Kernel)
-    applying = APPLY.read({name: options.pop(name) for name in APPLY.checks if name in options})
-    bar = bar_type(progress)
+    period, asked = options.get("period"), (True, gradient, hessian, virial)
+    operands = sources, targets, charges, dipoles, period, None, softening, batch, target_batch
+    options.update(out=out, stream=stream, dtype=dtype, device=device, progress=progress)
+    library = follower((operands, kernel._outline if type(kernel) is OpenKernel else None))
+    if library == "torch":
+        from farfold._torch import evaluate_tensors
 
-    def attempt(dtype: Any) -> Array:
-        first, second = given_points("sources", sources, targets, traceable=True)
-        inputs = Inputs(charges, dipoles)
-        arrays = [first, second, given_radii(softening, first.shape[0], True), *inputs.arrays]
-        real_dtype = first.form.dtype if dtype is None else precision(dtype, kernel.is_complex)
-        settings, single = FMM.read(options), real_dtype is FLOAT32
-        home = _place(first, arrays)
-        place, form = settle(kernel._value_type(real_dtype), device, settings, home)
-        ends = kernel._ends(first.shape[0], (second or first).shape[0])
-        leading = inputs.fit(ends[0], form)
-        if leading and "right_hand_sides" not in options:
-            settings["right_hand_sides"] = leading[0]
+        return evaluate_tensors(kernel._outline, operands, asked, options)
+    if library == "jax":
+        from farfold._jax_operator import evaluate_tracers
 
-        def work(*arguments: Any) -> None:  # which keeps `kernel`, and so its function
-            _core.evaluate(*arguments, kernel._native, single, settings, applying)
+        return evaluate_tracers(kernel._outline, operands, asked, options)
 
-        asked = True, gradient, hessian, virial
-        outputs = given_outputs(inputs.first.library, asked, out, leading, ends[1], form)
-        return run(reporting(work, bar), place, stream, arrays + outputs)
-
+    cells = None if batch is None else options.pop("period", None)
+    plain = Operands(*operands[:4], cells, *operands[5:])
     try:
-        return attempt(dtype)
+        return Evaluation(kernel._fixed(), plain, asked, options).run()
     except Error as error:
         if not error._overflows or dtype is not None or out is not None:
             raise
-    return attempt(FLOAT64)
+    return Evaluation(kernel._fixed(), plain, asked, options | {"dtype": FLOAT64}).run()
 
 
 @DIRECT_SUM
@@ -107,11 +101,11 @@ def direct_sum(
     The results are shaped as those of `Fmm.apply`, and have the points' precision. The options are
     as in `Fmm`: a `period` gives the sums over all images. `progress` shows a tqdm bar.
     """
-    instance("kernel", kernel, Kernel)
+    kernel = instance("kernel", kernel, Kernel)._fixed()
     settings = DIRECT_SUM.read(options)
     first, second = given_points("sources", sources, targets, traceable=True)
     inputs = Inputs(charges, dipoles)
-    place = _place(inputs.first, [first, second, *inputs.arrays])
+    place = place_of(inputs.first, [first, second, *inputs.arrays])
     form = Form(kernel._value_type(first.form.dtype), place)
     ends = kernel._ends(first.shape[0], (second or first).shape[0])
     leading, asked = inputs.fit(ends[0], form), (True, gradient, hessian, virial)

@@ -43,7 +43,7 @@ class Traced(NDArrayOperatorsMixin):
 
     def __getattr__(self, name: str) -> Any:
         if name in ("real", "imag"):
-            return _apply(name, self)
+            return apply(name, self)
         # A ufunc on an array of objects calls each element's method of its own name.
         if name not in UFUNCS:
             raise AttributeError(f"a traced value has no attribute {name!r}")
@@ -128,7 +128,8 @@ def _advice() -> str:
     return (
         "A traced kernel may use constants; + - * / **, abs, comparisons, & | ~; NumPy's "
         f"{', '.join(own)}; and scipy.special's {', '.join(special)}. For a branch, use np.where. "
-        "farfold.Kernel takes any function, but calls it for each value"
+        "Pass tensors as parameters=. farfold.Kernel takes any function, but calls it for each "
+        "value"
     )
 
 
@@ -148,12 +149,12 @@ def _step(value: Any) -> Step:
     return Step("constant", complex(value))
 
 
-def _apply(name: str, *inputs: Any) -> Traced:
+def apply(name: str, *inputs: Any) -> Traced:
     return Traced(Step(name, *map(_step, inputs)))
 
 
 def _rule(name: str) -> Callable[..., Traced]:
-    return functools.partial(_apply, name)
+    return functools.partial(apply, name)
 
 
 def _is_truth(value: Any) -> bool:
@@ -161,31 +162,31 @@ def _is_truth(value: Any) -> bool:
 
 
 def _truth(test: Traced) -> Traced:
-    return Traced(_apply("where_positive", test, 1).step, test)
+    return Traced(apply("where_positive", test, 1).step, test)
 
 
 def _test(value: Any) -> Traced:
     """Positive where `value` is true."""
     if isinstance(value, Traced) and value.test is not None:
         return value.test
-    return _apply("abs", value)
+    return apply("abs", value)
 
 
 def _greater(a: Any, b: Any) -> Traced:
-    return _truth(_apply("subtract", a, b))
+    return _truth(apply("subtract", a, b))
 
 
 def _not_equal(a: Any, b: Any) -> Traced:
-    return _truth(_apply("abs", _apply("subtract", a, b)))
+    return _truth(apply("abs", apply("subtract", a, b)))
 
 
 def _not(a: Any) -> Traced:
-    opposite = _apply("subtract", 1, _truth(_test(a)))
+    opposite = apply("subtract", 1, _truth(_test(a)))
     return Traced(opposite.step, opposite)
 
 
 def _and(a: Any, b: Any) -> Traced:
-    return _truth(_apply("where_positive", _test(a), _test(b)))
+    return _truth(apply("where_positive", _test(a), _test(b)))
 
 
 def _or(a: Any, b: Any) -> Traced:
@@ -203,17 +204,17 @@ def _bitwise(rule: Callable[..., Traced]) -> Callable[..., Traced]:
 
 def _where(condition: Any, a: Any, b: Any) -> Traced:
     """The branch that is not taken may be NaN."""
-    taken = _apply("where_positive", _test(condition), a)
-    return _apply("add", taken, _apply("where_positive", _test(_not(condition)), b))
+    taken = apply("where_positive", _test(condition), a)
+    return apply("add", taken, apply("where_positive", _test(_not(condition)), b))
 
 
 def _add(a: Any, b: Any) -> Traced:
     # NumPy's sum of two truth values is their `or`.
-    return _or(a, b) if _is_truth(a) and _is_truth(b) else _apply("add", a, b)
+    return _or(a, b) if _is_truth(a) and _is_truth(b) else apply("add", a, b)
 
 
 def _multiply(a: Any, b: Any) -> Traced:
-    return _and(a, b) if _is_truth(a) and _is_truth(b) else _apply("multiply", a, b)
+    return _and(a, b) if _is_truth(a) and _is_truth(b) else apply("multiply", a, b)
 
 
 def _sinc(x: Any) -> Any:

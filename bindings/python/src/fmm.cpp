@@ -104,17 +104,34 @@ void sum_directly(Queue queue, Memory charges, Memory dipoles, Memory potential,
   });
 }
 
-void sum_once(Queue queue, Memory sources, Memory targets, Memory radii, Memory charges,
-              Memory dipoles, Memory potential, Memory gradient, Memory hessian, Memory virial,
-              const Kernel& kernel, bool single, const FmmOptions& options,
-              const FmmApplyOptions& applying) {
+/// Each of `cells` is nine doubles on the host.
+void sum_once(Queue queue, Memory sources, Memory targets, Memory radii, Memory ids,
+              Memory target_ids, Memory charges, Memory dipoles, Memory potential, Memory gradient,
+              Memory hessian, Memory virial, Memory cells, const Kernel& kernel, bool single,
+              const FmmOptions& options, const FmmApplyOptions& applying, bool transposed,
+              bool is_derivative, bool keeps_tree) {
+  detail::Request request{queue.device(),
+                          kernel,
+                          any_points(sources),
+                          {},
+                          {},
+                          options,
+                          queue.stream(),
+                          applying,
+                          Softening(any_reals(radii)),
+                          transposed,
+                          is_derivative,
+                          keeps_tree};
+  if (targets) request.targets = any_points(targets);
+  const auto rows = view<const std::array<Period::Vector, 3>>(cells);
+  const std::vector<Period> periods(rows.data(), rows.data() + rows.size());
+  if (ids)
+    request.batch =
+        Batch{index_view(ids), target_ids ? std::optional(index_view(target_ids)) : std::nullopt,
+              periods};
   const auto sum_in = [&]<class Real>(Real) {
-    const auto sum = [&](auto... points) {
-      evaluate(queue.device(), kernel, any_points(points)..., to_inputs<Real>(charges, dipoles),
-               to_outputs<Real>(potential, gradient, hessian, virial), options, queue.stream(),
-               applying, Softening(any_reals(radii)));
-    };
-    targets ? sum(sources, targets) : sum(sources);
+    detail::evaluate(request, to_inputs<Real>(charges, dipoles),
+                     to_outputs<Real>(potential, gradient, hessian, virial));
   };
   single ? sum_in(float{}) : sum_in(double{});
 }

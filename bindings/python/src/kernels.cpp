@@ -107,6 +107,7 @@ void bind_kernels(nb::module_& module) {
       .def_static("polyharmonic", &Kernel::polyharmonic)
       .def_static("trace", &trace)
       .def_static("from_function", &from_function)
+      .def("with_slope", &detail::as_slope_of)
       .def("with_anisotropy", &Kernel::with_anisotropy)
       .def("values", &Kernel::values)
       .def_prop_ro("source_components", &Kernel::source_components)

@@ -79,6 +79,7 @@ NB_MODULE(_core, module) {
       .def("to_host", &to_host);
   nb::class_<Queue>(module, "Queue")
       .def(nb::init<int, std::uintptr_t>())
+      .def_ro("place", &Queue::index)
       .def("is_capturing", &is_capturing)
       .def("wait_for", &wait_for)
       .def("synchronize", &synchronize, without_gil);

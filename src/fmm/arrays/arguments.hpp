@@ -92,15 +92,16 @@ struct CallArrays {
   std::int64_t nrhs = 1;
   /// They are in host memory, and pass through a GPU one right-hand side at a time.
   bool on_host = false;
-  /// [right-hand side][a][b], in either precision.
+  /// [right-hand side][system][a][b], in either precision.
   ValueArray virial = {};
 
   template <class Real>
   static CallArrays check(const Device& device, Inputs<Real> inputs, const End& from,
-                          Outputs<Real> outputs, const End& to, const PointMap& map) {
+                          Outputs<Real> outputs, const End& to, const PointMap& map,
+                          std::int64_t systems = 1) {
     ArrayChecker checker(device);
     const SourceValues sources = checker.inputs(inputs, from);
-    const ValueArray virial = checker.virial({"virial", outputs.virial, 1, 1});
+    const ValueArray virial = checker.virial({"virial", outputs.virial, systems, 1});
     CallArrays arrays{sources, checker.outputs(outputs, to), checker.nrhs(), false, virial};
     arrays.sources.map = arrays.fields.map = map;
     return arrays;
@@ -109,6 +110,15 @@ struct CallArrays {
   [[nodiscard]] CallArrays rhs(std::int64_t first, std::int64_t count = 1) const {
     return {sources.from_rhs(first), fields.from_rhs(first), count, on_host,
             virial.from_rhs(first)};
+  }
+
+  /// Calls `visit(array)` for each that the sources carry, and for each field.
+  void each_input(const auto& visit) {
+    visit(sources.charges);
+    visit(sources.dipoles);
+  }
+  void each_field(const auto& visit) {
+    for (ValueArray& array : fields.arrays) visit(array);
   }
 
   [[nodiscard]] bool is_float() const { return fields.is_float() || virial.is_float; }

@@ -66,7 +66,7 @@ std::vector<double> terms_of_next_image(Workspace& workspace, const Call& call,
   copy_bytes(call.device, targets.data(), problem.targets, bytes, call.stream);
   const Point shift = Layers(call.lattice).vector(0);
   for (Point& x : targets) x = {x[0] + shift[0], x[1] + shift[1], x[2] + shift[2]};
-  problem.targets = static_cast<const Point*>(stage(workspace, targets.data(), bytes, "the check"));
+  problem.targets = stage(workspace, std::span(targets), "the check");
   problem.exclude_self = false;
   problem.cores = nullptr;
   return plain_terms(workspace, call, problem, {});

@@ -2,6 +2,9 @@
 
 #include <omp.h>
 
+#include <algorithm>
+#include <cmath>
+
 #include "core/interrupt.hpp"
 #include "core/nvtx_range.hpp"
 #include "farfold/detail/error_floor.hpp"
@@ -30,6 +33,14 @@ double core_seconds(const Device& device, double pairs) {
 
 double spare_setup_seconds(const Device& device) {
   return 0.25 * (device.is_cuda() ? cores_a_gpu : 1);
+}
+
+double step_cost(const Device& device, double pair_cost, std::int64_t sources, std::int64_t targets,
+                 double tolerance) {
+  constexpr double pairs_a_point_and_digit = 300;
+  const double digits = std::max(-std::log10(tolerance), 3.0);
+  return (device.is_cuda() ? 1.5e8 : 2e5) +
+         pair_cost * static_cast<double>(sources + targets) / 2 * pairs_a_point_and_digit * digits;
 }
 
 double sure_accuracy(bool is_float, double tolerance) {

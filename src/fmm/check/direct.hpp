@@ -20,6 +20,16 @@ double core_seconds(const Device& device, double pairs);
 /// for the sake of calls that may follow.
 double spare_setup_seconds(const Device& device);
 
+/// As `Summation::cost`: about what a kept plan's `set_points` and `apply` take for one right-hand
+/// side, where a pair of the kernel costs `pair_cost`.
+double step_cost(const Device& device, double pair_cost, std::int64_t sources, std::int64_t targets,
+                 double tolerance);
+
+/// Direct sums that take up to so many such steps are not worth a tree.
+inline constexpr double cheap_steps = 2;
+/// So few pairs are summed, unless a box's images make that long.
+inline constexpr double few_pairs = 512 * 512;
+
 /// Of periodic sums: well within the promise whatever the result, so that they need no check.
 double sure_accuracy(bool is_float, double tolerance);
 

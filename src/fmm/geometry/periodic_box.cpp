@@ -111,17 +111,23 @@ void check_period(const Lattice& lattice, bool neutralise, const MappedKernel& k
   }
 }
 
-PeriodicBox::PeriodicBox(const MappedKernel& kernel, const FmmOptions& options, bool is_float)
+PeriodicBox::PeriodicBox(const MappedKernel& kernel, const FmmOptions& options, bool is_float,
+                         bool is_derivative)
     : lattice_(options.period) {
   check_period(lattice_, options.neutralise, kernel);
   if (!is_set()) return;
-  refuses_net_charge_ = needs_neutral_charges(kernel.base) && !options.neutralise;
+  refuses_net_charge_ = needs_neutral_charges(kernel.base) && !options.neutralise && !is_derivative;
   if (2 * options.near_radius >= lattice_.shortest()) {
     fail(ErrorCode::unsupported, "near_radius is ", options.near_radius,
          ", but in this periodic box it must be less than ", lattice_.shortest() / 2);
   }
   if (!(options.tolerance > 0)) return;  // `Accuracy` refuses it
-  require_lattice_sum(kernel.base, lattice_, options.tolerance);
+  try {
+    require_lattice_sum(kernel.base, lattice_, options.tolerance);
+  } catch (const Error& error) {
+    if (!is_derivative || error.code() != ErrorCode::unsupported) throw;
+    return;  // the tiles' table cannot hold it, but the images may
+  }
   check_screening(kernel.base, lattice_.lengths(), options.tolerance, is_float);
   const auto tiling = lattice_.is_aligned ? cut_into_tiles(lattice_.lengths()) : std::nullopt;
   if (!tiling || options.near_radius >= std::ldexp(tiling->width, -least_depth(*tiling))) return;

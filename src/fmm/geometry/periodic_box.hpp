@@ -22,13 +22,16 @@ void check_period(const Lattice& lattice, bool neutralise, const MappedKernel& k
 class PeriodicBox {
  public:
   /// Checks `period` and `neutralise`, and the kernel and `near_radius` against them.
-  PeriodicBox(const MappedKernel& kernel, const FmmOptions& options, bool is_float);
+  /// `is_derivative` is as in `Request`.
+  PeriodicBox(const MappedKernel& kernel, const FmmOptions& options, bool is_float,
+              bool is_derivative = false);
 
   /// Gives up the tiling if that would take other operators than `before` did, as it then might at
   /// every step.
   void follow(const PeriodicBox& before, const Kernel& kernel);
 
   [[nodiscard]] bool is_set() const noexcept { return lattice_.is_set(); }
+  [[nodiscard]] bool is_tiled() const noexcept { return tiling_.has_value(); }
   [[nodiscard]] const Lattice& lattice() const noexcept { return lattice_; }
   [[nodiscard]] bool refuses_net_charge() const noexcept { return refuses_net_charge_; }
   /// The sides of a tile over its shortest.

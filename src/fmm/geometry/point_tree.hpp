@@ -113,6 +113,8 @@ struct CopySearch {
   /* to[i] = the image of points[i] in the period before `seam`. Any `kept` gets a plain copy. */ \
   void wrap_points(Workspace& workspace, PointArray points, Lattice lattice, Point seam,          \
                    PointArray to, PointArray kept);                                               \
+  /* Whether they have the same coordinates. Waits. */                                            \
+  bool are_equal(Workspace& workspace, PointArray a, PointArray b);                               \
   /* Whether no coordinate has more digits than a float. Waits. */                                \
   bool fit_in_floats(Workspace& workspace, PointArray points);                                    \
   /* Moves the wrapped `points` that are copies of a source onto it. They may be `sources`. */    \

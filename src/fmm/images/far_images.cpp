@@ -99,7 +99,9 @@ Lattice lattice_of(const FarImages::Key& key) {
   for (int axis = 0; axis < 3; ++axis) {
     if (key.supercells[axis] != 0) rows[axis] = key.sides[axis];
   }
-  return Lattice(rows);
+  Lattice lattice(rows);
+  if (lattice.periods() == 1) lattice.gauge /= key.cells;
+  return lattice;
 }
 
 Reach reach_of(const FarImages::Key& key, const Lattice& lattice) {
@@ -166,8 +168,7 @@ FarImages::FarImages(const Device& device, const Kernel& kernel, const Summation
       lone_source_cost * periodic_.cost(lone, key.accuracy) / open_.cost(lone, 0), most_summed);
   if (const auto others = beyond_block(key, periodic_.range(key.accuracy / 100), most)) {
     const std::vector<double> given = with_units(*others, sources_);
-    const auto* const on_device = static_cast<const double*>(
-        stage(workspace, given.data(), std::span(given).size_bytes(), what));
+    const auto* const on_device = stage(workspace, std::span(given), what);
     for (int component = 0; component < sources_; ++component) {
       open_.run(workspace, units_at(on_device, std::ssize(*others), component), 0,
                 table_.data() + component * column);

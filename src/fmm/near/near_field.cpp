@@ -207,6 +207,7 @@ class NearField::Routines {
 
   [[nodiscard]] std::vector<Limit> limits(const DirectShape& shape) const {
     std::vector<Limit> one;
+    if (KernelAccess::shape(kernel).omits_zero) return one;
     if (formula != nullptr) one = formula->limits(shape);
     const std::vector<double> values = values_at_zero(kernel);
     const int sources = KernelAccess::shape(kernel).sources;

@@ -86,9 +86,9 @@ WholeSum::WholeSum(Workspace& workspace, const PointMap& map, const Lattice& lat
 }
 
 void WholeSum::run(Workspace& workspace, const Summation& summation, const CallArrays& arrays,
-                   bool exclude_self, double accuracy) const {
+                   bool exclude_self, double accuracy, bool transposed) const {
   const Workspace::Frame frame(workspace);
-  const DirectShape shape = arrays.shape(false);
+  const DirectShape shape = arrays.shape(transposed);
   const int values = arrays.fields.components * shape.outputs();
   const DirectProblem problem{sources_, arrays.sources, targets_,    target_count_,
                               shape,    values,         exclude_self};

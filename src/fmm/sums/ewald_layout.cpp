@@ -166,7 +166,7 @@ class Planner {
     grid.sources = problem_.sources;
     spectrum.periods = layers_.periods;
     spectrum.reach = spread_ / cutoff + 1;
-    spectrum.length = layers_.shortest() / cutoff;
+    spectrum.length = layers_.lattice.gauge / cutoff;
     spectrum.inverse_volume = 1;
     const auto [band, kappa] = grid.split;
     const double turns = std::sqrt(std::max(band * band - kappa * kappa, 0.0)) / (2 * pi * cutoff);

@@ -288,7 +288,7 @@ struct EwaldSpectrum {
   int open_axes;  ///< of the grid, with x = 4
   int periods;
   double reach;
-  double length;  ///< of the shortest period
+  double length;  ///< `Lattice::gauge`
   double inverse_volume;
   const bool* counts;     ///< as in `SumModes`
   const double* factors;  ///< [input][tile][mode][product]
@@ -333,15 +333,8 @@ struct EwaldSpectrum {
     for (int i = 0; i < 8; ++i) to[i] = p[i];
   }
 
-  /// The squares of a wave vector's parts along the periodic axes, and along the open ones.
-  [[nodiscard]] FARFOLD_HOST_DEVICE std::array<double, 2> squares(const int (&mode)[3],
-                                                                  int signs) const {
-    const Point along = grid.wave(mode, signs, ~open_axes);
-    const Point across = grid.wave(mode, signs, open_axes);
-    return {dot(along, along), dot(across, across)};
-  }
-
-  /// Of the scalar kernel. It includes the opposite wave, and is shared by signs that are alike.
+  /// Of the scalar kernel, from the squares of a wave vector's parts along the periodic axes and
+  /// the open ones. It includes the opposite wave, and is shared by signs that are alike.
   [[nodiscard]] FARFOLD_HOST_DEVICE Transform weight(const int (&mode)[3], double along,
                                                      double across) const {
     constexpr double pi = std::numbers::pi;
@@ -383,19 +376,22 @@ struct WeighModes : EwaldSpectrum {
     if (!locate(row, mode)) return;
     double k[3][4];
     double weights[4];
-    double across_flow[4];  // the stokeslet's factor of k k^T
+    // The stokeslet's transform is 2 S I + k (dS/dk)^T, for that S of the scalar kernel.
+    double slopes[3][4];
     std::array<double, 2> last{};
+    Transform kernel{};
     for (int signs = 0; signs < 4; ++signs) {
-      const Point wave = grid.wave(mode, signs);
-      for (int i = 0; i < 3; ++i) k[i][signs] = wave[i];
-      const auto [along, across] = squares(mode, signs);
-      const bool is_alike = signs != 0 && along == last[0] && across == last[1];
-      last = {along, across};
-      weights[signs] = is_alike ? weights[signs - 1]
-                                : (components == 1 ? 1 : 2) * weight(mode, along, across).value;
-      across_flow[signs] = components == 1 || along == 0
-                               ? 0
-                               : weights[signs] * (1 / along - grid.split.window_slope(along));
+      const Point along = grid.wave(mode, signs, ~open_axes);
+      const Point across = grid.wave(mode, signs, open_axes);
+      const std::array squares = {dot(along, along), dot(across, across)};
+      if (signs == 0 || squares[0] != last[0] || squares[1] != last[1])
+        kernel = weight(mode, squares[0], squares[1]);
+      last = squares;
+      weights[signs] = (components == 1 ? 1 : 2) * kernel.value;
+      for (int i = 0; i < 3; ++i) {
+        k[i][signs] = along[i] + across[i];
+        slopes[i][signs] = 2 * (along[i] * kernel.by_decay + across[i] * kernel.by_k);
+      }
     }
 
     Waves sources[3];
@@ -410,7 +406,7 @@ struct WeighModes : EwaldSpectrum {
     double* to = coefficients + 8 * row;
     for (int c = 0; c < components; ++c) {
       Waves field = sources[c].times(weights);
-      if (components != 1) field.add(1, divergence.derivative(k[c]).times(across_flow));
+      if (components != 1) field.add(-1, divergence.derivative(slopes[c]));
       for (int value = 0; value < field_values(derivatives); ++value, to += stride()) {
         Waves result = field;
         if (value > 0) result = result.derivative(k[value < 4 ? value - 1 : first_axis(value)]);

@@ -2,16 +2,16 @@
 
 // The short range of Ewald's sum, as a step for `for_each_row`.
 
+#include <type_traits>
+
 #include "farfold/p2p/pairs.hpp"
 #include "fmm/sums/ewald_chunk.hpp"
 #include "fmm/sums/jet.hpp"
 
 namespace farfold::detail {
 
-/// The images of a chunk's sources within the cutoff of each target. A row is [slice][target], and
-/// on a GPU each has `team` rows of `for_each_row`.
+/// The images of a chunk's sources within the cutoff of each target. A row is [slice][target].
 struct ShortRangeJob {
-  static constexpr int lanes = 1;
   /// With more images than this, a layer narrows them down for each pair.
   static constexpr int few_images = 4;
 
@@ -27,7 +27,6 @@ struct ShortRangeJob {
 
   SourceChunk<double> chunk;
   int slices;
-  int team;  ///< 32, or 1 for few sources
   const Point* targets;
   std::int64_t target_count;
   Selection selection;  ///< of the targets
@@ -38,7 +37,6 @@ struct ShortRangeJob {
   Layer layers[3];
   /// From a distance d, a line of images is as good as one whose step is d times this.
   double thinning;
-  SmoothPart smooth;
   double* partial;  ///< [slice][target][value]
 
  protected:
@@ -66,8 +64,8 @@ struct ShortRangeJob {
 
   /// The first `count` of (-1/r d/dr)^n. At distance zero the kernel itself adds nothing.
   template <int count, class N>
-  FARFOLD_HOST_DEVICE void radial_parts(const N& square, const N& weight, double fading,
-                                        N* b) const {
+  FARFOLD_HOST_DEVICE void radial_parts(const SmoothPart& smooth, const N& square, const N& weight,
+                                        double fading, N* b) const {
     N inverse = where_positive(square, rsqrt(square));
     N fall = kappa == 0 ? N(1) : exp(-kappa * square * inverse);
     if (fading != 0) {
@@ -134,16 +132,13 @@ template <int components, int derivatives>
 struct SumShortRange : ShortRangeJob {
   static constexpr int orders = derivatives + (components == 1 ? 2 : 3);
 
-  FARFOLD_HOST_DEVICE void operator()(std::int64_t row, int /*lane*/, int /*width*/) const {
-    run<Number<double>>(row / team, static_cast<int>(row % team), team);
-  }
-
   template <class N>
-  FARFOLD_HOST_DEVICE void run(std::int64_t row, int lane, int width) const {
+  FARFOLD_HOST_DEVICE void sum(const SmoothPart& smooth, std::int64_t row, int lane,
+                               int width) const {
     Jet<derivatives, N> sums[components] = {};
     const double fading = fading_of(row);
     each_image<N>(row, lane, width, [&](int at, const N(&r)[3], const N& square, const N& weight) {
-      add_image(r, square, weight, fading, at, sums);
+      add_image(smooth, r, square, weight, fading, at, sums);
     });
     constexpr int size = field_values(derivatives);
     chunk.deposit<components * size>([&](int i) { return sums[i / size].values[i % size]; }, lane,
@@ -152,15 +147,15 @@ struct SumShortRange : ShortRangeJob {
 
  private:
   template <class N>
-  FARFOLD_HOST_DEVICE void add_image(const N (&r)[3], const N& square, const N& weight,
-                                     double fading, int at,
+  FARFOLD_HOST_DEVICE void add_image(const SmoothPart& smooth, const N (&r)[3], const N& square,
+                                     const N& weight, double fading, int at,
                                      Jet<derivatives, N> (&sums)[components]) const {
     using J = Jet<derivatives, N>;
     N b[orders] = {};
     if (dipoles) {
-      radial_parts<orders>(square, weight, fading, b);
+      radial_parts<orders>(smooth, square, weight, fading, b);
     } else {
-      radial_parts<orders - 1>(square, weight, fading, b);
+      radial_parts<orders - 1>(smooth, square, weight, fading, b);
     }
     const auto input = [&](int component, int value) {
       const int index = dipoles ? 4 * component + value : component;
@@ -190,6 +185,35 @@ struct SumShortRange : ShortRangeJob {
       FARFOLD_IN_REGISTERS
       for (int i = 0; i < 3; ++i) sums[i].add_along(i, r, outward);
     }
+  }
+};
+
+/// Calls `visit` with the `std::type_identity` of one of those.
+template <class Visit>
+void with_short_range(int components, int derivatives, const Visit& visit) {
+  const auto with = [&]<int count>(std::integral_constant<int, count>) {
+    if (derivatives == 0) return visit(std::type_identity<SumShortRange<count, 0>>{});
+    if (derivatives == 1) return visit(std::type_identity<SumShortRange<count, 1>>{});
+    visit(std::type_identity<SumShortRange<count, 2>>{});
+  };
+  components == 1 ? with(std::integral_constant<int, 1>{}) : with(std::integral_constant<int, 3>{});
+}
+
+/// Such a sum as a step. On a GPU each of its rows has `team` rows of `for_each_row`.
+template <class Sum>
+struct ShortRangeStep : Sum {
+  static constexpr int lanes = 1;
+
+  int team;  ///< 32, or 1 for few sources
+  SmoothPart smooth;
+
+  FARFOLD_HOST_DEVICE void operator()(std::int64_t row, int /*lane*/, int /*width*/) const {
+    run<Number<double>>(row / team, static_cast<int>(row % team), team);
+  }
+
+  template <class N>
+  FARFOLD_HOST_DEVICE void run(std::int64_t row, int lane, int width) const {
+    Sum::template sum<N>(smooth, row, lane, width);
   }
 };
 

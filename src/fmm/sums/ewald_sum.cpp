@@ -21,17 +21,12 @@ constexpr const char* what = "Ewald's sum";
 /// Values of targets that keep a GPU busy with a thread each.
 constexpr std::int64_t many_values = 1 << 15;
 
-template <class Step>
-void sweep_pairs(const Workspace& workspace, const ShortRangeJob& job) {
-  sweep<double>(workspace.device(), job.slices * job.target_count * job.team, Step{job},
-                workspace.stream());
-}
-
-template <int components>
-void sweep_fields(const Workspace& workspace, const ShortRangeJob& job, int derivatives) {
-  if (derivatives == 0) return sweep_pairs<SumShortRange<components, 0>>(workspace, job);
-  if (derivatives == 1) return sweep_pairs<SumShortRange<components, 1>>(workspace, job);
-  sweep_pairs<SumShortRange<components, 2>>(workspace, job);
+template <class Sum>
+void sweep_pairs(const Workspace& workspace, const ShortRangeJob& job, const SmoothPart& smooth,
+                 std::int64_t sources) {
+  const int team = workspace.device().is_cuda() && sources > few_sources ? 32 : 1;
+  sweep<double>(workspace.device(), job.slices * job.target_count * team,
+                ShortRangeStep<Sum>{{job}, team, smooth}, workspace.stream());
 }
 
 void require_modes(const EwaldSum::Plan& plan) {
@@ -141,9 +136,9 @@ SmoothPart EwaldSum::smooth(const EwaldLayout& layout, int most_terms) const {
 }
 
 ShortRangeJob EwaldSum::short_range(const DirectProblem& problem, const Layers& layers,
-                                    const EwaldLayout& layout) const {
+                                    const EwaldLayout& layout) {
   ShortRangeJob job{};
-  job.team = on_cuda_ && problem.sources.size > few_sources ? 32 : 1;
+
   job.targets = problem.targets;
   job.target_count = problem.target_count;
   job.selection = layout.pairs.targets;
@@ -161,7 +156,7 @@ ShortRangeJob EwaldSum::short_range(const DirectProblem& problem, const Layers& 
                          static_cast<int>(layout.images[layer])};
   }
   job.thinning = layout.thinning;
-  job.smooth = smooth(layout, SmoothPart::most_terms);
+
   return job;
 }
 
@@ -188,7 +183,9 @@ void EwaldSum::run_in(Workspace& workspace, const DirectProblem& problem, const 
     if constexpr (!in_float) {
       if (chunk.is_first) problem.await_targets(stream);
       pairs.chunk = chunk;
-      (components_ == 1 ? sweep_fields<1> : sweep_fields<3>)(workspace, pairs, shape.derivatives);
+      with_short_range(components_, shape.derivatives, [&]<class Sum>(std::type_identity<Sum>) {
+        sweep_pairs<Sum>(workspace, pairs, smooth(layout), problem.sources.size);
+      });
     }
   });
   if constexpr (in_float) {
@@ -246,7 +243,7 @@ void EwaldSum::virial(Workspace& workspace, const DirectProblem& problem, const 
   pairs.partial = workspace.take<double>(pairs.slices * points * virial_entries, what);
   const EwaldSpectrum spectrum = pass.run([&](const SourceChunk<double>& chunk) {
     pairs.chunk = chunk;
-    sweep_pairs<SumShortVirial>(workspace, pairs);
+    sweep_pairs<SumShortVirial>(workspace, pairs, smooth(layout), points);
   });
   const std::int64_t waves = spectrum.stride() / 2;
   auto* const terms = workspace.take<double>(waves * virial_entries, what);

@@ -36,11 +36,13 @@ class EwaldSum {
   void virial(Workspace& workspace, const DirectProblem& problem, const Layers& layers,
               const Plan& plan, double* nine) const;
 
- private:
-  [[nodiscard]] SmoothPart smooth(const EwaldLayout& layout, int most_terms) const;
+  [[nodiscard]] SmoothPart smooth(const EwaldLayout& layout,
+                                  int most_terms = SmoothPart::most_terms) const;
   /// The job of the short range in double, but for its chunk, its slices and its sums.
-  [[nodiscard]] ShortRangeJob short_range(const DirectProblem& problem, const Layers& layers,
-                                          const EwaldLayout& layout) const;
+  [[nodiscard]] static ShortRangeJob short_range(const DirectProblem& problem, const Layers& layers,
+                                                 const EwaldLayout& layout);
+
+ private:
   template <class Real>
   void run_in(Workspace& workspace, const DirectProblem& problem, const Layers& layers,
               const EwaldLayout& layout, double* fields) const;
@@ -50,7 +52,7 @@ class EwaldSum {
   int components_;
   double kappa_;
   mutable std::mutex mutex_;
-  mutable Memo<SmoothPart> smooth_parts_{32};
+  mutable Memo<SmoothPart> smooth_parts_{256};
 };
 
 }  // namespace farfold::detail

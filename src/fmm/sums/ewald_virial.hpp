@@ -12,17 +12,14 @@ inline constexpr int virial_entries = 6;
 
 /// Sums -q r_a d/dr_b of the short range.
 struct SumShortVirial : ShortRangeJob {
-  FARFOLD_HOST_DEVICE void operator()(std::int64_t row, int /*lane*/, int /*width*/) const {
-    run<Number<double>>(row / team, static_cast<int>(row % team), team);
-  }
-
   template <class N>
-  FARFOLD_HOST_DEVICE void run(std::int64_t row, int lane, int width) const {
+  FARFOLD_HOST_DEVICE void sum(const SmoothPart& smooth, std::int64_t row, int lane,
+                               int width) const {
     N sums[virial_entries] = {};
     const double fading = fading_of(row);
     each_image<N>(row, lane, width, [&](int at, const N(&r)[3], const N& square, const N& weight) {
       N b[2];
-      radial_parts<2>(square, weight, fading, b);
+      radial_parts<2>(smooth, square, weight, fading, b);
       const N slope = b[1] * chunk.load<N>(at, SourceChunk<double>::first_input);
       FARFOLD_IN_REGISTERS
       for (int i = 0; i < virial_entries; ++i) {

@@ -13,16 +13,6 @@ namespace {
 
 constexpr std::int64_t chunks = 256;
 
-/// The share of the sum of |q| that rounding may leave of charges that were meant to be neutral.
-constexpr double float_share = 2e-7;
-constexpr double double_share = 1e-12;
-
-/// Doubles that all fit in floats may have been floats.
-double most_net_charge(const ChargeSum& sum, bool is_float) {
-  if (is_float) return float_share * sum.absolute;
-  return double_share * sum.absolute + (sum.beyond_float != 0 ? 0 : float_share * sum.rounded);
-}
-
 }  // namespace
 
 void NetChargeCheck::run(const ValueArray& charges, std::int64_t points, std::int64_t nrhs,
@@ -47,7 +37,7 @@ void NetChargeCheck::run(const ValueArray& charges, std::int64_t points, std::in
       total = {total.net + part.net, total.absolute + part.absolute, total.rounded + part.rounded,
                total.beyond_float + part.beyond_float};
     }
-    if (std::abs(total.net) > most_net_charge(total, charges.is_float)) {
+    if (total.is_charged(charges.is_float)) {
       fail(ErrorCode::invalid_argument, "the net charge is ", total.net, " in right-hand side ",
            rhs, ", but a periodic box must be neutral: with three periods, neutralise adds a ",
            "uniform background");

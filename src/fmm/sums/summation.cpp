@@ -9,9 +9,8 @@
 #include <vector>
 
 #include "fmm/geometry/point_tree.hpp"
-#include "fmm/sums/ewald_sum.hpp"
 #include "fmm/sums/image_steps.hpp"
-#include "fmm/sums/image_sum.hpp"
+#include "fmm/sums/method.hpp"
 #include "fmm/sums/rough_sum.hpp"
 #include "physics/evaluate.hpp"
 #include "physics/traced.hpp"
@@ -40,8 +39,6 @@ const Point* in_double(Workspace& workspace, PointArray points) {
 /// Chooses between Ewald's split and the plain sum over images, in any lattice.
 class Summation::Methods {
  public:
-  using Plan = std::variant<EwaldSum::Plan, ImageSum::Plan>;
-
   Methods(const Device& device, const Kernel& kernel, const NearField& near)
       : shape(KernelAccess::shape(kernel)),
         ewald(device, shape),
@@ -74,8 +71,8 @@ class Summation::Methods {
     return survey;
   }
 
-  [[nodiscard]] Plan choose(const DirectProblem& problem, const Survey& survey,
-                            const std::vector<PairSet>& sets, double accuracy) const {
+  [[nodiscard]] SumMethod choose(const DirectProblem& problem, const Survey& survey,
+                                 const std::vector<PairSet>& sets, double accuracy) const {
     const Layers& layers = survey.layers();
     if (!decays()) return ewald.plan(problem, layers, sets, accuracy);
     const bool is_dense = problem.is_dense && survey.sources_a_cube() >= 100;
@@ -130,7 +127,7 @@ void Summation::run(Workspace& workspace, const DirectProblem& problem, double a
                     double* fields) const {
   if (has_images(problem)) {
     const Survey survey = methods_->survey(workspace, lattice_, problem);
-    const Methods::Plan plan = methods_->choose(problem, survey, survey.pair_sets(), accuracy);
+    const SumMethod plan = methods_->choose(problem, survey, survey.pair_sets(), accuracy);
     if (const auto* split = std::get_if<EwaldSum::Plan>(&plan)) {
       return methods_->ewald.run(workspace, problem, survey.layers(), *split, fields);
     }
@@ -152,9 +149,9 @@ void Summation::virial(Workspace& workspace, DirectProblem problem, double accur
   problem.values = problem.shape.outputs();
   const Survey survey = has_images(problem) ? methods_->survey(workspace, lattice_, problem)
                                             : Survey(lattice_, problem);
-  const Methods::Plan plan = has_images(problem)
-                                 ? methods_->choose(problem, survey, {survey.all_pairs()}, accuracy)
-                                 : ImageSum::Plan{};
+  const SumMethod plan = has_images(problem)
+                             ? methods_->choose(problem, survey, {survey.all_pairs()}, accuracy)
+                             : SumMethod(ImageSum::Plan{});
   if (const auto* split = std::get_if<EwaldSum::Plan>(&plan)) {
     return methods_->ewald.virial(workspace, problem, survey.layers(), *split, nine);
   }
@@ -168,14 +165,17 @@ void Summation::virial(Workspace& workspace, DirectProblem problem, double accur
 }
 
 double Summation::cost(const DirectProblem& problem, double accuracy) const {
-  if (has_images(problem)) {
-    const Survey survey(lattice_, problem);
-    return std::visit([](const auto& plan) { return plan.cost; },
-                      methods_->choose(problem, survey, {survey.all_pairs()}, accuracy));
-  }
+  if (has_images(problem)) return method(problem, Survey(lattice_, problem), accuracy).cost();
   return near_.pair_cost(problem.shape) * static_cast<double>(problem.sources.size) *
          static_cast<double>(problem.target_count);
 }
+
+SumMethod Summation::method(const DirectProblem& problem, const Survey& survey,
+                            double accuracy) const {
+  return methods_->choose(problem, survey, {survey.all_pairs()}, accuracy);
+}
+
+const EwaldSum& Summation::ewald() const noexcept { return methods_->ewald; }
 
 double Summation::range(double accuracy) const {
   if (!methods_->decays() || !lattice_.is_set()) return HUGE_VAL;

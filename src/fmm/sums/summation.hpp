@@ -9,6 +9,10 @@
 
 namespace farfold::detail {
 
+class EwaldSum;
+class Survey;
+struct SumMethod;
+
 /// The points, or a copy in the workspace. They are on its device.
 const Point* in_double(Workspace& workspace, PointArray points);
 
@@ -42,6 +46,11 @@ class Summation {
   /// About how many potentials of 1 / r take as long as `run`. It reads no array, and takes a
   /// `reach` that is left out for one period.
   [[nodiscard]] double cost(const DirectProblem& problem, double accuracy) const;
+
+  /// What that cost is of, in the survey's lattice. These two serve sums that run their own steps.
+  [[nodiscard]] SumMethod method(const DirectProblem& problem, const Survey& survey,
+                                 double accuracy) const;
+  [[nodiscard]] const EwaldSum& ewald() const noexcept;
 
   /// The distance beyond which all images together are under `accuracy` times the term of a source
   /// that is a quarter of the shortest period away. It's infinite for a kernel that does not decay.

@@ -19,9 +19,10 @@ class WholeSum {
   /// Around all points, before they were wrapped.
   [[nodiscard]] const Box& box() const noexcept { return box_; }
 
-  /// For one right-hand side, on the device. `accuracy` is as in `Summation`.
+  /// For one right-hand side, on the device. `accuracy` is as in `Summation`, and `transposed` as
+  /// in `DirectShape`.
   void run(Workspace& workspace, const Summation& summation, const CallArrays& arrays,
-           bool exclude_self, double accuracy) const;
+           bool exclude_self, double accuracy, bool transposed = false) const;
 
  private:
   PointArray sources_{};

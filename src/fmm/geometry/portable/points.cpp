@@ -14,6 +14,15 @@ void gather_points(Workspace& workspace, PointArray points, const std::int32_t* 
   });
 }
 
+bool are_equal(Workspace& workspace, PointArray a, PointArray b) {
+  const Counts<1> first = minima<1>(workspace, a.size, [=] FARFOLD_WORKER(std::int64_t i) {
+    const Point x = a[i];
+    const Point y = b[i];
+    return Counts<1>{x[0] == y[0] && x[1] == y[1] && x[2] == y[2] ? no_index : i};
+  });
+  return first[0] == no_index;
+}
+
 PointArray unsort_points(Workspace& workspace, const PointTree& tree) {
   const PointArray points = tree.points;
   const std::int32_t* order = tree.order.data();

@@ -1,0 +1,157 @@
+#include "fmm/batch/shared_ewald.hpp"
+
+#include <map>
+#include <tuple>
+#include <vector>
+
+#include "core/arithmetic.hpp"
+#include "core/interrupt.hpp"
+#include "fmm/batch/ewald_steps.hpp"
+
+namespace farfold::detail {
+namespace {
+
+constexpr const char* what = "the batch's Ewald sums";
+
+/// Some consecutive tasks, whose arrays fit into memory together.
+class Pass {
+ public:
+  Pass(Workspace& workspace, const SharedArrays& arrays)
+      : workspace_(workspace), arrays_(arrays), frame_(workspace) {}
+
+  /// Takes tasks from the front, at least one.
+  void take(std::span<const EwaldTask* const>& tasks, std::span<const SmoothPart* const>& smooth) {
+    // A CPU keeps them in its caches.
+    const std::int64_t most = workspace_.device().is_cuda() ? 1 << 25 : 1 << 20;
+    std::size_t count = 0;
+    std::int64_t doubles = 0;
+    while (count < tasks.size() && doubles < most) {
+      for (const std::int64_t size : sizes_of(*tasks[count])) doubles += size;
+      ++count;
+    }
+    double* room = workspace_.take<double>(doubles, what);
+    systems_.reserve(count);
+    for (std::size_t i = 0; i < count; ++i) add(*tasks[i], smooth[i], room);
+    tasks = tasks.subspan(count);
+    smooth = smooth.subspan(count);
+  }
+
+  /// Waits.
+  void run() {
+    systems_on_device_ = stage(workspace_, std::span(systems_), what);
+    before_on_device_ = stage(workspace_, std::span(before_), what);
+    const int components = arrays_.inputs.components;
+    const DirectShape& shape = arrays_.shape;
+    in_vectors(1, ChunkOf{arrays_.inputs});
+    in_vectors(inputs_, FactorsOf{inputs_});
+    if (arrays_.fields != nullptr) {
+      with_short_range(components, shape.derivatives, [&]<class Sum>(std::type_identity<Sum>) {
+        in_vectors(1, ShortRangeOf<Sum>{});
+      });
+      singly(ModeGrid::tile_modes, CoefficientsOf{components, shape.derivatives});
+      in_vectors(arrays_.values, FieldsOf{arrays_.values, shape.outputs()});
+    }
+    if (arrays_.virials != nullptr) {
+      in_vectors(1, ShortRangeOf<SumShortVirial>{});
+      singly(4 * ModeGrid::tile_modes, VirialWavesOf{});
+      singly(virial_entries, VirialOf{arrays_.inputs});
+    }
+    workspace_.wait();
+  }
+
+ private:
+  /// In doubles: the chunk, the tiles' flags, the factors, the coefficients, and the virial's two.
+  [[nodiscard]] std::array<std::int64_t, 6> sizes_of(const EwaldTask& task) const {
+    const EwaldSpectrum& spectrum = task.layout.spectrum;
+    const std::int64_t entries = arrays_.virials != nullptr ? virial_entries : 0;
+    return {std::int64_t{round_up(task.system.sources.size, granule)} * columns_,
+            round_up(ceil_div(spectrum.grid.tile_count(), 8), 2),
+            inputs_ * spectrum.stride(),
+            arrays_.values * spectrum.stride(),
+            entries * task.system.targets.size,
+            entries * spectrum.stride() / 2};
+  }
+
+  void add(const EwaldTask& task, const SmoothPart* smooth, double*& room) {
+    const auto [id, sources, targets] = task.system;
+    std::array<double*, 6> parts{};
+    for (int i = 0; const std::int64_t size : sizes_of(task))
+      parts[i++] = std::exchange(room, room + size);
+    EwaldSystem& system = systems_.emplace_back(
+        EwaldSystem{task.pairs, task.layout.spectrum, smooth, sources.first,
+                    reinterpret_cast<bool*>(parts[1]), parts[2], parts[3], parts[4], parts[5],
+                    arrays_.virials != nullptr ? arrays_.virials + 9 * id : nullptr});
+    system.pairs.chunk = {parts[0], columns_, sources.size, true};
+    system.pairs.slices = 1;
+    if (arrays_.fields != nullptr)
+      system.pairs.partial = arrays_.fields + std::int64_t{targets.first} * arrays_.values;
+    system.spectrum.counts = system.counts;
+    system.spectrum.factors = system.factors;
+
+    const int block = workspace_.device().is_cuda() ? 1 : FinishEwald::cpu_block;
+    const UnitCounts units = {system.pairs.chunk.granules(), system.spectrum.grid.tile_count(),
+                              targets.size, ceil_div(targets.size, block), 1};
+    UnitCounts next = before_.back();
+    for (std::size_t unit = 0; unit < units.size(); ++unit) next[unit] += units[unit];
+    before_.push_back(next);
+  }
+
+  template <class Part>
+  [[nodiscard]] std::pair<std::int64_t, ForSystems<Part>> step_of(int rows_a_unit,
+                                                                  const Part& part) const {
+    return {std::int64_t{before_.back()[static_cast<int>(Part::unit)]} * rows_a_unit,
+            {systems_on_device_, before_on_device_, static_cast<std::int32_t>(systems_.size()),
+             rows_a_unit, part}};
+  }
+
+  template <class Part>
+  void in_vectors(int rows_a_unit, const Part& part) const {
+    const auto [rows, step] = step_of(rows_a_unit, part);
+    sweep<double>(workspace_.device(), rows, step, workspace_.stream());
+  }
+
+  template <class Part>
+  void singly(int rows_a_unit, const Part& part) const {
+    const auto [rows, step] = step_of(rows_a_unit, part);
+    for_each_row(workspace_.device(), rows, step, workspace_.stream());
+  }
+
+  Workspace& workspace_;
+  const SharedArrays& arrays_;
+  Workspace::Frame frame_;
+  int inputs_ = arrays_.inputs.components * arrays_.shape.inputs();
+  int columns_ = SourceChunk<double>::first_input + inputs_;
+  std::vector<EwaldSystem> systems_;
+  std::vector<UnitCounts> before_{1};
+  const EwaldSystem* systems_on_device_ = nullptr;
+  const UnitCounts* before_on_device_ = nullptr;
+};
+
+}  // namespace
+
+void run_shared_ewald(Workspace& workspace, const EwaldSum& ewald,
+                      std::span<const EwaldTask* const> tasks, const SharedArrays& arrays) {
+  const Workspace::Frame frame(workspace);
+  std::map<std::pair<double, double>, std::size_t> known;
+  std::vector<SmoothPart> parts;
+  std::vector<std::size_t> places;
+  for (const EwaldTask* task : tasks) {
+    const auto [band, kappa] = task->layout.spectrum.grid.split;
+    const auto [entry, is_new] = known.try_emplace({band, kappa}, parts.size());
+    if (is_new) parts.push_back(ewald.smooth(task->layout));
+    places.push_back(entry->second);
+  }
+  const SmoothPart* const on_device = stage(workspace, std::span(parts), what);
+  std::vector<const SmoothPart*> of_tasks;
+  of_tasks.reserve(tasks.size());
+  for (const std::size_t place : places) of_tasks.push_back(on_device + place);
+
+  for (std::span<const SmoothPart* const> smooth = of_tasks; !tasks.empty();) {
+    check_interrupt();
+    Pass pass(workspace, arrays);
+    pass.take(tasks, smooth);
+    pass.run();
+  }
+}
+
+}  // namespace farfold::detail
