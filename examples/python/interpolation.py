@@ -16,15 +16,13 @@ from typing import Any, TypeAlias
 
 import farfold as ff
 import numpy as np
+from neighbours import earlier_neighbours
 from samples import Samples, drill_holes, read_samples
 from scipy.sparse import csr_matrix, vstack
-from scipy.spatial import KDTree
 
 Array: TypeAlias = Any  # of NumPy or CuPy
 
 KERNEL = ff.polyharmonic(1)
-NEIGHBOURS = 30
-ROWS_AT_ONCE = 2048
 MOST_STEPS = 100
 
 
@@ -54,17 +52,8 @@ def inverse_factor(points: Array) -> Any:
     """
     order = np.random.default_rng(0).permutation(len(points))
     points = points[order]
-    blocks, first = [], 1
-    while first < len(points):
-        end = min(2 * first, first + ROWS_AT_ONCE, len(points))
-        own = np.arange(first, end)[:, None]
-        # At least half of the candidates are earlier. The last one is for a row that finds none.
-        _, found = KDTree(points[:end]).query(points[first:end], min(3 * NEIGHBOURS, end))
-        near = np.asarray(found)
-        near[:, -1] = np.where((near < own).any(axis=1), near[:, -1], 0)
-        near = np.take_along_axis(near, np.argsort(near >= own, stable=True), 1)[:, :NEIGHBOURS]
-        earlier = near < own
-
+    blocks = []
+    for own, near, earlier in earlier_neighbours(points):
         steps = points[near] - points[own]
         lengths = np.linalg.norm(steps, axis=2)
         apart = np.sqrt(sum((x[:, :, None] - x[:, None]) ** 2 for x in steps.transpose(2, 0, 1)))
@@ -79,7 +68,6 @@ def inverse_factor(points: Array) -> Any:
         blocks.append(
             csr_matrix((entries.ravel(), columns.ravel(), offsets), (len(own), len(order)))
         )
-        first = end
     factor = vstack(blocks, format="csr")
     factor.sum_duplicates()
     return factor

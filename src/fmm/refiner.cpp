@@ -75,9 +75,9 @@ Refiner::Refiner(Pool& pool, const Refiner& other)
     : pool_(pool),
       device_(pool.device()),
       options_(in_full_precision(other.options_)),
-      first_guess_(other.first_guess_),
+      first_guess_(other.first_guess_.fixed()),
       check_(other.check_.summation(), options_.tolerance, Check::Against::terms),
-      evaluator_(Evaluator::make(device_, other.evaluator_->accuracy(), options_)),
+      evaluator_(Evaluator::make(device_, other.evaluator_->accuracy().fixed(), options_)),
       needs_double_(other.needs_double_),
       map_(Map::fixed_unchecked) {}
 

@@ -10,6 +10,8 @@
 #include "m2l/dense/reference.hpp"
 #include "m2l/lattice_pass.hpp"
 #include "operators/parallel.hpp"
+#include "operators/symmetrise.hpp"
+
 #if FARFOLD_WITH_CUDA
 #include "m2l/dense/staged_reference.hpp"
 #endif
@@ -162,8 +164,8 @@ LevelEngine<Real> EngineCache<Real>::get(int level, Method method, Sense sense, 
   const auto find_or_make = [&](const Key& key, double factor, auto make) -> LevelEngine<Real> {
     if (factor == 0) return {};
     auto& engine = engines_[key];
-    const auto name = [](const auto& matrices, auto... rest) {
-      return key_of('E', matrices.get(), rest..., sizeof(Real));
+    const auto name = [&](const auto& matrices, auto... rest) {
+      return key_of('E', matrices.get(), rest..., sizeof(Real), symmetry_);
     };
     if (!engine) engine = shared_on_device(operators_, std::apply(name, key), make);
     return {engine.get(), factor};
@@ -191,9 +193,10 @@ LevelEngine<Real> EngineCache<Real>::get(int level, Method method, Sense sense, 
   const bool reduced = options_.reduced_precision && !refinement(sense).full_precision;
   if (compressed.set->rank == 0) return {};
   return find_or_make({compressed.set, method, sense, reduced}, compressed.factor, [&] {
-    const auto set = sense == Sense::forward
-                         ? compressed.set
-                         : std::make_shared<const OperatorSet>(transposed(*compressed.set));
+    std::shared_ptr<const OperatorSet> set = compressed.set;
+    if (symmetry_ != Reciprocity::none)
+      set = std::make_shared<const OperatorSet>(symmetrised(*set, symmetry_));
+    if (sense == Sense::transposed) set = std::make_shared<const OperatorSet>(transposed(*set));
     return make_compressed_engine<Real>({device_, set, method == Method::folded, reduced});
   });
 }

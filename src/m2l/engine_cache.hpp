@@ -13,6 +13,7 @@
 #include "m2l/dense/blas.hpp"
 #include "m2l/engine.hpp"
 #include "m2l/refinement.hpp"
+#include "physics/symmetries.hpp"
 
 namespace farfold::detail {
 
@@ -42,12 +43,18 @@ struct LevelEngine {
 template <class Real>
 class EngineCache {
  public:
-  EngineCache(Device device, Operators operators, M2LOptions options)
-      : device_(std::move(device)), operators_(std::move(operators)), options_(options) {}
+  /// With a `symmetry`, the compressed methods keep it to rounding.
+  EngineCache(Device device, Operators operators, M2LOptions options,
+              Reciprocity symmetry = Reciprocity::none)
+      : device_(std::move(device)),
+        operators_(std::move(operators)),
+        options_(options),
+        symmetry_(symmetry) {}
 
   [[nodiscard]] const Device& device() const noexcept { return device_; }
   [[nodiscard]] const Operators& operators() const noexcept { return operators_; }
   [[nodiscard]] const M2LOptions& options() const noexcept { return options_; }
+  [[nodiscard]] Reciprocity symmetry() const noexcept { return symmetry_; }
   [[nodiscard]] Goal goal() const { return {operators_.tolerance(), std::same_as<Real, float>}; }
   /// Whether the caller's arrays travel between the host and the device.
   [[nodiscard]] bool stages_arrays() const { return options_.host_arrays && device_.is_cuda(); }
@@ -100,6 +107,7 @@ class EngineCache {
   Device device_;
   Operators operators_;
   M2LOptions options_;
+  Reciprocity symmetry_;
   std::array<Refinement, 2> refinements_;  ///< [sense]
   bool guessed_ = false;
   /// Made on first use: a cuBLAS handle is slow to create.

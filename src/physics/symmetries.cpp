@@ -10,12 +10,13 @@ namespace farfold::detail {
 namespace {
 
 constexpr int probe_count = 240;
+/// Their multiples spread evenly over a cube.
+constexpr std::array steps{0.8191725133961645, 0.6710436067037893, 0.5497004779019703};
 
 /// The kernel at points in all directions, at lengths from 2^-60 to 2^60 and most of them near 1.
 /// Each coordinate is then multiplied by its `factor`. The result is [entry][probe].
 std::vector<double> probe(const KernelAccess::Evaluate& kernel, std::size_t entries,
                           const std::array<double, 3>& factors) {
-  constexpr std::array steps{0.8191725133961645, 0.6710436067037893, 0.5497004779019703};
   std::vector<double> values(entries * probe_count);
   std::vector<double> matrix(entries);
   for (int i = 0; i < probe_count; ++i) {
@@ -198,6 +199,43 @@ void find_symmetries(const PairFormula& entries, const KernelAccess::Evaluate& v
     shape.is_reciprocal = (shape.source_parity[c] ^ shape.target_parity[c]) ==
                           (shape.source_parity[0] ^ shape.target_parity[0]);
   }
+}
+
+Reciprocity reciprocity_of(const Kernel& kernel, double shortest, double longest) {
+  const KernelShape& shape = KernelAccess::shape(kernel);
+  if (shape.sources != shape.targets) return Reciprocity::none;
+  constexpr int count = 96;
+  std::array<std::vector<double>, 3> r;
+  for (int i = 0; i < count; ++i) {
+    const double length = longest * std::pow(shortest / longest, static_cast<double>(i) / count);
+    for (int axis = 0; axis < 3; ++axis) {
+      const double x = length * (2 * std::fmod((i + 1) * steps[axis], 1.0) - 1);
+      r[axis].insert(r[axis].end(), {x, -x});
+    }
+  }
+  std::vector<double> values(std::size_t{2} * count * shape.entries());
+  KernelAccess::evaluate(kernel, r[0].data(), r[1].data(), r[2].data(), r[0].size(), values.data());
+  const auto holds = [&](bool conjugated) {
+    for (int i = 0; i < count; ++i) {
+      double size = 0;
+      double gap = 0;
+      for (int entry = 0; entry < shape.entries(); ++entry) {
+        const int target = entry / shape.sources;
+        const int source = entry % shape.sources;
+        const double value = values[(entry * count + i) * std::size_t{2}];
+        const double other =
+            values[((source * shape.sources + target) * count + i) * std::size_t{2} + 1];
+        size = std::max(size, std::abs(value));
+        gap = std::max(
+            gap, std::abs(value - (conjugated && (source + target) % 2 != 0 ? -other : other)));
+      }
+      if (gap > 1e-11 * size) return false;
+    }
+    return true;
+  };
+  return holds(false)                      ? Reciprocity::plain
+         : shape.is_complex && holds(true) ? Reciprocity::conjugated
+                                           : Reciprocity::none;
 }
 
 }  // namespace farfold::detail

@@ -10,4 +10,14 @@ namespace farfold::detail {
 void find_symmetries(const PairFormula& entries, const KernelAccess::Evaluate& values,
                      KernelTraits& traits, KernelShape& shape);
 
+/// What K(-r)^T is, as a real matrix. On the sources' own points the product is then symmetric.
+enum class Reciprocity {
+  none,
+  plain,       ///< K(r): a complex kernel is Hermitian
+  conjugated,  ///< the conjugate of K(r): it is complex symmetric
+};
+
+/// As samples show it, at distances from `longest` down to `shortest`.
+Reciprocity reciprocity_of(const Kernel& kernel, double shortest, double longest);
+
 }  // namespace farfold::detail

@@ -1,6 +1,8 @@
-"""The examples of interpolation and of vortex rings."""
+"""The examples of interpolation, of vortex rings and of learning."""
 
+import importlib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pytest
@@ -9,7 +11,7 @@ from interpolation import fit
 from samples import Samples, drill_holes, read_samples
 from scipy.interpolate import RBFInterpolator
 from scipy.spatial.distance import cdist
-from support import Backend, error, uniform
+from support import Backend, error, load_backend, uniform
 
 CSV = "X,Y,Z,Depth\n1.5,2,3,-4\n5,6,7,8\n"
 
@@ -78,3 +80,30 @@ def test_rings_leapfrog(solver_backend: Backend) -> None:
     history = vortex_rings.simulate(start, 6, solver_backend.device, 1e-3)
     assert history.passes == 2 and history.drift < 1e-3
     assert history.impulses[0] == pytest.approx(2 * np.pi, rel=0.01)
+
+
+def test_the_gaussian_process_finds_the_likeliest_length() -> None:
+    load_backend("torch-cpu")
+    example = importlib.import_module("gaussian_process")
+    points = uniform(1, 500, 3)
+
+    def covariance(length: float) -> Any:
+        s = 3**0.5 / length * cdist(points, points)
+        return (1 + s) * np.exp(-s) + example.NOISE * np.eye(len(points))
+
+    def cost(length: float) -> float:
+        matrix = covariance(length)
+        return np.linalg.slogdet(matrix)[1] + len(points) * np.log(
+            values @ np.linalg.solve(matrix, values)
+        )
+
+    values = np.linalg.cholesky(covariance(0.5)) @ np.random.default_rng(0).normal(size=len(points))
+    likeliest = min(np.geomspace(0.2, 1.2, 25), key=cost)
+    assert example.learn(points, values, 12, "cpu")[-1] == pytest.approx(likeliest, rel=0.15)
+
+
+def test_charges_are_fitted_to_forces(monkeypatch: pytest.MonkeyPatch, capsys: Any) -> None:
+    load_backend("jax-cpu")
+    monkeypatch.setattr("sys.argv", ["fit_charges.py", "--cells", "8"])
+    importlib.import_module("fit_charges").main()  # which exits unless it finds them
+    assert "in 8 cells" in capsys.readouterr().out

@@ -53,6 +53,7 @@ class Check {
   [[nodiscard]] const Summation& summation() const noexcept { return summation_; }
   void set_summation(Summation summation) noexcept { summation_ = std::move(summation); }
   [[nodiscard]] double tolerance() const noexcept { return tolerance_; }
+  [[nodiscard]] Against against() const noexcept { return against_; }
   /// As in `Summation`: what the exact sums of results like the last ones need.
   [[nodiscard]] double accuracy() const noexcept { return accuracy_; }
 

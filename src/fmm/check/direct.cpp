@@ -21,6 +21,13 @@ constexpr double cores_a_gpu = 16;
 /// Fewer are summed in the time that pruning them takes.
 constexpr double least_pruned = 2e7;
 
+/// The images that a fixed map left out would not be the same both ways.
+double accuracy_for(const Check& check, const Call& call) {
+  if (check.against() == Check::Against::terms) return 0;
+  return call.geometry.sums_directly ? sure_accuracy(call.fields.is_float(), check.tolerance())
+                                     : check.accuracy();
+}
+
 }  // namespace
 
 double direct_limit(const Device& device) {
@@ -53,9 +60,7 @@ DirectSum::DirectSum(const Device& device, const Check& check, const Call& call,
       call_(call),
       workspace_(device, call.stream, 0),
       targets_(in_double(workspace_, call.to().points)),
-      accuracy_(call.geometry.sums_directly
-                    ? sure_accuracy(call.fields.is_float(), check.tolerance())
-                    : check.accuracy()),
+      accuracy_(accuracy_for(check, call)),
       all_pairs_(
           check.summation().cost(problem_of(call, nullptr, call.to().points.size), accuracy_)) {
   if (found == nullptr || call.lattice.is_set() || all_pairs_ < least_pruned) return;

@@ -31,6 +31,14 @@ class Accuracy {
   /// The same aim, for cells with these sides over their shortest.
   [[nodiscard]] Accuracy with_stretch(const Point& stretch) const;
 
+  /// The same, for one fixed map, which is symmetric if its kernel is.
+  [[nodiscard]] Accuracy fixed() const {
+    Accuracy other = *this;
+    other.is_fixed_ = true;
+    return other;
+  }
+  [[nodiscard]] bool is_fixed() const noexcept { return is_fixed_; }
+
   /// In the coordinates in which the cells are cubes.
   [[nodiscard]] const Kernel& kernel() const noexcept { return kernel_; }
   [[nodiscard]] const Point& stretch() const noexcept { return stretch_; }
@@ -81,6 +89,7 @@ class Accuracy {
   FmmOptions options_;
   double aim_;
   bool in_float_;
+  bool is_fixed_ = false;
   std::map<double, Probed> probed_;  ///< [cell width], for the root of `probed_root_`
   double probed_root_ = 0;
   std::optional<Operators> operators_;

@@ -34,7 +34,15 @@ void FarField<Real>::bind(const Geometry& geometry, const std::array<const Image
   int first_level = 0;
   const auto acts = [&](const auto& each) { return each->acts_on(first_level); };
   while (first_level <= max_level && std::ranges::none_of(lists, acts)) ++first_level;
+  const double width = geometry.rules.root.width();
+  const bool may_be_symmetric =
+      accuracy_.is_fixed() && geometry.sources == geometry.targets && geometry.has_far_pairs();
+  const Reciprocity symmetry =
+      may_be_symmetric ? reciprocity_of(accuracy_.kernel(),
+                                        std::ldexp(width, -geometry.sources->depth() - 2), width)
+                       : Reciprocity::none;
   if (first_level > max_level) {
+    symmetry_ = symmetry;
     has_pairs_ = false;
     return;
   }
@@ -67,15 +75,16 @@ void FarField<Real>::bind(const Geometry& geometry, const std::array<const Image
     sides[3] = make_room(3, images[1]->points, shape.targets, 0, 0, "the locals");
   }
   m2l_ = std::make_shared<M2LPlans<Real>>(
-      m2l_ && !renewed
+      m2l_ && !renewed && m2l_->engines().symmetry() == symmetry
           ? m2l_->engines()
-          : EngineCache<Real>(device_, operators, {.reduced_precision = reduced_precision_}),
+          : EngineCache<Real>(device_, operators, {.reduced_precision = reduced_precision_},
+                              symmetry),
       lists, stream, m2l_.get());
   accuracy_ = std::move(accuracy);
   sides_ = sides;
   basis_ = basis;
-  scale_ =
-      std::pow(geometry.rules.root.width(), accuracy_.kernel().traits().homogeneity.value_or(0));
+  scale_ = std::pow(width, accuracy_.kernel().traits().homogeneity.value_or(0));
+  symmetry_ = symmetry;
   first_level_ = first_level;
   has_pairs_ = true;
   has_transposed_ = false;

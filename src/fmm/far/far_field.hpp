@@ -9,6 +9,7 @@
 #include "fmm/far/accuracy.hpp"
 #include "fmm/far/basis.hpp"
 #include "fmm/geometry/geometry.hpp"
+#include "physics/symmetries.hpp"
 
 namespace farfold::detail {
 
@@ -30,6 +31,8 @@ class FarField {
 
   [[nodiscard]] const Accuracy& accuracy() const noexcept { return accuracy_; }
   [[nodiscard]] std::span<const LevelReport> levels() const noexcept;
+  /// That its products keep to rounding.
+  [[nodiscard]] Reciprocity symmetry() const noexcept { return symmetry_; }
   /// False if all pairs are near.
   [[nodiscard]] bool has_pairs() const noexcept { return has_pairs_; }
   /// Whether `m2l` neither allocates nor waits.
@@ -86,6 +89,7 @@ class FarField {
   bool reduced_precision_;
   int right_hand_sides_;
   StageBasis<Real> basis_{min_order};
+  Reciprocity symmetry_ = Reciprocity::none;
   double scale_ = 1;
   int first_level_ = 0;  ///< the coarsest on which cells act
   /// From the sources to the targets, from their images to them, and from them to those images.

@@ -188,11 +188,11 @@ FarImages::FarImages(const Device& device, const Kernel& kernel, const Summation
   workspace.wait();
 }
 
-void FarImages::apply(const Device& device, bool transposed, const double* from, double* to,
-                      Stream stream) const {
+void FarImages::apply(const Device& device, bool transposed, bool conjugated, double factor,
+                      const double* from, double* to, Stream stream) const {
   const int nodes = key_.order * key_.order * key_.order;
-  const ApplyFarImages step{table_.data(), samples_,   key_.order, sources_,
-                            targets_,      transposed, from,       to};
+  const ApplyFarImages step{table_.data(), samples_,   key_.order, sources_, targets_,
+                            transposed,    conjugated, factor,     from,     to};
   for_each_row(device, std::int64_t{transposed ? sources_ : targets_} * nodes, step, stream);
 }
 

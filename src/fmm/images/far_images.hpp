@@ -33,9 +33,9 @@ class FarImages {
 
   [[nodiscard]] const Key& key() const noexcept { return key_; }
 
-  /// Overwrites `to`. Both are [component][node].
-  void apply(const Device& device, bool transposed, const double* from, double* to,
-             Stream stream) const;
+  /// Overwrites `to` with `factor` times the product. Both are [component][node].
+  void apply(const Device& device, bool transposed, bool conjugated, double factor,
+             const double* from, double* to, Stream stream) const;
 
   /// For a scalar kernel, from the nodes' charges for the unit cell and for the whole supercell.
   /// `scale` is as in `FieldValues`. Waits.

@@ -59,7 +59,8 @@ struct ApplyFarImages {
   const double* table;  ///< [source component][x][y][z][target component]
   int samples, order;
   int sources, targets;
-  bool transposed;
+  bool transposed, conjugated;
+  double factor;
   const double* inputs;
   double* outputs;
 
@@ -78,11 +79,13 @@ struct ApplyFarImages {
       const double* const kernel =
           table + (transposed ? other : own) +
           (plane * samples + sample(node / p % p, line % p)) * samples * targets;
+      double part = 0;
       for (int k = 0; k < p; ++k)
-        sum += kernel[sample(node % p, k) * targets] * inputs[line * p + k];
+        part += kernel[sample(node % p, k) * targets] * inputs[line * p + k];
+      sum += conjugated && (own + other) % 2 != 0 ? -part : part;
     }
     sum = row_sum(sum);
-    if (lane == 0) outputs[row] = sum;
+    if (lane == 0) outputs[row] = factor * sum;
   }
 };
 

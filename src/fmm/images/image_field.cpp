@@ -168,8 +168,17 @@ void ImageField<Real>::receive(const Pass& pass, Stream stream) {
                ReadProxies<Real>{to, to.fields, to.boxes}, stream);
   if (images_.far) {
     const bool forward = pass.direction == Direction::forward;
-    fill_bytes(pass.device, to.far(forward), 0, to.size * sizeof(double), stream);
-    images_.far->apply(pass.device, !forward, senders(pass).far(forward), to.far(!forward), stream);
+    // A symmetric map takes the mean of this way and its transpose.
+    const Reciprocity symmetry = pass.far.symmetry();
+    const Side from = senders(pass);
+    images_.far->apply(pass.device, !forward, false, symmetry == Reciprocity::none ? 1 : 0.5,
+                       from.far(forward), to.far(!forward), stream);
+    if (symmetry == Reciprocity::none) {
+      fill_bytes(pass.device, to.far(forward), 0, to.size * sizeof(double), stream);
+    } else {
+      images_.far->apply(pass.device, forward, symmetry == Reciprocity::conjugated, 0.5,
+                         from.far(!forward), to.far(forward), stream);
+    }
   }
   to.images.proxies->collect(pass.device, to.bins, to.components, to.of_bins, stream);
   add_to_points(pass, stream);
