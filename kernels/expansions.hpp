@@ -12,11 +12,12 @@ struct Expansions {
   T* first;
   int length;
   T* const* table = nullptr;
+  int gap = 0;  ///< after each in the array
 
   /// Null for cell -1, and for a source that is zero or a target that is skipped.
   FARFOLD_HOST_DEVICE T* operator[](std::int64_t cell) const {
     if (cell < 0) return nullptr;
-    return table != nullptr ? table[cell] : first + cell * length;
+    return table != nullptr ? table[cell] : first + cell * (length + gap);
   }
 };
 

@@ -414,8 +414,8 @@ FARFOLD_STAGE void write_points(const LocalsToPoints<Real>& job, int order,
       __builtin_prefetch(address_of(job.fields.arrays[field], items[lane], component, 0), 1);
     }
 #endif
-    fields[lane] =
-        PackedField<Real, values>::read(job.near, point * job.fields.components + component);
+    fields[lane] = PackedField<Real, values>::read(
+        job.near, point * (job.near_nrhs * job.fields.components) + component);
     piece.frame.locate(job.targets.points, first + lane, places, lane);
   }
   N place[3];

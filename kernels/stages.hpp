@@ -97,6 +97,7 @@ struct LocalsToPoints {
   /// If given, it takes the result in place of the arrays of `fields`: in their order, but packed
   /// as `near` is.
   Real* packed = nullptr;
+  int near_nrhs = 1;  ///< that the job of `near` had
 };
 
 /// Calls `X(job type)` for each job that the two back ends define.

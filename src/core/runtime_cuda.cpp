@@ -1,9 +1,11 @@
 #include <cuda.h>
 #include <cuda_runtime_api.h>
 #include <dlfcn.h>
+#include <link.h>
 
 #include <array>
 #include <atomic>
+#include <utility>
 
 #include "core/cuda_check.hpp"
 #include "core/memory.hpp"
@@ -25,7 +27,17 @@ using PointerQuery = decltype(&cuPointerGetAttributes);
 /// start CUDA in programs that use only the CPU, which costs time and memory and breaks `fork`.
 PointerQuery loaded_pointer_query() {
   static std::atomic<PointerQuery> query = nullptr;
-  if (query.load() == nullptr) {
+  if (query.load() != nullptr) return query;
+  // A search for the driver goes through the file system, so it waits until some library is loaded.
+  thread_local unsigned long long searched = 0;
+  unsigned long long loads = 0;
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, std::size_t, void* count) {
+        *static_cast<unsigned long long*>(count) = info->dlpi_adds;
+        return 1;
+      },
+      &loads);
+  if (std::exchange(searched, loads) != loads) {
     if (void* driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD)) {
       query = reinterpret_cast<PointerQuery>(dlsym(driver, "cuPointerGetAttributes"));
     }

@@ -79,11 +79,12 @@ class BatchEvaluation : Setup {
 
     std::vector<System> systems = systems_of(from, to);
     if (may_sum_directly(request_) && !systems.empty()) {
-      systems = sum_small_systems(
-          workspace_,
-          {kernel_, near_, summation_, request_.options, batch_.periods, ends.sources, ends.targets,
-           arrays_, request_.transposed, request_.is_derivative, request_.apply.check},
-          systems);
+      systems =
+          sum_small_systems(workspace_,
+                            {store_.host(), kernel_, near_, summation_, request_.options,
+                             batch_.periods, ends.sources, ends.targets, arrays_,
+                             request_.transposed, request_.is_derivative, request_.apply.check},
+                            systems);
     } else {
       arrays_.each_field([&](const ValueArray& array) { clear(array, ends.target_count()); });
       clear(arrays_.virial, std::ssize(batch_.periods));

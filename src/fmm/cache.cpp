@@ -125,13 +125,16 @@ std::size_t Store::kept_bytes() const {
          setup_over_key * setups_.bytes([](const auto&) { return 0; });
 }
 
-std::size_t Store::bytes() const { return kept_bytes() + pool_->bytes().idle; }
+std::size_t Store::bytes() const {
+  return kept_bytes() + pool_->bytes().idle + host_pool_->bytes().idle;
+}
 
 // Working memory is quicker to get again than operators, but old ones leave it half of the room.
 // A call that refines uses two sets.
 void Store::shrink_to(std::size_t most) {
   if (bytes() <= most) return;
   trees_.clear();
+  host_pool_->release_idle();
   Memo<Operators>& operators = accuracy_.operators;
   while (operators.size() != 0 && kept_bytes() > (operators.size() > 2 ? most / 2 : most)) {
     operators.drop_oldest();

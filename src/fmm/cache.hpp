@@ -28,9 +28,14 @@ class Store {
   /// It allocates from this store and remembers in it, and must not outlive the call.
   [[nodiscard]] std::shared_ptr<const Setup> setup(const Kernel& kernel, const FmmOptions& options,
                                                    bool is_float, bool is_derivative);
+  /// The host, with memory that is kept too: fresh pages would cost a batch more than its planning.
+  [[nodiscard]] Device host() const { return host_pool_->device(); }
   [[nodiscard]] TreeMemo& trees() noexcept { return trees_; }
   /// As `Pool::end_round`.
-  void end_round() noexcept { pool_->end_round(); }
+  void end_round() noexcept {
+    pool_->end_round();
+    host_pool_->end_round();
+  }
   [[nodiscard]] std::size_t bytes() const;
 
  private:
@@ -40,6 +45,7 @@ class Store {
 
   Device upstream_;
   std::shared_ptr<Pool> pool_;
+  std::shared_ptr<Pool> host_pool_ = std::make_shared<Pool>(Device::cpu());
   AccuracyMemo accuracy_;
   TreeMemo trees_;
   Memo<std::shared_ptr<const Setup>> setups_{32};

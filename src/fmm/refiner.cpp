@@ -158,8 +158,12 @@ void Refiner::multiply(const Call& call, const FmmApplyOptions& options) {
 }
 
 void Refiner::run(const Call& call, const FmmApplyOptions& options) {
-  captured_ = captured_ || is_capturing(call.device, call.stream);
-  on_device(call, [&](const Call& part) { multiply(part, options); });
+  const bool captures = is_capturing(call.device, call.stream);
+  captured_ = captured_ || captures;
+  on_device(call, [&](Call part) {
+    part.may_allocate = options.check && !captures && has_promise();
+    multiply(part, options);
+  });
 }
 
 void Refiner::apply(const Call& call, const FmmApplyOptions& options) {
@@ -237,6 +241,7 @@ void Refiner::certify(const Call& forward) {
 bool Refiner::measure(Call call, const FmmApplyOptions& options, std::vector<Finding>& findings) {
   // Pruning depends on the charges, and a power of r does not decay enough.
   const bool prunes = map_ == Map::checked_each_call && !first_guess_.kernel().traits().homogeneity;
+  call.may_allocate = true;
   call.fields.far_sizes = check_.far_sizes(device_, call);
   const double gain = std::pow(order_of(levels()), 2 * call.fields.derivatives());
   const double rounding = evaluator_->accuracy().in_float() ? float_rounding : DBL_EPSILON;

@@ -16,6 +16,14 @@ namespace farfold::detail {
 /// The lanes of a row that takes a whole block of a GPU.
 inline constexpr int row_block_threads = 256;
 
+/// A step may say how many blocks should fit a multiprocessor. Else the compiler may fill all
+/// registers with what it could read again.
+template <class Step>
+inline constexpr int least_blocks_of = 0;
+template <class Step>
+  requires requires { Step::least_blocks; }
+inline constexpr int least_blocks_of<Step> = Step::least_blocks;
+
 /// Combines a value of each lane of a row, and gives all the result. The step has 32 lanes, or
 /// `row_block_threads`.
 template <class T, class Combine>

@@ -11,7 +11,7 @@
 namespace farfold::detail {
 
 template <class Step>
-__global__ void __launch_bounds__(row_block_threads)
+__global__ void __launch_bounds__(row_block_threads, least_blocks_of<Step>)
     run_rows(std::int64_t rows, const __grid_constant__ Step step) {
   const std::int64_t thread = std::int64_t{blockIdx.x} * row_block_threads + threadIdx.x;
   const std::int64_t row = thread / Step::lanes;

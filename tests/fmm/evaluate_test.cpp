@@ -10,9 +10,11 @@
 
 #include "farfold/direct_sum.hpp"
 #include "farfold/progress.hpp"
+#include "fmm/geometry/tree_memo.hpp"
 #include "fmm/harness.hpp"
 #include "support/allocators.hpp"
 #include "support/devices.hpp"
+#include "support/errors.hpp"
 
 namespace farfold::test {
 namespace {
@@ -44,6 +46,58 @@ TEST_P(Evaluate, AllocatesNothingWhenRepeatedAndCountsWhatItKeeps) {
   EXPECT_GT(cache_bytes(), allocator->live_bytes);
   clear_cache();
   EXPECT_EQ(allocator->live_bytes, 0);
+}
+
+TEST_P(Evaluate, SumsEachSystemOfABatchInItsOwnCell) {
+  const Points& points = problem.sources;
+  std::vector<std::int32_t> ids(points.size());
+  for (std::size_t i = 0; i < ids.size(); ++i) ids[i] = i % 5 == 0 ? 2 : 0;
+  const std::array periods = {Period({1, 0, 0}, {0.3, 1, 0}, {0, 0.2, 1}), Period(),
+                              Period(1, 2, 0)};
+  const Kernel kernel = Kernel::yukawa(2);
+  Arrays<double> arrays(device(), charges, {}, blank_fields(kernel, problem, charges, {}));
+  evaluate(device(), kernel, points, Batch{.ids = ids, .periods = periods}, arrays.inputs(),
+           arrays.outputs());
+  const Values potential = arrays.fields().potential;
+  for (const int id : {0, 2}) {
+    Points own;
+    Values own_charges, found;
+    for (std::size_t i = 0; i < ids.size(); ++i) {
+      if (ids[i] != id) continue;
+      own.push_back(points[i]);
+      own_charges.push_back(charges[i]);
+      found.push_back(potential[i]);
+    }
+    Values exact(own.size());
+    direct_sum(Device::cpu(), kernel, own, Inputs<double>{own_charges}, Outputs<double>{exact},
+               {.period = periods[id]});
+    EXPECT_LT(relative_error(found, exact), 1e-4) << id;
+  }
+
+  ids[7] = 3;
+  EXPECT_THAT(
+      [&] {
+        evaluate(device(), kernel, points, {ids, {}, periods}, arrays.inputs(), arrays.outputs());
+      },
+      fails_with(ErrorCode::invalid_argument, "batch[7] is 3, which has no cell"));
+}
+
+TEST_P(Evaluate, KeepsATreeOnlyForTheSamePoints) {
+  const detail::MappedKernel kernel(Kernel::laplace());
+  detail::GeometryBuilder builder{device(), false, true, 20,
+                                  true,     0,     0,    detail::PeriodicBox(kernel, {}, false)};
+  detail::TreeMemo memo;
+  const auto tree_of = [&](const Points& points) {
+    return memo.build(builder, {points.data(), false, std::ssize(points)}, std::nullopt, {})
+        .sources;
+  };
+  Points points = problem.sources;
+  const auto first = tree_of(points);
+  points.back()[2] += 1e-9;
+  EXPECT_NE(tree_of(points), first);
+  EXPECT_EQ(tree_of(problem.sources), first);
+  builder.leaf_size = 40;
+  EXPECT_NE(tree_of(problem.sources), first);
 }
 
 TEST_P(Evaluate, GivesItsMemoryBackBeforeAnAllocationFails) {

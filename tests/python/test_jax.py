@@ -162,7 +162,7 @@ def test_errors_name_their_cause(backend: Backend) -> None:
     points, charges = backend.put(POINTS), backend.put(CHARGES)
     with refused("invalid_argument", r"charges has shape \(1199,\)"):
         jax.jit(fmm.apply)(charges[1:])
-    with refused("unsupported", "out must be an input"):
+    with refused("unsupported", "out is given"):
         jax.jit(lambda x: ff.evaluate(ff.laplace(), x, CHARGES, out=CHARGES.copy()))(points)
 
     summed, applied = jax.jit(lambda x, q: ff.evaluate(ff.laplace(), x, q)), jax.jit(fmm.apply)
@@ -181,7 +181,7 @@ def test_derivatives_are_refused_and_a_rule_of_ones_own_works(backend: Backend) 
     jax, fmm, charges = backend.module, solver(backend), backend.put(CHARGES)
     for function, argument in (
         (lambda q: fmm.apply(q).sum(), charges),
-        (jax.jit(lambda x: ff.evaluate(ff.laplace(), x, charges).sum()), backend.put(POINTS)),
+        (jax.jit(lambda x: ff.direct_sum(ff.laplace(), x, charges).sum()), backend.put(POINTS)),
     ):
         with refused("unsupported", "cannot be differentiated"):
             jax.grad(function)(argument)
@@ -229,6 +229,7 @@ def test_an_old_jax_is_refused() -> None:
     program = """
 import sys, types, farfold as ff, pytest
 jax = sys.modules["jax"] = types.SimpleNamespace(__version__="0.7.2", Array=type("Array", (), {}))
+jax.core = types.SimpleNamespace(Tracer=type("Tracer", (), {}))
 with pytest.raises(ff.Error, match="JAX is 0.7.2, but must be 0.8 or newer"):
     ff.evaluate(ff.laplace(), jax.Array(), [1.0])
 """

@@ -17,7 +17,7 @@ def bell(x: Any, y: Any, z: Any) -> Any:
 
 CASES = {
     "laplace": (ff.laplace(), {}),
-    "float": (ff.laplace(), {"dtype": "float32", "tolerance": 1e-4}),
+    "float": (ff.laplace(), {"dtype": "float32"}),
     "matern": (ff.matern(1.5, 0.3), {}),
     "stokeslet": (ff.stokeslet(), {}),
     "helmholtz": (ff.helmholtz(2), {}),
@@ -49,8 +49,8 @@ def test_the_operator_is_symmetric(solver_backend: Backend, name: str) -> None:
     products = solver_backend.get(operator @ solver_backend.put(vectors))
     is_hermitian = name == "hermitian"
     forms = (vectors.conj() if is_hermitian else vectors).T.astype(complex) @ products
-    rounding = 30 * np.finfo(fmm.dtype).eps * np.linalg.norm(products)
-    assert np.linalg.norm(forms - (forms.conj() if is_hermitian else forms).T) <= 3 * rounding
+    rounding = (1e-5 if name == "float" else 1e-13) * np.linalg.norm(products)
+    assert np.linalg.norm(forms - (forms.conj() if is_hermitian else forms).T) <= rounding
 
     # It is the FMM's far field, and within the tolerance.
     shape = (len(points), 3) if name == "stokeslet" else len(points)

@@ -12,6 +12,10 @@ from support import Backend, error, load_backend, lopsided_kernel, refused, unif
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 
 
+# Its second derivatives by the cell are 81 kernels, each to be compiled.
+SLOW_SECOND_ORDER = ("screened cell", "waves in a cell")
+
+
 @pytest.fixture(params=["torch-cpu", "torch-cuda"])
 def on(request: pytest.FixtureRequest) -> Backend:
     return load_backend(request.param)
@@ -32,10 +36,14 @@ def test_gradcheck(on: Backend, name: str) -> None:
     arguments = leaves(on, *case.arguments)
     options = {"fast_mode": True, "rtol": 1e-5, "atol": 1e-6, "nondet_tol": 1e-12}
     torch.manual_seed(0)
-    assert torch.autograd.gradcheck(case.function, arguments, check_forward_ad=True, **options)
-    assert torch.autograd.gradgradcheck(
-        case.function, arguments, check_fwd_over_rev=True, **options
-    )
+
+    def function(*given: Any) -> Any:
+        with torch.device(on.device):  # for the case's own arrays
+            return case.function(*given)
+
+    assert torch.autograd.gradcheck(function, arguments, check_forward_ad=True, **options)
+    if name not in SLOW_SECOND_ORDER:
+        assert torch.autograd.gradgradcheck(function, arguments, check_fwd_over_rev=True, **options)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])

@@ -74,7 +74,7 @@ class Blueprint(NamedTuple):
         """The components of a source and of a target, and whether they are complex."""
         if (kernel := self.opaque) is not None:
             return kernel.source_components, kernel.target_components, kernel.is_complex
-        return _shape(self._replace(slopes=()))
+        return _shape(self)
 
     def slope(self, *slope: Any) -> Self:
         if self.opaque is not None:

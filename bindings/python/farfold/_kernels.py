@@ -41,10 +41,15 @@ _FORMAT = 1
 """Of a pickle, which holds it before the `Recipe`."""
 
 
+@functools.lru_cache(64)
+def _make_built_in(name: str, *parameters: complex) -> _core.Kernel:
+    return cast(_core.Kernel, getattr(_core.Kernel, name)(*parameters))
+
+
 def _make(recipe: Recipe) -> _core.Kernel:
     match recipe:
         case ("built_in", name, *parameters):
-            return cast(_core.Kernel, getattr(_core.Kernel, name)(*parameters))
+            return _make_built_in(name, *parameters)
         case ("formula", tape, radial, name, at_zero):
             return _core.Kernel.trace(functools.partial(replay, tape), radial, name, at_zero)
         case ("function", function, name, homogeneity, parity, at_zero):

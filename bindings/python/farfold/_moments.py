@@ -6,7 +6,7 @@ derivatives at the source: a charge has order 0, and a dipole 1.
 """
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -26,8 +26,13 @@ PACKED = (0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2)
 _AXES = range(3)
 
 
+def total(terms: Iterable[Array]) -> Array:
+    first, *others = terms
+    return sum(others, first)
+
+
 def add(*parts: Fields) -> Fields:
-    return [sum(terms[1:], terms[0]) for terms in zip(*parts, strict=True)]
+    return [total(terms) for terms in zip(*parts, strict=True)]
 
 
 class Sums:

@@ -1,11 +1,12 @@
 """`evaluate` as an operator of PyTorch or JAX: what it is in both."""
 
 import abc
+import functools
 import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
-from farfold._arguments import DType, precision, value_type, values_shape
+from farfold._arguments import FLOAT32, FLOAT64, DType, value_type, values_shape
 from farfold._blueprint import OPAQUE, Blueprint
 from farfold._errors import unsupported
 from farfold._evaluation import Evaluation, Operands, Role
@@ -30,13 +31,14 @@ class Call(NamedTuple):
     def text(self) -> str:
         return json.dumps([self.kernel[:-1], *self[1:]])
 
-    @classmethod
-    def of_text(cls, text: str) -> Self:
-        kernel, keywords, derivatives, virial, role = frozen(json.loads(text))
-        opaque = OPAQUE.get(kernel[1]) if kernel[0] == "opaque" else None
-        if kernel[0] == "opaque" and opaque is None:
+    @staticmethod
+    def of_text(text: str) -> "Call":
+        call = _read_call(text)
+        if call.kernel.kind != "opaque":
+            return call
+        if (opaque := OPAQUE.get(call.kernel.text)) is None:
             raise unsupported("the plain callable of this call is gone: keep its kernel")
-        return cls(Blueprint._make((*kernel, opaque)), keywords, derivatives, virial, Role(*role))
+        return call._replace(kernel=call.kernel._replace(opaque=opaque))
 
     def keyword(self, name: str, default: Any = None) -> Any:
         return dict(self.keywords).get(name, default)
@@ -46,7 +48,7 @@ class Call(NamedTuple):
 
     @property
     def precision(self) -> DType:
-        return precision(self.keyword("dtype"), False)
+        return FLOAT32 if self.keyword("dtype") == "float32" else FLOAT64
 
     @property
     def dtype(self) -> DType:
@@ -79,6 +81,12 @@ class Call(NamedTuple):
     def run(self, operands: Operands) -> list[Array]:
         results = self.evaluation(operands).run()
         return list(results) if type(results) is tuple else [results]
+
+
+@functools.lru_cache(256)
+def _read_call(text: str) -> Call:
+    kernel, keywords, derivatives, virial, role = frozen(json.loads(text))
+    return Call(Blueprint(*kernel), keywords, derivatives, virial, Role(*role))
 
 
 class Operator(abc.ABC):

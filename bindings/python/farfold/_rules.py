@@ -10,7 +10,7 @@ from farfold._arguments import INT32
 from farfold._errors import invalid, unsupported
 from farfold._evaluation import Operands
 from farfold._libraries import Array
-from farfold._moments import PACKED, Fields, Moments, Sums, add, in_space
+from farfold._moments import PACKED, Fields, Moments, Sums, add, in_space, total
 from farfold._operator import Call, Operator
 
 
@@ -127,7 +127,7 @@ class Rules:
                 found[name] = back[order]
         pulls: dict[str, Array] = {}
         if moves_senders:
-            pulls[self.senders] = sum(
+            pulls[self.senders] = total(
                 self.pull(moment, back[order + 1]) for order, moment in moments.items()
             )
         if moves_receivers:
@@ -137,7 +137,7 @@ class Rules:
             ]
             if len(fields) < top + 2 or needed.cells:
                 fields = self.sums(moments, top + 1)
-            pull = sum(self.pull(weight, fields[order + 1]) for order, weight in weights.items())
+            pull = total(self.pull(weight, fields[order + 1]) for order, weight in weights.items())
             pulls[self.receivers] = (
                 pulls[self.receivers] + pull if self.receivers in pulls else pull
             )
@@ -147,7 +147,7 @@ class Rules:
         if needed.parameters:
             found["parameters"] = xp.stack(
                 [
-                    sum(
+                    total(
                         self.product(weight, slope[order]).sum()
                         for order, weight in weights.items()
                     )
@@ -156,7 +156,7 @@ class Rules:
             )
         if needed.cells:
             slopes = self.sums.strained(moments, fields[: top + 1])
-            stress = sum(
+            stress = total(
                 self.by_system(self.work(weight, slopes[order]), self.receivers)
                 for order, weight in weights.items()
             )

@@ -17,7 +17,7 @@ from farfold._kernels import open_formula
 from farfold._libraries import NUMPY, Array, library_named
 from farfold._operator import Call, Operator
 from farfold._rules import Rules
-from farfold._tracking import follower
+from farfold._tracking import follower, is_transformed
 
 _LIBRARY: Any = library_named("torch")
 
@@ -134,11 +134,11 @@ class Torch(Operator):
         },
     )
 
-    def __init__(self, function: Any) -> None:
-        self.function = function
-
     def bind(self, call: Call, operands: Operands) -> Sequence[Array]:
-        return self.function(call.text(), *operands)[: call.derivatives + 1 + call.virial]
+        # The operator alone is quicker, and has the backward rule too.
+        is_plain = not any(each is not None and is_transformed(torch, each) for each in operands)
+        results = (sums if is_plain else Sums.apply)(call.text(), *operands)
+        return results[: call.derivatives + 1 + call.virial]
 
     def array(self, name: str, value: Any) -> Array:
         if isinstance(value, torch.Tensor):
@@ -170,7 +170,14 @@ class Torch(Operator):
         return value
 
 
-TORCH, _BARE = Torch(Sums.apply), Torch(sums)
+class Bare(Torch):
+    """For the rule of `vmap`, which runs within the operator."""
+
+    def bind(self, call: Call, operands: Operands) -> Sequence[Array]:
+        return sums(call.text(), *operands)[: call.derivatives + 1 + call.virial]
+
+
+TORCH, _BARE = Torch(), Bare()
 
 
 def _is_differentiated(value: Array | None) -> bool:

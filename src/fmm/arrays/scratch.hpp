@@ -30,6 +30,7 @@ class Scratch {
     return array_.data();
   }
 
+  [[nodiscard]] std::int64_t size() const noexcept { return std::ssize(array_); }
   [[nodiscard]] const T* data() const noexcept { return array_.data(); }
 
   /// These two are for when no work is pending.

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdint>
 
+#include "fmm/batch/systems.hpp"
 #include "fmm/sums/ewald_modes.hpp"
 #include "fmm/sums/ewald_short_range.hpp"
 #include "fmm/sums/ewald_virial.hpp"
@@ -13,14 +14,14 @@
 
 namespace farfold::detail {
 
-struct EwaldSystem {
-  ShortRangeJob pairs;  ///< its `partial` are the fields
+struct EwaldSystem : System {
+  ShortRangeJob pairs;  ///< from `EwaldSum::short_range`; its `partial` are the fields
   EwaldSpectrum spectrum;
-  const SmoothPart* smooth;
-  std::int32_t first_source;
-  bool* counts;
-  double *factors, *coefficients;
-  double *virial_pairs, *virial_waves, *virial;
+  // For one pass.
+  const SmoothPart* smooth = nullptr;
+  bool* counts = nullptr;
+  double *factors = nullptr, *coefficients = nullptr;
+  double *virial_pairs = nullptr, *virial_waves = nullptr, *virial = nullptr;
 };
 
 /// What a step's rows are multiples of.
@@ -32,6 +33,7 @@ using UnitCounts = std::array<std::int32_t, 5>;
 template <class Part>
 struct ForSystems {
   static constexpr int lanes = Part::lanes;
+  static constexpr int least_blocks = least_blocks_of<Part>;
 
   const EwaldSystem* systems;
   const UnitCounts* before;
@@ -64,8 +66,8 @@ struct ForSystems {
 };
 
 FARFOLD_HOST_DEVICE inline SourceValues values_of(const EwaldSystem& system, SourceValues values) {
-  values.charges.skip(system.first_source);
-  values.dipoles.skip(system.first_source);
+  values.charges.skip(system.sources.first);
+  values.dipoles.skip(system.sources.first);
   return values;
 }
 
@@ -95,10 +97,12 @@ struct FactorsOf {
 template <class Sum>
 struct ShortRangeOf {
   static constexpr int lanes = 32;
+  static constexpr int least_blocks =
+      std::is_same_v<Sum, SumShortRange<1, 0>> || std::is_same_v<Sum, SumShortRange<1, 1>> ? 3 : 1;
   static constexpr Unit unit = Unit::targets;
 
-  struct Step : Sum {
-    const SmoothPart* smooth;
+  struct Step {
+    const EwaldSystem& system;
 
     FARFOLD_HOST_DEVICE void operator()(std::int64_t row, int lane, int width) const {
       run<Number<double>>(row, lane, width);
@@ -106,17 +110,13 @@ struct ShortRangeOf {
 
     template <class N>
     FARFOLD_HOST_DEVICE void run(std::int64_t row, int lane, int width) const {
-      Sum::template sum<N>(*smooth, row, lane, width);
+      double* const to =
+          std::is_same_v<Sum, SumShortVirial> ? system.virial_pairs : system.pairs.partial;
+      Sum::template sum<N>(system.pairs, *system.smooth, to, row, lane, width);
     }
   };
 
-  FARFOLD_HOST_DEVICE Step operator()(const EwaldSystem& system) const {
-    Step step{{system.pairs}, system.smooth};
-    step.selection = {};  // so that the compiler knows
-    step.cores = nullptr;
-    if (std::is_same_v<Sum, SumShortVirial>) step.partial = system.virial_pairs;
-    return step;
-  }
+  FARFOLD_HOST_DEVICE Step operator()(const EwaldSystem& system) const { return {system}; }
 };
 
 struct CoefficientsOf {
@@ -132,6 +132,7 @@ struct CoefficientsOf {
 
 struct FieldsOf {
   static constexpr int lanes = FinishManyTargets::lanes;
+  static constexpr int least_blocks = 2;
   static constexpr Unit unit = Unit::blocks;
 
   int values, values_a_component;

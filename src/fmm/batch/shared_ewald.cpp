@@ -1,44 +1,42 @@
 #include "fmm/batch/shared_ewald.hpp"
 
 #include <map>
-#include <tuple>
+#include <utility>
 #include <vector>
 
 #include "core/arithmetic.hpp"
 #include "core/interrupt.hpp"
-#include "fmm/batch/ewald_steps.hpp"
 
 namespace farfold::detail {
 namespace {
 
 constexpr const char* what = "the batch's Ewald sums";
 
-/// Some consecutive tasks, whose arrays fit into memory together.
+/// Some consecutive systems, whose arrays fit into memory together.
 class Pass {
  public:
-  Pass(Workspace& workspace, const SharedArrays& arrays)
-      : workspace_(workspace), arrays_(arrays), frame_(workspace) {}
-
-  /// Takes tasks from the front, at least one.
-  void take(std::span<const EwaldTask* const>& tasks, std::span<const SmoothPart* const>& smooth) {
+  /// Takes at least the first of them.
+  Pass(Workspace& workspace, const SharedArrays& arrays, std::span<EwaldSystem> systems)
+      : workspace_(workspace), arrays_(arrays), frame_(workspace) {
     // A CPU keeps them in its caches.
     const std::int64_t most = workspace_.device().is_cuda() ? 1 << 25 : 1 << 20;
     std::size_t count = 0;
     std::int64_t doubles = 0;
-    while (count < tasks.size() && doubles < most) {
-      for (const std::int64_t size : sizes_of(*tasks[count])) doubles += size;
+    while (count < systems.size() && doubles < most) {
+      for (const std::int64_t size : sizes_of(systems[count])) doubles += size;
       ++count;
     }
-    double* room = workspace_.take<double>(doubles, what);
-    systems_.reserve(count);
-    for (std::size_t i = 0; i < count; ++i) add(*tasks[i], smooth[i], room);
-    tasks = tasks.subspan(count);
-    smooth = smooth.subspan(count);
+    systems_ = systems.first(count);
+    before_.reserve(count + 1);
+    auto* room = workspace_.take<double>(doubles, what);
+    for (EwaldSystem& system : systems_) add(system, room);
   }
+
+  [[nodiscard]] std::size_t size() const noexcept { return systems_.size(); }
 
   /// Waits.
   void run() {
-    systems_on_device_ = stage(workspace_, std::span(systems_), what);
+    systems_on_device_ = stage(workspace_, systems_, what);
     before_on_device_ = stage(workspace_, std::span(before_), what);
     const int components = arrays_.inputs.components;
     const DirectShape& shape = arrays_.shape;
@@ -61,27 +59,29 @@ class Pass {
 
  private:
   /// In doubles: the chunk, the tiles' flags, the factors, the coefficients, and the virial's two.
-  [[nodiscard]] std::array<std::int64_t, 6> sizes_of(const EwaldTask& task) const {
-    const EwaldSpectrum& spectrum = task.layout.spectrum;
+  [[nodiscard]] std::array<std::int64_t, 6> sizes_of(const EwaldSystem& system) const {
+    const EwaldSpectrum& spectrum = system.spectrum;
     const std::int64_t entries = arrays_.virials != nullptr ? virial_entries : 0;
-    return {std::int64_t{round_up(task.system.sources.size, granule)} * columns_,
+    return {std::int64_t{round_up(system.sources.size, granule)} * columns_,
             round_up(ceil_div(spectrum.grid.tile_count(), 8), 2),
             inputs_ * spectrum.stride(),
             arrays_.values * spectrum.stride(),
-            entries * task.system.targets.size,
+            entries * system.targets.size,
             entries * spectrum.stride() / 2};
   }
 
-  void add(const EwaldTask& task, const SmoothPart* smooth, double*& room) {
-    const auto [id, sources, targets] = task.system;
+  void add(EwaldSystem& system, double*& room) {
+    const PointRange targets = system.targets;
     std::array<double*, 6> parts{};
-    for (int i = 0; const std::int64_t size : sizes_of(task))
+    for (int i = 0; const std::int64_t size : sizes_of(system))
       parts[i++] = std::exchange(room, room + size);
-    EwaldSystem& system = systems_.emplace_back(
-        EwaldSystem{task.pairs, task.layout.spectrum, smooth, sources.first,
-                    reinterpret_cast<bool*>(parts[1]), parts[2], parts[3], parts[4], parts[5],
-                    arrays_.virials != nullptr ? arrays_.virials + 9 * id : nullptr});
-    system.pairs.chunk = {parts[0], columns_, sources.size, true};
+    system.counts = reinterpret_cast<bool*>(parts[1]);
+    system.factors = parts[2];
+    system.coefficients = parts[3];
+    system.virial_pairs = parts[4];
+    system.virial_waves = parts[5];
+    if (arrays_.virials != nullptr) system.virial = arrays_.virials + 9 * system.id;
+    system.pairs.chunk = {parts[0], columns_, system.sources.size, true};
     system.pairs.slices = 1;
     if (arrays_.fields != nullptr)
       system.pairs.partial = arrays_.fields + std::int64_t{targets.first} * arrays_.values;
@@ -121,7 +121,7 @@ class Pass {
   Workspace::Frame frame_;
   int inputs_ = arrays_.inputs.components * arrays_.shape.inputs();
   int columns_ = SourceChunk<double>::first_input + inputs_;
-  std::vector<EwaldSystem> systems_;
+  std::span<EwaldSystem> systems_;
   std::vector<UnitCounts> before_{1};
   const EwaldSystem* systems_on_device_ = nullptr;
   const UnitCounts* before_on_device_ = nullptr;
@@ -129,28 +129,26 @@ class Pass {
 
 }  // namespace
 
-void run_shared_ewald(Workspace& workspace, const EwaldSum& ewald,
-                      std::span<const EwaldTask* const> tasks, const SharedArrays& arrays) {
+void run_shared_ewald(Workspace& workspace, const EwaldSum& ewald, int orders,
+                      std::span<EwaldSystem> systems, const SharedArrays& arrays) {
   const Workspace::Frame frame(workspace);
   std::map<std::pair<double, double>, std::size_t> known;
   std::vector<SmoothPart> parts;
   std::vector<std::size_t> places;
-  for (const EwaldTask* task : tasks) {
-    const auto [band, kappa] = task->layout.spectrum.grid.split;
-    const auto [entry, is_new] = known.try_emplace({band, kappa}, parts.size());
-    if (is_new) parts.push_back(ewald.smooth(task->layout));
+  for (const EwaldSystem& system : systems) {
+    const Split& split = system.spectrum.grid.split;
+    const auto [entry, is_new] = known.try_emplace({split.band, split.kappa}, parts.size());
+    if (is_new) parts.push_back(ewald.smooth(split, orders));
     places.push_back(entry->second);
   }
   const SmoothPart* const on_device = stage(workspace, std::span(parts), what);
-  std::vector<const SmoothPart*> of_tasks;
-  of_tasks.reserve(tasks.size());
-  for (const std::size_t place : places) of_tasks.push_back(on_device + place);
+  for (std::size_t i = 0; i < systems.size(); ++i) systems[i].smooth = on_device + places[i];
 
-  for (std::span<const SmoothPart* const> smooth = of_tasks; !tasks.empty();) {
+  while (!systems.empty()) {
     check_interrupt();
-    Pass pass(workspace, arrays);
-    pass.take(tasks, smooth);
+    Pass pass(workspace, arrays, systems);
     pass.run();
+    systems = systems.subspan(pass.size());
   }
 }
 

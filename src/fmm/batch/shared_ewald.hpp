@@ -2,18 +2,10 @@
 
 #include <span>
 
-#include "fmm/batch/systems.hpp"
-#include "fmm/sums/ewald_short_range.hpp"
+#include "fmm/batch/ewald_steps.hpp"
 #include "fmm/sums/ewald_sum.hpp"
 
 namespace farfold::detail {
-
-/// Ewald's sum for one small system.
-struct EwaldTask {
-  System system;
-  ShortRangeJob pairs;  ///< from `EwaldSum::short_range`
-  EwaldLayout layout;
-};
 
 /// One right-hand side of all systems.
 struct SharedArrays {
@@ -24,8 +16,9 @@ struct SharedArrays {
   double* virials;  ///< [id][a][b], or null
 };
 
-/// Overwrites the tasks' parts of the arrays.
-void run_shared_ewald(Workspace& workspace, const EwaldSum& ewald,
-                      std::span<const EwaldTask* const> tasks, const SharedArrays& arrays);
+/// Overwrites the systems' parts of the arrays, and gives the systems theirs. `orders` is as in
+/// `EwaldLayout`. Waits.
+void run_shared_ewald(Workspace& workspace, const EwaldSum& ewald, int orders,
+                      std::span<EwaldSystem> systems, const SharedArrays& arrays);
 
 }  // namespace farfold::detail

@@ -72,12 +72,13 @@ class SharedSums : BatchProblem {
   /// Keeps those that would be small in open space, and whose box has sums.
   void choose(std::span<const System> systems) {
     const bool is_stokeslet = KernelAccess::shape(kernel.base).family == Family::stokeslet;
-    small_.resize(systems.size());
+    small_room_ = {host, systems.size(), what};
+    small_ = {small_room_.data(), systems.size()};
     std::vector<char> is_small(systems.size());
     for_each_system(systems.size(), [&](std::size_t i) {
       const System& system = systems[i];
       try {
-        small_[i] = {system, Lattice(period_of(system))};
+        std::construct_at(&small_[i], SmallSystem{system, Lattice(period_of(system))});
         check_period(small_[i].lattice, options.neutralise, kernel);
       } catch (const Error&) {
         return;  // alone it fails in its turn
@@ -96,7 +97,7 @@ class SharedSums : BatchProblem {
       else if (kept++ != i)
         small_[kept - 1] = small_[i];
     }
-    small_.resize(kept);
+    small_ = small_.first(kept);
   }
 
   void wrap() {
@@ -105,7 +106,7 @@ class SharedSums : BatchProblem {
     const PointArray to =
         targets ? place_points(workspace_, *targets, kernel.map, "targets") : from;
     auto* const wrapped = workspace_.take<Point>(from.size, what);
-    view_ = {stage(workspace_, std::span(small_), what),
+    view_ = {stage(workspace_, small_, what),
              count,
              from,
              to,
@@ -133,20 +134,30 @@ class SharedSums : BatchProblem {
                  workspace_.stream());
     }
     methods_.resize(small_.size());
+    if (std::ranges::any_of(small_, &Lattice::is_set, &SmallSystem::lattice)) {
+      ewald_room_ = {host, small_.size(), what};
+    }
     for_each_system(small_.size(), [&](std::size_t i) {
       methods_[i] = method_for(static_cast<std::int32_t>(i), bounds[i]);
     });
-    for (const Way& method : methods_) {
-      if (const auto* task = std::get_if<std::unique_ptr<EwaldTask>>(&method))
-        ewald_.push_back(task->get());
-      if (const auto* block = std::get_if<ImageBlock>(&method)) blocks_.push_back(*block);
+    std::size_t kept = 0;
+    for (std::size_t i = 0; i < small_.size(); ++i) {
+      if (const auto* block = std::get_if<ImageBlock>(&methods_[i])) blocks_.push_back(*block);
+      if (const auto* split = std::get_if<ByEwald>(&methods_[i])) {
+        orders_ = split->orders;
+        if (kept++ != i) ewald_room_.data()[kept - 1] = ewald_room_.data()[i];
+      }
     }
+    ewald_ = {ewald_room_.data(), kept};
   }
 
+  struct ByEwald {
+    int orders;  ///< as in `EwaldLayout`
+  };
   /// Nothing, if it runs alone.
-  using Way = std::variant<std::monostate, std::unique_ptr<EwaldTask>, ImageBlock>;
+  using Way = std::variant<std::monostate, ByEwald, ImageBlock>;
 
-  [[nodiscard]] Way method_for(std::int32_t index, const FractionBounds& bounds) const {
+  [[nodiscard]] Way method_for(std::int32_t index, const FractionBounds& bounds) {
     const SmallSystem& system = small_[index];
     const Lattice& lattice = system.lattice;
     if (!lattice.is_set()) return by_images(index, {});
@@ -178,8 +189,10 @@ class SharedSums : BatchProblem {
     }
     if (system.sources.size > most_ewald_sources) return {};
     const EwaldLayout& layout = std::get<EwaldSum::Plan>(method).layouts.front();
-    return std::make_unique<EwaldTask>(
-        EwaldTask{system, EwaldSum::short_range(problem, survey.layers(), layout), layout});
+    std::construct_at(ewald_room_.data() + index,
+                      EwaldSystem{system, EwaldSum::short_range(problem, survey.layers(), layout),
+                                  layout.spectrum});
+    return ByEwald{layout.orders};
   }
 
   [[nodiscard]] Way by_images(std::int32_t index, const Point& sides) const {
@@ -199,7 +212,7 @@ class SharedSums : BatchProblem {
         one.sources, shape_, values_,
         has_fields ? workspace_.take_filled<double>(count * values_, 0, what) : nullptr,
         has_virial_ ? workspace_.take_filled<double>(9 * std::ssize(periods), 0, what) : nullptr};
-    run_shared_ewald(workspace_, summation.ewald(), ewald_, shared);
+    run_shared_ewald(workspace_, summation.ewald(), orders_, ewald_, shared);
     for (std::span<ImageBlock> blocks = blocks_; !blocks.empty();) sum_images(blocks, shared);
     if (has_virial_) {
       const ValueArray entries(Strided<void>::dense(one.virial.first, {9}, 1), one.virial.is_float);
@@ -265,11 +278,14 @@ class SharedSums : BatchProblem {
   int values_ = arrays.fields.components * shape_.outputs();
   bool has_virial_ = arrays.virial.first != nullptr;
   double pair_cost_ = near.pair_cost(shape_);
-  std::vector<SmallSystem> small_;
+  Buffer<SmallSystem> small_room_;
+  std::span<SmallSystem> small_;
   std::vector<System> others_;
   SmallSystems view_{};
   std::vector<Way> methods_;  ///< [small system]
-  std::vector<const EwaldTask*> ewald_;
+  Buffer<EwaldSystem> ewald_room_;
+  std::span<EwaldSystem> ewald_;
+  int orders_ = 0;
   std::vector<ImageBlock> blocks_;
 };
 

@@ -15,6 +15,7 @@ namespace farfold::detail {
 
 /// All arrays are on the workspace's device, and sorted by system.
 struct BatchProblem {
+  Device host;  ///< whose memory the systems are planned in
   const MappedKernel& kernel;
   const NearField& near;
   const Summation& summation;

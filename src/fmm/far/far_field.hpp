@@ -50,28 +50,42 @@ class FarField {
   /// Of M2L.
   [[nodiscard]] double scale() const noexcept { return scale_; }
 
-  /// Of `values` in the order of the sending tree. These two write only the multipoles.
+  /// How many right-hand sides may pass through the stages together. They are then components.
+  [[nodiscard]] int most_rhs() const noexcept { return most_rhs_; }
+
+  /// Of `values` in the order of the sending tree, whose components are those of all right-hand
+  /// sides. These two write only the multipoles.
   void p2m(Direction direction, const SourceValues& values, Stream stream,
            Trees trees = Trees::of_points) const;
-  void m2m(Direction direction, Stream stream, Trees trees = Trees::of_points) const;
+  void m2m(Direction direction, Stream stream, Trees trees = Trees::of_points, int nrhs = 1) const;
   /// Also from the images, and to them.
-  void m2l(Direction direction, Stream stream);
+  void m2l(Direction direction, Stream stream, int nrhs = 1);
   /// Uses only the locals.
-  void l2l(Direction direction, Stream stream, Trees trees = Trees::of_points) const;
-  /// `near` is as in `LocalsToPoints`. With it the multipoles are overwritten, and else `spare`,
-  /// which has the size that `near` would.
-  void l2p(Direction direction, const NearLists& lists, const Real* near, Real* spare,
+  void l2l(Direction direction, Stream stream, Trees trees = Trees::of_points, int nrhs = 1) const;
+
+  /// One of some right-hand sides.
+  struct Among {
+    int index, count;
+  };
+  /// `near` is null, or as in `LocalsToPoints`. It overwrites the multipoles.
+  void l2p(Direction direction, const NearLists& lists, Among rhs, const Real* near, int near_nrhs,
            const FieldValues& fields, Stream stream) const;
   /// Overwrites `fields`, which are packed as `near` is.
   void l2p_at_images(Direction direction, const Real* near, const FieldValues& fields,
                      Stream stream) const;
 
-  /// An expansion for each cell of one tree. Between two right-hand sides they are free for any
-  /// other use.
+  /// An expansion for each cell of one tree.
   struct Expansions {
     const PointTree* tree;
     Strided<Real> array;  ///< [cell][component][node]
     std::int64_t room;    ///< the values that it holds at least
+
+    /// The same with the components of so many right-hand sides.
+    [[nodiscard]] Strided<Real> of(int nrhs) const {
+      Strided<Real> wide = array;
+      wide.item_step *= nrhs;
+      return wide;
+    }
   };
 
   [[nodiscard]] const Expansions& multipoles(Direction direction,
@@ -88,6 +102,7 @@ class FarField {
   Accuracy accuracy_;
   bool reduced_precision_;
   int right_hand_sides_;
+  int most_rhs_ = 1;
   StageBasis<Real> basis_{min_order};
   Reciprocity symmetry_ = Reciprocity::none;
   double scale_ = 1;

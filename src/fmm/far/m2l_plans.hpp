@@ -40,8 +40,9 @@ class M2LPlans {
     return products_[0][0]->levels();
   }
 
-  /// The first transposed one of each allocates and waits.
-  void apply(int lists, Sense sense, const Real* inputs, Real* outputs, double scale,
+  /// The arrays are [cell][right-hand side][value]. The first transposed one of each allocates and
+  /// waits.
+  void apply(int lists, Sense sense, const Real* inputs, Real* outputs, int nrhs, double scale,
              bool overwrite, Stream stream) {
     const NvtxRange range("m2l: apply");
     auto& product = products_[lists][static_cast<int>(sense)];
@@ -50,10 +51,13 @@ class M2LPlans {
           InteractionsAccess::transposed(products_[lists][0]->interactions(), stream), engines_,
           sense, stream);
     }
-    const Operands<Real> operands{expansions_at(inputs, engines_.reals(sense, Side::source)),
-                                  expansions_at(outputs, engines_.reals(sense, Side::target)),
-                                  scale, overwrite};
-    product->run({1, operands, 0, 0}, stream);
+    const int from = engines_.reals(sense, Side::source);
+    const int to = engines_.reals(sense, Side::target);
+    const Operands<Real> first{{inputs, from, nullptr, (nrhs - 1) * from},
+                               {outputs, to, nullptr, (nrhs - 1) * to},
+                               scale,
+                               overwrite};
+    product->run({nrhs, first, from, to}, stream);
   }
 
  private:

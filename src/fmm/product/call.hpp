@@ -23,6 +23,8 @@ struct Call : CallArrays {
   /// Null unless the call has one right-hand side, with its potential, gradient and virial. Each
   /// part then adds its terms, as if the kernel were even: the transposed product's complete them.
   VirialSum* virial_sum = nullptr;
+  /// It may take more memory, for more right-hand sides than the plan was made for.
+  bool may_allocate = false;
 
   [[nodiscard]] const PointTree& from() const { return geometry.from(direction); }
   [[nodiscard]] const PointTree& to() const { return geometry.to(direction); }

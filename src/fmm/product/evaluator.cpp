@@ -1,6 +1,7 @@
 #include "fmm/product/evaluator.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <concepts>
 #include <utility>
 #include <vector>
@@ -20,7 +21,8 @@ class EvaluatorIn final : public Evaluator {
       : device_(device),
         far_(device, std::move(accuracy), options),
         seam_(device, options),
-        images_(device) {}
+        images_(device),
+        right_hand_sides_(options.right_hand_sides) {}
 
   [[nodiscard]] const Accuracy& accuracy() const noexcept override { return far_.accuracy(); }
   [[nodiscard]] std::span<const LevelReport> levels() const noexcept override {
@@ -32,9 +34,14 @@ class EvaluatorIn final : public Evaluator {
             Stream stream) override {
     const End from = source_end(accuracy().kernel(), geometry.sources->points.size);
     const End to = target_end(accuracy().kernel(), geometry.targets->points.size);
-    inputs_.reserve(device_, from.points * from.components.count, "the charges");
-    near_fields_.reserve(device_, to.points * to.components.count * field_values(1),
-                         "the near field");
+    const auto room = [&](const End& end, int values) {
+      const std::int64_t of_one = std::int64_t{end.components.count} * values;
+      return end.points * std::max(of_one, geometry.cell ? 0
+                                                         : std::min(right_hand_sides_ * of_one,
+                                                                    most_batched_values));
+    };
+    inputs_.reserve(device_, room(from, 1), "the charges");
+    near_fields_.reserve(device_, room(to, field_values(1)), "the near field");
     if (!in_double) {
       reserve(sizes_, device_, 2 * scaled_rhs * MeasureInputs::pieces, "the charges' scales");
       reserve(scales_, device_, scaled_rhs, "the charges' scales");
@@ -101,29 +108,37 @@ class EvaluatorIn final : public Evaluator {
     const PointArray& from = call.from().points;
     const DirectShape shape = call.shape();
     const NearLists& lists = call.near_lists;
-    Real* const packed =
-        inputs_.grow(device_, from.size * call.sources.components * shape.inputs(), "the charges");
+    const std::int64_t inputs = from.size * call.sources.components * shape.inputs();
+    const std::int64_t outputs = call.to().points.size * call.values();
+    std::int64_t most_rhs = images_.is_set() ? 1
+                                             : std::bit_floor<std::uint64_t>(std::min<std::int64_t>(
+                                                   call.nrhs, call.near.most_rhs(shape)));
+    if (!call.may_allocate) {
+      most_rhs = std::clamp<std::int64_t>(
+          std::min(inputs_.size() / std::max<std::int64_t>(inputs, 1),
+                   near_fields_.size() / std::max<std::int64_t>(outputs, 1)),
+          1, most_rhs);
+    }
+    Real* const packed = inputs_.grow(device_, most_rhs * inputs, "the charges");
     // With room for gradients, which must not allocate in a later call.
-    const int values = call.fields.components * std::max(shape.outputs(), field_values(1));
+    const std::int64_t values = std::max(
+        most_rhs * outputs, call.to().points.size * call.fields.components * field_values(1));
     const Point period = call.geometry.cell ? Point{} : call.lattice.lengths();
-    const DirectJob job{
-        .precision = in_double       ? Precision::full
-                     : from.is_float ? Precision::single
-                                     : Precision::detailed,
-        .shape = shape,
-        .sources = points_of(call.from(), call.geometry),
-        .charges = packed,
-        .targets = points_of(call.to(), call.geometry),
-        .runs = lists.runs.data(),
-        .groups = lists.groups.data(),
-        .group_count = static_cast<std::int32_t>(lists.groups.size()),
-        .fields = near_fields_.grow(device_, call.to().points.size * values, "the near field"),
-        .exclude_self = call.exclude_self,
-        .own_sources = nullptr,
-        .period = {period[0], period[1], period[2]},
-        .target_cores = cores_of(call.geometry, call.direction)};
-    // A batch adds its near field in the caller's arrays, which must not have fewer digits.
-    const bool batches = (!in_double || !call.fields.is_float()) && !images_.is_set();
+    const DirectJob job{.precision = in_double       ? Precision::full
+                                     : from.is_float ? Precision::single
+                                                     : Precision::detailed,
+                        .shape = shape,
+                        .sources = points_of(call.from(), call.geometry),
+                        .charges = packed,
+                        .targets = points_of(call.to(), call.geometry),
+                        .runs = lists.runs.data(),
+                        .groups = lists.groups.data(),
+                        .group_count = static_cast<std::int32_t>(lists.groups.size()),
+                        .fields = near_fields_.grow(device_, values, "the near field"),
+                        .exclude_self = call.exclude_self,
+                        .own_sources = nullptr,
+                        .period = {period[0], period[1], period[2]},
+                        .target_cores = cores_of(call.geometry, call.direction)};
     const bool has_seam = call.virial_sum != nullptr && call.geometry.rules.periodicity.is_set();
     const bool waits = has_seam ? !seam_.is_prepared(call.direction)
                                 : call.virial_sum != nullptr && images_.is_set();
@@ -137,7 +152,7 @@ class EvaluatorIn final : public Evaluator {
                                 images_,
                                 job,
                                 packed,
-                                batches,
+                                static_cast<int>(most_rhs),
                                 {call.device, call.stream, options.seconds},
                                 has_seam ? &seam_ : nullptr,
                                 taken_,
@@ -166,7 +181,8 @@ class EvaluatorIn final : public Evaluator {
   Seam<Real> seam_;
   ImageBuilder image_builder_;
   ImageField<Real> images_;
-  /// One right-hand side's inputs and near fields, in the trees' orders.
+  int right_hand_sides_;
+  /// The inputs and the near fields of some right-hand sides, in the trees' orders.
   Scratch<Real> inputs_, near_fields_;
   PairKind taken_ = PairKind::all;
   Buffer<Real> corrections_;  ///< their scratch

@@ -20,17 +20,25 @@ struct Product {
   const Call& call;
   FarField<Real>& far;
   ImageField<Real>& images;
-  /// The near field of one right-hand side, whose arrays are the solver's own scratch.
+  /// The near field of one right-hand side. Its arrays are the solver's own scratch.
   DirectJob near_job;
   Real* packed;  ///< `near_job.charges`
-  bool batches;  ///< the near field may take several right-hand sides at once
+  int most_rhs;  ///< that those arrays have room for
   Stopwatch watch;
   Seam<Real>* seam;  ///< null unless the call has a virial, and the lists wrap around
   PairKind taken;    ///< by `run`
   Real* scratch;     ///< of the corrections
 
   void run_far_field() const {
-    run_far(call);
+    for (std::int64_t rhs = 0; rhs < call.nrhs; ++rhs) {
+      const CallArrays one = call.rhs(rhs);
+      if (far.has_pairs()) {
+        gather(one, packed, call.stream);
+        ascend({0, 1}, 1, call.stream);
+        descend(1, call.stream);
+      }
+      write(one.fields, {0, 1}, nullptr, 1);
+    }
     write_copies(call);
     correct_fields(call, PairKind::far);
   }
@@ -44,12 +52,7 @@ struct Product {
     }
     for (std::int64_t first = 0; first < call.nrhs;) {
       const CallArrays part = call.rhs(first, batch(call.nrhs - first));
-      if (part.nrhs == 1) {
-        run_one(part);
-      } else {
-        run_far(part);
-        add_near(part);
-      }
+      run_together(part);
       if (has_heaps()) correct_fields(part, taken);
       first += part.nrhs;
     }
@@ -60,56 +63,53 @@ struct Product {
   }
 
  private:
-  /// How many of `nrhs` the next near field takes. Several must fit where the expansions are.
+  /// How many of `nrhs` the next near field takes.
   [[nodiscard]] int batch(std::int64_t nrhs) const {
-    if (nrhs == 1 || !batches || !far.has_pairs()) return 1;
-    const auto fitting = [](const auto& side, int values) {
-      return side.room / std::max<std::int64_t>(side.tree->points.size * values, 1);
-    };
-    const std::int64_t most = std::min(
-        {nrhs, std::int64_t{call.near.most_rhs(near_job.shape)},
-         fitting(far.multipoles(call.direction), call.sources.components * near_job.shape.inputs()),
-         fitting(far.locals(call.direction), call.values())});
+    const std::int64_t most = std::min<std::int64_t>(nrhs, most_rhs);
     DirectShape shape = near_job.shape;
     shape.nrhs = static_cast<int>(std::bit_floor<std::uint64_t>(std::max<std::int64_t>(most, 1)));
     return shape.nrhs > 1 && call.near.batch_pays(shape, near_job.precision) ? shape.nrhs : 1;
   }
 
-  void run_one(const CallArrays& arrays) const {
+  /// The near field evaluates the kernel once a pair for all right-hand sides, and the far field
+  /// takes them in groups. With images or a seam there is only one.
+  void run_together(const CallArrays& arrays) const {
+    DirectJob job = near_job;
+    const int nrhs = job.shape.nrhs = static_cast<int>(arrays.nrhs);
     gather(arrays, packed, call.stream);
     // The far field's upper levels leave most of a GPU idle, so the near field runs beside it. Not
     // while M2L builds its transposed plan: if that fails, no work may be left on the side stream.
     const bool overlap = watch.seconds == nullptr && far.is_prepared(call.direction);
     const Stream far_stream = overlap ? call.side_stream.fork(call.stream) : call.stream;
-    run_near(near_job);
+    run_near(job);
     // This waits, while the near field keeps a GPU busy.
-    if (seam != nullptr) {
-      seam->prepare(call.geometry, far, call.direction, near_job.target_cores != nullptr,
-                    far_stream);
-    }
+    if (seam != nullptr)
+      seam->prepare(call.geometry, far, call.direction, job.target_cores != nullptr, far_stream);
     const typename ImageField<Real>::Pass pass{
         call.device, call.direction,          call.near,
-        near_job,    call.sources.components, call.fields.components,
+        job,         call.sources.components, call.fields.components,
         far,         call.virial_sum,         call.fields.scales};
-    if (far.has_pairs()) ascend(far_stream);
-    if (images.is_set()) {
-      watch.run(stages::p2m, [&] { images.send(pass, far_stream); });
-      if (overlap) call.side_stream.join(call.stream);
-      watch.run(stages::p2p, [&] { images.run_near(pass, call.stream); });
+    for (int first = 0; first < nrhs; first += far.most_rhs()) {
+      const int count = std::min(far.most_rhs(), nrhs - first);
+      const Stream stream = first == 0 ? far_stream : call.stream;
+      if (far.has_pairs()) ascend({first, nrhs}, count, stream);
+      if (images.is_set()) {
+        watch.run(stages::p2m, [&] { images.send(pass, stream); });
+        if (overlap) call.side_stream.join(call.stream);
+        watch.run(stages::p2p, [&] { images.run_near(pass, call.stream); });
+      }
+      if (far.has_pairs()) descend(count, stream);
+      if (seam != nullptr) add_seam(stream);
+      if (overlap && first == 0) call.side_stream.join(call.stream);
+      if (images.is_set()) watch.run(stages::l2p, [&] { images.receive(pass, call.stream); });
+      for (int i = 0; i < count && far.has_pairs(); ++i) {
+        const Real* const near = static_cast<const Real*>(job.fields) + (first + i) * call.values();
+        write(arrays.fields.from_rhs(first + i), {i, count}, near, nrhs);
+      }
     }
-    if (far.has_pairs()) {
-      watch.run(stages::m2l, [&] { far.m2l(call.direction, far_stream); });
-      watch.run(stages::l2l, [&] {
-        far.l2l(call.direction, far_stream);
-        if (images.is_set()) far.l2l(call.direction, far_stream, Trees::of_images);
-      });
-    }
-    if (seam != nullptr) add_seam(far_stream);
-    if (overlap) call.side_stream.join(call.stream);
-    if (images.is_set()) watch.run(stages::l2p, [&] { images.receive(pass, call.stream); });
-    write(arrays.fields, static_cast<const Real*>(near_job.fields));
+    if (!far.has_pairs()) write(arrays.fields, {}, static_cast<const Real*>(job.fields), nrhs);
     write_copies(arrays);
-    add_own_heaps(arrays, near_job);
+    add_own_heaps(arrays, job);
   }
 
   void add_seam(Stream stream) const {
@@ -119,43 +119,6 @@ struct Product {
               [&] { seam->add_far(sum, call.geometry, far, call.direction, scale, stream); });
     watch.run(stages::p2p,
               [&] { seam->add_near(sum, call.near, near_job, call.direction, scale, stream); });
-  }
-
-  /// Overwrites the fields. After M2L the multipoles are free, so the next right-hand side ascends
-  /// while this one descends.
-  void run_far(const CallArrays& arrays) const {
-    const auto start = [&](std::int64_t rhs, Stream stream) {
-      gather(arrays.rhs(rhs), packed, stream);
-      ascend(stream);
-    };
-    for (std::int64_t rhs = 0; rhs < arrays.nrhs; ++rhs) {
-      const bool more = far.has_pairs() && rhs + 1 < arrays.nrhs;
-      const bool overlap = more && watch.seconds == nullptr;
-      if (far.has_pairs()) {
-        if (rhs == 0) start(0, call.stream);
-        watch.run(stages::m2l, [&] { far.m2l(call.direction, call.stream); });
-        if (more) start(rhs + 1, overlap ? call.side_stream.fork(call.stream) : call.stream);
-        watch.run(stages::l2l, [&] { far.l2l(call.direction, call.stream); });
-      }
-      write(arrays.fields.from_rhs(rhs), nullptr);
-      if (overlap) call.side_stream.join(call.stream);
-    }
-  }
-
-  /// Evaluates the kernel once a pair for all right-hand sides, in the arrays of the expansions.
-  void add_near(CallArrays arrays) const {
-    Real* const inputs = far.multipoles(call.direction).array.first;
-    Real* const outputs = far.locals(call.direction).array.first;
-    gather(arrays, inputs, call.stream);
-    DirectJob job = near_job;
-    job.shape.nrhs = static_cast<int>(arrays.nrhs);
-    job.charges = inputs;
-    job.fields = outputs;
-    run_near(job);
-    arrays.fields.add = true;
-    watch.run(stages::l2p, [&] { scatter(outputs, job.shape.nrhs, arrays.fields); });
-    write_copies(arrays);
-    add_own_heaps(arrays, job);
   }
 
   [[nodiscard]] bool has_heaps() const { return call.from().copies() + call.to().copies() != 0; }
@@ -202,28 +165,37 @@ struct Product {
     });
   }
 
-  void ascend(Stream stream) const {
-    const auto values =
-        SourceValues::packed(packed, call.sources.components, near_job.shape.dipoles);
+  /// For `count` of the packed right-hand sides, from `first` on.
+  void ascend(typename FarField<Real>::Among first, int count, Stream stream) const {
+    const int components = call.sources.components;
+    auto values = SourceValues::packed(packed + first.index * components * near_job.shape.inputs(),
+                                       first.count * components, near_job.shape.dipoles);
+    values.components = count * components;
     watch.run(stages::p2m, [&] { far.p2m(call.direction, values, stream); });
-    watch.run(stages::m2m, [&] { far.m2m(call.direction, stream); });
+    watch.run(stages::m2m, [&] { far.m2m(call.direction, stream, Trees::of_points, count); });
   }
 
-  void scatter(const Real* from, int nrhs, const FieldValues& fields) const {
-    run_stage(call.device, ScatterFields<Real>{call.to().points_in_cells(), nrhs, from, fields},
-              call.stream);
+  void descend(int count, Stream stream) const {
+    watch.run(stages::m2l, [&] { far.m2l(call.direction, stream, count); });
+    watch.run(stages::l2l, [&] {
+      far.l2l(call.direction, stream, Trees::of_points, count);
+      if (images.is_set()) far.l2l(call.direction, stream, Trees::of_images);
+    });
   }
 
-  /// Overwrites one right-hand side with the locals, interpolated, plus any `near_fields`.
-  void write(const FieldValues& fields, const Real* near_fields) const {
+  /// Overwrites one right-hand side with its locals, interpolated, plus any `near` fields, whose
+  /// job had `near_nrhs`. Without far pairs it writes all those.
+  void write(const FieldValues& fields, typename FarField<Real>::Among rhs, const Real* near,
+             int near_nrhs) const {
     watch.run(stages::l2p, [&] {
-      if (!far.has_pairs()) {
-        const Strided<RoughSize>& sizes = fields.far_sizes;
-        fill_bytes(call.device, sizes.first, 0, sizes.rhs_step * sizeof(RoughSize), call.stream);
-        return scatter(near_fields, 1, fields);
-      }
-      far.l2p(call.direction, call.near_lists, near_fields, static_cast<Real*>(near_job.fields),
-              fields, call.stream);
+      if (far.has_pairs())
+        return far.l2p(call.direction, call.near_lists, rhs, near, near_nrhs, fields, call.stream);
+      const Strided<RoughSize>& sizes = fields.far_sizes;
+      fill_bytes(call.device, sizes.first, 0, near_nrhs * sizes.rhs_step * sizeof(RoughSize),
+                 call.stream);
+      run_stage(call.device,
+                ScatterFields<Real>{call.to().points_in_cells(), near_nrhs, near, fields},
+                call.stream);
     });
   }
 

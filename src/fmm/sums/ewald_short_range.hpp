@@ -38,8 +38,6 @@ struct ShortRangeJob {
   /// From a distance d, a line of images is as good as one whose step is d times this.
   double thinning;
   double* partial;  ///< [slice][target][value]
-
- protected:
   /// Calls `visit(source, r, r^2, weight)` for vectors of sources. Some lanes may be beyond the
   /// cutoff. The slices take turns, so that they share the near ones among sorted sources.
   template <class N, class Visit>
@@ -129,37 +127,40 @@ struct ShortRangeJob {
 /// The kernel less its smooth part. With three components it's the stokeslet, which is split as
 /// I b[0] + r r^T b[1].
 template <int components, int derivatives>
-struct SumShortRange : ShortRangeJob {
+struct SumShortRange {
   static constexpr int orders = derivatives + (components == 1 ? 2 : 3);
 
   template <class N>
-  FARFOLD_HOST_DEVICE void sum(const SmoothPart& smooth, std::int64_t row, int lane,
-                               int width) const {
+  FARFOLD_HOST_DEVICE static void sum(const ShortRangeJob& job, const SmoothPart& smooth,
+                                      double* to, std::int64_t row, int lane, int width) {
     Jet<derivatives, N> sums[components] = {};
-    const double fading = fading_of(row);
-    each_image<N>(row, lane, width, [&](int at, const N(&r)[3], const N& square, const N& weight) {
-      add_image(smooth, r, square, weight, fading, at, sums);
-    });
+    const double fading = job.fading_of(row);
+    job.each_image<N>(row, lane, width,
+                      [&](int at, const N(&r)[3], const N& square, const N& weight) {
+                        add_image(job, smooth, r, square, weight, fading, at, sums);
+                      });
     constexpr int size = field_values(derivatives);
-    chunk.deposit<components * size>([&](int i) { return sums[i / size].values[i % size]; }, lane,
-                                     width, partial + row * components * size);
+    job.chunk.deposit<components * size>([&](int i) { return sums[i / size].values[i % size]; },
+                                         lane, width, to + row * components * size);
   }
 
  private:
   template <class N>
-  FARFOLD_HOST_DEVICE void add_image(const SmoothPart& smooth, const N (&r)[3], const N& square,
-                                     const N& weight, double fading, int at,
-                                     Jet<derivatives, N> (&sums)[components]) const {
+  FARFOLD_HOST_DEVICE static void add_image(const ShortRangeJob& job, const SmoothPart& smooth,
+                                            const N (&r)[3], const N& square, const N& weight,
+                                            double fading, int at,
+                                            Jet<derivatives, N> (&sums)[components]) {
     using J = Jet<derivatives, N>;
+    const bool dipoles = job.dipoles;
     N b[orders] = {};
     if (dipoles) {
-      radial_parts<orders>(smooth, square, weight, fading, b);
+      job.radial_parts<orders>(smooth, square, weight, fading, b);
     } else {
-      radial_parts<orders - 1>(smooth, square, weight, fading, b);
+      job.radial_parts<orders - 1>(smooth, square, weight, fading, b);
     }
     const auto input = [&](int component, int value) {
       const int index = dipoles ? 4 * component + value : component;
-      return chunk.load<N>(at, SourceChunk<double>::first_input + index);
+      return job.chunk.load<N>(at, SourceChunk<double>::first_input + index);
     };
     FARFOLD_IN_REGISTERS
     for (int i = 0; i < components; ++i) sums[i].add(input(i, 0), J::radial(b, r));
@@ -201,8 +202,10 @@ void with_short_range(int components, int derivatives, const Visit& visit) {
 
 /// Such a sum as a step. On a GPU each of its rows has `team` rows of `for_each_row`.
 template <class Sum>
-struct ShortRangeStep : Sum {
+struct ShortRangeStep {
   static constexpr int lanes = 1;
+
+  ShortRangeJob job;
 
   int team;  ///< 32, or 1 for few sources
   SmoothPart smooth;
@@ -213,7 +216,7 @@ struct ShortRangeStep : Sum {
 
   template <class N>
   FARFOLD_HOST_DEVICE void run(std::int64_t row, int lane, int width) const {
-    Sum::template sum<N>(smooth, row, lane, width);
+    Sum::template sum<N>(job, smooth, job.partial, row, lane, width);
   }
 };
 

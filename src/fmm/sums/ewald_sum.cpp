@@ -26,7 +26,7 @@ void sweep_pairs(const Workspace& workspace, const ShortRangeJob& job, const Smo
                  std::int64_t sources) {
   const int team = workspace.device().is_cuda() && sources > few_sources ? 32 : 1;
   sweep<double>(workspace.device(), job.slices * job.target_count * team,
-                ShortRangeStep<Sum>{{job}, team, smooth}, workspace.stream());
+                ShortRangeStep<Sum>{job, team, smooth}, workspace.stream());
 }
 
 void require_modes(const EwaldSum::Plan& plan) {
@@ -128,11 +128,10 @@ EwaldSum::Plan EwaldSum::plan(const DirectProblem& problem, const Layers& layers
   return plan;
 }
 
-SmoothPart EwaldSum::smooth(const EwaldLayout& layout, int most_terms) const {
-  const Split& split = layout.spectrum.grid.split;
+SmoothPart EwaldSum::smooth(const Split& split, int orders, int most_terms) const {
   const std::scoped_lock lock(mutex_);
-  return smooth_parts_.get(key_of(split.band, split.kappa, layout.orders, most_terms),
-                           [&] { return smooth_part(split, layout.orders, most_terms); });
+  return smooth_parts_.get(key_of(split.band, split.kappa, orders, most_terms),
+                           [&] { return smooth_part(split, orders, most_terms); });
 }
 
 ShortRangeJob EwaldSum::short_range(const DirectProblem& problem, const Layers& layers,
@@ -184,13 +183,15 @@ void EwaldSum::run_in(Workspace& workspace, const DirectProblem& problem, const 
       if (chunk.is_first) problem.await_targets(stream);
       pairs.chunk = chunk;
       with_short_range(components_, shape.derivatives, [&]<class Sum>(std::type_identity<Sum>) {
-        sweep_pairs<Sum>(workspace, pairs, smooth(layout), problem.sources.size);
+        sweep_pairs<Sum>(workspace, pairs, smooth(layout.spectrum.grid.split, layout.orders),
+                         problem.sources.size);
       });
     }
   });
   if constexpr (in_float) {
-    const RoughShortRange range{layers, layout.multiples, layout.cutoff,
-                                smooth(layout, RoughShortRange::terms)};
+    const RoughShortRange range{
+        layers, layout.multiples, layout.cutoff,
+        smooth(layout.spectrum.grid.split, layout.orders, RoughShortRange::terms)};
     sum_roughly(workspace, problem, &range,
                 problem.drawing != nullptr ? problem.drawing->stream() : stream, pairs.partial);
   }
@@ -243,7 +244,8 @@ void EwaldSum::virial(Workspace& workspace, const DirectProblem& problem, const 
   pairs.partial = workspace.take<double>(pairs.slices * points * virial_entries, what);
   const EwaldSpectrum spectrum = pass.run([&](const SourceChunk<double>& chunk) {
     pairs.chunk = chunk;
-    sweep_pairs<SumShortVirial>(workspace, pairs, smooth(layout), points);
+    sweep_pairs<SumShortVirial>(workspace, pairs, smooth(layout.spectrum.grid.split, layout.orders),
+                                points);
   });
   const std::int64_t waves = spectrum.stride() / 2;
   auto* const terms = workspace.take<double>(waves * virial_entries, what);

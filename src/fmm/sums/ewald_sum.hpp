@@ -36,7 +36,7 @@ class EwaldSum {
   void virial(Workspace& workspace, const DirectProblem& problem, const Layers& layers,
               const Plan& plan, double* nine) const;
 
-  [[nodiscard]] SmoothPart smooth(const EwaldLayout& layout,
+  [[nodiscard]] SmoothPart smooth(const Split& split, int orders,
                                   int most_terms = SmoothPart::most_terms) const;
   /// The job of the short range in double, but for its chunk, its slices and its sums.
   [[nodiscard]] static ShortRangeJob short_range(const DirectProblem& problem, const Layers& layers,

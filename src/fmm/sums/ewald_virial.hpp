@@ -11,23 +11,24 @@ namespace farfold::detail {
 inline constexpr int virial_entries = 6;
 
 /// Sums -q r_a d/dr_b of the short range.
-struct SumShortVirial : ShortRangeJob {
+struct SumShortVirial {
   template <class N>
-  FARFOLD_HOST_DEVICE void sum(const SmoothPart& smooth, std::int64_t row, int lane,
-                               int width) const {
+  FARFOLD_HOST_DEVICE static void sum(const ShortRangeJob& job, const SmoothPart& smooth,
+                                      double* to, std::int64_t row, int lane, int width) {
     N sums[virial_entries] = {};
-    const double fading = fading_of(row);
-    each_image<N>(row, lane, width, [&](int at, const N(&r)[3], const N& square, const N& weight) {
-      N b[2];
-      radial_parts<2>(smooth, square, weight, fading, b);
-      const N slope = b[1] * chunk.load<N>(at, SourceChunk<double>::first_input);
-      FARFOLD_IN_REGISTERS
-      for (int i = 0; i < virial_entries; ++i) {
-        sums[i] += slope * r[first_axis(4 + i)] * r[second_axis(4 + i)];
-      }
-    });
-    chunk.deposit<virial_entries>([&](int i) { return sums[i]; }, lane, width,
-                                  partial + row * virial_entries);
+    const double fading = job.fading_of(row);
+    job.each_image<N>(
+        row, lane, width, [&](int at, const N(&r)[3], const N& square, const N& weight) {
+          N b[2];
+          job.radial_parts<2>(smooth, square, weight, fading, b);
+          const N slope = b[1] * job.chunk.load<N>(at, SourceChunk<double>::first_input);
+          FARFOLD_IN_REGISTERS
+          for (int i = 0; i < virial_entries; ++i) {
+            sums[i] += slope * r[first_axis(4 + i)] * r[second_axis(4 + i)];
+          }
+        });
+    job.chunk.deposit<virial_entries>([&](int i) { return sums[i]; }, lane, width,
+                                      to + row * virial_entries);
   }
 };
 
