@@ -190,7 +190,10 @@ class BatchEvaluation : Setup {
     if (points_.targets) points.targets = part_of(*points_.targets, targets);
     if (radii_) points.softening = {sorted_radii_ + sources.first, sources.size};
     FmmOptions options = request_.options;
-    if (!batch_.periods.empty()) options.period = batch_.periods[system.id];
+    if (!batch_.periods.empty()) {
+      options.period = batch_.periods[system.id];
+      options.neutralise = options.neutralise && options.period != Period();
+    }
     options.host_arrays = false;
 
     const auto named = [&](const Error& error) {

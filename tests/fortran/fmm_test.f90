@@ -150,7 +150,7 @@ contains
     call farfold_direct_sum(device, kernel, points, q, stat, potential=exact, &
         period=[4d0, 4d0, 4d0], neutralise=.true.); call ok()
     call below(abs(exact(1) + 1.747564594633d0), 1d-11, "Madelung's constant")
-    call fmm%create(real64, device, kernel, stat, period=[4d0, 4d0, 4d0]); call ok()
+    call fmm%create(real64, device, kernel, stat, period=[4d0, 4d0, 4d0], leaf_size=64); call ok()
     call fmm%set_points(points, stat); call ok()
     call fmm%apply(q, stat, potential=u, check=.false.); call ok()
     call fmm%apply_transposed(q, stat, potential=u, check=.false.); call ok()

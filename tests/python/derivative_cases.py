@@ -110,7 +110,8 @@ CASES = {
     "wire": Case(
         lambda x, q, c: sums(ff.laplace(), x, q - q.mean(), period=in_film(c, 1)), (X, Q, CELL[:1])
     ),
-    "screened cell": Case(lambda x, c, k: sums(ff.yukawa(k), x, Q, period=c), (X, 3 * CELL, 2.0)),
+    "screened cell": Case(lambda x, c, k: sums(ff.yukawa(k), x, Q, period=c), (X, CELL, 1.0)),
+    "screening": Case(lambda x, k: sums(ff.yukawa(k), x, Q, period=CELL), (X, 1.0)),
     "waves in a cell": Case(
         lambda q, c: sums(ff.helmholtz(1 + 3j), X, q, Y, period=c), (WAVES, 3 * CELL)
     ),

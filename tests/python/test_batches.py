@@ -148,6 +148,27 @@ def test_large_systems_mix_with_small(solver_backend: Backend, options: Any) -> 
     expect_each(solver_backend, ff.laplace(), ids, uniform(1, len(ids), 3), charges, **options)
 
 
+def test_molecules_mix_with_charged_crystals(solver_backend: Backend) -> None:
+    ids, put = np.repeat([0, 1], 5), solver_backend.put
+    points, charges = uniform(1, 10, 3), uniform(2, 10)
+    for options in {}, {"leaf_size": 8}:
+        found = ff.evaluate(
+            ff.laplace(),
+            put(points),
+            put(charges),
+            batch=ids,
+            period=oblique(2, (3, 0)),
+            neutralise=True,
+            **options,
+        )
+        assert (
+            error(
+                solver_backend.get(found)[5:], ff.direct_sum(ff.laplace(), points[5:], charges[5:])
+            )
+            < 1e-4
+        )
+
+
 def test_sparse_ids_plane_points_and_anisotropy(solver_backend: Backend) -> None:
     ids = np.array([2**40, 5, 0])[shuffled_ids((30, 20, 10))]
     kernel = ff.matern(1.5, 0.7).with_anisotropy([[2, 1], [0, 1]])

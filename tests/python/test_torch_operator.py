@@ -12,8 +12,8 @@ from support import Backend, error, load_backend, lopsided_kernel, refused, unif
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 
 
-# Its second derivatives by the cell are 81 kernels, each to be compiled.
-SLOW_SECOND_ORDER = ("screened cell", "waves in a cell")
+# Their second derivatives by the cell take 81 kernels, or differences of differences.
+SLOW_SECOND_ORDER = ("waves in a cell", "screened cell")
 
 
 @pytest.fixture(params=["torch-cpu", "torch-cuda"])
@@ -152,7 +152,15 @@ def test_transforms(on: Backend) -> None:
         lambda f: func.jacfwd(f, all_three)(x, q, length),
         lambda f: func.hessian(lambda *a: f(*a).sum(), (0, 2))(x, q, length)[1],
         lambda f: [func.jacrev(func.jacfwd(f))(x, q, length)],
-        lambda f: [func.jacfwd(func.jacfwd(f))(x, q, length)],
+        lambda f: func.jacfwd(func.jacfwd(lambda *a: f(*a).square().sum(), 2), all_three)(
+            x, q, length
+        ),
+        lambda f: [func.jacfwd(func.hessian(lambda s: f(x, q, s).sum()))(length)],
+        lambda f: [func.jacfwd(lambda v: func.jvp(lambda x: f(x, q, length), (x,), (v,))[1])(x)],
+        lambda f: func.jvp(func.vmap(f, (0, 1, 0)), several, several),
+        lambda f: [func.vmap(func.jacfwd(f), (0, 1, 0))(*several)],
+        lambda f: [func.vmap(func.vmap(f, (None, 1, None)), (0, None, 0))(*several)],
+        lambda f: [func.linearize(lambda s: f(x, q, s), length)[1](length)],
         lambda f: [func.vmap(f, (None, 1, None))(x, several[1], length)],
         lambda f: func.vmap(func.grad(lambda *a: f(*a).sum(), all_three), (0, 1, 0))(*several),
         lambda f: torch.autograd.functional.jacobian(f, (x, q, length), vectorize=True),
@@ -183,6 +191,52 @@ def test_compiles_without_a_graph_break(on: Backend, dynamic: bool) -> None:
             [exact, *torch.autograd.grad(exact, arguments)],
             1e-12,
         )
+
+
+def test_a_compiled_formula_sees_its_values_change(on: Backend) -> None:
+    x, q, rate = on.put(X), on.put(Q), 0.0
+
+    def closed(x: Any) -> Any:
+        return ff.evaluate(ff.radial_kernel(lambda r: np.exp(-rate * r)), x, q)
+
+    def given(x: Any, value: float) -> Any:
+        return ff.evaluate(ff.radial_kernel(lambda r, a: np.exp(-a * r), parameters=(value,)), x, q)
+
+    on.module.compiler.reset()
+    first = on.module.compile(closed, backend="aot_eager")
+    second = on.module.compile(given, backend="aot_eager", fullgraph=True)
+    for rate in 1.0, 2.0, 3.0:
+        expect_close([first(x), second(x, rate)], [closed(x)] * 2, 1e-14)
+
+
+def test_a_kept_kernel_trains(on: Backend) -> None:
+    torch, x, q = on.module, on.put(X), on.put(Q)
+    sigma = torch.nn.Parameter(on.put(np.array(0.5)), requires_grad=False)
+    (pair,) = leaves(on, [1.0, 2.0])
+
+    def make() -> list[ff.Kernel]:
+        return [
+            ff.gaussian(sigma),
+            ff.radial_kernel(lambda r, a, b: a * np.exp(-b * r), parameters=pair),
+        ]
+
+    def gradients(kernels: list[ff.Kernel]) -> Any:
+        return torch.autograd.grad(sum(q @ ff.evaluate(k, x, q) for k in kernels), (sigma, pair))
+
+    with torch.no_grad():
+        kept = make()
+        sigma *= 2
+        pair += 1
+    sigma.requires_grad_()
+    expect_close(gradients(kept), gradients(make()), 1e-14)
+
+
+def test_a_long_list_of_cells(on: Backend) -> None:
+    cells = leaves(on, *[CELL] * 20)
+    ff.evaluate(
+        ff.laplace(), *map(on.put, (X, Q)), batch=9 * IDS, period=cells, neutralise=True
+    ).square().sum().backward()
+    assert [index for index, cell in enumerate(cells) if cell.grad.any()] == [0, 18]
 
 
 def test_opcheck(on: Backend) -> None:

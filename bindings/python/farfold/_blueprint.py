@@ -63,12 +63,12 @@ class Blueprint(NamedTuple):
 
     @property
     def family(self) -> str | None:
-        """Of the kernels whose images do not decay."""
+        """Of the kernels that have Ewald sums."""
         if self.kind != "built_in" or self.slopes or self.matrix is not None:
             return None
         if self.text in ("yukawa", "plummer") and self.values == (0,):
             return "laplace"
-        return self.text if self.text in ("laplace", "stokeslet") else None
+        return self.text if self.text in ("laplace", "stokeslet", "yukawa") else None
 
     def shape(self) -> tuple[int, int, bool]:
         """The components of a source and of a target, and whether they are complex."""
@@ -136,12 +136,14 @@ def _derived(blueprint: Blueprint) -> tuple[Tape, bool, Any]:
     return tape, radial, matrix
 
 
-def _is_complex(value: Any) -> bool:
+def is_complex_value(value: Any) -> bool:
     return isinstance(value, complex) or "complex" in str(getattr(value, "dtype", ""))
 
 
-def real_parts(value: Any) -> list[Any]:
-    return [value.real, value.imag] if _is_complex(value) else [value]
+def _real_parts(value: Any) -> list[Any]:
+    """Of a number, or of each in an array."""
+    numbers = list(value.reshape(-1)) if getattr(value, "ndim", 0) else [value]
+    return [part for z in numbers for part in ((z.real, z.imag) if is_complex_value(z) else (z,))]
 
 
 def read_outline(outline: Outline) -> tuple[Blueprint, list[Any], list[Any]]:
@@ -153,7 +155,7 @@ def read_outline(outline: Outline) -> tuple[Blueprint, list[Any], list[Any]]:
     kind, text, *parameters = outline
     if kind == "opaque":
         return Blueprint(kind, int(text), opaque=OPAQUE[int(text)]), [], matrices
-    parts = [part for value in parameters for part in real_parts(value)]
+    parts = [part for value in parameters for part in _real_parts(value)]
     if text == "helmholtz" and len(parts) == 1:
         parts.append(0.0)
     number = int if text == "polyharmonic" else float

@@ -133,7 +133,7 @@ def evaluate_with(
             or asked[3]
         ):
             raise unsupported(
-                "an anisotropy that is differentiated takes no period, softening or virial"
+                "an anisotropy that requires grad or is traced takes no period, softening or virial"
             )
         anisotropy = _Anisotropy(operator, matrices, operands.sources)
         operands = operands._replace(

@@ -24,8 +24,8 @@ from farfold._blueprint import (
     Outline,
     Recipe,
     formula_text,
+    is_complex_value,
     read_outline,
-    real_parts,
 )
 from farfold._call import Form, Given
 from farfold._errors import invalid, unsupported
@@ -277,6 +277,10 @@ def check_matrix_shape(shape: Shape) -> None:
         raise invalid(f"matrix has shape {shape}, but must have shape (3, 3) or (2, 2)")
 
 
+def _kind(value: Any) -> str:
+    return "complex" if is_complex_value(value) else "real"
+
+
 def _open(name: str, value: Any) -> bool:
     """Whether a parameter keeps its array."""
     if follower(value, False) is None or isinstance(value, (list, tuple)):
@@ -293,7 +297,7 @@ def _built_in(name: str, *fixed: float, **parameters: Any) -> Kernel:
         if not _open(label, value):
             values.append(value if is_compiling() and type(value) is float else read(label, value))
             continue
-        if read is real and len(real_parts(value)) != 1:
+        if read is real and is_complex_value(value):
             raise invalid(f"{label} is complex, but must be a real number")
         values.append(value)
         is_open = True
@@ -397,14 +401,18 @@ def _trace(
 ) -> Kernel:
     if not hasattr(parameters, "__iter__") or getattr(parameters, "ndim", 1) == 0:
         raise invalid(f"parameters is {parameters!r}, but must be a sequence of numbers")
-    values, later = [], []
+    values: list[Any] = []
+    later = []
+    if getattr(parameters, "ndim", 0) == 1 and follower(parameters, False):
+        # It stays whole: entries that were taken now would not follow it.
+        values, later, parameters = [_kind(parameters)] * len(parameters), [parameters], ()
     for position, value in enumerate(parameters):
         label = f"parameter {position}"
-        if _open(label, value):
+        if (is_compiling() and isinstance(value, (int, float))) or _open(label, value):
             later.append(value)
-            values.append("complex" if len(real_parts(value)) == 2 else "real")
+            values.append("real" if isinstance(value, (int, float)) else _kind(value))
         else:
-            values.append((complex_number if len(real_parts(value)) == 2 else real)(label, value))
+            values.append((real if _kind(value) == "real" else complex_number)(label, value))
     if is_compiling():
         from farfold._torch import traced_text
 

@@ -5,8 +5,9 @@ The field of order p is the p-th derivative of the potential. A moment of order 
 derivatives at the source: a charge has order 0, and a dipole 1.
 """
 
+import functools
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -111,11 +112,22 @@ class Sums:
     def _refuse_slopes(self, what: str) -> None:
         if self.operands.softening is not None:
             raise unsupported(f"{what} cannot be had with softening")
-        if self.call.kernel.family is not None and self._is_periodic():
+        if self.call.kernel.family in ("laplace", "stokeslet") and self._is_periodic():
             raise unsupported(f"{what} cannot be had for {self.call.kernel.family} with a period")
 
     def _is_periodic(self) -> bool:
         return self.operands.cells is not None or np.any(self.call.keyword("period", 0))
+
+    def by_parameter(self, index: int, moments: Moments, top: int) -> Fields:
+        """The derivatives of the fields by one of the blueprint's values."""
+        if not self._takes_differences():
+            return self.with_kernel(self.call.kernel.slope("parameter", index))(moments, top)
+        kappa = self.operator.cast(self.operands.parameters, FLOAT64)
+        scale = kappa + (kappa == 0)
+        slopes = self._differences(
+            lambda step: self.operands._replace(parameters=kappa + step * scale), moments, top
+        )
+        return [slope / self.operator.cast(scale[0], None, slope) for slope in slopes]
 
     def strained(self, moments: Moments, fields: Fields) -> Fields:
         """The derivatives of `fields` by a strain x -> x (1 + e) of all points and cells.
@@ -125,8 +137,13 @@ class Sums:
         top, kernel = len(fields) - 1, self.call.kernel
         if self.operands.softening is not None:
             self._refuse_slopes("a derivative by the period, or of the virial,")
-        if kernel.family == "stokeslet" and self._is_periodic():
-            return self._strained_by_differences(moments, top)
+        if self._takes_differences():
+            strains = (
+                functools.partial(self._strained_operands, a, b) for a in _AXES for b in _AXES
+            )
+            return self._as_matrices(
+                [self._differences(strain, moments, top) for strain in strains]
+            )
         if kernel.family == "laplace":
             slopes = self._laplace_strained(moments, fields)
         else:
@@ -169,46 +186,51 @@ class Sums:
             for a, b in itertools.product(_AXES, repeat=2)
         ]
 
-    def _strained_by_differences(self, moments: Moments, top: int) -> Fields:
-        """Central ones of the fourth order, in double."""
-        operator, call, operands = self.operator, self.call, self.operands
-        if operator.widest_real() is not FLOAT64:
-            raise unsupported("the stokeslet's derivative by the period needs jax_enable_x64")
-        tolerance = call.keyword("tolerance")
-        step = min((tolerance / 300) ** 0.25, 0.02)
-        finer = call.with_keywords(
-            dtype="float64", tolerance=max(tolerance * step / 10, 1e-10), period=None
-        )
-        wide = {order: operator.cast(moment, FLOAT64) for order, moment in moments.items()}
-        cells = (
-            operands.cells
-            if operands.cells is not None
-            else operator.array("period", call.keyword("period"))
-        )
-        sources, targets, cells = (
-            None if x is None else operator.cast(x, FLOAT64)
-            for x in (operands.sources, operands.targets, cells)
-        )
-        cells = self.xp.diag(cells) if cells.ndim == 1 else cells
+    def _takes_differences(self) -> bool:
+        """A derived kernel has no Ewald sum. Yukawa's images converge, though slowly."""
+        family = self.call.kernel.family
+        if family not in ("stokeslet", "yukawa") or not self._is_periodic():
+            return False
+        has_doubles = self.operator.widest_real() is FLOAT64
+        if family == "stokeslet" and not has_doubles:
+            raise unsupported("this derivative by the period needs jax_enable_x64")
+        return has_doubles
 
-        def at(a: int, b: int, strain: float, weight: float) -> Fields:
-            def moved(x: Array) -> Array:
-                if x is None:
-                    return None
-                x = in_space(self.xp, x)
-                return x + strain * self._along(x[..., a], b)
+    def _strained_operands(self, a: int, b: int, strain: float) -> Operands:
+        def moved(x: Array) -> Array:
+            x = in_space(self.xp, self.operator.cast(x, FLOAT64))
+            return x + strain * self._along(x[..., a], b)
 
-            strained = operands._replace(
-                sources=moved(sources), targets=moved(targets), cells=moved(cells)
-            )
-            return [weight / step * field for field in Sums(operator, finer, strained)(wide, top)]
+        sources, targets, _, _, cells, *_ = self.operands
+        if cells is None:
+            cells = self.operator.array("period", self.call.keyword("period"))
+        return self.operands._replace(
+            sources=moved(sources),
+            targets=None if targets is None else moved(targets),
+            cells=moved(self.xp.diag(cells) if cells.ndim == 1 else cells),
+        )
 
-        stencil = (1, 2 / 3), (-1, -2 / 3), (2, -1 / 12), (-2, 1 / 12)
-        entries = [
-            add(*(at(a, b, steps * step, weight) for steps, weight in stencil))
-            for a, b in itertools.product(_AXES, repeat=2)
-        ]
-        return [operator.cast(field, call.dtype) for field in self._as_matrices(entries)]
+    def _differences(
+        self, operands_at: Callable[[float], Operands], moments: Moments, top: int
+    ) -> Fields:
+        """Central ones in double, for a relative change of the operands."""
+        tolerance, cast = self.call.keyword("tolerance"), self.operator.cast
+        weights = (2 / 3, -1 / 12) if tolerance >= 1e-4 else (3 / 4, -3 / 20, 1 / 60)
+        step = min((tolerance / 3000) ** (0.5 / len(weights)), 0.02)
+        finer = self.call.with_keywords(dtype="float64", tolerance=max(tolerance * step / 5, 1e-12))
+        wide = {order: cast(moment, FLOAT64) for order, moment in moments.items()}
+
+        def term(steps: int, weight: float) -> Fields:
+            operands = operands_at(steps * step)
+            call = finer if operands.cells is None else finer.with_keywords(period=None)
+            return [
+                weight / step * field for field in Sums(self.operator, call, operands)(wide, top)
+            ]
+
+        slopes = add(
+            *(term(sign * i, sign * w) for i, w in enumerate(weights, 1) for sign in (1, -1))
+        )
+        return [cast(slope, self.call.dtype) for slope in slopes]
 
 
 def in_space(xp: Any, points: Array) -> Array:

@@ -190,10 +190,7 @@ class Rules:
         )
 
     def by_parameters(self, moments: Moments, top: int) -> list[Fields]:
-        kernel = self.call.kernel
-        return [
-            self.sums.with_kernel(kernel.slope("parameter", i))(moments, top) for i in kernel.holes
-        ]
+        return [self.sums.by_parameter(index, moments, top) for index in self.call.kernel.holes]
 
     def results(self, fields: Fields) -> list[Array]:
         """As the operator gives them."""

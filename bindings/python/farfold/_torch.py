@@ -1,5 +1,7 @@
 """`evaluate` as an operator of PyTorch, `farfold::sums`."""
 
+import dis
+import functools
 import types
 from collections.abc import Sequence
 from typing import Any
@@ -17,9 +19,10 @@ from farfold._kernels import open_formula
 from farfold._libraries import NUMPY, Array, library_named
 from farfold._operator import Call, Operator
 from farfold._rules import Rules
-from farfold._tracking import follower, is_transformed
+from farfold._tracking import follower, has_tangent, is_transformed
 
 _LIBRARY: Any = library_named("torch")
+_dual = torch.autograd.forward_ad.unpack_dual
 
 
 def _padded(results: Sequence[Array]) -> tuple[Array, ...]:
@@ -48,10 +51,11 @@ def _shapes(text: str, *arrays: Array) -> tuple[Array, ...]:
     return _padded([like.new_empty(shape, dtype=dtype) for shape in call.shapes(operands)])
 
 
-@sums.register_vmap
-def _mapped(info: Any, axes: Sequence[int | None], text: str, *arrays: Array) -> Any:
+def _mapped(
+    operator: Operator, info: Any, axes: Sequence[int | None], text: str, *arrays: Array
+) -> Any:
     call = Call.of_text(text)
-    results = _BARE.mapped(call, Operands(*arrays), axes[1:])
+    results = operator.mapped(call, Operands(*arrays), axes[1:])
     if results is None:
         if info.batch_size == 0:
             raise unsupported("vmap over an axis of length 0 cannot be served")
@@ -60,7 +64,7 @@ def _mapped(info: Any, axes: Sequence[int | None], text: str, *arrays: Array) ->
             pairs = zip(arrays, axes[1:], strict=True)
             return Operands._make(a if axis is None else a.select(axis, index) for a, axis in pairs)
 
-        each = [_BARE.bind(call, at(index)) for index in range(info.batch_size)]
+        each = [operator.bind(call, at(index)) for index in range(info.batch_size)]
         results = [torch.stack(parts) for parts in zip(*each, strict=True)]
     return _padded(results), (0,) * len(results) + (None,) * (len(OUTPUTS) - len(results))
 
@@ -96,12 +100,15 @@ sums.register_autograd(_backward, setup_context=_setup_context)
 class Sums(torch.autograd.Function):
     """The operator again: `torch.func` and forward differentiation take their rules only so."""
 
-    generate_vmap_rule = True
     backward = staticmethod(_backward)
 
     @staticmethod
     def forward(text: str, *operands: Array) -> tuple[Array, ...]:
         return sums(text, *operands)
+
+    @staticmethod
+    def vmap(*arguments: Any) -> Any:
+        return _mapped(TORCH, *arguments)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: Sequence[Any], output: Sequence[Array]) -> None:
@@ -111,8 +118,15 @@ class Sums(torch.autograd.Function):
     @staticmethod
     def jvp(ctx: Any, _: None, *tangents: Array) -> tuple[Array, ...]:
         _refuse_virial(ctx.call)
-        rules = Rules(TORCH, ctx.call, Operands(*ctx.saved_tensors[: len(tangents)]))
-        changes = rules.forward(Operands(*tangents))[1]
+        # PyTorch turns forward differentiation off here, which would drop the tangents of an outer `jvp`.
+        # Leaving inference mode turns it on.
+        records = torch.is_grad_enabled()
+        with torch.inference_mode(False), torch.set_grad_enabled(records):
+            saved = ctx.saved_tensors[: len(tangents)]
+            operands = Operands._make(
+                None if each is None else _dual(each).primal for each in saved
+            )
+            changes = Rules(TORCH, ctx.call, operands).forward(Operands(*tangents))[1]
         return *changes, *[None] * (len(OUTPUTS) - len(changes))
 
 
@@ -177,7 +191,8 @@ class Bare(Torch):
         return sums(call.text(), *operands)[: call.derivatives + 1 + call.virial]
 
 
-TORCH, _BARE = Torch(), Bare()
+TORCH = Torch()
+sums.register_vmap(functools.partial(_mapped, Bare()))
 
 
 def _is_differentiated(value: Array | None) -> bool:
@@ -185,7 +200,7 @@ def _is_differentiated(value: Array | None) -> bool:
     while value is not None:
         if value.requires_grad and torch.is_grad_enabled():
             return True
-        if torch.autograd.forward_ad.unpack_dual(value).tangent is not None:
+        if has_tangent(torch, value):
             return True
         inner = torch.func.debug_unwrap(value, recurse=False)
         value = None if inner is value else inner
@@ -212,7 +227,32 @@ def evaluate_tensors(
     return evaluate_with(TORCH, outline, arguments, asked, keywords, _results)
 
 
+_constant_text = torch.compiler.assume_constant_result(lambda *given: open_formula(*given))
+_eager_text = torch.compiler.disable(
+    open_formula,
+    reason="a kernel's function reads variables: pass them as parameters=, or make the kernel outside",
+)
+
+
 @torch.compiler.assume_constant_result
-def traced_text(*arguments: Any) -> str:
-    """`torch.compile` runs a kernel's function once, and keeps its text."""
-    return open_formula(*arguments)
+def _reads_globals(function: Any) -> bool:
+    """Other than modules and NumPy's functions."""
+    codes, names = [function.__code__], set()
+    for code in codes:
+        codes += [each for each in code.co_consts if isinstance(each, types.CodeType)]
+        names |= {
+            each.argval for each in dis.get_instructions(code) if each.opname == "LOAD_GLOBAL"
+        }
+    values = [function.__globals__[name] for name in names if name in function.__globals__]
+    return not all(isinstance(each, (types.ModuleType, np.ufunc)) for each in values)
+
+
+def traced_text(function: Any, *arguments: Any) -> str:
+    """`torch.compile` keeps a formula's text, unless that could change where it would not see it."""
+    if (
+        not isinstance(function, types.FunctionType)
+        or function.__code__.co_freevars
+        or _reads_globals(function)
+    ):
+        return _eager_text(function, *arguments)
+    return _constant_text(function, *arguments)

@@ -13,11 +13,13 @@ def is_compiling() -> bool:
 
 
 def follower(value: Any, needs_grad_mode: bool = True) -> str | None:
-    """The library that follows `value`, or an entry of it if it is a short list."""
+    """The library that follows `value`, or an entry of it if it is a list.
+
+    Without `needs_grad_mode`, it also counts what may be followed later."""
     if value is None or type(value) is float:
         return None
     if isinstance(value, (list, tuple)):
-        for entry in value if len(value) <= _SHORT else ():
+        for entry in value[:_MOST_ENTRIES]:
             if (library := follower(entry, needs_grad_mode)) is not None:
                 return library
         return None
@@ -25,6 +27,7 @@ def follower(value: Any, needs_grad_mode: bool = True) -> str | None:
     if torch is not None and isinstance(value, torch.Tensor):
         is_followed = (
             (value.requires_grad and (not needs_grad_mode or torch.is_grad_enabled()))
+            or (not needs_grad_mode and isinstance(value, torch.nn.Parameter))
             or torch.compiler.is_compiling()
             or is_transformed(torch, value)
         )
@@ -37,8 +40,16 @@ def is_transformed(torch: Any, tensor: Any) -> bool:
     return (
         type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
         or torch.func.debug_unwrap(tensor, recurse=False) is not tensor
-        or torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None
+        or has_tangent(torch, tensor)
     )
 
 
-_SHORT = 16
+def has_tangent(torch: Any, tensor: Any) -> bool:
+    try:
+        return torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None
+    except RuntimeError:  # a level of `vmap` has none, and nor has the body of an operator
+        return False
+
+
+_MOST_ENTRIES = 16
+"""NumPy refuses a longer list if only its later entries are followed."""

@@ -79,7 +79,7 @@ class SharedSums : BatchProblem {
       const System& system = systems[i];
       try {
         std::construct_at(&small_[i], SmallSystem{system, Lattice(period_of(system))});
-        check_period(small_[i].lattice, options.neutralise, kernel);
+        check_period(small_[i].lattice, neutralises(system), kernel);
       } catch (const Error&) {
         return;  // alone it fails in its turn
       }

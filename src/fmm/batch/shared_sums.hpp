@@ -31,6 +31,10 @@ struct BatchProblem {
   [[nodiscard]] const Period& period_of(const System& system) const {
     return periods.empty() ? options.period : periods[system.id];
   }
+  /// A system in open space needs no background, where others in the batch may.
+  [[nodiscard]] bool neutralises(const System& system) const {
+    return options.neutralise && (periods.empty() || period_of(system) != Period());
+  }
 };
 
 /// Each system has sources and targets. Overwrites all fields and virials, and returns the systems
