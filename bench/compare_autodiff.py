@@ -64,7 +64,9 @@ def compare(name: str, system: System, peer: str, make: Callable[[System], Poten
         torch.tensor(a, dtype=torch.float32, device="cuda", requires_grad=True) for a in system[:2]
     )
     with torch.no_grad():
-        periodic = {"period": system.period, "neutralise": True} if system.period.any() else {}
+        periodic: dict[str, Any] = {}
+        if system.period.any():
+            periodic = {"period": system.period, "neutralise": True}
         points = x.double()
         exact = (
             q[:500, None]
@@ -79,10 +81,8 @@ def compare(name: str, system: System, peer: str, make: Callable[[System], Poten
             (q @ potential(x, q) / 2).backward()
 
         took = milliseconds(step, torch.cuda.synchronize, 3)
-        print(
-            f"{name}, {len(x):,} points, {label}: {took:.3g} ms, error {relative_error(x.grad[:500], exact):.2g}",
-            flush=True,
-        )
+        error = relative_error(x.grad[:500], exact)
+        print(f"{name}, {len(x):,} points, {label}: {took:.3g} ms, error {error:.2g}", flush=True)
 
 
 def main() -> None:

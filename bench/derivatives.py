@@ -38,7 +38,7 @@ def backward_step(count: int) -> tuple[Callable[[], Any], Callable[[], str]]:
     torch.manual_seed(0)
     x = torch.rand(count, 3, device="cuda", requires_grad=True)
     q = torch.randn(count, device="cuda", requires_grad=True)
-    potentials = []
+    potentials: list[Any] = []
 
     def step() -> None:
         with torch.no_grad():
@@ -53,7 +53,8 @@ def backward_step(count: int) -> tuple[Callable[[], Any], Callable[[], str]]:
             charges = torch.stack([q.double(), weights])
             u, g = ff.direct_sum(ff.laplace(), points, charges, points[some], gradient=True)
             by_points = weights[some, None] * g[0] + charges[0, some, None] * g[1]
-            return f"{relative_error(x.grad[some], by_points):.2g}, {relative_error(q.grad[some], u[1]):.2g}"
+            found = relative_error(x.grad[some], by_points), relative_error(q.grad[some], u[1])
+            return ", ".join(f"{error:.2g}" for error in found)
 
     return step, errors
 

@@ -124,7 +124,7 @@ template <int N>
 void add_real_space(const Problem& problem, double alpha, Result& result) {
   const double cutoff = reach / alpha;
   const Basis basis(problem.period);
-  const auto& [a0, a1, a2] = basis.rows;
+  const Vector a0 = basis.rows[0], a1 = basis.rows[1], a2 = basis.rows[2];
   const Vector margins = {cutoff * norm(basis.duals[0]), cutoff * norm(basis.duals[1]),
                           cutoff * norm(basis.duals[2])};
 #pragma omp parallel for schedule(dynamic)

@@ -102,9 +102,8 @@ def main() -> None:
     found = fit(
         loss, FIRST_GUESS, (crystals, forces), jac=True, callback=lambda x: history.append(x)
     )
-    print(
-        f"{len(forces):,} atoms in {arguments.cells} cells: charges {found.x.round(3)}, for {CHARGES}"
-    )
+    print(f"{len(forces):,} atoms in {arguments.cells} cells")
+    print(f"charges {found.x.round(3)}, for {CHARGES}")
     if arguments.output:
         try:
             plot(

@@ -151,9 +151,8 @@ def main() -> None:
             return mean + ff.evaluate(ff.matern(1.5, lengths[-1]), points, weights, targets)
 
         error = np.std(predict(samples.points[held]) - samples.values[held]) / np.std(values)
-        print(
-            f"length {lengths[-1]:.4g}; {len(held):,} held-out values err by {error:.2g} of their spread"
-        )
+        print(f"length {lengths[-1]:.4g}")
+        print(f"{len(held):,} held-out values err by {error:.2g} of their spread")
         if arguments.output:
             plot(samples, lengths, predict, arguments.output)
     except (ff.Error, ImportError, OSError, ValueError) as failure:

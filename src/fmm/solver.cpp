@@ -246,7 +246,7 @@ std::array<Point, 3> Solver::virial(ArrayView<const Real> charges, Stream stream
   reserve(virial_, arrays_device_, 1, "the virial");
   // It's checked as an array of the charges' type, and filled in double.
   const ArrayView<std::array<Real, 9>> entries(
-      static_cast<std::array<Real, 9>*>(static_cast<void*>(virial_.data())), 1);
+      reinterpret_cast<std::array<Real, 9>*>(virial_.data()), 1);
   CallArrays arrays = check<Real>(Direction::forward, {.charges = charges}, {.virial = entries},
                                   options.far_field_only);
   arrays.virial.is_float = false;

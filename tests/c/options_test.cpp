@@ -141,7 +141,7 @@ TEST(Options, APeriodIsWrittenAndReadAsThreeLengths) {
   EXPECT_EQ(read, lengths);
 
   options.period = {{1, 0, 0}, {1, 2, 0}, {}};
-  EXPECT_THROW(InteractionOptions{.period = options.period}, Error);
+  EXPECT_THROW((void)InteractionOptions{.period = options.period}, Error);
 }
 
 // C alone has a field for lattice vectors.

@@ -135,10 +135,10 @@ void set_simulation(Draw& draw, const Setting& setting, const Scene& scene, Plan
   };
   PairRules& rules = plan.rules = {};
   DrawnExclusions excluded{{}, {0}};
-  if (!getenv("NOPAIRS") && !scene.targets && draw.chance(0.5))
+  if (!scene.targets && draw.chance(0.5))
     excluded = draw_exclusions(draw, scene.sources, *plan.cell, rules);
   draw.note("excluded", excluded.pairs.size());
-  if (plan.kernel.traits().name == "laplace" && !getenv("NOPAIRS") && !setting.kernel.anisotropic && draw.chance(0.5)) {
+  if (plan.kernel.traits().name == "laplace" && !setting.kernel.anisotropic && draw.chance(0.5)) {
     rules.source_radii = draw_radii(draw, scene.sources.size(), *plan.cell);
     if (!scene.targets) rules.target_radii = rules.source_radii;
   }
@@ -152,16 +152,15 @@ void set_simulation(Draw& draw, const Setting& setting, const Scene& scene, Plan
     const auto radii = copy_to(plan.device, converted<Coordinate>(rules.source_radii));
     const auto sources = place(scene.sources);
     const bool retargeted = scene.targets && draw.note("retargeted", draw.chance(0.5));
-    if (getenv("NOPAIRS")) { if (!scene.targets || retargeted) plan.fmm.set_points(sources); if (retargeted) plan.fmm.set_targets(place(*scene.targets)); if (scene.targets && !retargeted) plan.fmm.set_points(sources, place(*scene.targets)); return; }
-if (!scene.targets || retargeted) plan.fmm.set_points(sources, Softening(radii));
+    if (!scene.targets || retargeted) plan.fmm.set_points(sources, Softening(radii));
     if (retargeted) plan.fmm.set_targets(place(*scene.targets));
     if (scene.targets && !retargeted)
       plan.fmm.set_points(sources, place(*scene.targets), Softening(radii));
   };
   // Neither the old exclusions and the new points, nor the reverse, need suit each other.
-  if (!getenv("NOPAIRS")) plan.fmm.set_exclusions({});
+  plan.fmm.set_exclusions({});
   set_points();
-  if (!getenv("NOPAIRS")) exclude();
+  exclude();
   if (draw.note("kept", draw.chance(0.5))) set_points();
   plan.problem.sources = scene.sources;
   plan.problem.targets = scene.targets;

@@ -1,4 +1,4 @@
-"""Calls of `evaluate` as functions of all that they can be differentiated by, for both libraries."""
+"""Calls of `evaluate` as functions of all that they can be differentiated by."""
 
 import dataclasses
 from collections.abc import Callable

@@ -221,7 +221,7 @@ def test_anisotropy_in_a_plane_and_in_space(backend: Backend, axes: int) -> None
     matrix = np.array([[1, 0.4, 0], [-0.2, 2, 0.3], [0.1, 0, 0.5]])[:axes, :axes]
     sources, targets, charges = SOURCES[:, :axes], TARGETS[:, :axes], uniform(3, len(SOURCES))
     exact = exact_sum(lambda r: length(r @ matrix.T), sources, charges, targets)
-    kernel = ff.polyharmonic(1).with_anisotropy(matrix)
+    kernel = ff.polyharmonic(1).with_anisotropy(backend.put(matrix))
     arrays = [backend.put(array) for array in (sources, charges, targets)]
     assert error(backend.get(ff.direct_sum(kernel, *arrays)), exact) < 1e-12
     assert 1e-12 < error(backend.get(ff.evaluate(kernel, *arrays, leaf_size=16)), exact) < 1e-4

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 
 
 # Their second derivatives by the cell take 81 kernels, or differences of differences.
-SLOW_SECOND_ORDER = ("waves in a cell", "screened cell")
+SLOW_SECOND_ORDER = ("waves in a cell", "screened cell", "fixed anisotropy")
 
 
 @pytest.fixture(params=["torch-cpu", "torch-cuda"])

@@ -8,7 +8,6 @@ import numpy as np
 
 from farfold import _core
 from farfold._arguments import (
-    HOST,
     DType,
     choice,
     complex_number,
@@ -27,7 +26,7 @@ from farfold._blueprint import (
     is_complex_value,
     read_outline,
 )
-from farfold._call import Form, Given
+from farfold._call import Given
 from farfold._errors import invalid, unsupported
 from farfold._libraries import Array, Shape
 from farfold._tape import replay
@@ -264,10 +263,9 @@ def _filled(blueprint: Blueprint, values: tuple[float, ...]) -> Kernel:
 def matrix_rows(matrix: Array) -> Array:
     """Of an anisotropy, as (3, 3)."""
     given = Given("matrix", matrix)
-    given.fit(given.shape, Form(given.dtype, HOST))
     check_matrix_shape(given.shape)
     rows = np.eye(3)
-    for index, entry in np.ndenumerate(np.asarray(given.array)):
+    for index, entry in np.ndenumerate(np.array(given.array.tolist())):
         rows[index] = real("an entry of matrix", entry)
     return rows
 
@@ -292,7 +290,8 @@ def _open(name: str, value: Any) -> bool:
 
 def _built_in(name: str, *fixed: float, **parameters: Any) -> Kernel:
     read = complex_number if name == "helmholtz" else real
-    values, is_open = list(fixed), is_compiling()
+    values: list[Any] = list(fixed)
+    is_open = is_compiling()
     for label, value in parameters.items():
         if not _open(label, value):
             values.append(value if is_compiling() and type(value) is float else read(label, value))

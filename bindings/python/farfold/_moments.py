@@ -116,7 +116,7 @@ class Sums:
             raise unsupported(f"{what} cannot be had for {self.call.kernel.family} with a period")
 
     def _is_periodic(self) -> bool:
-        return self.operands.cells is not None or np.any(self.call.keyword("period", 0))
+        return self.operands.cells is not None or bool(np.any(self.call.keyword("period", 0)))
 
     def by_parameter(self, index: int, moments: Moments, top: int) -> Fields:
         """The derivatives of the fields by one of the blueprint's values."""

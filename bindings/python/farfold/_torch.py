@@ -118,8 +118,8 @@ class Sums(torch.autograd.Function):
     @staticmethod
     def jvp(ctx: Any, _: None, *tangents: Array) -> tuple[Array, ...]:
         _refuse_virial(ctx.call)
-        # PyTorch turns forward differentiation off here, which would drop the tangents of an outer `jvp`.
-        # Leaving inference mode turns it on.
+        # PyTorch turns forward differentiation off here, which would drop the tangents of an outer
+        # `jvp`. Leaving inference mode turns it on.
         records = torch.is_grad_enabled()
         with torch.inference_mode(False), torch.set_grad_enabled(records):
             saved = ctx.saved_tensors[: len(tangents)]
@@ -230,7 +230,8 @@ def evaluate_tensors(
 _constant_text = torch.compiler.assume_constant_result(lambda *given: open_formula(*given))
 _eager_text = torch.compiler.disable(
     open_formula,
-    reason="a kernel's function reads variables: pass them as parameters=, or make the kernel outside",
+    reason="a kernel's function reads variables: pass them as parameters=, "
+    "or make the kernel outside",
 )
 
 
@@ -248,7 +249,7 @@ def _reads_globals(function: Any) -> bool:
 
 
 def traced_text(function: Any, *arguments: Any) -> str:
-    """`torch.compile` keeps a formula's text, unless that could change where it would not see it."""
+    """`torch.compile` keeps a formula's text, unless that could change unseen."""
     if (
         not isinstance(function, types.FunctionType)
         or function.__code__.co_freevars

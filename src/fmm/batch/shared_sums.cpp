@@ -189,9 +189,10 @@ class SharedSums : BatchProblem {
     }
     if (system.sources.size > most_ewald_sources) return {};
     const EwaldLayout& layout = std::get<EwaldSum::Plan>(method).layouts.front();
-    std::construct_at(ewald_room_.data() + index,
-                      EwaldSystem{system, EwaldSum::short_range(problem, survey.layers(), layout),
-                                  layout.spectrum});
+    std::construct_at(
+        ewald_room_.data() + index,
+        EwaldSystem{static_cast<const System&>(system),
+                    EwaldSum::short_range(problem, survey.layers(), layout), layout.spectrum});
     return ByEwald{layout.orders};
   }
 

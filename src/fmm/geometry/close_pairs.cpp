@@ -70,6 +70,7 @@ ClosePairs::ClosePairs(const Geometry& geometry, Direction direction, bool exclu
   const Bins bins(cell, geometry.near_radius);
   using Entry = std::pair<Bins::Bin, std::int32_t>;
   std::vector<Entry> sorted;
+  sorted.reserve(points.size());
   for (const Point& x : points) sorted.emplace_back(bins.of(x), sorted.size());
   std::ranges::sort(sorted);
   for (std::int64_t receiver = 0; receiver < std::ssize(receivers); ++receiver) {

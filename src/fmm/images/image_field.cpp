@@ -43,6 +43,8 @@ struct ImageField<Real>::Side : ImageNumbers {
     fields = arrays.fields.grow(device, receives ? at_images : 0, what);
   }
 
+  [[nodiscard]] const ImageNumbers& numbers() const { return *this; }
+
   /// The supercell's expansion that the far images use: all its cells are sources.
   [[nodiscard]] double* far(bool are_sources) const {
     return supercell +
@@ -119,8 +121,8 @@ void ImageField<Real>::send(const Pass& pass, Stream stream) {
                stream);
   images.proxies->spread(pass.device, from.bins, from.components, stream);
   for_each_row(pass.device, from.tree.points.size,
-               FillImages<Real>{from, from.tree.order.data(), images.originals.data(), inputs,
-                                from.boxes, from.in_tree},
+               FillImages<Real>{from.numbers(), from.tree.order.data(), images.originals.data(),
+                                inputs, from.boxes, from.in_tree},
                stream);
   if (!pass.far.has_pairs()) return;
   values = SourceValues::packed(from.in_tree, from.components, pass.job.shape.dipoles);
@@ -165,7 +167,7 @@ void ImageField<Real>::receive(const Pass& pass, Stream stream) {
   }
 
   for_each_row(pass.device, tree.points.size - to.copies,
-               ReadProxies<Real>{to, to.fields, to.boxes}, stream);
+               ReadProxies<Real>{to.numbers(), to.fields, to.boxes}, stream);
   if (images_.far) {
     const bool forward = pass.direction == Direction::forward;
     // A symmetric map takes the mean of this way and its transpose.

@@ -137,7 +137,8 @@ struct Product {
   }
 
   /// Adds the corrections to finished fields. They tell the points of a heap apart.
-  void correct_fields(CallArrays arrays, PairKind kind) const {
+  void correct_fields(const CallArrays& given, PairKind kind) const {
+    CallArrays arrays = given;
     const std::int64_t targets = call.to().points.size;
     auto* const fields = static_cast<Real*>(near_job.fields);
     arrays.fields.add = true;

@@ -170,26 +170,26 @@ bool list_exclusions(Workspace& workspace, const Exclusions& exclusions, const G
   });
   ListedSource* const sources = to.sources.data();
   const NearTest kind_of(geometry, Direction::forward, tree.near);
-  return minima<1>(workspace, count, [=] FARFOLD_WORKER(std::int64_t at) {
-           const std::int32_t target = places[keys[at] >> 32];
-           const std::int32_t source = places[keys[at] & 0xffffffff];
-           const Leaf& leaf = leaves.leaves[leaves.leaf_of[target]];
-           // Where two images are equally near, both directions must take the same.
-           const Point x = points[std::min(target, source)];
-           const Point y = points[std::max(target, source)];
-           const Point gap{x[0] - y[0], x[1] - y[1], x[2] - y[2]};
-           const Point counts = lattice.to_nearest(gap);
-           ListedSource listed{source, {}, {}};
-           for (int axis = 0; axis < 3; ++axis) {
-             listed.image[axis] =
-                 static_cast<std::int8_t>(source < target ? counts[axis] : -counts[axis]);
-           }
-           const double square = listed_square(lattice, points, target, listed);
-           listed.kind = kind_of(target, source, square);
-           sources[at] = listed;
-           const double core = limit(leaf);
-           return Counts<1>{square != 0 && square < core * core ? at : no_index};
-         })[0] != no_index;
+  const auto first_in_a_core = minima<1>(workspace, count, [=] FARFOLD_WORKER(std::int64_t at) {
+    const std::int32_t target = places[keys[at] >> 32];
+    const std::int32_t source = places[keys[at] & 0xffffffff];
+    const Leaf& leaf = leaves.leaves[leaves.leaf_of[target]];
+    // Where two images are equally near, both directions must take the same.
+    const Point x = points[std::min(target, source)];
+    const Point y = points[std::max(target, source)];
+    const Point gap{x[0] - y[0], x[1] - y[1], x[2] - y[2]};
+    const Point counts = lattice.to_nearest(gap);
+    ListedSource listed{source, {}, PairKind::near};
+    for (int axis = 0; axis < 3; ++axis) {
+      listed.image[axis] = static_cast<std::int8_t>(source < target ? counts[axis] : -counts[axis]);
+    }
+    const double square = listed_square(lattice, points, target, listed);
+    listed.kind = kind_of(target, source, square);
+    sources[at] = listed;
+    const double core = limit(leaf);
+    return Counts<1>{square != 0 && square < core * core ? at : no_index};
+  });
+  return first_in_a_core[0] != no_index;
 }
 
 void fit_cores(Workspace& workspace, const ExclusionView& exclusions, const PointTree& tree,
