@@ -114,16 +114,6 @@ struct LeafFrame {
   }
 };
 
-/// Unlike `N::load`, this lets a GPU join the loads of neighbouring values.
-template <class N>
-FARFOLD_STAGE N load(const typename N::Real* values) {
-  if constexpr (N::lanes == 1) {
-    return N::of(*values);
-  } else {
-    return N::load(values);
-  }
-}
-
 /// How many of the points that are `left`, at least one, the next vector takes.
 template <class N>
 FARFOLD_STAGE int in_vector(int left) {
@@ -457,12 +447,12 @@ FARFOLD_HOST_DEVICE std::int64_t piece_count(const LocalsToPoints<Real>& job) {
   return (job.targets.leaf_count + cuts) * job.fields.components;
 }
 
-/// Calls `visit(width, derivatives)`. Hessians get by with two widths, which shortens the build.
+/// Calls `visit(width, derivatives)`. Hessians get by with few widths, which shortens the build.
 template <int... widths, class Real, class Visit>
 void with_width_and_derivatives(const LocalsToPoints<Real>& job, Visit visit) {
   const int derivatives = job.fields.derivatives();
   if (derivatives == 2) {
-    return with_width<8, 14>(job.basis.order, [&](auto width) { visit(width, Constant<2>{}); });
+    return with_width<8, 14, 18>(job.basis.order, [&](auto width) { visit(width, Constant<2>{}); });
   }
   with_width<widths...>(job.basis.order, [&](auto width) {
     derivatives == 0 ? visit(width, Constant<0>{}) : visit(width, Constant<1>{});

@@ -12,7 +12,7 @@
 namespace farfold::detail {
 
 /// The arrays below are padded with zeros to this many nodes.
-inline constexpr int widest_axis = 14;
+inline constexpr int widest_axis = 18;
 
 /// The Lagrange polynomials of one axis: L_i(x) = weights[i] * product over j != i of x - nodes[j].
 template <class Real>

@@ -41,6 +41,25 @@ void with_width(int order, Visit visit) {
   visit(Constant<width>{});
 }
 
+/// Unlike `N::load`, this lets a GPU join the loads of neighbouring values.
+template <class N>
+FARFOLD_STAGE N load(const typename N::Real* values) {
+  if constexpr (N::lanes == 1) {
+    return N::of(*values);
+  } else {
+    return N::load(values);
+  }
+}
+
+template <class N>
+FARFOLD_STAGE void store(const N& number, typename N::Real* values) {
+  if constexpr (N::lanes == 1) {
+    *values = number.raw;
+  } else {
+    number.store(values);
+  }
+}
+
 /// Calls `visit(expansion, u, v)` for this lane's share of the lines of `count` expansions.
 template <int width, int count, class Team, class Visit>
 FARFOLD_STAGE void for_each_line(Team team, int order, Visit visit) {

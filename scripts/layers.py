@@ -24,6 +24,7 @@ LAYERS: dict[str, str] = {
     "src/fmm/geometry": "",
     "src/fmm/sums": "direct_sum",
     "src/fmm/pairs": "",
+    "src/fmm/waves": "",
     "src/fmm/far": "stages",
     "src/fmm/seam": "",
     "src/fmm/images": "",

@@ -17,7 +17,7 @@ struct OperatorsAccess;
 }
 
 inline constexpr int min_order = 2;
-inline constexpr int max_order = 14;
+inline constexpr int max_order = 18;
 
 /// The `order` Chebyshev roots on [-1, 1], ascending. Node (i, j, k) of a cell has index
 /// (i * order + j) * order + k.

@@ -50,7 +50,7 @@ enum {
 
 /* ---- The tables ---- */
 #define FARFOLD_OPERATOR_OPTIONS(OPTION)                                                       \
-  /* Nodes an axis, from 2 to 14. */                                                           \
+  /* Nodes an axis, from 2 to 18. */                                                           \
   OPTION(int, order, 6)                                                                        \
   /* The relative L2 error of M2L against the dense operators of the same order, on multipoles \
    * made from charges. */                                                                     \

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/arithmetic.hpp"
+#include "core/fail.hpp"
 #include "cuda/launch.cuh"
 #include "interpolation.hpp"
 #include "transfer.hpp"
@@ -39,7 +40,7 @@ __device__ int order_in(int order) {
 
 template <class Visit>
 void with_any_width(int order, Visit visit) {
-  with_width<4, 5, 6, 7, 8, 10, 12, 14>(order, visit);
+  with_width<4, 5, 6, 7, 8, 10, 12, 14, 18>(order, visit);
 }
 
 /// What a block may declare of shared memory, on every architecture.
@@ -57,10 +58,13 @@ constexpr int p2m_blocks = width > 8                        ? 1
                            : sizeof(Real) == sizeof(double) ? 4
                                                             : 6;
 
-/// A thread for each line of four expansions, or of two where lines take many registers.
+/// A thread for each line of four expansions, or of fewer where lines take many registers.
 template <class Real, int width>
-using TransferTeam =
-    Team<round_up((sizeof(Real) == sizeof(float) && width <= 8 ? 4 : 2) * width * width, 32)>;
+constexpr int transfer_expansions = width > 14                                    ? 1
+                                    : sizeof(Real) == sizeof(float) && width <= 8 ? 4
+                                                                                  : 2;
+template <class Real, int width>
+using TransferTeam = Team<round_up(transfer_expansions<Real, width> * width * width, 32)>;
 template <class Real, int width>
 constexpr int transfer_halves =
     sizeof(StagedQuarters<Real, width, 2>) <= shared_bytes * 3 / 4 ? 2 : 1;
@@ -97,7 +101,8 @@ template <class Real, int width, bool upward, class T = TransferTeam<Real, width
 __global__ void __launch_bounds__(T::block_threads)
     transfer_kernel(const __grid_constant__ Transfer<Real> job) {
   constexpr int halves = transfer_halves<Real, width>;
-  __shared__ StagedQuarters<Real, width, halves> staged[T::in_block];
+  extern __shared__ uint4 quarters[];
+  auto* const staged = reinterpret_cast<StagedQuarters<Real, width, halves>*>(quarters);
   if (T::in_block > 1 && T::task() >= task_count(job, halves)) return;
   if constexpr (upward) {
     merge_family(T{}, job, order_in<width>(job.order), T::task(), staged[T::index()]);
@@ -115,8 +120,10 @@ __global__ void __launch_bounds__(L2PTeam::block_threads)
 }
 
 template <class T, class Job>
-void launch_teams(void (*kernel)(Job), std::int64_t tasks, Stream stream, const Job& job) {
-  launch(kernel, ceil_div(tasks, T::in_block), T::block_threads, 0, stream, job);
+void launch_teams(void (*kernel)(Job), std::int64_t tasks, Stream stream, const Job& job,
+                  std::size_t shared_a_team = 0) {
+  launch(kernel, ceil_div(tasks, T::in_block), T::block_threads, T::in_block * shared_a_team,
+         stream, job);
 }
 
 template <class Job>
@@ -136,15 +143,21 @@ void run(const PointsToMultipoles<Real>& job, Stream stream) {
 template <class Real>
 void run(const Transfer<Real>& job, Stream stream) {
   with_any_width(job.order, [&]<int width>(Constant<width>) {
+    constexpr int halves = transfer_halves<Real, width>;
+    constexpr int shared = sizeof(StagedQuarters<Real, width, halves>);
+    if (shared > shared_bytes && shared > shared_limit()) {
+      fail(ErrorCode::unsupported, "order ", job.order, " needs ", shared,
+           " bytes of shared memory a block, but this GPU has ", shared_limit());
+    }
     launch_teams<TransferTeam<Real, width>>(
         job.upward ? transfer_kernel<Real, width, true> : transfer_kernel<Real, width, false>,
-        task_count(job, transfer_halves<Real, width>), stream, job);
+        task_count(job, halves), stream, job, shared);
   });
 }
 
 template <class Real>
 void run(const LocalsToPoints<Real>& job, Stream stream) {
-  with_width_and_derivatives<4, 5, 6, 7, 8, 10, 12, 14>(
+  with_width_and_derivatives<4, 5, 6, 7, 8, 10, 12, 14, 18>(
       job, [&]<int width, int derivatives>(Constant<width>, Constant<derivatives>) {
         launch_teams<L2PTeam>(l2p_kernel<Real, width, derivatives>,
                               ceil_div(piece_count(job), l2p_batch<Real, width>), stream, job);

@@ -9,6 +9,7 @@ target_sources(farfold_core PRIVATE
   sums/image_sum.cpp sums/net_charge.cpp sums/rough_sum.cpp sums/summation.cpp sums/survey.cpp
   pairs/corrections.cpp pairs/given.cpp
   pairs/portable/block_tree.cpp pairs/portable/exclusions.cpp pairs/portable/softening.cpp
+  waves/lists.cpp waves/series.cpp waves/tables.cpp waves/wave_field.cpp
   far/accuracy.cpp far/basis.cpp far/far_field.cpp far/probe.cpp far/stages.cpp
   seam/seam.cpp seam/portable/faces.cpp
   images/far_images.cpp images/image_builder.cpp images/image_field.cpp
@@ -20,7 +21,8 @@ target_sources(farfold_core PRIVATE
   refiner.cpp solver.cpp fmm.cpp cache.cpp evaluation.cpp batch.cpp evaluate.cpp)
 if(FARFOLD_CUDA)
   set(for_cuda geometry/portable/on_cuda.cu images/portable/on_cuda.cu seam/portable/on_cuda.cu
-    pairs/portable/on_cuda.cu batch/portable/on_cuda.cu sums/periodic_steps.cu steps.cu)
+    pairs/portable/on_cuda.cu batch/portable/on_cuda.cu sums/periodic_steps.cu waves/steps.cu
+    steps.cu)
   target_sources(farfold_core PRIVATE ${for_cuda})
   set_source_files_properties(${for_cuda} TARGET_DIRECTORY farfold_core
     PROPERTIES COMPILE_OPTIONS "--extended-lambda;--expt-relaxed-constexpr")

@@ -12,6 +12,7 @@
 #include "fmm/images/image_builder.hpp"
 #include "fmm/near/balance.hpp"
 #include "fmm/sums/net_charge.hpp"
+#include "fmm/waves/wave_field.hpp"
 #include "physics/evaluate.hpp"
 
 namespace farfold::detail {
@@ -173,6 +174,15 @@ bool Solver::is_quicker_directly(const Geometry& geometry) const {
   return direct < step + tabulating / (serves_once ? 1 : steps_a_box);
 }
 
+/// Few points to a wavelength are summed in less time than their cells' patterns take.
+bool Solver::has_dear_waves(const Geometry& geometry) const {
+  if (options_.leaf_size || KernelAccess::shape(kernel_.base).wavenumber == 0.0) return false;
+  const double direct = near_.pair_cost({}) * static_cast<double>(geometry.sources->points.size) *
+                        static_cast<double>(geometry.targets->points.size);
+  Accuracy next = refiner_.next_accuracy();
+  return wave_cost(geometry, next.wave_levels(geometry)) > direct;
+}
+
 /// Where no order resolves the kernel in the tree's cells, all pairs become near.
 template <class Build>
 void Solver::rebuild(std::int64_t sources, std::int64_t targets, Stream stream,
@@ -204,6 +214,10 @@ void Solver::rebuild(std::int64_t sources, std::int64_t targets, Stream stream,
       builder.takes_tiles = false;
       if (!next.cell) next = build(builder);
       next.sums_directly = true;
+    }
+    if (has_dear_waves(next)) {
+      builder.tiny_sources = std::numeric_limits<std::int64_t>::max();
+      next = build(builder);
     }
     if (setup_budget && next.has_far_pairs() && first_guess_.setup_seconds(next) > *setup_budget)
       return;

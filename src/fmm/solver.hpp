@@ -61,6 +61,7 @@ class Solver : Setup {
   [[nodiscard]] const Geometry& geometry() const;
   [[nodiscard]] std::int64_t leaf_size(Accuracy& accuracy) const;
   [[nodiscard]] bool is_quicker_directly(const Geometry& geometry) const;
+  [[nodiscard]] bool has_dear_waves(const Geometry& geometry) const;
   template <class Build>
   void rebuild(std::int64_t sources, std::int64_t targets, Stream stream,
                const std::shared_ptr<const Radii>& radii, std::optional<double> setup_budget,

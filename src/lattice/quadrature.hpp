@@ -11,9 +11,8 @@ struct QuadratureNode {
   double t, weight;
 };
 
-/// Appends a Gauss-Legendre rule.
-inline void add_panel(double low, double high, std::vector<QuadratureNode>& nodes) {
-  constexpr int n = 12;
+/// Appends a Gauss-Legendre rule of `n` nodes, from the highest down.
+inline void add_panel(double low, double high, std::vector<QuadratureNode>& nodes, int n = 12) {
   for (int i = 0; i < n; ++i) {
     double x = std::cos(std::numbers::pi * (i + 0.75) / (n + 0.5));
     double slope = 0;

@@ -109,7 +109,7 @@ struct Operators::State {
     }
     if (checked[level]) return;
     detail::check_traits(kernel, width(level), options.tolerance);
-    detail::check_wavelengths(kernel, width(level), options.tolerance);
+    if (!tuning) detail::check_wavelengths(kernel, width(level), options.tolerance);
     checked[level] = true;
   }
 

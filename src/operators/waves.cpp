@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <numbers>
+#include <sstream>
 
 #include "core/fail.hpp"
 #include "farfold/operators.hpp"
@@ -12,7 +13,7 @@
 namespace farfold::detail {
 namespace {
 
-/// With more, `max_order` interpolates a wave to fewer than two digits.
+/// With more, `max_order` interpolates a wave to few digits, and the ranks are in the thousands.
 constexpr double most_wavelengths = 3;
 
 /// [axis]: the length that the kernel sees in a unit step along it.
@@ -32,14 +33,22 @@ double wavelengths(const Kernel& kernel, double width) {
          std::ranges::max(stretches(kernel)) / (2 * std::numbers::pi);
 }
 
-void check_wavelengths(const Kernel& kernel, double width, double tolerance) {
+void check_wavelengths(const Kernel& kernel, double width, double tolerance, double widest) {
   const double waves = wavelengths(kernel, width);
   if (waves <= most_wavelengths) return;
   const std::complex k = KernelAccess::shape(kernel).wavenumber;
   if (std::exp(-k.imag() * width * std::ranges::min(stretches(kernel))) < tolerance) return;
+  std::ostringstream limit;
+  if (widest == 0) {
+    limit << "order " << max_order << ", which is the limit, resolves no more than "
+          << most_wavelengths;
+  } else if (waves > widest) {
+    limit << "plane waves serve no more than " << widest;
+  } else {
+    limit << "plane waves do not reach the tolerance there";
+  }
   fail(ErrorCode::unreachable_tolerance, "kernel '", kernel.traits().name, "' has the wavenumber ",
-       k.real(), ", so cells of width ", width, " span ", waves, " wavelengths, but order ",
-       max_order, ", which is the limit, resolves no more than ", most_wavelengths);
+       k.real(), ", so cells of width ", width, " span ", waves, " wavelengths, but ", limit.str());
 }
 
 }  // namespace farfold::detail

@@ -10,7 +10,8 @@ namespace farfold::detail {
 double wavelengths(const Kernel& kernel, double width);
 
 /// @throws Error `unreachable_tolerance` if no order resolves the wave in cells of `width`, unless
-///   it decays to below `tolerance` on its way across one.
-void check_wavelengths(const Kernel& kernel, double width, double tolerance);
+///   it decays to below `tolerance` on its way across one. The message names any `widest` cells
+///   that plane waves serve, in wavelengths.
+void check_wavelengths(const Kernel& kernel, double width, double tolerance, double widest = 0);
 
 }  // namespace farfold::detail

@@ -26,7 +26,7 @@ def chebyshev_nodes(order: int) -> NDArray[np.float64]:
 class Operators:
     """The operators for every level of a tree, each level's built when first used.
 
-    `order` is the number of nodes an axis, from 2 to 14. `tolerance` is the relative L2 error of
+    `order` is the number of nodes an axis, from 2 to 18. `tolerance` is the relative L2 error of
     M2L against the dense operators of that order. Any number of threads and plans may share them.
     With `progress`, each `M2L` that is made of them shows a tqdm bar.
     """

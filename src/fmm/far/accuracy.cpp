@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <sstream>
 #include <utility>
@@ -22,6 +23,9 @@ namespace {
 constexpr double first_share = 0.26;
 /// The operators' tolerance over the aim. Their error is about half of that tolerance.
 constexpr double compression_share = 1.5;
+/// Of the aim, for plane waves. Points on a surface are further from their cells' centres than the
+/// estimate has them, and a few more degrees cost little.
+constexpr double wave_share = 0.3;
 
 struct Limits {
   double tolerance, aim, compression;
@@ -76,19 +80,10 @@ double reference_size(const Kernel& kernel, double width) {
   return std::hypot(level(0), level(1), level(2)) / std::sqrt(1.75);
 }
 
-/// The width of the cells of each level that needs operators of its own, from the coarsest on.
-std::vector<double> widths_of(const Kernel& kernel, const Geometry& geometry) {
-  if (kernel.traits().homogeneity) return {1};
-  std::vector<double> widths;
-  for (int level = 0; level <= max_level; ++level) {
-    const double width = std::ldexp(geometry.rules.root.width(), -level);
-    // Images may act on any level within their range, and their proxies have such widths too.
-    const bool has_images = geometry.cell && level >= 2 && width <= 2 * geometry.range &&
-                            (widths.size() < 4 || level <= geometry.sources->depth() ||
-                             level <= geometry.targets->depth());
-    if (has_images || geometry.targets->lists->acts_on(level)) widths.push_back(width);
-  }
-  return widths;
+/// Whether no pair among cells of `width` matters, where operators have this tolerance.
+bool has_decayed(const Kernel& kernel, double width, double tolerance) {
+  return std::max(probe_size(kernel, width), probe_nearest(kernel, width)) <=
+         tolerance * tolerance * reference_size(kernel, width);
 }
 
 }  // namespace
@@ -107,6 +102,7 @@ Accuracy::Accuracy(Kernel kernel, const FmmOptions& options, bool is_float, Accu
 Accuracy Accuracy::with(double aim, bool in_float) const {
   Accuracy other = *this;
   if (aim != aim_) other.probed_.clear();
+  if (aim != aim_ || in_float != in_float_) other.wave_degrees_.clear();
   other.aim_ = aim;
   other.in_float_ = in_float;
   if (aim != aim_ || other.compression_tolerance() != compression_tolerance()) {
@@ -157,6 +153,69 @@ std::int64_t Accuracy::leaf_size(bool on_cuda) {
                                            : std::max(64.0, 1.5 * order * order));
 }
 
+std::optional<int> Accuracy::wave_degree(const Geometry& geometry, int level) {
+  const double width = std::ldexp(geometry.rules.root.width(), -level);
+  const std::complex<double> kw = KernelAccess::shape(kernel_).wavenumber * width;
+  if (!is_wide(kw) || geometry.cell || geometry.rules.periodicity.is_set()) return std::nullopt;
+  if (const auto known = wave_degrees_.find(width); known != wave_degrees_.end()) {
+    return known->second;
+  }
+  const double size = width * reference_size(kernel_, width);
+  // A fixed map is linear only to its rounding.
+  const double rounding =
+      is_fixed_ ? std::clamp(1e-5 * aim_, std::min(1e-13, aim_ / 2), aim_) : aim_ / 2;
+  return wave_degrees_[width] =
+             has_decayed(kernel_, width, compression_tolerance())
+                 ? std::nullopt
+                 : series_degree(kw, {wave_share * aim_ * size, rounding * size});
+}
+
+std::uint64_t Accuracy::served_by_waves(const Geometry& geometry) {
+  std::uint64_t levels = 0;
+  if (KernelAccess::shape(kernel_).wavenumber == 0.0) return levels;
+  for (int level = 2; level <= max_level; ++level) {
+    if (wave_degree(geometry, level)) levels |= std::uint64_t{1} << level;
+  }
+  return levels;
+}
+
+std::vector<WaveLevel> Accuracy::wave_levels(const Geometry& geometry) {
+  std::vector<WaveLevel> levels;
+  const std::uint64_t served = served_by_waves(geometry);
+  if (served == 0) return levels;
+  const Lists& lists = *geometry.targets->lists;
+  int first = 0;
+  while (first <= max_level && ((served >> first & 1) == 0 || !lists.acts_on(first))) ++first;
+  // Points radiate more cheaply in finer cells, also where those do not act.
+  const int last = std::min<int>(static_cast<int>(std::bit_width(served)) - 1,
+                                 std::max(geometry.sources->depth(), geometry.targets->depth()));
+  int nodes = 0;
+  for (int level = last; level >= first; --level) {
+    const double width = std::ldexp(geometry.rules.root.width(), -level);
+    const std::optional<int> degree = wave_degree(geometry, level);
+    nodes = std::max(
+        nodes, pattern_nodes(KernelAccess::shape(kernel_).wavenumber * width, degree.value_or(0)));
+    levels.insert(levels.begin(),
+                  {level, width, nodes, lists.acts_on(level) ? degree : std::nullopt});
+  }
+  return levels;
+}
+
+std::vector<double> Accuracy::widths_of(const Geometry& geometry) {
+  if (kernel_.traits().homogeneity) return {1};
+  std::vector<double> widths;
+  for (int level = 0; level <= max_level; ++level) {
+    const double width = std::ldexp(geometry.rules.root.width(), -level);
+    // Images may act on any level within their range, and their proxies have such widths too.
+    const bool has_images = geometry.cell && level >= 2 && width <= 2 * geometry.range &&
+                            (widths.size() < 4 || level <= geometry.sources->depth() ||
+                             level <= geometry.targets->depth());
+    const bool acts = has_images || geometry.targets->lists->acts_on(level);
+    if (acts && !wave_degree(geometry, level)) widths.push_back(width);
+  }
+  return widths;
+}
+
 Accuracy::Probed Accuracy::probe(double width, int first_order) {
   if (const auto known = probed_.find(width); known != probed_.end()) return known->second;
   const auto make = [&] { return sample(width, first_order); };
@@ -178,9 +237,12 @@ Accuracy::Probed Accuracy::sample(double width, int first_order) const {
 
 Accuracy::Probed Accuracy::probe(const Geometry& geometry) {
   const double root = kernel_.traits().homogeneity ? 0 : geometry.rules.root.width();
-  if (std::exchange(probed_root_, root) != root) probed_.clear();
+  if (std::exchange(probed_root_, root) != root) {
+    probed_.clear();
+    wave_degrees_.clear();
+  }
   Probed worst{min_order, 0, 0};
-  for (const double width : widths_of(kernel_, geometry)) {
+  for (const double width : widths_of(geometry)) {
     const Probed level = probe(width, worst.order);
     worst = {std::max(worst.order, level.order), std::max(worst.error, level.error),
              std::max(worst.size, level.size)};
@@ -189,9 +251,12 @@ Accuracy::Probed Accuracy::probe(const Geometry& geometry) {
 }
 
 int Accuracy::order(const Geometry& geometry) {
+  const std::vector<double> widths = widths_of(geometry);
+  if (widths.empty()) return options_.order.value_or(min_order);
+  const double widest = widths.front();
+  check_wavelengths(kernel_, widest, options_.tolerance,
+                    geometry.cell || geometry.rules.periodicity.is_set() ? 0 : widest_wave_cell);
   if (options_.order) return *options_.order;
-  const double widest = widths_of(kernel_, geometry).front();
-  check_wavelengths(kernel_, widest, options_.tolerance);
   const auto [order, error, size] = probe(geometry);
   if (error <= first_share * options_.tolerance) return order;
   std::ostringstream where;
@@ -220,7 +285,8 @@ bool Accuracy::allows_float(const Geometry& geometry, double stretch) {
   // From the root's width down to that of close pairs, with up to three derivatives.
   const double decades = 30 - 3 * std::abs(std::log10(stretch));
   const double root = geometry.rules.root.width();
-  const double size = std::log10(probe(geometry).size);
+  const double size = std::log10(widths_of(geometry).empty() ? reference_size(kernel_, root)
+                                                             : probe(geometry).size);
   return std::ranges::all_of(
       std::array{root, std::ldexp(root, -geometry.sources->depth() - 8)}, [&](double width) {
         const double length = std::log10(width);
@@ -234,14 +300,19 @@ double Accuracy::setup_seconds(const Geometry& geometry) {
   // Without mirrors there are more operators, and their modes are not split into classes.
   const double seconds = odd_axes(kernel_.traits()) ? 7e-6 : 1.1e-4;
   return seconds * std::pow(order(geometry), 4.5) * KernelAccess::shape(kernel_).entries() *
-         static_cast<double>(widths_of(kernel_, geometry).size());
+         static_cast<double>(widths_of(geometry).size());
 }
 
 bool Accuracy::prepare(const Geometry& geometry) {
   const int least = order(geometry);
   const double width = kernel_.traits().homogeneity ? 1 : geometry.rules.root.width();
-  if (operators_ && least <= operators_->order() && width == operators_->root_width()) return false;
-  operators_ = make_operators(width, least);
+  const std::uint64_t left_out = served_by_waves(geometry);
+  if (operators_ && least <= operators_->order() && width == operators_->root_width() &&
+      left_out == left_out_) {
+    return false;
+  }
+  operators_ = make_operators(width, least, left_out);
+  left_out_ = left_out;
   return true;
 }
 
@@ -253,18 +324,18 @@ double Accuracy::compression_tolerance() const {
   return std::max(compression_share * aim_, limits_of(in_float_).compression);
 }
 
-Operators Accuracy::make_operators(double root_width, int order) const {
+Operators Accuracy::make_operators(double root_width, int order, std::uint64_t left_out) const {
   const double tolerance = compression_tolerance();
   Operators operators(kernel_, root_width, {.order = order, .tolerance = tolerance});
   OperatorTuning tuning{.rank = options_.rank, .tolerance = {}, .planar = true};
   // A level on which the kernel has decayed takes few modes, and none if no pair there matters.
   if (!kernel_.traits().homogeneity) {
-    tuning.tolerance = [kernel = kernel_, tolerance](double width) {
+    tuning.tolerance = [kernel = kernel_, tolerance, root_width, left_out](double width) {
       constexpr double loosest = 0.25;
-      const double allowed = tolerance * reference_size(kernel, width);
-      const double own = probe_size(kernel, width);
-      if (std::max(own, probe_nearest(kernel, width)) <= tolerance * allowed) return 1.0;
-      return std::min(std::max(loosest, tolerance), allowed / own);
+      const bool has_waves = (left_out >> std::ilogb(root_width / width) & 1) != 0;
+      if (has_waves || has_decayed(kernel, width, tolerance)) return 1.0;
+      return std::min(std::max(loosest, tolerance),
+                      tolerance * reference_size(kernel, width) / probe_size(kernel, width));
     };
   }
   // A set for each level in both precisions, and some lattices.
@@ -273,8 +344,9 @@ Operators Accuracy::make_operators(double root_width, int order) const {
   OperatorsAccess::tune(operators, std::move(tuning));
   if (memo_ == nullptr) return operators;
   // These have built nothing yet.
-  return memo_->operators.get(key_of(root_width, order, tolerance, options_.rank, kernel_key_),
-                              [&] { return operators; });
+  return memo_->operators.get(
+      key_of(root_width, order, tolerance, options_.rank, left_out, kernel_key_),
+      [&] { return operators; });
 }
 
 std::size_t AccuracyMemo::bytes() const {

@@ -4,11 +4,13 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "core/memo.hpp"
 #include "farfold/fmm.hpp"
 #include "farfold/operators.hpp"
 #include "fmm/geometry/geometry.hpp"
+#include "fmm/waves/series.hpp"
 
 namespace farfold::detail {
 
@@ -35,6 +37,7 @@ class Accuracy {
   [[nodiscard]] Accuracy fixed() const {
     Accuracy other = *this;
     other.is_fixed_ = true;
+    other.wave_degrees_.clear();
     return other;
   }
   [[nodiscard]] bool is_fixed() const noexcept { return is_fixed_; }
@@ -46,7 +49,10 @@ class Accuracy {
   [[nodiscard]] bool in_float() const noexcept { return in_float_; }
   [[nodiscard]] std::int64_t leaf_size(bool on_cuda);
 
-  /// The least order that meets the aim on every level with pairs, or else the highest.
+  /// The levels of plane waves: from the coarsest with pairs that they serve, down to the finest.
+  [[nodiscard]] std::vector<WaveLevel> wave_levels(const Geometry& geometry);
+
+  /// The least order that meets the aim on every other level with pairs, or else the highest.
   /// @throws Error `unreachable_tolerance` if even that one would not pass a check.
   [[nodiscard]] int order(const Geometry& geometry);
   /// The same, whatever it reaches.
@@ -76,13 +82,20 @@ class Accuracy {
   };
 
   [[nodiscard]] Accuracy with(double aim, bool in_float) const;
+  /// `WaveLevel::degree`, once for each width.
+  [[nodiscard]] std::optional<int> wave_degree(const Geometry& geometry, int level);
+  /// A bit for each level that plane waves would serve.
+  [[nodiscard]] std::uint64_t served_by_waves(const Geometry& geometry);
+  /// The width of the cells of each level that needs operators of its own, from the coarsest on.
+  [[nodiscard]] std::vector<double> widths_of(const Geometry& geometry);
   [[nodiscard]] Probed sample(double width, int first_order) const;
   /// The same, once for each width.
   [[nodiscard]] Probed probe(double width, int first_order);
   /// The highest order, error and size of all levels.
   [[nodiscard]] Probed probe(const Geometry& geometry);
   [[nodiscard]] double compression_tolerance() const;
-  [[nodiscard]] Operators make_operators(double root_width, int order) const;
+  [[nodiscard]] Operators make_operators(double root_width, int order,
+                                         std::uint64_t left_out) const;
 
   Kernel base_, kernel_;
   Point stretch_ = unstretched;
@@ -92,7 +105,9 @@ class Accuracy {
   bool is_fixed_ = false;
   std::map<double, Probed> probed_;  ///< [cell width], for the root of `probed_root_`
   double probed_root_ = 0;
+  std::map<double, std::optional<int>> wave_degrees_;  ///< [cell width], likewise
   std::optional<Operators> operators_;
+  std::uint64_t left_out_ = 0;  ///< by those, as `served_by_waves`
   AccuracyMemo* memo_;
   std::string kernel_key_;  ///< for the memo
 };

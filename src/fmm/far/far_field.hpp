@@ -4,6 +4,7 @@
 #include <memory>
 #include <span>
 #include <utility>
+#include <vector>
 
 #include "fmm/arrays/scratch.hpp"
 #include "fmm/far/accuracy.hpp"
@@ -31,6 +32,10 @@ class FarField {
 
   [[nodiscard]] const Accuracy& accuracy() const noexcept { return accuracy_; }
   [[nodiscard]] std::span<const LevelReport> levels() const noexcept;
+  /// Those that it leaves to plane waves.
+  [[nodiscard]] std::vector<WaveLevel> wave_levels(const Geometry& geometry) {
+    return accuracy_.wave_levels(geometry);
+  }
   /// That its products keep to rounding.
   [[nodiscard]] Reciprocity symmetry() const noexcept { return symmetry_; }
   /// False if all pairs are near.

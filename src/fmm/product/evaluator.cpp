@@ -9,6 +9,7 @@
 #include "core/fail.hpp"
 #include "fmm/product/product.hpp"
 #include "fmm/product/scale_steps.hpp"
+#include "physics/evaluate.hpp"
 #include "tree/backend/dispatch.hpp"
 
 namespace farfold::detail {
@@ -20,6 +21,7 @@ class EvaluatorIn final : public Evaluator {
   EvaluatorIn(const Device& device, Accuracy accuracy, const FmmOptions& options)
       : device_(device),
         far_(device, std::move(accuracy), options),
+        waves_(device),
         seam_(device, options),
         images_(device),
         right_hand_sides_(options.right_hand_sides) {}
@@ -57,7 +59,10 @@ class EvaluatorIn final : public Evaluator {
           image_builder_.build(device_, geometry, far_.accuracy(), summation, stream);
       images_.reserve(images, accuracy().kernel(),
                       cores_of(geometry, Direction::forward) != nullptr);
+      auto waves = waves_.prepare(geometry, KernelAccess::shape(accuracy().kernel()).wavenumber,
+                                  far_.wave_levels(geometry), stream);
       far_.bind(geometry, images.trees(), stream);
+      waves_.bind(std::move(waves));
       images_.bind(std::move(images));
     }
     seam_.forget();
@@ -149,6 +154,7 @@ class EvaluatorIn final : public Evaluator {
     }
     const Product<Real> product{call,
                                 far_,
+                                waves_,
                                 images_,
                                 job,
                                 packed,
@@ -178,6 +184,7 @@ class EvaluatorIn final : public Evaluator {
 
   Device device_;
   FarField<Real> far_;
+  WaveField waves_;
   Seam<Real> seam_;
   ImageBuilder image_builder_;
   ImageField<Real> images_;

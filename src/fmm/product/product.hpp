@@ -11,6 +11,7 @@
 #include "fmm/product/call.hpp"
 #include "fmm/product/heap_steps.hpp"
 #include "fmm/seam/seam.hpp"
+#include "fmm/waves/wave_field.hpp"
 
 namespace farfold::detail {
 
@@ -19,6 +20,7 @@ template <class Real>
 struct Product {
   const Call& call;
   FarField<Real>& far;
+  WaveField& waves;
   ImageField<Real>& images;
   /// The near field of one right-hand side. Its arrays are the solver's own scratch.
   DirectJob near_job;
@@ -37,7 +39,12 @@ struct Product {
         ascend({0, 1}, 1, call.stream);
         descend(1, call.stream);
       }
-      write(one.fields, {0, 1}, nullptr, 1);
+      if (waves.is_set()) {
+        fill_bytes(call.device, near_job.fields, 0,
+                   call.to().points.size * call.values() * sizeof(Real), call.stream);
+        add_waves({0, 1});
+      }
+      write(one.fields, {0, 1}, waves.is_set() ? static_cast<Real*>(near_job.fields) : nullptr, 1);
     }
     write_copies(call);
     correct_fields(call, PairKind::far);
@@ -82,6 +89,7 @@ struct Product {
     const bool overlap = watch.seconds == nullptr && far.is_prepared(call.direction);
     const Stream far_stream = overlap ? call.side_stream.fork(call.stream) : call.stream;
     run_near(job);
+    for (int rhs = 0; waves.is_set() && rhs < nrhs; ++rhs) add_waves({rhs, nrhs});
     // This waits, while the near field keeps a GPU busy.
     if (seam != nullptr)
       seam->prepare(call.geometry, far, call.direction, job.target_cores != nullptr, far_stream);
@@ -166,13 +174,25 @@ struct Product {
     });
   }
 
-  /// For `count` of the packed right-hand sides, from `first` on.
-  void ascend(typename FarField<Real>::Among first, int count, Stream stream) const {
+  /// `count` of the packed right-hand sides, from `first` on.
+  [[nodiscard]] SourceValues inputs(typename FarField<Real>::Among first, int count) const {
     const int components = call.sources.components;
     auto values = SourceValues::packed(packed + first.index * components * near_job.shape.inputs(),
                                        first.count * components, near_job.shape.dipoles);
     values.components = count * components;
-    watch.run(stages::p2m, [&] { far.p2m(call.direction, values, stream); });
+    return values;
+  }
+
+  /// To the near fields.
+  void add_waves(typename FarField<Real>::Among rhs) const {
+    const auto fields =
+        FieldValues::packed(static_cast<Real*>(near_job.fields) + rhs.index * call.values(),
+                            rhs.count * call.fields.components, near_job.shape.derivatives);
+    watch.run(stages::m2l, [&] { waves.add(call.direction, inputs(rhs, 1), fields, call.stream); });
+  }
+
+  void ascend(typename FarField<Real>::Among first, int count, Stream stream) const {
+    watch.run(stages::p2m, [&] { far.p2m(call.direction, inputs(first, count), stream); });
     watch.run(stages::m2m, [&] { far.m2m(call.direction, stream, Trees::of_points, count); });
   }
 
