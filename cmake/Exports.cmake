@@ -9,6 +9,8 @@ block(PROPAGATE farfold_exports)
   set(detail_functions make_distributed_plan make_mpi_ranks with_code InterruptHook)
   # Those that the MPI library calls.
   list(APPEND detail_functions agree)
+  # The one that the library of FMM3D's entry points calls.
+  list(APPEND detail_functions evaluate)
   set(c_functions checked_struct_size record_exception)
   # The caller catches the one, and derives from the other.
   set(polymorphic Allocator Error)

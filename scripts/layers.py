@@ -19,7 +19,7 @@ LAYERS: dict[str, str] = {
     "src/tree": "centres interactions octree views",
     "src/lattice": "",
     "src/m2l": "error_floor m2l",
-    "src/fmm/arrays": "fmm",
+    "src/fmm/arrays": "fmm fmm3d",
     "src/fmm/near": "",
     "src/fmm/geometry": "",
     "src/fmm/sums": "direct_sum",

@@ -13,10 +13,10 @@ if(NOT nanobind_FOUND)
 endif()
 
 nanobind_add_module(farfold_python NB_STATIC NB_SUPPRESS_WARNINGS NB_DOMAIN farfold
-                    src/fmm.cpp src/kernels.cpp src/m2l.cpp src/module.cpp src/mpi.cpp
-                    src/operators.cpp src/tree.cpp)
+                    src/fmm.cpp src/fmm3d.cpp src/kernels.cpp src/m2l.cpp src/module.cpp
+                    src/mpi.cpp src/operators.cpp src/tree.cpp)
 target_compile_options(nanobind-static PRIVATE -w)  # our warnings are not for its sources
-target_link_libraries(farfold_python PRIVATE farfold_core)
+target_link_libraries(farfold_python PRIVATE farfold_core farfold_fmm3d_equations)
 # Other modules in the process may hold their own CUDA runtime, Eigen or farfold.
 target_link_options(farfold_python PRIVATE LINKER:--exclude-libs,ALL)
 if(FARFOLD_CUDA)
@@ -46,7 +46,7 @@ set_target_properties(farfold_python PROPERTIES OUTPUT_NAME _core
 if(SKBUILD)
   install(TARGETS farfold_python LIBRARY DESTINATION farfold COMPONENT python)
 else()
-  file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/farfold
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/farfold
        farfold/*.py farfold/*.pyi farfold/py.typed)
   foreach(file IN LISTS files)
     add_custom_command(OUTPUT ${package}/${file} DEPENDS farfold/${file}

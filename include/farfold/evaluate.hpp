@@ -97,6 +97,8 @@ struct Request {
   bool is_derivative = false;
   /// The cache keeps its tree, for later calls with the same points.
   bool keeps_tree = false;
+  /// The like calls so far, with this one. Operators may take as long as all their direct sums.
+  double repeats = 1;
 };
 
 void evaluate(const Request& request, Inputs<double> inputs, Outputs<double> outputs);

@@ -54,7 +54,7 @@ class Evaluation : Setup {
     const double step = nrhs * step_cost(device_, near_.pair_cost(shape), ends_.sources.size,
                                          ends_.target_count(), options_.tolerance);
     if (direct <= cheap_steps * step) return 0;
-    return whole_sum_share * core_seconds(device_, direct - step) +
+    return request_.repeats * whole_sum_share * core_seconds(device_, direct - step) +
            (direct > dear_steps * step ? spare_setup_seconds(device_) : 0);
   }
 

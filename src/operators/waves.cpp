@@ -42,10 +42,8 @@ void check_wavelengths(const Kernel& kernel, double width, double tolerance, dou
   if (widest == 0) {
     limit << "order " << max_order << ", which is the limit, resolves no more than "
           << most_wavelengths;
-  } else if (waves > widest) {
-    limit << "plane waves serve no more than " << widest;
   } else {
-    limit << "plane waves do not reach the tolerance there";
+    limit << "plane waves serve no more than " << widest;
   }
   fail(ErrorCode::unreachable_tolerance, "kernel '", kernel.traits().name, "' has the wavenumber ",
        k.real(), ", so cells of width ", width, " span ", waves, " wavelengths, but ", limit.str());

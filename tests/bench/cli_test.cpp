@@ -22,7 +22,7 @@ TEST(CommandLine, HelpListsTheFlags) {
 }
 
 TEST(CommandLine, NamesABadValue) {
-  expect_refusal("m2l --order 15", "--order: 15 is not a whole number from 2 to 14");
+  expect_refusal("m2l --order 19", "--order: 19 is not a whole number from 2 to 18");
   expect_refusal("m2l --order 4.5", "--order: 4.5");
   expect_refusal("m2l --level 1", "--level: 1");
   expect_refusal("m2l --level 10", "--level: 10");

@@ -50,9 +50,9 @@ class Scripts(unittest.TestCase):
         self.assertNotIn("gemm", labels)
 
     def test_a_sweep_stops_at_a_refused_case(self):
-        outcome = run("sweep.py", "--bench", BENCH, "--case", "f32:15:1e-2")
+        outcome = run("sweep.py", "--bench", BENCH, "--case", "f32:19:1e-2")
         self.assertNotEqual(outcome.returncode, 0)
-        self.assertIn("--order: 15", outcome.stderr)
+        self.assertIn("--order: 19", outcome.stderr)
 
     @needs("matplotlib")
     def test_the_plot_names_a_bad_line(self):

@@ -1,4 +1,4 @@
-// Components, dipoles, Hessians, flat points, anisotropy and waves, against `sum_exactly`.
+// Components, dipoles, Hessians, flat points and anisotropy, against `sum_exactly`.
 
 #include <gtest/gtest.h>
 
@@ -12,7 +12,7 @@
 #include <tuple>
 
 #include "farfold/stages.hpp"
-#include "fmm/oracle.hpp"
+#include "fmm/against_oracle.hpp"
 #include "support/allocators.hpp"
 #include "support/arrays.hpp"
 #include "support/cells.hpp"
@@ -22,76 +22,7 @@
 namespace farfold::test {
 namespace {
 
-/// The oracle is slow, so it judges only so many targets.
-constexpr std::size_t sample_count = 64;
 constexpr int point_count = 1000;
-
-/// [derivatives, of which a dipole is one]: errors over the tolerance, in a cube at low orders.
-using Growth = std::array<double, 4>;
-constexpr Growth unchecked_growth = {1, 20, 100, 500};
-/// A check holds all targets to the tolerance, and the oracle sees only some.
-constexpr Growth usual_growth = {1, 2, 2, 2};
-constexpr Growth growth_with_derivatives = {1, 1, 2, 2};
-
-template <class T>
-std::vector<T> part(const std::vector<T>& all, std::size_t index, std::size_t size) {
-  return {all.begin() + index * size, all.begin() + (index + 1) * size};
-}
-
-/// Random charges and dipoles.
-struct Strengths {
-  Strengths(std::size_t points, int components)
-      : charges(signed_charges(points * components)),
-        dipoles(signed_charges(3 * points * components, 3)) {}
-
-  Values charges, dipoles;
-};
-
-/// `fields` may go on beyond the targets of `exact`.
-void expect_within(const Fields& fields, const Fields& exact, double tolerance,
-                   const Growth& growth, int derivatives = 0) {
-  for (const auto field : {&Fields::potential, &Fields::gradient, &Fields::hessian}) {
-    const double bound = tolerance * growth[derivatives++];
-    if ((fields.*field).empty()) continue;
-    EXPECT_LE(relative_error(part(fields.*field, 0, (exact.*field).size()), exact.*field), bound)
-        << "with " << derivatives - 1 << " derivatives";
-  }
-}
-
-/// Compares one direction with the oracle, for charges and for dipoles.
-template <class Real>
-void expect_oracle(Solver<Real>& solver, const Physics& physics, const Growth& growth,
-                   bool transposed = false) {
-  SCOPED_TRACE(transposed ? "transposed" : "forward");
-  const Physics directed = transposed ? physics.transposed() : physics;
-  const Points& from = transposed ? solver.problem.receivers() : solver.problem.sources;
-  const Points& to = transposed ? solver.problem.sources : solver.problem.receivers();
-  const auto [charges, dipoles] = Strengths(from.size(), directed.sources);
-  const ExactFields exact =
-      sum_exactly(directed, from, part(to, 0, sample_count), charges, dipoles);
-  solver.problem.gradient = solver.problem.hessian = true;
-  expect_within(solver.product(charges, {}, transposed), exact.of_charges, solver.tolerance,
-                growth);
-  SCOPED_TRACE("dipoles");
-  expect_within(solver.product({}, dipoles, transposed), exact.of_dipoles, solver.tolerance, growth,
-                1);
-  EXPECT_GT(solver.m2l_pairs(), 0);
-}
-
-/// Potentials at all targets, for charges of random sign and of one.
-template <class Real>
-void expect_potentials(Solver<Real>& solver, const Physics& physics) {
-  solver.problem.gradient = solver.problem.hessian = false;
-  Values charges = signed_charges(solver.problem.sources.size() * physics.sources);
-  const Values first = sum_exactly(physics, solver.problem.sources,
-                                   part(solver.problem.receivers(), 0, 8), charges, {})
-                           .of_charges.potential;
-  EXPECT_LT(relative_error(part(solver.exact(charges).potential, 0, first.size()), first), 1e-12);
-  solver.expect_accurate(charges);
-  for (double& charge : charges) charge = std::abs(charge);
-  solver.expect_accurate(charges);
-  EXPECT_GT(solver.m2l_pairs(), 0);
-}
 
 class EachKernel : public testing::TestWithParam<std::tuple<std::string, std::string>> {
  protected:
@@ -393,65 +324,6 @@ TEST_P(Components, PassThroughTheStages) {
 }
 
 FARFOLD_ON_EACH_DEVICE(Components);
-
-class Waves : public DeviceTest {};
-
-TEST_P(Waves, ThatNoOrderResolvesAreSummedDirectlyOrRefused) {
-  const Points cube = make_points(Shape::cube, 600);
-  const auto refused = fails_with(ErrorCode::unreachable_tolerance, "helmholtz", "wavelengths");
-  for (const double k : {50.0, -300.0}) {
-    const Physics physics = helmholtz(k);
-    Solver<double> solver(device(), physics.kernel, {.tolerance = 1e-6, .leaf_size = 16});
-    solver.set_points(cube);
-    EXPECT_EQ(solver.m2l_pairs(), 0);
-    const Values charges = signed_charges(2 * cube.size());
-    EXPECT_LT(relative_error(solver.apply(charges).potential,
-                             sum_exactly(physics, cube, cube, charges, {}).of_charges.potential),
-              1e-12);
-  }
-  // Too many to sum directly, on any device.
-  Solver<double> own_order(device(), Kernel::helmholtz(100), {.order = 4, .leaf_size = 5000});
-  EXPECT_THAT([&] { own_order.set_points(lattice(159, 159, 159)); }, refused);
-
-  const Matrix stretch = {{{1, 0, 0}, {0, 10, 0}, {0, 0, 1}}};
-  for (const Kernel& kernel :
-       {Kernel::helmholtz(100), Kernel::helmholtz(10).with_anisotropy(stretch)}) {
-    const Operators operators(kernel, 1, {.order = 2});
-    const auto plan = [&](std::int64_t level, Method method) {
-      return M2L<double>(device(), operators, Interactions::from_cells(block({level, 0, 0, 0}, 3)),
-                         {.method = method});
-    };
-    EXPECT_THAT([&] { return operators.compressed(2); }, refused);
-    EXPECT_THAT([&] { return operators.matrix(2, {2, 0, 0}); }, refused);
-    EXPECT_THAT([&] { plan(2, Method::automatic); }, refused);
-    EXPECT_THAT([&] { plan(2, Method::gemv); }, refused);
-    EXPECT_NO_THROW(plan(4, Method::automatic));
-  }
-}
-
-TEST_P(Waves, ThatDieOutLeaveAnOutlierInPeace) {
-  const Physics physics = helmholtz({4, 1});
-  Solver<double> solver(device(), physics.kernel, {.tolerance = 1e-2, .leaf_size = 16});
-  solver.set_points(with(make_points(Shape::cube, 600), {1e6, 0, 0}));
-  expect_potentials(solver, physics);
-}
-
-FARFOLD_ON_EACH_DEVICE(Waves);
-
-class WaveSweep : public DeviceTest {};
-
-TEST_P(WaveSweep, SpansFiveWavelengths) {
-  const Physics physics = helmholtz(10 * std::numbers::pi);
-  // The CPU's tests have no time for order 14.
-  const double tolerance = device().is_cuda() ? 1e-6 : 1e-2;
-  Solver<double> solver(device(), physics.kernel, {.tolerance = tolerance, .leaf_size = 60});
-  for (const Shape shape : {Shape::cube, Shape::lattice}) {
-    solver.set_points(make_points(shape, 2000));
-    expect_potentials(solver, physics);
-  }
-}
-
-FARFOLD_ON_EACH_DEVICE(WaveSweep);
 
 }  // namespace
 }  // namespace farfold::test

@@ -39,7 +39,7 @@ TEST_P(Refusals, NameABadOption) {
   for (const double radius : {-1.0, HUGE_VAL, std::nan("")}) {
     EXPECT_THAT(plan({.near_radius = radius}), is_invalid("near_radius"));
   }
-  for (const int order : {1, 15}) EXPECT_THAT(plan({.order = order}), is_invalid("order"));
+  for (const int order : {1, 19}) EXPECT_THAT(plan({.order = order}), is_invalid("order"));
   EXPECT_THAT(plan({.rank = 0}), is_invalid("rank"));
   EXPECT_THAT(plan({.leaf_size = 0}), is_invalid("leaf_size"));
   EXPECT_THAT(plan({.tolerance = 1e-15}), fails_with(ErrorCode::unreachable_tolerance, "double"));

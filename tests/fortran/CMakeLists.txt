@@ -16,12 +16,19 @@ target_link_libraries(fortran_options_test PRIVATE farfold::fortran
                                                    $<TARGET_NAME_IF_EXISTS:farfold::mpi>)
 add_test(NAME Fortran.has_each_option_with_its_default COMMAND fortran_options_test)
 
+if(FARFOLD_FMM3D)
+  add_executable(fortran_fmm3d_test fmm3d_test.f90)
+  target_link_libraries(fortran_fmm3d_test PRIVATE farfold::fmm3d)
+  add_test(NAME Fortran.calls_fmm3d COMMAND fortran_fmm3d_test)
+  set_tests_properties(Fortran.calls_fmm3d PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
+endif()
+
 if(CMAKE_Fortran_COMPILER_ID STREQUAL GNU)
   target_compile_options(fortran_test PRIVATE -frecursive)
   # These programs also run on a machine that has a GPU and no Fortran runtime.
   execute_process(COMMAND ${CMAKE_Fortran_COMPILER} -print-file-name=libquadmath.a
                   OUTPUT_VARIABLE quadmath OUTPUT_STRIP_TRAILING_WHITESPACE)
-  foreach(program fortran_test fortran_options_test example_fortran_lists)
+  foreach(program fortran_test fortran_options_test fortran_fmm3d_test example_fortran_lists)
     if(TARGET ${program} AND EXISTS ${quadmath})
       target_link_libraries(${program} PRIVATE -static-libgfortran -l:libgfortran.a ${quadmath})
     endif()

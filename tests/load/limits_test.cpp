@@ -40,10 +40,10 @@ FARFOLD_ON_EACH_DEVICE(Limits);
 
 TEST_P(Limits, OfOrderAndLevel) {
   for (const int order : {max_order + 1, INT32_MAX}) {
-    expect_refused([&] { Operators(laplace, 1, {order}); }, "order", "14");
+    expect_refused([&] { Operators(laplace, 1, {order}); }, "order", "18");
     expect_refused([&] { Fmm<float>(device(allocator), laplace, {.order = order}); }, "order",
-                   "14");
-    expect_refused([&] { return chebyshev_nodes(order); }, "order", "14");
+                   "18");
+    expect_refused([&] { return chebyshev_nodes(order); }, "order", "18");
   }
   expect_refused([&] { return operators.dense<float>(63, device(allocator)); }, "level", "62");
   EXPECT_THAT([&] { Interactions::from_cells(Cells{{63, 0, 0, 0}}, {device()}); },

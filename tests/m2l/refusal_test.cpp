@@ -142,7 +142,7 @@ FARFOLD_FOR_EACH_VARIANT(BadPlans);
 using BadRequests = DeviceTest;
 
 TEST_P(BadRequests, ThatWillNotFitInMemory) {
-  // 61 levels of dense operators at order 14 take more than a terabyte.
+  // 61 levels of dense operators at order 18 take more than a terabyte.
   Cells cells;
   for (int level = 2; level <= max_level; ++level) {
     cells.insert(cells.end(), {{level, 0, 0, 0}, {level, 2, 0, 0}});
@@ -151,7 +151,7 @@ TEST_P(BadRequests, ThatWillNotFitInMemory) {
   const auto lists = Interactions::from_cells(cells);
   for (const Method method : {Method::reference, Method::gemv, Method::gemv_batched}) {
     EXPECT_THAT([&] { return M2L<double>(device(), operators, lists, {method}); },
-                fails_with(out_of_memory, to_string(method), "order 14", "MB"));
+                fails_with(out_of_memory, to_string(method), "order 18", "MB"));
   }
 }
 

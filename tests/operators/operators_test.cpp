@@ -36,7 +36,7 @@ TEST(Operators, RefuseBadOptions) {
   for (const double width : {0.0, -1.0, nan, infinity}) {
     EXPECT_THAT(constructing(width, 4, 1e-3), fails_with(invalid, "root_width"));
   }
-  for (const int order : {-1, 1, 15}) {
+  for (const int order : {-1, 1, 19}) {
     EXPECT_THAT(constructing(1, order, 1e-3), fails_with(invalid, "order", std::to_string(order)));
     EXPECT_THAT([&] { chebyshev_nodes(order); }, fails_with(invalid, "order"));
   }

@@ -29,6 +29,7 @@ void bind_tree(nb::module_& module);
 void bind_m2l(nb::module_& module);
 void bind_mpi(nb::module_& module);
 void bind_fmm(nb::module_& module);
+void bind_fmm3d(nb::module_& module);
 
 nb::list to_python(std::span<const LevelReport> levels);
 

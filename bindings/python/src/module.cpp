@@ -111,4 +111,5 @@ NB_MODULE(_core, module) {
   bind_m2l(module);
   bind_mpi(module);
   bind_fmm(module);
+  bind_fmm3d(module);
 }

@@ -26,6 +26,8 @@ constexpr double compression_share = 1.5;
 /// Of the aim, for plane waves. Points on a surface are further from their cells' centres than the
 /// estimate has them, and a few more degrees cost little.
 constexpr double wave_share = 0.3;
+/// Of their estimated error, which rounds distances up, and is large on one level at most.
+constexpr double wave_weight = 0.5;
 
 struct Limits {
   double tolerance, aim, compression;
@@ -78,6 +80,10 @@ double reference_size(const Kernel& kernel, double width) {
     return probe_size(kernel, std::ldexp(width, -finer)) / std::pow(8, finer / 2.0);
   };
   return std::hypot(level(0), level(1), level(2)) / std::sqrt(1.75);
+}
+
+bool is_open(const Geometry& geometry) {
+  return !geometry.cell && !geometry.rules.periodicity.is_set();
 }
 
 /// Whether no pair among cells of `width` matters, where operators have this tolerance.
@@ -153,21 +159,41 @@ std::int64_t Accuracy::leaf_size(bool on_cuda) {
                                            : std::max(64.0, 1.5 * order * order));
 }
 
-std::optional<int> Accuracy::wave_degree(const Geometry& geometry, int level) {
+std::optional<WaveDegree> Accuracy::choose_degree(double width) {
+  if (has_decayed(kernel_, width, compression_tolerance())) return std::nullopt;
+  const double size = width * reference_size(kernel_, width);
+  // A fixed map is linear only to its rounding.
+  const double rounding = is_fixed_ ? std::max(1e-5 * aim_, 1e-12) : 1;
+  WaveDegree found = series_degree(KernelAccess::shape(kernel_).wavenumber * width,
+                                   {wave_share * aim_ * size, rounding * size});
+  found.error *= wave_weight / size;
+  if (found.error > aim_ && sample(width, max_order).error < found.error) return std::nullopt;
+  return found;
+}
+
+std::optional<WaveDegree> Accuracy::wave_degree(const Geometry& geometry, int level) {
   const double width = std::ldexp(geometry.rules.root.width(), -level);
-  const std::complex<double> kw = KernelAccess::shape(kernel_).wavenumber * width;
-  if (!is_wide(kw) || geometry.cell || geometry.rules.periodicity.is_set()) return std::nullopt;
+  if (!is_wide(KernelAccess::shape(kernel_).wavenumber * width) || !is_open(geometry)) {
+    return std::nullopt;
+  }
   if (const auto known = wave_degrees_.find(width); known != wave_degrees_.end()) {
     return known->second;
   }
-  const double size = width * reference_size(kernel_, width);
-  // A fixed map is linear only to its rounding.
-  const double rounding =
-      is_fixed_ ? std::clamp(1e-5 * aim_, std::min(1e-13, aim_ / 2), aim_) : aim_ / 2;
+  const auto make = [&] { return choose_degree(width); };
   return wave_degrees_[width] =
-             has_decayed(kernel_, width, compression_tolerance())
-                 ? std::nullopt
-                 : series_degree(kw, {wave_share * aim_ * size, rounding * size});
+             memo_ == nullptr
+                 ? make()
+                 : memo_->wave_degrees.get(
+                       key_of(width, aim_, compression_tolerance(), is_fixed_, kernel_key_), make);
+}
+
+double Accuracy::wave_error(const Geometry& geometry) {
+  double worst = 0;
+  for (const WaveLevel& each : wave_levels(geometry)) {
+    const std::optional<WaveDegree> found = wave_degree(geometry, each.level);
+    if (found && each.degree) worst = std::max(worst, found->error);
+  }
+  return worst;
 }
 
 std::uint64_t Accuracy::served_by_waves(const Geometry& geometry) {
@@ -192,7 +218,8 @@ std::vector<WaveLevel> Accuracy::wave_levels(const Geometry& geometry) {
   int nodes = 0;
   for (int level = last; level >= first; --level) {
     const double width = std::ldexp(geometry.rules.root.width(), -level);
-    const std::optional<int> degree = wave_degree(geometry, level);
+    const std::optional<WaveDegree> found = wave_degree(geometry, level);
+    const auto degree = found ? std::optional(found->degree) : std::nullopt;
     nodes = std::max(
         nodes, pattern_nodes(KernelAccess::shape(kernel_).wavenumber * width, degree.value_or(0)));
     levels.insert(levels.begin(),
@@ -251,11 +278,17 @@ Accuracy::Probed Accuracy::probe(const Geometry& geometry) {
 }
 
 int Accuracy::order(const Geometry& geometry) {
+  if (const double error = wave_error(geometry);
+      !options_.order && error > first_share * options_.tolerance) {
+    fail(ErrorCode::unreachable_tolerance, "tolerance is ", options_.tolerance, ", but kernel '",
+         kernel_.traits().name, "' allows no less than ", error / first_share,
+         " for points that span ", wavelengths(kernel_, geometry.rules.root.width()),
+         " wavelengths");
+  }
   const std::vector<double> widths = widths_of(geometry);
   if (widths.empty()) return options_.order.value_or(min_order);
   const double widest = widths.front();
-  check_wavelengths(kernel_, widest, options_.tolerance,
-                    geometry.cell || geometry.rules.periodicity.is_set() ? 0 : widest_wave_cell);
+  check_wavelengths(kernel_, widest, options_.tolerance, is_open(geometry) ? widest_wave_cell : 0);
   if (options_.order) return *options_.order;
   const auto [order, error, size] = probe(geometry);
   if (error <= first_share * options_.tolerance) return order;
@@ -274,7 +307,8 @@ int Accuracy::nearest_order(const Geometry& geometry) {
 }
 
 bool Accuracy::is_within_reach(const Geometry& geometry) {
-  return aim_ >= limits_of(in_float_).aim && probe(geometry).error <= 4 * aim_;
+  return aim_ >= limits_of(in_float_).aim && probe(geometry).error <= 4 * aim_ &&
+         wave_error(geometry) <= std::max(4 * aim_, first_share * options_.tolerance);
 }
 
 bool Accuracy::allows_float(const Geometry& geometry, double stretch) {
@@ -350,7 +384,9 @@ Operators Accuracy::make_operators(double root_width, int order, std::uint64_t l
 }
 
 std::size_t AccuracyMemo::bytes() const {
-  return probes.bytes([](const auto&) { return 0; }) + operators.bytes(OperatorsAccess::bytes);
+  const auto nothing = [](const auto&) { return 0; };
+  return probes.bytes(nothing) + wave_degrees.bytes(nothing) +
+         operators.bytes(OperatorsAccess::bytes);
 }
 
 }  // namespace farfold::detail

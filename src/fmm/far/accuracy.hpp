@@ -82,8 +82,12 @@ class Accuracy {
   };
 
   [[nodiscard]] Accuracy with(double aim, bool in_float) const;
-  /// `WaveLevel::degree`, once for each width.
-  [[nodiscard]] std::optional<int> wave_degree(const Geometry& geometry, int level);
+  /// With a relative error. None unless plane waves serve cells of this width best.
+  [[nodiscard]] std::optional<WaveDegree> choose_degree(double width);
+  /// The highest of all levels with pairs.
+  [[nodiscard]] double wave_error(const Geometry& geometry);
+  /// The same as `choose_degree` in open space, once for each width.
+  [[nodiscard]] std::optional<WaveDegree> wave_degree(const Geometry& geometry, int level);
   /// A bit for each level that plane waves would serve.
   [[nodiscard]] std::uint64_t served_by_waves(const Geometry& geometry);
   /// The width of the cells of each level that needs operators of its own, from the coarsest on.
@@ -105,7 +109,7 @@ class Accuracy {
   bool is_fixed_ = false;
   std::map<double, Probed> probed_;  ///< [cell width], for the root of `probed_root_`
   double probed_root_ = 0;
-  std::map<double, std::optional<int>> wave_degrees_;  ///< [cell width], likewise
+  std::map<double, std::optional<WaveDegree>> wave_degrees_;  ///< [cell width], likewise
   std::optional<Operators> operators_;
   std::uint64_t left_out_ = 0;  ///< by those, as `served_by_waves`
   AccuracyMemo* memo_;
@@ -115,6 +119,7 @@ class Accuracy {
 /// Probes and operators that outlast a plan, for later ones on the same device.
 struct AccuracyMemo {
   Memo<Accuracy::Probed> probes{256};
+  Memo<std::optional<WaveDegree>> wave_degrees{64};
   Memo<Operators> operators{12};
 
   /// On the host, and apart from what the device's allocator has given.

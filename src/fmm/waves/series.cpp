@@ -92,25 +92,26 @@ bool is_wide(std::complex<double> kw) {
 
 // Term l is k (2l + 1) j_l(k r) h_l(k D) P_l, and the P_l are orthogonal over the directions of r.
 // In the plane waves each h_l meets all j_l, which cancel only to rounding.
-std::optional<int> series_degree(std::complex<double> kw, WaveErrors allowed) {
+WaveDegree series_degree(std::complex<double> kw, WaveErrors wanted) {
   static const Distances within = within_a_cell();
   static const Distances between = between_cells();
   const int last = static_cast<int>(2 * std::abs(kw)) + 80;
   const std::vector<double> regular = mean_squares(bessel, kw, within, last);
   const std::vector<double> singular = mean_squares(hankel, kw, between, last);
-  int degree = last;
-  for (double tail = 0; degree > 0; --degree) {
-    tail += (2 * degree + 1) * regular[degree] * singular[degree];
-    if (!(std::abs(kw) * std::sqrt(tail) <= allowed.truncation)) break;
-  }
+  std::vector<double> tails(last + 1);  // [degree]: of the squares after it
+  for (int l = last; l > 0; --l) tails[l - 1] = tails[l] + (2 * l + 1) * regular[l] * singular[l];
   double patterns = 0;
+  for (int l = 0; l <= last; ++l) patterns += (2 * l + 1) * regular[l];
+  WaveDegree best{0, INFINITY};
   double translation = 0;
-  for (int l = 0; l <= degree; ++l) {
-    patterns += (2 * l + 1) * regular[l];
+  for (int l = 0; l < last && best.error > wanted.truncation; ++l) {
     translation += (2 * l + 1) * singular[l];
+    const double rounding = DBL_EPSILON * std::abs(kw) * std::sqrt(patterns * translation);
+    if (rounding > wanted.rounding) break;
+    const double error = std::hypot(std::abs(kw) * std::sqrt(tails[l]), rounding);
+    if (error < best.error) best = {l, error};
   }
-  const double rounding = DBL_EPSILON * std::abs(kw) * std::sqrt(patterns * translation);
-  return rounding <= allowed.rounding ? std::optional(degree) : std::nullopt;
+  return best;
 }
 
 // The excess bandwidth of a point at a corner, for about six digits.

@@ -19,7 +19,7 @@ struct WaveLevel {
   std::optional<int> degree;
 };
 
-/// What a translation may add to a pair's error, as a root mean square and times the cells' width.
+/// What a translation adds to a pair's error, as a root mean square and times the cells' width.
 struct WaveErrors {
   double truncation, rounding;
 };
@@ -29,8 +29,14 @@ bool is_wide(std::complex<double> kw);
 /// In wavelengths.
 inline constexpr double widest_wave_cell = 64;
 
-/// The least degree that meets `allowed`, if there is one. The cells are wide.
-std::optional<int> series_degree(std::complex<double> kw, WaveErrors allowed);
+struct WaveDegree {
+  int degree;
+  double error;  ///< of truncation and rounding
+};
+
+/// The least degree that meets `wanted`, or else the one with the least error whose rounding does.
+/// The cells are wide.
+WaveDegree series_degree(std::complex<double> kw, WaveErrors wanted);
 
 /// `WaveLevel::nodes`, for the cells' own patterns and a series of this degree.
 int pattern_nodes(std::complex<double> kw, int degree);

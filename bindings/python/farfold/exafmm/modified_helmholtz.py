@@ -1,0 +1,29 @@
+"""Sums of exp(-wavek r) / 4 pi r."""
+
+from farfold import _kernels
+from farfold.exafmm._tree import (
+    Settings,
+    Tree,
+    clear_values,
+    evaluate,
+    init_sources,
+    init_targets,
+    setup,
+    update_charges,
+)
+
+__all__ = [
+    "ModifiedHelmholtzFmm",
+    "Tree",
+    "clear_values",
+    "evaluate",
+    "init_sources",
+    "init_targets",
+    "setup",
+    "update_charges",
+]
+
+
+class ModifiedHelmholtzFmm(Settings):
+    def __init__(self, p: int, ncrit: int, wavek: float, filename: str = "") -> None:
+        super().__init__(_kernels.yukawa(wavek), p, ncrit, filename)
