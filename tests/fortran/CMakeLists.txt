@@ -25,6 +25,9 @@ endif()
 
 if(CMAKE_Fortran_COMPILER_ID STREQUAL GNU)
   target_compile_options(fortran_test PRIVATE -frecursive)
+  if(FARFOLD_FMM3D)
+    target_compile_options(fortran_fmm3d_test PRIVATE -frecursive)
+  endif()
   # These programs also run on a machine that has a GPU and no Fortran runtime.
   execute_process(COMMAND ${CMAKE_Fortran_COMPILER} -print-file-name=libquadmath.a
                   OUTPUT_VARIABLE quadmath OUTPUT_STRIP_TRAILING_WHITESPACE)

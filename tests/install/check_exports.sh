@@ -16,8 +16,8 @@ arguments='(<(float|double)>)?'
 member='(~?\w+|operator\W+)(\[abi:cxx11\])?'$arguments
 cxx="farfold::([A-Z]\w*$arguments::)?$member"
 public="$cxx|farfold_\w+|farfold::detail::(with_code|InterruptHook::$member)"
-# What the MPI library calls.
-public+="|farfold::detail::(agree|make_distributed_plan$arguments)"
+# What the libraries for MPI and for FMM3D's entry points call.
+public+="|farfold::detail::(agree|evaluate|make_distributed_plan$arguments)"
 public+='|farfold::c::(checked_struct_size|record_exception)'
 public+='|(typeinfo|typeinfo name|vtable) for farfold::(Error|Allocator|detail::InterruptHook)'
 
