@@ -147,7 +147,7 @@ contains
       q(i + 1) = (-1)**nint(sum(points(:, i + 1)))
     end do
     call kernel%laplace(stat); call ok()
-    call farfold_direct_sum(farfold_cpu, kernel, points, q, stat, potential=exact, &
+    call farfold_direct_sum(cpu, kernel, points, q, stat, potential=exact, &
         period=[4d0, 4d0, 4d0], neutralise=.true.); call ok()
     call below(abs(exact(1) + 1.747564594633d0), 1d-11, "Madelung's constant")
     call fmm%create(real64, device, kernel, stat, period=[4d0, 4d0, 4d0], leaf_size=64, &
