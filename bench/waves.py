@@ -15,8 +15,9 @@ from typing import Any
 
 import farfold as ff
 import numpy as np
-from derivatives import milliseconds, relative_error
 from farfold import fmm3d
+
+from derivatives import milliseconds, relative_error
 from inputs import Array, unit
 
 SAMPLES = 500
@@ -68,9 +69,10 @@ def time_plan(
     first, results = seconds(work)
     took = milliseconds(work, lambda: None, 5 if first < 1 else 1)  # a check waits
     memory, errors = (used() - before) / 1e6, fmm.estimate_error(q, results, samples=SAMPLES)
+    order = max((level.order for level in fmm.levels), default=0)
     print(
-        f"{label}, {len(x):,} points, {tolerance:g}: {took:.4g} ms, set-up {setup:.2g} s, {memory:.0f} MB, "
-        f"order {max((level.order for level in fmm.levels), default=0)}, errors {errors.potential:.2g}"
+        f"{label}, {len(x):,} points, {tolerance:g}: {took:.4g} ms, set-up {setup:.2g} s, "
+        f"{memory:.0f} MB, order {order}, errors {errors.potential:.2g}"
         + f" and {errors.gradient:.2g}"
         * step,
         flush=True,
@@ -83,7 +85,7 @@ def time_waves(device: str, shape: str, across: float, count: int, tolerance: fl
 
 
 def short(device: str) -> None:
-    """The first two have as many points to a wavelength. On a CPU a process each shows its memory."""
+    """The first two are equally dense. On a CPU, each has a process that shows its memory."""
     large = 10**6 if device != "cpu" else 3 * 10**5
     cases = [
         ("sphere", 30, large, 1e-3),
@@ -112,7 +114,7 @@ def digits(device: str) -> None:
 
 
 def first(device: str) -> None:
-    """A first call on a sphere of 20 wavelengths, beside all pairs, timed on a share of the targets."""
+    """A first call on a sphere of 20 wavelengths. All pairs are timed on some of the targets."""
     kernel, points = waves(20), make_points("sphere", 300_000)
     q, some = strengths(kernel, len(points)), slice(6000)
     ff.clear_cache()
@@ -154,8 +156,8 @@ def switching(device: str) -> None:
             for _, out in runs
         ]
         print(
-            f"{name}, {eps:g}: first {runs[0][0]:.3g} s, again {runs[1][0]:.3g} s, error {errors[1]:.2g}; "
-            f"fmm3dpy {runs[2][0]:.3g} s, error {errors[2]:.2g}",
+            f"{name}, {eps:g}: first {runs[0][0]:.3g} s, again {runs[1][0]:.3g} s, "
+            f"error {errors[1]:.2g}; fmm3dpy {runs[2][0]:.3g} s, error {errors[2]:.2g}",
             flush=True,
         )
 

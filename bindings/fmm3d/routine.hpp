@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <concepts>
 #include <cstdint>
 #include <functional>
 
@@ -27,7 +28,7 @@ class Routine {
   T* result(T* array, At at, int width, bool wanted = true) noexcept {
     if (!wanted || array == nullptr) return nullptr;
     results_[result_count_++] = {reinterpret_cast<double*>(array), at,
-                                 width * static_cast<int>(sizeof(T) / sizeof(double))};
+                                 std::same_as<T, Complex> ? 2 * width : width};
     return array;
   }
 

@@ -13,6 +13,7 @@
 #include "fmm/near/balance.hpp"
 #include "fmm/sums/net_charge.hpp"
 #include "fmm/waves/wave_field.hpp"
+#include "operators/waves.hpp"
 #include "physics/evaluate.hpp"
 
 namespace farfold::detail {
@@ -32,6 +33,8 @@ constexpr double fixed_pairs_on_a_gpu = 5e8;
 constexpr double pairs_a_tile_product = 0.7;
 /// A box that `set_period` has not just changed is taken to last so long.
 constexpr double steps_a_box = 10;
+/// A few points in a wider cell have their near pairs in less time than plane waves would take.
+constexpr double eager_wavelengths = 16;
 
 double tiles_of(const TreeRules& rules) {
   double tiles = 1;
@@ -192,6 +195,9 @@ void Solver::rebuild(std::int64_t sources, std::int64_t targets, Stream stream,
   // Finer cells would compute terms of 1 / r that the softening only takes back.
   if (radii) builder.least_width = radii->least / 4;
   builder.periodic = box_;
+  if (const double waves = wavelengths(kernel_.base, 1); waves != 0 && !box_.is_set()) {
+    builder.eager_width = eager_wavelengths / waves;
+  }
   if (box_.is_set()) {
     builder.range = summation_.range(0);
   } else if (!options_.leaf_size) {

@@ -24,6 +24,9 @@ struct TreeRules {
   /// Separate targets have another rule: their cell is split if it has more pairs than these with a
   /// split source cell that it touches.
   double coarse_pairs = 0;
+  /// Above this level, those two rules split a cell of up to `leaf_size` points only for the sake
+  /// of a cell within it.
+  int eager_level = 0;
 };
 
 /// Where a family is: the coordinates of its parent, and the level of its cells.

@@ -140,6 +140,21 @@ TEST_P(Waves, ThatAreShortGiveALinearMapAndItsAdjoint) {
   EXPECT_EQ(wave_levels(solver), 2);
 }
 
+TEST_P(Waves, ThatAreShortLeaveAFewDistantPointsNear) {
+  const Physics physics = waves(10);
+  const Points sphere = make_points(Shape::sphere, 2000);
+  Solver<double> solver(device(), physics.kernel, {.tolerance = 1e-3, .leaf_size = 16});
+  for (const Point& distant : {Point{2.5, 0, 0}, {20, 0, 0}, {1000, 700, 300}}) {
+    const Points all = joined(sphere, {distant, {distant[0], distant[1] + 1, distant[2]}});
+    for (const bool as_targets : {false, true}) {
+      as_targets ? solver.set_points(sphere, all) : solver.set_points(all);
+      const Values charges = signed_charges(2 * solver.problem.sources.size());
+      expect_close(solver.apply(charges, {.check = false}), solver.exact(charges), 1e-3);
+      EXPECT_LT(solver.fmm.near_pair_count(), 2000 * 2000 / 4);
+    }
+  }
+}
+
 TEST_P(Waves, WithFewPointsEachAreSummedDirectly) {
   Solver<double> solver(device(), waves(100).kernel, {.tolerance = 1e-3});
   solver.set_points(make_points(Shape::cube, 3000));

@@ -138,6 +138,7 @@ contains
     type(farfold_kernel) :: kernel
     type(farfold_fmm) :: fmm
     type(farfold_error_estimate) :: error
+    type(farfold_device) :: cpu
     real(real64) :: points(3, 64), q(64), u(64), exact(64)
     logical :: measured
     integer :: i
@@ -147,6 +148,7 @@ contains
       q(i + 1) = (-1)**nint(sum(points(:, i + 1)))
     end do
     call kernel%laplace(stat); call ok()
+    call cpu%cpu(stat); call ok()
     call farfold_direct_sum(cpu, kernel, points, q, stat, potential=exact, &
         period=[4d0, 4d0, 4d0], neutralise=.true.); call ok()
     call below(abs(exact(1) + 1.747564594633d0), 1d-11, "Madelung's constant")

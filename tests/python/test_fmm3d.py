@@ -186,6 +186,11 @@ def test_comperr_matches(original):
         assert fmm3d.comperr(**flags) == pytest.approx(original.comperr(**flags))
 
 
+def test_loose_types_are_taken_as_the_original_takes_them(original):
+    given = {"eps": EPS, "zk": np.array([2 + 0j]), "sources": SOURCES, "charges": SOURCES[:1].T}
+    expect_same(fmm3d.hfmm3d(pg=1.0, nd=1.0, **given), original.hfmm3d(pg=1, **given), 2 * EPS)
+
+
 def test_one_point_needs_no_axis_and_nothing_asked_gives_nothing(capfd):
     out = fmm3d.lfmm3d(eps=EPS, sources=[0, 0, 0], charges=[1], targets=[0, 2, 0], pgt=1)
     assert out.pottarg == pytest.approx([1 / (8 * np.pi)])

@@ -42,8 +42,15 @@ def _memory(points: Values) -> Any:
     return _core.Memory(_address(points), points.size, points.itemsize, 3)
 
 
+def scalar(value: Any) -> Any:
+    """`fmm3dpy` takes an array of one number for that number, and a whole float for an integer."""
+    if isinstance(value, (np.ndarray, np.generic)) and value.size == 1:
+        value = value.item()
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
 def flag(name: str, value: object, highest: int) -> int:
-    number = integer(name, int(value) if isinstance(value, np.bool_) else value)
+    number = integer(name, scalar(value))
     if not 0 <= number <= highest:
         raise invalid(f"{name} is {number}, but must be from 0 to {highest}")
     return number
@@ -53,7 +60,7 @@ class Call:
     """Holds the points, and runs an equation at the sources or at the targets."""
 
     def __init__(self, sources: ArrayLike, targets: ArrayLike | None, nd: int) -> None:
-        self.nd = integer("nd", nd)
+        self.nd = integer("nd", scalar(nd))
         self.sources = _points("sources", sources)
         self.has_targets = targets is not None
         self.targets = np.empty((3, 0)) if targets is None else _points("targets", targets)
@@ -61,7 +68,9 @@ class Call:
 
     def fast(self, eps: float, device: object) -> "Call":
         points = _memory(self.sources), _memory(self.targets)
-        self._sums = _core.Fmm3dSums.fast(self.nd, *points, real("eps", eps), default_place(device))
+        self._sums = _core.Fmm3dSums.fast(
+            self.nd, *points, real("eps", scalar(eps)), default_place(device)
+        )
         return self
 
     def direct(self, thresh: float) -> "Call":
@@ -72,10 +81,12 @@ class Call:
     def strengths(
         self, name: str, given: ArrayLike | None, axes: Shape, dtype: type
     ) -> Values | None:
-        """An axis for one density, or for one source, may be left out."""
+        """An axis for one density, or for one source, may be left out. Charges may be a column."""
         if given is None:
             return None
         array, count = numbers(name, given, dtype), self.sources.shape[1]
+        if self.nd == 1 and not axes and array.shape == (count, 1):
+            return array
         firsts = ((self.nd,), ()) if self.nd == 1 else ((self.nd,),)
         lasts = ((count,), ()) if count == 1 else ((count,),)
         if array.shape not in [(*first, *axes, *last) for first in firsts for last in lasts]:

@@ -6,8 +6,6 @@ components, then the points. All kernels have their factor of 1 / 4 pi. The fast
 sums run on the CPU, and leave out the pairs within `thresh`.
 """
 
-# ruff: noqa: N803, N815
-
 from collections.abc import Mapping
 
 import numpy as np
@@ -15,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from farfold._arguments import complex_number
 from farfold._errors import invalid
-from farfold._fmm3d_call import Call, Shape, Values, flag
+from farfold._fmm3d_call import Call, Shape, Values, flag, scalar
 
 __all__ = [
     "Output",
@@ -130,7 +128,7 @@ def hfmm3d(
 ) -> Output:
     """As `lfmm3d`, for exp(i zk r) / 4 pi r."""
     call = Call(sources, targets, nd).fast(eps, device)
-    return _potentials(call, charges, dipvec, pg, pgt, complex_number("zk", zk))
+    return _potentials(call, charges, dipvec, pg, pgt, complex_number("zk", scalar(zk)))
 
 
 def l3ddir(
@@ -163,7 +161,7 @@ def h3ddir(
 ) -> Output:
     """The sums of `hfmm3d` at the targets, over all pairs."""
     call = Call(sources, targets, nd).direct(thresh)
-    return _potentials(call, charges, dipvec, 0, pgt, complex_number("zk", zk))
+    return _potentials(call, charges, dipvec, 0, pgt, complex_number("zk", scalar(zk)))
 
 
 def _flow(call: Call, ifppreg: int, ifppregtarg: int, **given: Given) -> Output:
@@ -207,7 +205,7 @@ def stfmm3d(
 
 def st3ddir(
     *,
-    eps: float = 0.0,  # noqa: ARG001
+    eps: float = 0.0,
     sources: ArrayLike,
     stoklet: Given = None,
     strslet: Given = None,
@@ -244,7 +242,7 @@ def _electric_field(
         name: own if flag("if" + name, value, 1) else None
         for name, value, own in zip(("E", "curlE", "divE"), flags, axes, strict=True)
     }
-    return _output(call.run("maxwell", True, strengths, wanted, complex_number("zk", zk)))
+    return _output(call.run("maxwell", True, strengths, wanted, complex_number("zk", scalar(zk))))
 
 
 def emfmm3d(
@@ -273,7 +271,7 @@ def emfmm3d(
 
 def em3ddir(
     *,
-    eps: float = 0.0,  # noqa: ARG001
+    eps: float = 0.0,
     zk: complex,
     sources: ArrayLike,
     h_current: Given = None,
@@ -304,7 +302,9 @@ def comperr(
         for name in names:
             if getattr(results, name) is None:
                 raise invalid(f"{label}.{name} is None, but pg and pgt ask for it")
-        return np.hstack([getattr(results, name)[..., :ntest].reshape(nd, -1) for name in names])
+        return np.hstack(
+            [getattr(results, name)[..., :ntest].reshape(int(nd), -1) for name in names]
+        )
 
     exact = flat(outex, "outex")
     return float(np.linalg.norm(flat(out, "out") - exact) / np.linalg.norm(exact))

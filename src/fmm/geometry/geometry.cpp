@@ -170,6 +170,10 @@ class Build {
                std::max(near_radius, builder_.least_width)) {
       ++rules.deepest_level;
     }
+    while (rules.eager_level < rules.deepest_level &&
+           std::ldexp(rules.root.width(), -rules.eager_level) > builder_.eager_width) {
+      ++rules.eager_level;
+    }
     rules.heavy_leaves = heavy_leaves;
     // M2L between two families costs about as much as the pairs of two full leaves.
     rules.coarse_pairs = std::pow(static_cast<double>(rules.leaf_size), 2);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -88,6 +89,8 @@ struct GeometryBuilder {
   double range = 0;  ///< as in `Geometry`
   /// No cell is narrower, but for what a periodic box needs.
   double least_width = 0;
+  /// Wider cells are above `TreeRules::eager_level`.
+  double eager_width = INFINITY;
   /// Where the box has any.
   bool takes_tiles = true;
 

@@ -19,9 +19,9 @@ std::string key_for(const GeometryBuilder& builder, const std::array<PointArray,
   const Lattice& lattice = builder.periodic.lattice();
   return key_of(builder.is_float, builder.homogeneous, builder.leaf_size, builder.balances,
                 builder.tiny_sources, builder.near_radius, builder.range, builder.least_width,
-                builder.takes_tiles, builder.periodic.is_tiled(), lattice.vectors, lattice.repeats,
-                lattice.skew, has_targets, points[0].size, points[0].is_float, points[1].size,
-                points[1].is_float);
+                builder.eager_width, builder.takes_tiles, builder.periodic.is_tiled(),
+                lattice.vectors, lattice.repeats, lattice.skew, has_targets, points[0].size,
+                points[0].is_float, points[1].size, points[1].is_float);
 }
 
 }  // namespace

@@ -70,7 +70,7 @@ struct CombinePatterns {
       const int d = first + item % direction_block;
       Phasor<N> sums[held];
       FARFOLD_UNROLL_INNERMOST
-      for (int i = 0; i < held; ++i) sums[i] = {0, 0};
+      for (Phasor<N>& sum : sums) sum = {0, 0};
       FARFOLD_UNROLL_TWICE
       for (std::int64_t index = begin; index < end; ++index) {
         const PatternTerm term = terms[index];
@@ -121,7 +121,7 @@ struct MultiplyPlanes {
       const int column = next + N::lanes > columns ? columns - N::lanes : next;
       N sums[strip];
       FARFOLD_UNROLL_INNERMOST
-      for (int i = 0; i < strip; ++i) sums[i] = 0;
+      for (N& sum : sums) sum = 0;
       for (int k = 0; k < inner; ++k) {
         const N value = load<N>(b + k * columns + column);
         FARFOLD_UNROLL_INNERMOST

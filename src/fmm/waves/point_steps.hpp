@@ -98,7 +98,7 @@ struct RadiateWaves {
                       load<N>(at.directions.along[2] + d)};
       Phasor<N> sums[8];
       FARFOLD_UNROLL_INNERMOST
-      for (int j = 0; j < 8; ++j) sums[j] = {0, 0};
+      for (Phasor<N>& sum : sums) sum = {0, 0};
       const int points = d < at.directions.nodes * at.directions.nodes ? piece.points : 0;
       for (std::int32_t point = piece.first_point; point < piece.first_point + points; ++point) {
         const auto along = [&](int axis) {
@@ -170,7 +170,7 @@ struct ReceiveWaves {
       }
       Phasor<N> sums[values];
       FARFOLD_UNROLL_INNERMOST
-      for (int i = 0; i < values; ++i) sums[i] = {0, 0};
+      for (Phasor<N>& sum : sums) sum = {0, 0};
       for (int theta = 0; theta < at.directions.nodes; ++theta) {
         add_circle(piece.pattern, theta * at.directions.nodes, offsets, sums);
       }

@@ -233,15 +233,14 @@ struct WavePass {
 double wave_cost(const Geometry& geometry, std::span<const WaveLevel> levels) {
   constexpr double a_pair_of_points = 12;
   constexpr double a_translation = 80;
+  constexpr double a_degree_of_the_tables = 1100;
   constexpr double a_point = 110;
   constexpr double a_child_and_node = 15;
   double cost = 0;
   for (const WaveLevel& each : levels) {
     const int level = each.level;
-    double work =
-        each.degree
-            ? a_translation * static_cast<double>(geometry.targets->lists->levels[level].pairs)
-            : 0;
+    const auto pairs = static_cast<double>(geometry.targets->lists->levels[level].pairs);
+    double work = each.degree ? a_translation * pairs + a_degree_of_the_tables * *each.degree : 0;
     for (const PointTree* tree : {geometry.sources.get(), geometry.targets.get()}) {
       const LevelBegin& begin = tree->families->level_begin;
       const double cells = 4.0 * (begin[level + 1] - begin[level]);

@@ -58,14 +58,20 @@ FARFOLD_WORKER void split(const Splits& splits, int level, std::int64_t first_po
 }
 
 /// Splits the task's share of the 27 cells around `cell`, where they hold more than `limit` points.
+/// On `eager_level` it splits their ancestors too.
 FARFOLD_WORKER void split_around(const Splits& splits, const Periodicity& periodicity,
-                                 const Cell& cell, const Task& task, std::int64_t limit) {
+                                 const Cell& cell, const Task& task, std::int64_t limit,
+                                 int eager_level) {
   for (int neighbour = task.first; neighbour < task.end && neighbour < 27; ++neighbour) {
     const Cell other = periodicity.beside(cell, neighbour_step(neighbour));
     if ((other.x | other.y | other.z) >> other.level != 0) continue;
-    const auto [first, exceeds] =
-        splits.curve.find(other, limit, 0, static_cast<std::int32_t>(splits.curve.size));
-    if (exceeds) split(splits, static_cast<int>(cell.level), first);
+    for (int up = 0; up <= (cell.level == eager_level ? eager_level : 0); ++up) {
+      const auto [first, exceeds] =
+          splits.curve.find({other.level - up, other.x >> up, other.y >> up, other.z >> up}, limit,
+                            0, static_cast<std::int32_t>(splits.curve.size));
+      if (!exceeds) break;
+      split(splits, static_cast<int>(cell.level) - up, first);
+    }
   }
 }
 
@@ -99,15 +105,16 @@ FARFOLD_WORKER Flag flag_at(const Curve& curve, const PointKey& key, const std::
 /// A cell of more than `heavy` points holds a place that is a multiple of that number. The first
 /// such place serves it.
 FARFOLD_WORKER void split_beside_heavy_cells(const Splits& splits, const Task& task,
-                                             std::int64_t heavy, int least_level,
+                                             std::int64_t heavy, int least_level, int eager_level,
                                              const Periodicity& periodicity) {
   if (task.first == task.end) return;
   const Curve& curve = splits.curve;
   const std::int64_t place = task.item * heavy;
   const int first = place == 0 ? 1 : curve.common_level(place - heavy, place) + 1;
-  for (int level = std::max(first, least_level); level < splits.depth; ++level) {
+  for (int level = std::max(std::max(first, least_level), eager_level); level < splits.depth;
+       ++level) {
     if (curve.last_above(heavy, curve.cell_begin(place, level, heavy)) < level) return;
-    split_around(splits, periodicity, curve.cell(place, level), task, 0);
+    split_around(splits, periodicity, curve.cell(place, level), task, 0, eager_level);
   }
 }
 
@@ -120,6 +127,8 @@ void split_beside_sources(Workspace& workspace, Splits splits, SourceTree source
         return Counts<1>{-1 - splits.curve.last_above(few, place)};
       })[0];
   const double coarse_pairs = rules.coarse_pairs;
+  const auto leaf_size = static_cast<double>(rules.leaf_size);
+  const int eager_level = rules.eager_level;
   const int least_level = rules.least_level;
   const Periodicity periodicity = rules.periodicity;
   for_each(workspace, 27 * sources.families, [=] FARFOLD_WORKER(std::int64_t i) {
@@ -128,10 +137,12 @@ void split_beside_sources(Workspace& workspace, Splits splits, SourceTree source
     if (task.first == task.end || parent.level <= least_level) return;
     const std::int32_t* const bounds = sources.branches[task.item].bounds;
     const double targets = coarse_pairs / (bounds[8] - bounds[0]);
-    const double limit = targets < least_targets ? 0 : targets;
+    const double limit = parent.level <= eager_level && targets < leaf_size ? leaf_size
+                         : targets < least_targets                          ? 0
+                                                                            : targets;
     if (limit >= static_cast<double>(parent.level > sparse_level ? few : splits.curve.size)) return;
     split_around(splits, periodicity, {parent.level - 1, parent.x, parent.y, parent.z}, task,
-                 static_cast<std::int64_t>(limit));
+                 static_cast<std::int64_t>(limit), eager_level);
   });
 }
 
@@ -163,9 +174,11 @@ std::array<bool, flag_count> split_cells(Workspace& workspace, PointKey key, con
   const std::int64_t heavy = sources == nullptr ? rules.heavy_leaves * few : 0;
   const int least_level = rules.least_level;
   const Periodicity periodicity = rules.periodicity;
+  const int eager_level = rules.eager_level;
   const std::int64_t places = heavy == 0 ? 0 : ceil_div(size, heavy);
   const auto beside_heavy_cells = [=] FARFOLD_WORKER(std::int64_t call) {
-    split_beside_heavy_cells(splits, task_of(call, 32), heavy, least_level, periodicity);
+    split_beside_heavy_cells(splits, task_of(call, 32), heavy, least_level, eager_level,
+                             periodicity);
   };
   const auto at_points = [=] FARFOLD_WORKER(std::int64_t place) {
     if (splits.curve.is_plain(place, leaf_size, least_level)) return;

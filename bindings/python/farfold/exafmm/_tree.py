@@ -7,10 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from farfold._arguments import integer, name_of_place
-from farfold._errors import invalid
+from farfold._errors import Error, ErrorCode, invalid
 from farfold._fmm import Fmm
 from farfold._fmm3d_call import Values, default_place, numbers
 from farfold._kernels import Kernel
+
+MOST_DIGITS = 12
+SURE_DIGITS = 6
+"""Short waves may not reach more."""
 
 
 class Sources(NamedTuple):
@@ -37,16 +41,24 @@ class Tree:
     device: ClassVar[object] = None
 
     def __init__(self, sources: Sources, targets: Values, settings: Settings) -> None:
-        self._plan = Fmm(
-            settings.kernel,
-            device=name_of_place(default_place(self.device)),
-            host_arrays=True,
-            tolerance=10.0 ** -min(settings.p, 12),
-            # A boundary integral subtracts the nearest terms again, which float would have rounded.
-            reduced_precision=False,
-        )
         shared = np.array_equal(sources.points, targets)
-        self._plan.set_points(sources.points, None if shared else targets)
+        digits = min(settings.p, MOST_DIGITS)
+        while True:
+            self._plan = Fmm(
+                settings.kernel,
+                device=name_of_place(default_place(self.device)),
+                host_arrays=True,
+                tolerance=10.0**-digits,
+                # A boundary integral subtracts the nearest terms again, which float would round.
+                reduced_precision=False,
+            )
+            try:
+                self._plan.set_points(sources.points, None if shared else targets)
+                break
+            except Error as error:
+                if error.code is not ErrorCode.unreachable_tolerance or digits <= SURE_DIGITS:
+                    raise
+                digits -= 1
         self._sources, self._targets = len(sources.points), len(targets)
         self._last: tuple[Values, Any] | None = None
         self.take_charges(sources.charges)
@@ -112,6 +124,6 @@ def clear_values(tree: Tree) -> None:
     tree.clear()
 
 
-def evaluate(tree: Tree, fmm: Settings, verbose: bool = False) -> Values:  # noqa: ARG001
+def evaluate(tree: Tree, fmm: Settings, verbose: bool = False) -> Values:
     """Returns a new array of shape (targets, 4): the potential and its gradient, over 4 pi."""
     return tree.evaluate()
