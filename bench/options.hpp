@@ -50,6 +50,7 @@ struct FmmCommand {
   bool gradient = false;
   bool derivatives = false;
   bool direct = false;
+  bool mpi = false;
   std::int64_t samples = 1000;
   int nrhs = 1;
   Period period;

@@ -6,7 +6,8 @@ block(PROPAGATE farfold_exports)
   set(functions cells_from_centres chebyshev_nodes direct_sum to_string trace_kernel
                 trace_radial_kernel evaluate cache_bytes cache_limit clear_cache set_cache_limit)
   # Those that public templates call.
-  set(detail_functions make_distributed_plan make_mpi_ranks with_code InterruptHook)
+  set(detail_functions make_distributed_plan make_distributed_fmm make_mpi_ranks traffic_of with_code
+                       InterruptHook)
   # Those that the MPI library calls.
   list(APPEND detail_functions agree)
   # The one that the library of FMM3D's entry points calls.

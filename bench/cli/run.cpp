@@ -175,6 +175,8 @@ CLI::App& add_fmm_command(CLI::App& program, FmmCommand& command) {
   add_fraction(app, "--target-fraction", command.target_fraction,
                "Also time set_targets + apply at this share of the targets");
   app.add_flag("--direct", command.direct, "Also time the direct sum")->excludes("--period");
+  app.add_flag("--mpi", command.mpi, "Share generated points among the ranks that mpirun started")
+      ->excludes("--points", "--targets", "--period", "--output", "--target-fraction", "--direct");
   add_common_flags(app, command.common);
   app.callback([&command] {
     if (!command.points.given()) refuse("fmm requires --points or --distribution");
@@ -187,7 +189,7 @@ CLI::App& add_fmm_command(CLI::App& program, FmmCommand& command) {
 }
 
 int dispatch(const std::vector<std::string>& arguments, std::ostream& out, std::ostream& err,
-             RunM2L across_ranks) {
+             AcrossRanks across_ranks) {
   CLI::App program("Times farfold and checks its results.", "farfold-bench");
   M2LCommand m2l;
   const CLI::App& m2l_app = add_m2l_command(program, m2l);
@@ -199,17 +201,19 @@ int dispatch(const std::vector<std::string>& arguments, std::ostream& out, std::
   } catch (const CLI::Success& request) {
     return program.exit(request, out, err);
   }
-  if (fmm_app.parsed()) return run_fmm(fmm, out, err) ? 0 : exit_inaccurate;
+  if ((m2l.mpi || fmm.mpi) && across_ranks.m2l == nullptr)
+    refuse("--mpi: farfold was built without MPI");
+  if (fmm_app.parsed())
+    return (fmm.mpi ? across_ranks.fmm : run_fmm)(fmm, out, err) ? 0 : exit_inaccurate;
   if (!m2l_app.parsed())
     refuse("give a command, m2l or fmm, as in: farfold-bench m2l --method all");
-  if (m2l.mpi && across_ranks == nullptr) refuse("--mpi: farfold was built without MPI");
-  return (m2l.mpi ? across_ranks : run_m2l)(m2l, out, err) ? 0 : exit_inaccurate;
+  return (m2l.mpi ? across_ranks.m2l : run_m2l)(m2l, out, err) ? 0 : exit_inaccurate;
 }
 
 }  // namespace
 
 int run(const std::vector<std::string>& arguments, std::ostream& out, std::ostream& err,
-        RunM2L across_ranks) {
+        AcrossRanks across_ranks) {
   try {
     return dispatch(arguments, out, err, across_ranks);
   } catch (const std::bad_alloc&) {

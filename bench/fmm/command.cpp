@@ -11,7 +11,6 @@
 #include "physics.hpp"
 
 namespace farfold::bench {
-namespace {
 
 FmmOptions options_of(const FmmCommand& command) {
   FmmOptions options{.tolerance = command.common.tolerance,
@@ -24,6 +23,8 @@ FmmOptions options_of(const FmmCommand& command) {
   if (command.leaf_size > 0) options.leaf_size = command.leaf_size;
   return options;
 }
+
+namespace {
 
 /// The median of each stage, over calls of `apply` of their own: timing them makes it wait.
 StageSeconds time_stages(Machine& machine, const std::function<void(StageSeconds*)>& apply) {
@@ -154,11 +155,15 @@ FmmResult measure(const FmmCommand& command, Progress& progress, std::ostream& e
 }  // namespace
 
 bool run_fmm(const FmmCommand& command, std::ostream& out, std::ostream& err) {
-  const CommonOptions& common = command.common;
-  if (common.threads > 0) omp_set_num_threads(common.threads);
+  if (command.common.threads > 0) omp_set_num_threads(command.common.threads);
   if (command.output) require_writable(*command.output);
   Progress progress(err);
-  const FmmResult result = measure(command, progress, err);
+  return report(command, measure(command, progress, err), progress, out, err);
+}
+
+bool report(const FmmCommand& command, const FmmResult& result, Progress& progress,
+            std::ostream& out, std::ostream& err) {
+  const CommonOptions& common = command.common;
   progress.print(out, common.json ? json_line(command, result) : table(command, result));
 
   bool accurate = true;

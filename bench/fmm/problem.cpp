@@ -39,7 +39,7 @@ FmmProblem<Coordinate> generate(const FmmCommand& command, std::string_view dist
   const auto host = make_machine(Device::cpu());
   const auto positions = allocate<std::array<Coordinate, 3>>(*host, count);
   const auto charges = allocate<Coordinate>(*host, count);
-  generate_points(distribution, positions.span(), charges.span());
+  generate_points(distribution, positions.span(), charges.span(), 0, count);
   return {{machine, {positions.first, count}},
           {machine, charges_for<Coordinate>(command, {charges.first, count})},
           {}};

@@ -15,6 +15,13 @@ Json period_json(const Period& period) {
                              : Json(period.vectors());
 }
 
+constexpr std::array<std::pair<const char*, std::int64_t RankResult::*>, 5> rank_columns = {
+    {{"targets", &RankResult::targets},
+     {"ghosts", &RankResult::ghosts},
+     {"bytes_sent", &RankResult::bytes_sent},
+     {"peak_bytes", &RankResult::peak_bytes},
+     {"resident_bytes", &RankResult::resident_bytes}}};
+
 /// What M2L does on all levels together.
 struct FarField {
   explicit FarField(const std::vector<LevelReport>& levels) {
@@ -35,7 +42,8 @@ struct FarField {
 };
 
 std::int64_t checked_targets(const FmmCommand& command, const FmmResult& result) {
-  return std::min(command.samples, result.targets);
+  const std::int64_t ranks = std::max<std::int64_t>(std::ssize(result.ranks), 1);
+  return std::min(command.samples, result.targets) / ranks * ranks;
 }
 
 std::string describe(const FmmCommand& command, const Errors& errors) {
@@ -102,8 +110,19 @@ std::string table(const FmmCommand& command, const FmmResult& result) {
   text << head(command, result) << '\n'
        << times(command, result) << "\n\nerror   " << describe(command, result.error) << ", at "
        << checked_targets(command, result) << " targets\nmemory  " << decimal(bytes / (1 << 20))
-       << " MiB at most, " << decimal(bytes / static_cast<double>(result.sources))
+       << " MiB at most, "
+       << decimal(bytes * static_cast<double>(std::max<std::size_t>(result.ranks.size(), 1)) /
+                  static_cast<double>(result.sources))
        << " bytes a source";
+  if (!result.ranks.empty()) {
+    text << "\n\nM2L and the stages are rank 0's, and the memory is the most of any rank.\n\nrank";
+    for (const auto& [name, value] : rank_columns) text << std::setw(16) << name;
+  }
+  for (std::size_t rank = 0; rank < result.ranks.size(); ++rank) {
+    text << '\n' << std::setw(4) << rank;
+    for (const auto& [name, value] : rank_columns)
+      text << std::setw(16) << result.ranks[rank].*value;
+  }
   if (result.energy) text << "\nenergy  " << std::setprecision(12) << *result.energy;
   return text.str();
 }
@@ -150,6 +169,13 @@ std::string json_line(const FmmCommand& command, const FmmResult& result) {
   if (const auto& direct = result.direct) {
     line["direct_targets"] = direct->timed_targets;
     line["direct_seconds"] = direct->seconds;
+  }
+  if (!result.ranks.empty()) {
+    line["ranks"] = result.ranks.size();
+    line["bytes_sent"] = std::ranges::max(result.ranks, {}, &RankResult::bytes_sent).bytes_sent;
+  }
+  for (const RankResult& rank : result.ranks) {
+    for (const auto& [name, value] : rank_columns) line["each_rank"][name].push_back(rank.*value);
   }
   return one_line(line);
 }

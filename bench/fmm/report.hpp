@@ -44,6 +44,11 @@ struct DirectResult {
   double seconds;  ///< scaled up to all targets
 };
 
+/// One rank of a run with --mpi. Bytes sent are for a right-hand side.
+struct RankResult {
+  std::int64_t targets, ghosts, bytes_sent, peak_bytes, resident_bytes;
+};
+
 struct FmmResult {
   Site site;
   std::int64_t sources = 0;
@@ -61,6 +66,7 @@ struct FmmResult {
   std::optional<double> energy;
   std::optional<SubsetResult> subset;
   std::optional<DirectResult> direct;
+  std::vector<RankResult> ranks;
 };
 
 std::string table(const FmmCommand& command, const FmmResult& result);

@@ -40,27 +40,29 @@ auto sampler(std::string_view distribution) -> Position (*)(Random&) {
 
 template <class Real>
 void generate_points(std::string_view distribution, std::span<std::array<Real, 3>> positions,
-                     std::span<Real> charges) {
+                     std::span<Real> charges, std::int64_t first, std::int64_t total) {
   const auto draw = sampler(distribution);
   const bool equal_masses = distribution == "plummer";
   const std::int64_t count = std::ssize(positions);
 #pragma omp parallel for
   for (std::int64_t i = 0; i < count; ++i) {
-    Random random(i);
+    Random random(first + i);
     const auto [x, y, z] = draw(random);
     positions[i] = {static_cast<Real>(x), static_cast<Real>(y), static_cast<Real>(z)};
     charges[i] =
-        static_cast<Real>(equal_masses ? 1 / static_cast<double>(count) : random.symmetric());
+        static_cast<Real>(equal_masses ? 1 / static_cast<double>(total) : random.symmetric());
   }
 }
 
-template void generate_points(std::string_view, std::span<std::array<float, 3>>, std::span<float>);
-template void generate_points(std::string_view, std::span<Position>, std::span<double>);
+template void generate_points(std::string_view, std::span<std::array<float, 3>>, std::span<float>,
+                              std::int64_t, std::int64_t);
+template void generate_points(std::string_view, std::span<Position>, std::span<double>,
+                              std::int64_t, std::int64_t);
 
 Points generate_points(std::string_view distribution, std::int64_t count) {
   require_host_memory(count * (sizeof(Position) + sizeof(double)), "the points");
   Points points{std::vector<Position>(count), std::vector<double>(count), {}};
-  generate_points<double>(distribution, points.positions, points.charges);
+  generate_points<double>(distribution, points.positions, points.charges, 0, count);
   return points;
 }
 

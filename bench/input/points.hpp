@@ -36,10 +36,10 @@ struct Columns {
 
 /// `count` points of "cube", "sphere" or "plummer", the same on every call.
 Points generate_points(std::string_view distribution, std::int64_t count);
-/// The same points, rounded to `Real`, in the caller's arrays.
+/// Those from `first` on among `total` points, rounded to `Real`, in the caller's arrays.
 template <class Real>
 void generate_points(std::string_view distribution, std::span<std::array<Real, 3>> positions,
-                     std::span<Real> charges);
+                     std::span<Real> charges, std::int64_t first, std::int64_t total);
 
 /// Reads a PQR, NPY or text file. Points without a charge get 1.
 /// @throws Error naming the file and, where there is one, the line and the value.

@@ -4,7 +4,6 @@
 
 #include <array>
 #include <cmath>
-#include <exception>
 #include <optional>
 #include <ostream>
 
@@ -12,62 +11,11 @@
 #include "m2l/command.hpp"
 #include "m2l/measure.hpp"
 #include "mpi/share.hpp"
+#include "mpi/world.hpp"
 #include "refuse.hpp"
 
 namespace farfold::bench {
 namespace {
-
-/// Ends the run on a rank that has nothing to say.
-struct AnotherRankFailed {};
-
-class World {
- public:
-  World() {
-    int provided = 0;
-    MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    MPI_Comm_size(MPI_COMM_WORLD, &size);
-    MPI_Comm node = MPI_COMM_NULL;
-    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
-    MPI_Comm_rank(node, &rank_on_node);
-    MPI_Comm_free(&node);
-  }
-  World(const World&) = delete;
-  World& operator=(const World&) = delete;
-  ~World() { MPI_Finalize(); }
-
-  /// All ranks go on, or none.
-  template <class Work>
-  void together(Work work) const {
-    std::exception_ptr failure;
-    try {
-      work();
-    } catch (...) {
-      failure = std::current_exception();
-    }
-    const double first = over_ranks(MPI_MIN, failure ? rank : size);
-    if (first == rank) std::rethrow_exception(failure);
-    if (first != size) throw AnotherRankFailed{};
-  }
-
-  template <class Number>
-  static Number over_ranks(MPI_Op operation, Number number) {
-    auto value = static_cast<long double>(number);
-    MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_LONG_DOUBLE, operation, MPI_COMM_WORLD);
-    return static_cast<Number>(value);
-  }
-
-  /// The seconds of the slowest rank, from a common start.
-  template <class Work>
-  [[nodiscard]] double time(Work work) const {
-    double seconds = 0;
-    MPI_Barrier(MPI_COMM_WORLD);
-    together([&] { seconds = wall_seconds(work); });
-    return over_ranks(MPI_MAX, seconds);
-  }
-
-  int rank = 0, size = 0, rank_on_node = 0;
-};
 
 /// The relative L2 error over the checked targets of all ranks.
 double error_over_ranks(const Oracle& oracle, std::span<const double> computed) {
@@ -172,8 +120,7 @@ bool run_in(const World& world, const M2LCommand& command, std::ostream& out, st
       refuse("--mpi times all cells, so --method takes only automatic, gemm and folded");
     }
     fresh_operators(command, 1);  // refuses bad options before the long work
-    device = make_device(common.device);
-    if (device.is_cuda()) device = Device::cuda(world.rank_on_node % Device::cuda_count());
+    device = world.own_device(common);
     machine = make_machine(device);
     setting.site = {device.is_cuda() ? "cuda" : "cpu", machine->name(), omp_get_max_threads()};
     share = make_share<Real>(command, world.rank, world.size, device, progress, notes);
@@ -203,14 +150,9 @@ bool run_in(const World& world, const M2LCommand& command, std::ostream& out, st
 }  // namespace
 
 bool run_m2l_across_ranks(const M2LCommand& command, std::ostream& out, std::ostream& err) {
-  if (command.common.threads > 0) omp_set_num_threads(command.common.threads);
-  const World world;
-  try {
-    return command.common.precision == "f32" ? run_in<float>(world, command, out, err)
-                                             : run_in<double>(world, command, out, err);
-  } catch (const AnotherRankFailed&) {
-    return true;  // mpirun passes that rank's status on, and must not end it before it has spoken
-  }
+  return in_world(command.common, [&]<class Real>(const World& world, Real) {
+    return run_in<Real>(world, command, out, err);
+  });
 }
 
 }  // namespace farfold::bench

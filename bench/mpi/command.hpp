@@ -10,4 +10,7 @@ namespace farfold::bench {
 /// first rank that fails throws. Returns whether every error is within the tolerance.
 bool run_m2l_across_ranks(const M2LCommand& command, std::ostream& out, std::ostream& err);
 
+/// The same for `farfold-bench fmm --mpi`.
+bool run_fmm_across_ranks(const FmmCommand& command, std::ostream& out, std::ostream& err);
+
 }  // namespace farfold::bench

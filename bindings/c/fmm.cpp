@@ -1,9 +1,10 @@
+#include <tuple>
+
+#include "farfold/detail/agreement.hpp"
 #include "plans.hpp"
 
 using namespace farfold;
 using namespace farfold::c;
-
-struct farfold_fmm : PlanHandle<Fmm> {};  // NOLINT(readability-identifier-naming): C's name
 
 namespace {
 
@@ -13,6 +14,25 @@ void with_point_sets(const farfold_points& sources, const farfold_points* target
   const AnyPoints from = any_points("sources", sources);
   if (targets == nullptr) return body(from);
   body(from, any_points("targets", *targets));
+}
+
+/// Returns what `read` makes of C's arguments. Any other ranks hear of a refusal.
+template <class Read>
+auto arguments(const farfold_fmm* fmm, const Read& read) {
+  return fmm->ranks ? detail::or_refuse_together(*fmm->ranks, read) : read();
+}
+
+farfold_status multiply(farfold_fmm* fmm, bool transposed, const farfold_inputs* inputs,
+                        const farfold_outputs* outputs, Stream stream,
+                        const farfold_fmm_apply_options* options) {
+  return call_plan("fmm", fmm, [&]<class Real>(Fmm<Real>& plan) {
+    const auto [in, out, chosen] = arguments(fmm, [&] {
+      return std::tuple{inputs_of<Real>(inputs, fmm->is_complex),
+                        outputs_of<Real>(outputs, fmm->is_complex), options_of(options)};
+    });
+    (plan.*(transposed ? &Fmm<Real>::apply_transposed : &Fmm<Real>::apply))(in, out, stream,
+                                                                            chosen);
+  });
 }
 
 /// That of the first array that is not left out.
@@ -47,24 +67,27 @@ farfold_status farfold_fmm_create(int precision, const farfold_device* device,
 
 farfold_status farfold_fmm_set_points(farfold_fmm* fmm, farfold_points sources,
                                       const farfold_points* targets, farfold_stream stream) {
-  return call_plan("fmm", fmm, [&](auto& plan) {
-    with_point_sets(sources, targets,
-                    [&](auto... points) { plan.set_points(points..., Stream(stream)); });
-  });
+  return farfold_fmm_set_points_softened(fmm, sources, targets, {}, stream);
 }
 
 farfold_status farfold_fmm_set_points_softened(farfold_fmm* fmm, farfold_points sources,
                                                const farfold_points* targets, farfold_in radii,
                                                farfold_stream stream) {
   return call_plan("fmm", fmm, [&](auto& plan) {
-    const Softening softening(any_reals("radii", radii));
-    with_point_sets(sources, targets,
-                    [&](auto... points) { plan.set_points(points..., softening, Stream(stream)); });
+    const auto [from, to, softening] = arguments(fmm, [&] {
+      return std::tuple{any_points("sources", sources),
+                        targets != nullptr ? any_points("targets", *targets) : AnyPoints(),
+                        Softening(any_reals("radii", radii))};
+    });
+    if (targets == nullptr) return plan.set_points(from, softening, stream);
+    plan.set_points(from, to, softening, stream);
   });
 }
 
 farfold_status farfold_fmm_set_period(farfold_fmm* fmm, farfold_in period) {
-  return call_plan("fmm", fmm, [&](auto& plan) { plan.set_period(period_of(period)); });
+  return call_plan("fmm", fmm, [&](auto& plan) {
+    plan.set_period(arguments(fmm, [&] { return period_of(period); }));
+  });
 }
 
 farfold_status farfold_fmm_set_exclusions(farfold_fmm* fmm, farfold_in pairs, int base,
@@ -78,26 +101,26 @@ farfold_status farfold_fmm_set_exclusions(farfold_fmm* fmm, farfold_in pairs, in
 
 farfold_status farfold_fmm_set_targets(farfold_fmm* fmm, farfold_points targets,
                                        farfold_stream stream) {
-  return call_plan("fmm", fmm,
-                   [&](auto& plan) { plan.set_targets(any_points("targets", targets), stream); });
+  return call_plan("fmm", fmm, [&](auto& plan) {
+    plan.set_targets(arguments(fmm, [&] { return any_points("targets", targets); }), stream);
+  });
 }
 
 farfold_status farfold_fmm_apply(farfold_fmm* fmm, const farfold_inputs* inputs,
                                  const farfold_outputs* outputs, farfold_stream stream,
                                  const farfold_fmm_apply_options* options) {
-  return call_plan("fmm", fmm, [&]<class Real>(Fmm<Real>& plan) {
-    plan.apply(inputs_of<Real>(inputs, fmm->is_complex), outputs_of<Real>(outputs, fmm->is_complex),
-               stream, options_of(options));
-  });
+  return multiply(fmm, false, inputs, outputs, stream, options);
 }
 
 farfold_status farfold_fmm_apply_transposed(farfold_fmm* fmm, const farfold_inputs* inputs,
                                             const farfold_outputs* outputs, farfold_stream stream,
                                             const farfold_fmm_apply_options* options) {
-  return call_plan("fmm", fmm, [&]<class Real>(Fmm<Real>& plan) {
-    plan.apply_transposed(inputs_of<Real>(inputs, fmm->is_complex),
-                          outputs_of<Real>(outputs, fmm->is_complex), stream, options_of(options));
-  });
+  return multiply(fmm, true, inputs, outputs, stream, options);
+}
+
+farfold_status farfold_fmm_abandon(farfold_fmm* fmm, const char* why) {
+  return call_plan("fmm", fmm,
+                   [&](auto& /*plan*/) { arguments(fmm, [&] { refuse(&required("why", why)); }); });
 }
 
 farfold_status farfold_fmm_virial(farfold_fmm* fmm, farfold_in charges, double* virial,

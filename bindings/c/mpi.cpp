@@ -44,6 +44,24 @@ farfold_status multiply(farfold_distributed_m2l* m2l, bool transposed, farfold_i
   });
 }
 
+template <class Handle, class Create>
+farfold_status from_fortran(MPI_Fint communicator, Handle** handle, const Create& create) {
+  MPI_Comm converted = MPI_COMM_NULL;
+  const farfold_status status = call([&] {
+    if (handle != nullptr) *handle = nullptr;
+    detail::require_running_mpi();
+    converted = MPI_Comm_f2c(communicator);
+    if (converted == MPI_Comm{}) refuse("communicator is ", communicator, ", which is none");
+  });
+  return status != FARFOLD_SUCCESS ? status : create(converted);
+}
+
+void write_traffic(farfold_traffic* traffic, const Traffic& own) {
+  write_struct("traffic", traffic,
+               {0, own.neighbours, own.ghost_cells, own.boundary_cells, own.bytes_sent,
+                own.bytes_received, own.staged ? 1 : 0});
+}
+
 }  // namespace
 
 farfold_status farfold_distributed_m2l_create(MPI_Comm communicator, int precision,
@@ -81,16 +99,10 @@ farfold_status farfold_distributed_m2l_create_fortran(
     const farfold_operators* operators, farfold_cells cells,
     const farfold_distributed_m2l_options* options, farfold_stream stream,
     farfold_distributed_m2l** m2l) {
-  MPI_Comm converted = MPI_COMM_NULL;
-  const farfold_status status = call([&] {
-    if (m2l != nullptr) *m2l = nullptr;
-    detail::require_running_mpi();
-    converted = MPI_Comm_f2c(communicator);
-    if (converted == MPI_Comm{}) refuse("communicator is ", communicator, ", which is none");
+  return from_fortran(communicator, m2l, [&](MPI_Comm converted) {
+    return farfold_distributed_m2l_create(converted, precision, device, operators, cells, options,
+                                          stream, m2l);
   });
-  if (status != FARFOLD_SUCCESS) return status;
-  return farfold_distributed_m2l_create(converted, precision, device, operators, cells, options,
-                                        stream, m2l);
 }
 
 farfold_status farfold_distributed_m2l_apply(farfold_distributed_m2l* m2l, farfold_in multipoles,
@@ -124,12 +136,46 @@ farfold_status farfold_distributed_m2l_level(const farfold_distributed_m2l* m2l,
 
 farfold_status farfold_distributed_m2l_traffic(const farfold_distributed_m2l* m2l,
                                                farfold_traffic* traffic) {
-  return call_plan("m2l", m2l, [&](const auto& plan) {
-    const Traffic own = plan.shared->traffic();
-    write_struct("traffic", traffic,
-                 {0, own.neighbours, own.ghost_cells, own.boundary_cells, own.bytes_sent,
-                  own.bytes_received, own.staged ? 1 : 0});
-  });
+  return call_plan("m2l", m2l,
+                   [&](const auto& plan) { write_traffic(traffic, plan.shared->traffic()); });
 }
 
 void farfold_distributed_m2l_destroy(farfold_distributed_m2l* m2l) { delete m2l; }
+
+farfold_status farfold_distributed_fmm_create(MPI_Comm communicator, int precision,
+                                              const farfold_device* device,
+                                              const farfold_kernel* kernel,
+                                              const farfold_fmm_options* options,
+                                              farfold_fmm** fmm) {
+  return call([&] {
+    if (fmm != nullptr) *fmm = nullptr;
+    auto handle =
+        detail::make_together(detail::make_mpi_ranks(communicator), [&](const auto& ranks) {
+          required("fmm", fmm);
+          const Kernel& function = required("kernel", kernel).value;
+          return with_real("precision", precision, [&]<class Real>(Real) {
+            return std::make_unique<farfold_fmm>(farfold_fmm{
+                {detail::make_distributed_fmm<Real>(ranks, required("device", device).value,
+                                                    function, options_of(options)),
+                 function.is_complex()},
+                ranks});
+          });
+        });
+    *fmm = handle.release();
+  });
+}
+
+farfold_status farfold_distributed_fmm_create_fortran(MPI_Fint communicator, int precision,
+                                                      const farfold_device* device,
+                                                      const farfold_kernel* kernel,
+                                                      const farfold_fmm_options* options,
+                                                      farfold_fmm** fmm) {
+  return from_fortran(communicator, fmm, [&](MPI_Comm converted) {
+    return farfold_distributed_fmm_create(converted, precision, device, kernel, options, fmm);
+  });
+}
+
+farfold_status farfold_distributed_fmm_traffic(const farfold_fmm* fmm, farfold_traffic* traffic) {
+  return call_plan("fmm", fmm,
+                   [&](const auto& plan) { write_traffic(traffic, detail::traffic_of(plan)); });
+}

@@ -2,8 +2,10 @@
 
 // What the handles of M2L, Stages and Fmm share.
 
+#include <memory>
 #include <variant>
 
+#include "farfold/detail/ranks.hpp"
 #include "options.hpp"
 #include "views.hpp"
 
@@ -66,3 +68,9 @@ farfold_status level_report(std::string_view name, const Handle* handle, int ind
 }
 
 }  // namespace farfold::c
+
+// NOLINTNEXTLINE(readability-identifier-naming): C's name
+struct farfold_fmm : farfold::c::PlanHandle<farfold::Fmm> {
+  /// Null in one process.
+  std::shared_ptr<farfold::detail::Ranks> ranks = nullptr;
+};

@@ -3,19 +3,21 @@
 #define C_CALL(call) JOIN(c_distributed_m2l_,call)
 #define TEMPLATE "m2l.inc"
 
-! M2L across MPI ranks. Programs use this module beside `farfold`, and link with farfold::mpi too.
+! Plans across MPI ranks. Programs use this module beside `farfold`, and link with farfold::mpi too.
 !
 ! A rank whose arguments are refused here still makes the C call, with a value that C refuses, so
 ! that the other ranks fail with it and do not wait.
 module farfold_mpi
   use farfold_support
   use farfold_devices
+  use farfold_kernels
   use farfold_levels
   use farfold_m2l_plans, only: multiply
   use farfold_operator_sets
+  use farfold_solvers, only: farfold_fmm, fmm_options
   implicit none
   private
-  public :: farfold_distributed_m2l, farfold_traffic
+  public :: farfold_distributed_m2l, farfold_distributed_fmm, farfold_fmm_traffic, farfold_traffic
 
   ! Expansions are as for farfold_m2l, and belong to this rank's cells.
   type, extends(object) :: farfold_distributed_m2l
@@ -99,9 +101,55 @@ contains
 
     t%struct_size = c_sizeof(t)
     call relay(c_distributed_m2l_traffic(handle_of(self), t), stat, errmsg)
-    report = farfold_traffic(t%neighbours, t%ghost_cells, t%boundary_cells, t%bytes_sent, &
-        t%bytes_received, t%staged /= 0)
+    report = traffic_of(t)
   end subroutine
+
+  ! As `fmm%create`, and collective. The plan then takes each rank's own points.
+  subroutine farfold_distributed_fmm(fmm, communicator, kind, device, kernel, stat, tolerance, &
+      derivatives, exclude_self, near_radius, reduced_precision, host_arrays, period, neutralise, &
+      right_hand_sides, order, rank, leaf_size, errmsg)
+    type(farfold_fmm), intent(inout) :: fmm
+    integer, intent(in) :: communicator, kind
+    type(farfold_device), intent(in) :: device
+    type(farfold_kernel), intent(in) :: kernel
+    integer, intent(out) :: stat
+    character(*), intent(inout), optional :: errmsg
+    real(real64), intent(in), optional :: tolerance, near_radius, period(..)
+    logical, intent(in), optional :: derivatives, exclude_self, reduced_precision, host_arrays, &
+        neutralise
+    integer, intent(in), optional :: right_hand_sides, order, rank, leaf_size
+    type(c_options) :: options
+    type(layout) :: arrays
+    type(c_ptr) :: handle
+
+    options = fmm_options(tolerance, derivatives, exclude_self, near_radius, reduced_precision, &
+        host_arrays, period, neutralise, right_hand_sides, order, rank, leaf_size, stat, errmsg)
+    arrays = layout_of(kernel)
+    arrays%precision = precision_of(kind, stat, errmsg)
+    if (stat /= 0) arrays%precision = 0
+    call conclude(c_distributed_fmm_create_fortran(communicator, arrays%precision, &
+        handle_of(device), handle_of(kernel), options, handle), stat, errmsg)
+    call adopt(fmm, handle, c_fmm_destroy, arrays, stat, errmsg)
+  end subroutine
+
+  subroutine farfold_fmm_traffic(fmm, report, stat, errmsg)
+    type(farfold_fmm), intent(in) :: fmm
+    type(farfold_traffic), intent(out) :: report
+    integer, intent(out) :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(c_traffic) :: t
+
+    t%struct_size = c_sizeof(t)
+    call relay(c_distributed_fmm_traffic(handle_of(fmm), t), stat, errmsg)
+    report = traffic_of(t)
+  end subroutine
+
+  type(farfold_traffic) function traffic_of(t)
+    type(c_traffic), intent(in) :: t
+
+    traffic_of = farfold_traffic(t%neighbours, t%ghost_cells, t%boundary_cells, t%bytes_sent, &
+        t%bytes_received, t%staged /= 0)
+  end function
 
   ! As `relay`, but an earlier refusal keeps its own message.
   subroutine conclude(status, stat, errmsg)

@@ -11,6 +11,6 @@ module farfold
   use farfold_levels
   use farfold_m2l_plans, only: farfold_m2l
   use farfold_stage_plans
-  use farfold_solvers
+  use farfold_solvers, only: farfold_fmm, farfold_error_estimate, farfold_direct_sum
   implicit none
 end module

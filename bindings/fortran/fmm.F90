@@ -10,7 +10,7 @@ module farfold_solvers
   use farfold_levels
   implicit none
   private
-  public :: farfold_fmm, farfold_error_estimate, farfold_direct_sum
+  public :: farfold_fmm, farfold_error_estimate, farfold_direct_sum, fmm_options
 
   type, extends(object) :: farfold_fmm
   contains
@@ -56,10 +56,31 @@ contains
     logical, intent(in), optional :: derivatives, exclude_self, reduced_precision, host_arrays, &
         neutralise
     integer, intent(in), optional :: right_hand_sides, order, rank, leaf_size
-    type(setting) :: box
     type(c_options) :: options
     type(layout) :: arrays
     type(c_ptr) :: handle
+
+    options = fmm_options(tolerance, derivatives, exclude_self, near_radius, reduced_precision, &
+        host_arrays, period, neutralise, right_hand_sides, order, rank, leaf_size, stat, errmsg)
+    arrays = layout_of(kernel)
+    arrays%precision = precision_of(kind, stat, errmsg)
+    if (stat /= 0) return
+    call relay(c_fmm_create(arrays%precision, handle_of(device), handle_of(kernel), options, &
+        handle), stat, errmsg)
+    call adopt(self, handle, c_fmm_destroy, arrays, stat, errmsg)
+  end subroutine
+
+  function fmm_options(tolerance, derivatives, exclude_self, near_radius, reduced_precision, &
+      host_arrays, period, neutralise, right_hand_sides, order, rank, leaf_size, stat, errmsg) &
+      result(options)
+    real(real64), intent(in), optional :: tolerance, near_radius, period(..)
+    logical, intent(in), optional :: derivatives, exclude_self, reduced_precision, host_arrays, &
+        neutralise
+    integer, intent(in), optional :: right_hand_sides, order, rank, leaf_size
+    integer, intent(out) :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(c_options) :: options
+    type(setting) :: box
 
     box = period_setting(period, stat, errmsg)
     if (stat /= 0) return
@@ -76,13 +97,17 @@ contains
         option('order', integer=order), &
         option('rank', integer=rank), &
         option('leaf_size', integer=leaf_size)], stat, errmsg)
-    arrays = layout_of(kernel)
-    arrays%precision = precision_of(kind, stat, errmsg)
-    if (stat /= 0) return
-    call relay(c_fmm_create(arrays%precision, handle_of(device), handle_of(kernel), options, &
-        handle), stat, errmsg)
-    call adopt(self, handle, c_fmm_destroy, arrays, stat, errmsg)
-  end subroutine
+  end function
+
+  ! Whether `stat` is a failure. The other ranks of a plan across ranks then hear of it.
+  logical function gives_up(self, stat)
+    class(farfold_fmm), intent(in) :: self
+    integer, intent(in) :: stat
+
+    gives_up = stat /= 0
+    if (gives_up) gives_up = c_fmm_abandon(handle_of(self), &
+        'an argument has the wrong shape' // c_null_char) /= 0
+  end function
 
   subroutine set_period(self, period, stat, errmsg)
     class(farfold_fmm), intent(inout) :: self
@@ -92,7 +117,7 @@ contains
     type(setting), target :: box
 
     box = period_setting(period, stat, errmsg)
-    if (stat /= 0) return
+    if (gives_up(self, stat)) return
     call relay(c_fmm_set_period(handle_of(self), c_array(c_loc(box%words), box%size, 0, f64)), &
         stat, errmsg)
   end subroutine
@@ -203,7 +228,7 @@ contains
     if (transposed) arrays = layout(sources=arrays%targets, targets=arrays%sources)
     inputs = inputs_of(charges, dipoles, type, arrays%sources, stat, errmsg)
     outputs = outputs_of(potential, gradient, hessian, type, arrays%targets, stat, errmsg, virial)
-    if (stat /= 0) return
+    if (gives_up(self, stat)) return
     call relay(product(handle_of(self), inputs, outputs, stream_of(stream), options), stat, errmsg)
   end subroutine
 

@@ -46,7 +46,7 @@
     radii = c_array()
     if (present(softening)) radii = view('softening', softening, TAG, &
         [merge(no_axis, from%count, rank(softening) == 0)], stat, errmsg)
-    if (stat /= 0) return
+    if (gives_up(self, stat)) return
     call relay(c_fmm_set_points_softened(handle_of(self), from, separate, radii, &
         stream_of(stream)), stat, errmsg)
     if (stat == 0) call set_counts(self, from%count, to%count)
@@ -62,7 +62,7 @@
 
     stat = 0
     to = point_view('targets', targets, TAG, stat, errmsg)
-    if (stat /= 0) return
+    if (gives_up(self, stat)) return
     call relay(c_fmm_set_targets(handle_of(self), to, stream_of(stream)), stat, errmsg)
     if (stat == 0) call set_counts(self, targets=to%count)
   end subroutine

@@ -390,6 +390,9 @@ farfold_status farfold_fmm_apply(farfold_fmm* fmm, const farfold_inputs* inputs,
 farfold_status farfold_fmm_apply_transposed(farfold_fmm* fmm, const farfold_inputs* inputs,
                                             const farfold_outputs* outputs, farfold_stream stream,
                                             const farfold_fmm_apply_options* options);
+/* Fails with this message. In a plan across ranks (farfold/mpi.h), it takes the place of a
+ * collective call that this rank cannot make, and the others' calls fail with it. */
+farfold_status farfold_fmm_abandon(farfold_fmm* fmm, const char* why);
 /* Of one right-hand side. `virial` is in host memory. */
 farfold_status farfold_fmm_virial(farfold_fmm* fmm, farfold_in charges, double virial[9],
                                   farfold_stream stream, const farfold_fmm_apply_options* options);

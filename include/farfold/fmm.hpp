@@ -15,6 +15,12 @@
 
 namespace farfold {
 
+namespace detail {
+struct FmmAccess;
+template <class Real>
+class FmmPlan;
+}  // namespace detail
+
 struct FmmOptions {
   FARFOLD_MEMBERS(FARFOLD_FMM_OPTIONS)  // see farfold/options.h
 };
@@ -135,10 +141,10 @@ class Fmm {
   [[nodiscard]] std::span<const LevelReport> levels() const noexcept;
 
  private:
-  class Solver;
-  explicit Fmm(std::unique_ptr<Solver> solver);
+  friend struct detail::FmmAccess;
+  explicit Fmm(std::unique_ptr<detail::FmmPlan<Real>> plan);
 
-  std::unique_ptr<Solver> solver_;
+  std::unique_ptr<detail::FmmPlan<Real>> plan_;
 };
 
 extern template class Fmm<float>;

@@ -1,4 +1,4 @@
-/* M2L across MPI ranks, for C. Link with farfold::mpi. farfold/mpi.hpp has the contract. */
+/* Plans across MPI ranks, for C. Link with farfold::mpi. farfold/mpi.hpp has the contract. */
 #ifndef FARFOLD_MPI_H
 #define FARFOLD_MPI_H
 
@@ -52,6 +52,20 @@ farfold_status farfold_distributed_m2l_traffic(const farfold_distributed_m2l* m2
                                                farfold_traffic* traffic);
 
 void farfold_distributed_m2l_destroy(farfold_distributed_m2l* m2l);
+
+/* Collective. The farfold_fmm_ calls then take each rank's own points, and are collective too. */
+farfold_status farfold_distributed_fmm_create(MPI_Comm communicator, int precision,
+                                              const farfold_device* device,
+                                              const farfold_kernel* kernel,
+                                              const farfold_fmm_options* options,
+                                              farfold_fmm** fmm);
+farfold_status farfold_distributed_fmm_create_fortran(MPI_Fint communicator, int precision,
+                                                      const farfold_device* device,
+                                                      const farfold_kernel* kernel,
+                                                      const farfold_fmm_options* options,
+                                                      farfold_fmm** fmm);
+/* Of this rank, in the last product. */
+farfold_status farfold_distributed_fmm_traffic(const farfold_fmm* fmm, farfold_traffic* traffic);
 
 #ifdef __cplusplus
 }

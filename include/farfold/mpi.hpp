@@ -1,6 +1,6 @@
 #pragma once
 
-// M2L across MPI ranks. Link with farfold::mpi.
+// M2L and the whole FMM across MPI ranks. Link with farfold::mpi.
 
 #include <mpi.h>
 
@@ -10,7 +10,9 @@
 #include <span>
 #include <utility>
 
+#include "farfold/detail/agreement.hpp"
 #include "farfold/detail/distributed_plan.hpp"
+#include "farfold/fmm.hpp"
 #include "farfold/m2l.hpp"
 #include "farfold/mpi_types.hpp"
 
@@ -89,6 +91,26 @@ class DistributedM2L {
   }
 
   std::unique_ptr<detail::DistributedPlan<Real>> plan_;
+};
+
+/// `Fmm` on points that are spread over ranks (docs/distributed-fmm.md). Each rank gives any share
+/// of the points, even none, and gets the results at its own targets in its own order.
+///
+/// All calls but `measured_error`, `levels` and `traffic` are collective, and wait. What one rank
+/// refuses is an `Error` on all of them. Exclusions, the virial, `far_field_only`, `near_pairs`,
+/// `linear`, `estimate_error` and short waves are `unsupported`.
+template <std::floating_point Real>
+class DistributedFmm : public Fmm<Real> {
+ public:
+  /// The ranks may have different devices, but need the same kernel and options. It works on a
+  /// duplicate of `communicator`.
+  DistributedFmm(MPI_Comm communicator, const Device& device, const Kernel& kernel,
+                 const FmmOptions& options = {})
+      : Fmm<Real>(detail::make_together(detail::make_mpi_ranks(communicator), [&](auto ranks) {
+          return detail::make_distributed_fmm<Real>(ranks, device, kernel, options);
+        })) {}
+
+  [[nodiscard]] Traffic traffic() const { return detail::traffic_of(*this); }
 };
 
 }  // namespace farfold

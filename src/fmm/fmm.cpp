@@ -4,6 +4,7 @@
 
 #include "core/fail.hpp"
 #include "fmm/geometry/near_pairs.hpp"
+#include "fmm/plan.hpp"
 #include "fmm/solver.hpp"
 #include "tree/inputs.hpp"
 
@@ -15,22 +16,50 @@ using detail::Direction;
 using detail::existing;
 using detail::guarded;
 
+template <class Real>
+class OneProcess final : public detail::FmmPlan<Real> {
+ public:
+  explicit OneProcess(const detail::Setup& setup) : solver_(setup) {}
+  OneProcess(const detail::Solver& other, Stream stream) : solver_(other, stream) {}
+
+  void set_points(AnyPoints sources, std::optional<AnyPoints> targets, AnyReals radii,
+                  Stream stream) override {
+    const detail::PointArray from = check_points("sources", sources);
+    solver_.set_points(from,
+                       targets ? std::optional(check_points("targets", *targets)) : std::nullopt,
+                       stream, radii);
+  }
+  void set_targets(AnyPoints targets, Stream stream) override {
+    solver_.set_targets(check_points("targets", targets), stream);
+  }
+  void set_period(const Period& period) override { solver_.set_period(period); }
+  void apply(Direction direction, Inputs<Real> inputs, Outputs<Real> outputs, Stream stream,
+             const FmmApplyOptions& options) override {
+    solver_.apply(direction, solver_.check(direction, inputs, outputs, options.far_field_only),
+                  stream, options);
+  }
+  [[nodiscard]] std::optional<ErrorEstimate> measured_error() const noexcept override {
+    return solver_.refiner().measured();
+  }
+  [[nodiscard]] std::span<const LevelReport> levels() const noexcept override {
+    return solver_.refiner().levels();
+  }
+  [[nodiscard]] detail::Solver& whole(std::string_view /*call*/) override { return solver_; }
+
+ private:
+  detail::Solver solver_;
+};
+
 }  // namespace
 
 template <std::floating_point Real>
-class Fmm<Real>::Solver : public detail::Solver {
- public:
-  using detail::Solver::Solver;
-};
-
-template <std::floating_point Real>
-Fmm<Real>::Fmm(std::unique_ptr<Solver> solver) : solver_(std::move(solver)) {}
+Fmm<Real>::Fmm(std::unique_ptr<detail::FmmPlan<Real>> plan) : plan_(std::move(plan)) {}
 
 template <std::floating_point Real>
 // NOLINTNEXTLINE(performance-unnecessary-value-param): as the other plans take theirs
 Fmm<Real>::Fmm(Device device, Kernel kernel, FmmOptions options) {
   guarded("the plan", [&] {
-    solver_ = std::make_unique<Solver>(
+    plan_ = std::make_unique<OneProcess<Real>>(
         detail::Setup(std::move(device), kernel, options, std::same_as<Real, float>));
   });
 }
@@ -56,18 +85,14 @@ void Fmm<Real>::set_points(AnyPoints sources, AnyPoints targets, Stream stream) 
 
 template <std::floating_point Real>
 void Fmm<Real>::set_points(AnyPoints sources, Softening softening, Stream stream) {
-  guarded("the tree", [&] {
-    existing(solver_).set_points(check_points("sources", sources), {}, stream, softening.radii);
-  });
+  guarded("the tree", [&] { existing(plan_).set_points(sources, {}, softening.radii, stream); });
 }
 
 template <std::floating_point Real>
 void Fmm<Real>::set_points(AnyPoints sources, AnyPoints targets, Softening softening,
                            Stream stream) {
-  guarded("the tree", [&] {
-    existing(solver_).set_points(check_points("sources", sources), check_points("targets", targets),
-                                 stream, softening.radii);
-  });
+  guarded("the tree",
+          [&] { existing(plan_).set_points(sources, targets, softening.radii, stream); });
 }
 
 template <std::floating_point Real>
@@ -77,63 +102,59 @@ void Fmm<Real>::set_exclusions(IndexPairs pairs, double scale, Stream stream) {
 
 template <std::floating_point Real>
 void Fmm<Real>::set_exclusions(IndexPairs pairs, AnyReals scales, Stream stream) {
-  guarded("the exclusions", [&] { existing(solver_).set_exclusions(pairs, scales, stream); });
+  guarded("the exclusions",
+          [&] { existing(plan_).whole("set_exclusions").set_exclusions(pairs, scales, stream); });
 }
 
 template <std::floating_point Real>
 void Fmm<Real>::set_targets(AnyPoints targets, Stream stream) {
-  guarded("the tree",
-          [&] { existing(solver_).set_targets(check_points("targets", targets), stream); });
+  guarded("the tree", [&] { existing(plan_).set_targets(targets, stream); });
 }
 
 template <std::floating_point Real>
 void Fmm<Real>::set_period(const Period& period) {
-  guarded("the box", [&] { existing(solver_).set_period(period); });
+  guarded("the box", [&] { existing(plan_).set_period(period); });
 }
 
 template <std::floating_point Real>
 void Fmm<Real>::apply(Inputs<Real> inputs, Outputs<Real> outputs, Stream stream,
                       FmmApplyOptions options) {
-  guarded("a message", [&] {
-    Solver& solver = existing(solver_);
-    solver.apply(Direction::forward,
-                 solver.check(Direction::forward, inputs, outputs, options.far_field_only), stream,
-                 options);
-  });
+  guarded("a message",
+          [&] { existing(plan_).apply(Direction::forward, inputs, outputs, stream, options); });
 }
 
 template <std::floating_point Real>
 void Fmm<Real>::apply_transposed(Inputs<Real> inputs, Outputs<Real> outputs, Stream stream,
                                  FmmApplyOptions options) {
-  guarded("the transposed plan", [&] {
-    Solver& solver = existing(solver_);
-    solver.apply(Direction::transposed, solver.check(Direction::transposed, inputs, outputs),
-                 stream, options);
-  });
+  guarded("the transposed plan",
+          [&] { existing(plan_).apply(Direction::transposed, inputs, outputs, stream, options); });
 }
 
 template <std::floating_point Real>
 std::array<std::array<double, 3>, 3> Fmm<Real>::virial(ArrayView<const Real> charges, Stream stream,
                                                        FmmApplyOptions options) {
-  return guarded("the virial", [&] { return existing(solver_).virial(charges, stream, options); });
+  return guarded("the virial", [&] {
+    return existing(plan_).whole("the virial").virial(charges, stream, options);
+  });
 }
 
 template <std::floating_point Real>
 Fmm<Real> Fmm<Real>::linear(Stream stream) const {
-  return guarded("the plan",
-                 [&] { return Fmm(std::make_unique<Solver>(existing(solver_), stream)); });
+  return guarded("the plan", [&] {
+    return Fmm(std::make_unique<OneProcess<Real>>(existing(plan_).whole("linear"), stream));
+  });
 }
 
 template <std::floating_point Real>
 std::optional<ErrorEstimate> Fmm<Real>::measured_error() const noexcept {
-  return solver_ ? solver_->refiner().measured() : std::nullopt;
+  return plan_ ? plan_->measured_error() : std::nullopt;
 }
 
 template <std::floating_point Real>
 ErrorEstimate Fmm<Real>::estimate_error(Inputs<Real> inputs, Outputs<Real> results,
                                         std::int64_t samples, Stream stream) const {
   return guarded("the estimate", [&] {
-    Solver& solver = existing(solver_);
+    detail::Solver& solver = existing(plan_).whole("estimate_error");
     results.virial = {};
     return solver.estimate_error(solver.check(Direction::forward, inputs, results), samples,
                                  stream);
@@ -142,27 +163,30 @@ ErrorEstimate Fmm<Real>::estimate_error(Inputs<Real> inputs, Outputs<Real> resul
 
 template <std::floating_point Real>
 std::int64_t Fmm<Real>::near_pair_count(Stream stream) const {
-  return guarded("the near pairs",
-                 [&] { return near_row_offsets(existing(solver_).problem(), stream).back(); });
+  return guarded("the near pairs", [&] {
+    return near_row_offsets(existing(plan_).whole("near_pairs").problem(), stream).back();
+  });
 }
 
 template <std::floating_point Real>
 void Fmm<Real>::near_pairs(ArrayView<std::int64_t> row_offsets, ArrayView<std::int32_t> columns,
                            Stream stream) const {
-  guarded("the near pairs",
-          [&] { write_near_pairs(existing(solver_).problem(), row_offsets, columns, stream); });
+  guarded("the near pairs", [&] {
+    write_near_pairs(existing(plan_).whole("near_pairs").problem(), row_offsets, columns, stream);
+  });
 }
 
 template <std::floating_point Real>
 void Fmm<Real>::near_pairs(ArrayView<std::int64_t> row_offsets, ArrayView<std::int64_t> columns,
                            Stream stream) const {
-  guarded("the near pairs",
-          [&] { write_near_pairs(existing(solver_).problem(), row_offsets, columns, stream); });
+  guarded("the near pairs", [&] {
+    write_near_pairs(existing(plan_).whole("near_pairs").problem(), row_offsets, columns, stream);
+  });
 }
 
 template <std::floating_point Real>
 std::span<const LevelReport> Fmm<Real>::levels() const noexcept {
-  return solver_ ? solver_->refiner().levels() : std::span<const LevelReport>();
+  return plan_ ? plan_->levels() : std::span<const LevelReport>();
 }
 
 template class Fmm<float>;

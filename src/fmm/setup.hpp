@@ -40,6 +40,8 @@ class Setup {
         first_guess_(Accuracy(kernel_.base, options, other.first_guess_.in_float(), memo)
                          .with_stretch(box_.stretch())) {}
 
+  [[nodiscard]] const Device& arrays_device() const noexcept { return arrays_device_; }
+
   /// Checks the caller's arrays, for so many points.
   template <class Real>
   [[nodiscard]] CallArrays check_arrays(std::int64_t sources, std::int64_t targets,

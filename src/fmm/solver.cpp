@@ -77,13 +77,15 @@ std::int64_t Solver::leaf_size(Accuracy& accuracy) const {
 }
 
 void Solver::set_points(PointArray sources, std::optional<PointArray> targets, Stream stream,
-                        AnyReals softening, std::optional<double> setup_budget) {
+                        AnyReals softening, std::optional<double> setup_budget,
+                        bool softens_targets) {
   const NvtxRange range("fmm: set_points");
   check_exclude_self(options_.exclude_self, targets.has_value());
   if (exclusions_) exclusions_->require(sources.size, targets.has_value());
   const DeviceScope scope(device_);
   const auto radii =
-      take_radii(builder_.device, kernel_, box_.lattice(), softening, sources.size, stream);
+      take_radii(builder_.device, kernel_, box_.lattice(), softening,
+                 sources.size + (softens_targets && targets ? targets->size : 0), stream);
   Workspace placed(builder_.device, stream, 0);
   sources = place_points(placed, sources, kernel_.map, "sources");
   if (targets) targets = place_points(placed, *targets, kernel_.map, "targets");

@@ -23,9 +23,11 @@ class Solver : Setup {
   Solver(const Solver& other, Stream stream);
   ~Solver() { pool_->close(); }
 
-  /// Declines points whose `Accuracy::setup_seconds` exceed the budget, and stays as it was.
+  /// Declines points whose `Accuracy::setup_seconds` exceed the budget, and stays as it was. If it
+  /// `softens_targets`, their radii follow the sources', and `set_targets` may not follow.
   void set_points(PointArray sources, std::optional<PointArray> targets, Stream stream,
-                  AnyReals softening = {}, std::optional<double> setup_budget = std::nullopt);
+                  AnyReals softening = {}, std::optional<double> setup_budget = std::nullopt,
+                  bool softens_targets = false);
   [[nodiscard]] bool has_points() const noexcept { return geometry_ && !awaits_points_; }
   void set_period(const Period& period);
   void set_targets(PointArray targets, Stream stream);

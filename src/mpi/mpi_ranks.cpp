@@ -1,7 +1,9 @@
 #include <dlfcn.h>
 
 #include <array>
+#include <memory>
 #include <utility>
+#include <vector>
 
 #include "core/fail.hpp"
 #include "farfold/mpi.hpp"
@@ -21,12 +23,6 @@ bool has_ended() {
   int ended = 0;
   MPI_Finalized(&ended);
   return ended != 0;
-}
-
-/// Some MPIs refuse null, even for an array that is empty.
-const int* first(std::span<const int> values) {
-  static constexpr int none = 0;
-  return values.empty() ? &none : values.data();
 }
 
 /// Plans may outlive MPI, which has then freed all.
@@ -55,37 +51,58 @@ struct UnitType {
   MPI_Datatype handle = MPI_DATATYPE_NULL;
 };
 
+/// Sends and receives one by one: Open MPI lists those calls as taking device memory, and no
+/// neighbourhood collective.
 class MpiNeighbourhood final : public Neighbourhood {
  public:
-  explicit MpiNeighbourhood(Communicator graph) : graph_(std::move(graph)) {}
+  MpiNeighbourhood(std::shared_ptr<const Communicator> all, std::span<const int> sources,
+                   std::span<const int> destinations)
+      : all_(std::move(all)),
+        sources_(sources.begin(), sources.end()),
+        destinations_(destinations.begin(), destinations.end()),
+        requests_(sources.size() + destinations.size(), MPI_REQUEST_NULL) {}
 
   void start(const Messages& sent, const Messages& received) override {
-    check(MPI_Ineighbor_alltoallv(sent.data, first(sent.counts), first(sent.starts), unit_.handle,
-                                  received.data, first(received.counts), first(received.starts),
-                                  unit_.handle, graph_.handle, &request_),
-          "MPI_Ineighbor_alltoallv");
+    auto request = requests_.begin();
+    const auto post = [&](auto call, const char* name, const Messages& messages,
+                          std::span<const int> peers) {
+      for (std::size_t i = 0; i < peers.size(); ++i, ++request) {
+        if (messages.counts[i] == 0) continue;
+        check(call(static_cast<std::byte*>(messages.data) +
+                       std::int64_t{messages.starts[i]} * unit_bytes,
+                   messages.counts[i], unit_.handle, peers[i], 0, all_->handle, &*request),
+              name);
+      }
+    };
+    post(MPI_Irecv, "MPI_Irecv", received, sources_);
+    post(MPI_Isend, "MPI_Isend", sent, destinations_);
   }
 
   void progress() override {
     int done = 0;
-    check(MPI_Test(&request_, &done, MPI_STATUS_IGNORE), "MPI_Test");
+    check(MPI_Testall(static_cast<int>(requests_.size()), requests_.data(), &done,
+                      MPI_STATUSES_IGNORE),
+          "MPI_Testall");
   }
 
-  // NOLINTNEXTLINE(clang-analyzer-optin.mpi.MPI-Checker): `start` made the request
-  void wait() override { check(MPI_Wait(&request_, MPI_STATUS_IGNORE), "MPI_Wait"); }
+  void wait() override {
+    check(MPI_Waitall(static_cast<int>(requests_.size()), requests_.data(), MPI_STATUSES_IGNORE),
+          "MPI_Waitall");
+  }
 
  private:
-  Communicator graph_;
+  std::shared_ptr<const Communicator> all_;
+  std::vector<int> sources_, destinations_;
   UnitType unit_;
-  MPI_Request request_ = MPI_REQUEST_NULL;
+  std::vector<MPI_Request> requests_;
 };
 
 class MpiRanks final : public Ranks {
  public:
-  explicit MpiRanks(Communicator all) : all_(std::move(all)) {
-    check(MPI_Comm_set_errhandler(all_.handle, MPI_ERRORS_RETURN), "MPI_Comm_set_errhandler");
-    check(MPI_Comm_rank(all_.handle, &rank_), "MPI_Comm_rank");
-    check(MPI_Comm_size(all_.handle, &size_), "MPI_Comm_size");
+  explicit MpiRanks(Communicator all) : all_(std::make_shared<Communicator>(std::move(all))) {
+    check(MPI_Comm_set_errhandler(all_->handle, MPI_ERRORS_RETURN), "MPI_Comm_set_errhandler");
+    check(MPI_Comm_rank(all_->handle, &rank_), "MPI_Comm_rank");
+    check(MPI_Comm_size(all_->handle, &size_), "MPI_Comm_size");
   }
 
   [[nodiscard]] int rank() const override { return rank_; }
@@ -102,31 +119,25 @@ class MpiRanks final : public Ranks {
   void sum(std::span<double> values) override { reduce(values, MPI_SUM); }
 
   void broadcast(std::span<std::byte> bytes, int root) override {
-    check(MPI_Bcast(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, root, all_.handle),
+    check(MPI_Bcast(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, root, all_->handle),
           "MPI_Bcast");
   }
 
   void trade_counts(std::span<const int> sent, std::span<int> received) override {
-    check(MPI_Alltoall(sent.data(), 1, MPI_INT, received.data(), 1, MPI_INT, all_.handle),
+    check(MPI_Alltoall(sent.data(), 1, MPI_INT, received.data(), 1, MPI_INT, all_->handle),
           "MPI_Alltoall");
   }
 
   void trade(const Messages& sent, const Messages& received) override {
     check(MPI_Alltoallv(sent.data, sent.counts.data(), sent.starts.data(), unit_.handle,
                         received.data, received.counts.data(), received.starts.data(), unit_.handle,
-                        all_.handle),
+                        all_->handle),
           "MPI_Alltoallv");
   }
 
   std::unique_ptr<Neighbourhood> neighbourhood(std::span<const int> sources,
                                                std::span<const int> destinations) override {
-    Communicator graph;
-    check(MPI_Dist_graph_create_adjacent(all_.handle, static_cast<int>(sources.size()),
-                                         first(sources), MPI_UNWEIGHTED,
-                                         static_cast<int>(destinations.size()), first(destinations),
-                                         MPI_UNWEIGHTED, MPI_INFO_NULL, 0, &graph.handle),
-          "MPI_Dist_graph_create_adjacent");
-    return std::make_unique<MpiNeighbourhood>(std::move(graph));
+    return std::make_unique<MpiNeighbourhood>(all_, sources, destinations);
   }
 
  private:
@@ -134,11 +145,11 @@ class MpiRanks final : public Ranks {
   void reduce(std::span<double> values, MPI_Op operation) const {
     require_running_mpi();
     check(MPI_Allreduce(MPI_IN_PLACE, values.data(), static_cast<int>(values.size()), MPI_DOUBLE,
-                        operation, all_.handle),
+                        operation, all_->handle),
           "MPI_Allreduce");
   }
 
-  Communicator all_;
+  std::shared_ptr<const Communicator> all_;
   UnitType unit_;
   int rank_ = 0, size_ = 0;
 };

@@ -17,7 +17,7 @@ member='(~?\w+|operator\W+)(\[abi:cxx11\])?'$arguments
 cxx="farfold::([A-Z]\w*$arguments::)?$member"
 public="$cxx|farfold_\w+|farfold::detail::(with_code|InterruptHook::$member)"
 # What the libraries for MPI and for FMM3D's entry points call.
-public+="|farfold::detail::(agree|evaluate|make_distributed_plan$arguments)"
+public+="|farfold::detail::(agree|evaluate|(make_distributed_(plan|fmm)|traffic_of)$arguments)"
 public+='|farfold::c::(checked_struct_size|record_exception)'
 public+='|(typeinfo|typeinfo name|vtable) for farfold::(Error|Allocator|detail::InterruptHook)'
 

@@ -8,9 +8,13 @@ function(add_mpi_test name ranks)
                                           SKIP_RETURN_CODE 77 PROCESSORS 2)
 endfunction()
 
-add_executable(test_mpi main.cpp agreement_test.cpp refusal_test.cpp support.cpp ../m2l/problem.cpp)
-target_link_libraries(test_mpi PRIVATE farfold_mpi_objects test_support)
-set_source_files_properties(main.cpp agreement_test.cpp refusal_test.cpp
+add_executable(test_mpi main.cpp agreement_test.cpp refusal_test.cpp support.cpp world.cpp
+                        ../m2l/problem.cpp)
+add_executable(test_mpi_fmm main.cpp fmm_test.cpp world.cpp ../fmm/harness.cpp)
+foreach(program test_mpi test_mpi_fmm)
+  target_link_libraries(${program} PRIVATE farfold_mpi_objects test_support)
+endforeach()
+set_source_files_properties(main.cpp agreement_test.cpp fmm_test.cpp refusal_test.cpp
                             PROPERTIES COMPILE_OPTIONS -O0)
 
 # The sanitizers leave out the sweeps.
@@ -24,7 +28,15 @@ foreach(device cpu cuda)
   add_mpi_test(Mpi.KernelSweep/${device} 2 ${run} --gtest_filter=*KindOfKernel*/${device})
   add_mpi_test(Mpi.Options/${device} 3 ${run} --gtest_filter=*Options.*/${device}-*KindOfKernel*)
   add_mpi_test(Mpi.Refusals/${device} 3 ${run} --gtest_filter=*Refusal.*/${device})
+
+  set(run $<TARGET_FILE:test_mpi_fmm>)
+  foreach(ranks 1 2 3 7)
+    add_mpi_test(Mpi.Fmm/${ranks}/${device} ${ranks} ${run} --gtest_filter=*Spread.*/${device})
+  endforeach()
+  add_mpi_test(Mpi.FmmRefusals/${device} 3 ${run} --gtest_filter=*Refusals.*/${device})
 endforeach()
+add_mpi_test(Mpi.FmmOverTcp 3 env OMPI_MCA_btl=self,tcp OMPI_MCA_btl_tcp_if_include=lo ${run}
+             --gtest_filter=*Spread.*Clusters*/cpu)
 
 enable_language(C)
 add_executable(c_mpi_test c_test.c)
@@ -56,6 +68,8 @@ if(FARFOLD_BUILD_BENCH)
                --order 4 --tolerance 1e-3 --json)
   add_mpi_test(Mpi.Bench/points 2 $<TARGET_FILE:farfold-bench> m2l --mpi --device cpu
                --distribution sphere --n 5000 --order 4 --tolerance 1e-3)
+  add_mpi_test(Mpi.Bench/fmm 3 $<TARGET_FILE:farfold-bench> fmm --mpi --device cpu --gradient
+               --distribution plummer --n 20000 --tolerance 1e-3 --json)
   # Half a level sends two layers of 16 x 16 cells, as 32 modes in float.
   add_mpi_test(Mpi.BenchSweep/bytes 2 $<TARGET_FILE:farfold-bench> m2l --mpi --device cpu --level 4
                --order 4 --tolerance 1e-2 --json)

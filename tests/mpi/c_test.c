@@ -36,6 +36,42 @@ static double error_of(int64_t count) {
   return error / norm;
 }
 
+/* Rank r has a unit charge at x = r. */
+static void test_fmm(const farfold_device* device, const farfold_kernel* kernel, int on_cuda) {
+  farfold_fmm_options options = FARFOLD_FMM_OPTIONS_INIT;
+  options.host_arrays = on_cuda;
+  farfold_fmm* fmm = NULL;
+  REFUSED(farfold_distributed_fmm_create(MPI_COMM_WORLD, FARFOLD_F64, device,
+                                         rank == 1 ? NULL : kernel, &options, &fmm),
+          "on rank 1: kernel is null");
+  WORKS(
+      farfold_distributed_fmm_create(MPI_COMM_WORLD, FARFOLD_F64, device, kernel, &options, &fmm));
+  const double point[3] = {rank, 0, 0};
+  const double charge = 1;
+  double potential = 0;
+  farfold_points points = {
+      .data = point, .count = 1, .dimension = 3, .type = rank == 1 ? 99 : FARFOLD_F64};
+  REFUSED(farfold_fmm_set_points(fmm, points, NULL, NULL), "on rank 1: sources");
+  points.type = FARFOLD_F64;
+  WORKS(farfold_fmm_set_points(fmm, points, NULL, NULL));
+  farfold_inputs inputs = FARFOLD_INPUTS_INIT;
+  farfold_outputs outputs = FARFOLD_OUTPUTS_INIT;
+  inputs.charges = (farfold_in){&charge, 1, 0, FARFOLD_F64};
+  outputs.potential = (farfold_out){&potential, 1, 0, FARFOLD_F64};
+  REFUSED(rank == 1 ? farfold_fmm_abandon(fmm, "no charges")
+                    : farfold_fmm_apply(fmm, &inputs, &outputs, NULL, NULL),
+          "on rank 1: no charges");
+  WORKS(farfold_fmm_apply(fmm, &inputs, &outputs, NULL, NULL));
+  for (int other = 0; other < ranks; ++other) {
+    if (other != rank) potential -= 1 / fabs((double)(other - rank));
+  }
+  EXPECT(fabs(potential) < 1e-12);
+  farfold_traffic traffic = FARFOLD_TRAFFIC_INIT;
+  WORKS(farfold_distributed_fmm_traffic(fmm, &traffic));
+  EXPECT(traffic.bytes_sent > 0);
+  farfold_fmm_destroy(fmm);
+}
+
 int main(int argc, char** argv) {
   const int on_cuda = argc > 1 && strcmp(argv[1], "cuda") == 0;
   if (on_cuda && farfold_cuda_count() == 0) {
@@ -125,6 +161,11 @@ int main(int argc, char** argv) {
   EXPECT(levels == 1 && report.level == 3);
   EXPECT(traffic.neighbours == ranks - 1 && traffic.bytes_sent > 0);
   EXPECT(traffic.staged == on_cuda);
+
+  farfold_kernel* laplace = NULL;
+  WORKS(farfold_kernel_laplace(&laplace));
+  test_fmm(device, laplace, on_cuda);
+  farfold_kernel_destroy(laplace);
 
   /* A plan may outlive MPI. */
   MPI_Finalize();

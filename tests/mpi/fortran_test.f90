@@ -103,6 +103,37 @@ contains
     call expect(logical(traffic%staged .eqv. on_cuda), 'staging')
     call plan%levels(reports, stat, errmsg=message)
     call expect(size(reports) == 1, 'levels')
+    call run_fmm(device, kernel)
+  end subroutine
+
+  subroutine run_fmm(device, kernel)
+    type(farfold_device), intent(in) :: device
+    type(farfold_kernel), intent(in) :: kernel
+    integer, parameter :: n = 3000
+    type(farfold_device) :: cpu
+    type(farfold_fmm) :: fmm
+    type(farfold_traffic) :: traffic
+    real(real64), allocatable :: points(:, :), q(:), exact(:), own(:, :), charges(:), u(:)
+    integer :: i
+
+    allocate (points, source=reshape([(sin(real(i, real64)**2), i = 1, 3 * n)], [3, n]))
+    allocate (q, exact, source=[(cos(real(i, real64)), i = 1, n)])
+    allocate (own, source=points(:, rank + 1::ranks))
+    allocate (charges, u, source=q(rank + 1::ranks))
+    call cpu%cpu(stat)
+    call farfold_direct_sum(cpu, kernel, points, q, stat, potential=exact)
+    call farfold_distributed_fmm(fmm, MPI_COMM_WORLD%MPI_VAL, real64, device, kernel, stat, &
+        tolerance=1e-3_real64, host_arrays=on_cuda, errmsg=message)
+    call expect(stat == 0, 'the FMM')
+    call fmm%set_points(own(:merge(1, 3, rank == 1), :), stat, errmsg=message)
+    call expect_refusal('sources has the shape', 'an argument')
+    call fmm%set_points(own, stat, errmsg=message)
+    call fmm%apply(charges(merge(2, 1, rank == 1):), stat, potential=u, errmsg=message)
+    call expect_refusal('charges has the shape', 'an argument')
+    call fmm%apply(charges, stat, potential=u, errmsg=message)
+    call expect(norm2(u - exact(rank + 1::ranks)) < 1e-3_real64 * norm2(u), 'its potential')
+    call farfold_fmm_traffic(fmm, traffic, stat, errmsg=message)
+    call expect(stat == 0 .and. traffic%ghost_cells > 0, 'its traffic')
   end subroutine
 
 end program

@@ -27,18 +27,6 @@ Cells tree_around(const std::vector<Point>& points, int depth) {
 
 }  // namespace
 
-int world_rank() {
-  int rank = 0;
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  return rank;
-}
-
-int world_size() {
-  int size = 0;
-  MPI_Comm_size(MPI_COMM_WORLD, &size);
-  return size;
-}
-
 Cells full_tree(int depth) {
   Cells cells;
   for (int level = 0; level <= depth; ++level) cells = joined(cells, full_level(level));

@@ -8,11 +8,9 @@
 
 #include "farfold/mpi.hpp"
 #include "m2l/problem.hpp"
+#include "mpi/world.hpp"
 
 namespace farfold::test {
-
-int world_rank();
-int world_size();
 
 /// All levels from 0 on.
 Cells full_tree(int depth);

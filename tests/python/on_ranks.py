@@ -8,7 +8,7 @@ from typing import Any
 import farfold as ff
 import numpy as np
 import pytest
-from farfold.mpi import DistributedM2L
+from farfold.mpi import DistributedFmm, DistributedM2L
 from mpi4py import MPI
 from support import load_backend
 
@@ -108,6 +108,38 @@ def check_interrupts() -> None:
     assert np.array_equal(backend.get(plan.apply(given)), before)
 
 
+def check_fmm() -> None:
+    points, charges = random.random((4000, 3)), random.normal(size=(2, 4000))
+    own = random.integers(WORLD.size - 1, size=len(points)) == WORLD.rank
+    odd = WORLD.rank == 1
+    refused(
+        "on rank 1: tolerance", DistributedFmm, WORLD, ff.laplace(), tolerance="a" if odd else 0.1
+    )
+    fmm = DistributedFmm(WORLD, ff.laplace(), tolerance=1e-3)
+    for dtype in ("float32", "float64"):
+        x, q = backend.put(points[own].astype(dtype)), backend.put(charges[:, own].astype(dtype))
+        refused("on rank 1: sources has shape", fmm.set_points, x[:, :1] if odd else x)
+        fmm.set_points(x)
+        refused("on rank 1: charges has shape", fmm.apply, q[:, 1:] if odd else q)
+        refused("differ in having a gradient", fmm.apply, q, gradient=odd)
+        refused("does not serve the virial", fmm.apply, q, virial=True)
+        refused("does not serve linear", fmm.as_linear_operator)
+        exact = ff.direct_sum(ff.laplace(), points.astype(dtype), charges, gradient=True)
+        for found, whole in zip(fmm.apply(q, gradient=True), exact, strict=True):
+            assert backend.holds(found)
+            assert np.linalg.norm(backend.get(found) - whole[:, own]) <= 1e-3 * np.linalg.norm(
+                whole
+            )
+    assert 0 < fmm.measured_error.potential < 1e-3
+    assert 0 < fmm.traffic.boundary_cells < len(points) / 2
+    fmm.set_targets(backend.put(np.full((1, 3), 2.0 + WORLD.rank)))
+    exact = ff.direct_sum(ff.laplace(), points, abs(charges), np.full((1, 3), 2.0 + WORLD.rank))
+    assert np.allclose(backend.get(fmm.apply(abs(q))), exact, rtol=2e-3)
+    fmm.set_period((1, 1, 1))
+    refused("call set_points", fmm.apply, q)
+
+
+check_fmm()
 check_agreement(ff.laplace(), (1, 1, 1))
 check_agreement(ff.helmholtz(2.0), (0, 0, 0))
 check_agreement(ff.stokeslet(), (0, 0, 0), 3)

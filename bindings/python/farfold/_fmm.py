@@ -66,6 +66,7 @@ class Fmm(Plan):
         "_library",
         "_options",
     )
+    _TRACEABLE = True
 
     @FMM
     def __init__(
@@ -90,7 +91,7 @@ class Fmm(Plan):
             *settle(kernel._value_type(real_dtype), device, self._options, HOST), progress
         )
         queue = _core.Queue(self._place, 0)
-        self._native = _core.Fmm(queue, real_dtype is FLOAT32, self._kernel._native, self._options)
+        self._native = self._make_native(queue, real_dtype is FLOAT32)
 
     def set_points(
         self,
@@ -118,9 +119,7 @@ class Fmm(Plan):
         def work(queue: Any, *points: Any) -> None:
             native = self._native
             if (place, form) != (self._place, self._form):
-                native = _core.Fmm(
-                    queue, real_dtype is FLOAT32, self._kernel._native, self._options
-                )
+                native = self._make_native(queue, real_dtype is FLOAT32)
                 if self._exclusions is not None:
                     pairs, scales, scale = self._exclusions
                     run(native.set_exclusions, place, None, (pairs, scales), scale)
@@ -339,6 +338,9 @@ class Fmm(Plan):
         with self._lock:
             return tuple(LevelReport(*row) for row in self._native.levels())
 
+    def _make_native(self, queue: Any, single: bool) -> Any:
+        return _core.Fmm(queue, single, self._kernel._native, self._options)
+
     def _take_counts(self, sources: int, targets: int) -> None:
         self._ends = self._kernel._ends(sources, targets)
 
@@ -364,7 +366,7 @@ class Fmm(Plan):
         progress: bool | None,
         options: dict[str, Any],
     ) -> Array:
-        inputs, settings = Inputs(charges, dipoles), APPLY.read(options)
+        inputs, settings = Inputs(charges, dipoles, self._TRACEABLE), APPLY.read(options)
         with self._lock:
             ends, form = self._shapes(), self._form
             leading, axes = inputs.fit(ends[transposed], form), ends[not transposed]

@@ -24,64 +24,72 @@ def _offers_cuda() -> bool:
     return query is not None and bool(query())
 
 
-class _Channel:
+class Neighbourhood:
+    """Sends and receives one by one, which an MPI for CUDA does with device memory too."""
+
+    def __init__(self, ranks: "Ranks", sources: list[int], destinations: list[int]) -> None:
+        self._ranks, self._sources, self._destinations = ranks, sources, destinations
+        self._requests: list[MPI.Request] = []
+
+    def start(self, sent: Messages, received: Messages) -> None:
+        own, unit = self._ranks.own, _core.unit_bytes
+        self._requests = [
+            post(
+                (_buffer((address + start * unit, count * unit)), count, self._ranks.unit), peer, 0
+            )
+            for post, (address, counts, starts), peers in (
+                (own.Irecv, received, self._sources),
+                (own.Isend, sent, self._destinations),
+            )
+            for count, start, peer in zip(counts, starts, peers, strict=True)
+            if count
+        ]
+
+    def progress(self) -> None:
+        MPI.Request.Testall(self._requests)
+
+    def wait(self) -> None:
+        MPI.Request.Waitall(self._requests)
+
+
+class Ranks:
     """Owns a communicator."""
 
     def __init__(self, communicator: MPI.Intracomm) -> None:
-        self._unit = MPI.BYTE.Create_contiguous(_core.unit_bytes).Commit()
-        self._own = communicator
+        self.unit = MPI.BYTE.Create_contiguous(_core.unit_bytes).Commit()
+        self.own = communicator
+        self.rank = self.own.Get_rank()
+        self.size = self.own.Get_size()
+        self.takes_device_memory = _offers_cuda()
 
     def __del__(self) -> None:
         # Unlike `Free`, these do nothing once MPI has ended.
-        self._own.free()
-        self._unit.free()
+        self.own.free()
+        self.unit.free()
 
     def _spec(self, messages: Messages) -> tuple[MPI.buffer, list[int], list[int], MPI.Datatype]:
         address, counts, starts = messages
-        return _buffer((address, sum(counts) * _core.unit_bytes)), counts, starts, self._unit
-
-
-class Neighbourhood(_Channel):
-    def __init__(self, graph: MPI.Distgraphcomm) -> None:
-        super().__init__(graph)
-        self._graph = graph
-
-    def start(self, sent: Messages, received: Messages) -> None:
-        self._request = self._graph.Ineighbor_alltoallv(self._spec(sent), self._spec(received))
-
-    def progress(self) -> None:
-        self._request.Test()
-
-    def wait(self) -> None:
-        self._request.Wait()
-
-
-class Ranks(_Channel):
-    def __init__(self, communicator: MPI.Intracomm) -> None:
-        super().__init__(communicator)
-        self.rank = self._own.Get_rank()
-        self.size = self._own.Get_size()
-        self.takes_device_memory = _offers_cuda()
+        return _buffer((address, sum(counts) * _core.unit_bytes)), counts, starts, self.unit
 
     def minimum(self, values: Memory) -> None:
         if MPI.Is_finalized():  # every collective call on a plan starts here
             raise invalid("MPI has been finalized")
-        self._own.Allreduce(MPI.IN_PLACE, (_buffer(values), MPI.DOUBLE), MPI.MIN)
+        self.own.Allreduce(MPI.IN_PLACE, (_buffer(values), MPI.DOUBLE), MPI.MIN)
 
     def sum(self, values: Memory) -> None:
-        self._own.Allreduce(MPI.IN_PLACE, (_buffer(values), MPI.DOUBLE), MPI.SUM)
+        self.own.Allreduce(MPI.IN_PLACE, (_buffer(values), MPI.DOUBLE), MPI.SUM)
 
     def broadcast(self, data: Memory, root: int) -> None:
-        self._own.Bcast((_buffer(data), MPI.BYTE), root)
+        self.own.Bcast((_buffer(data), MPI.BYTE), root)
 
     def trade_counts(self, sent: Memory, received: Memory) -> None:
-        self._own.Alltoall((_buffer(sent), MPI.INT), (_buffer(received), MPI.INT))
+        self.own.Alltoall((_buffer(sent), MPI.INT), (_buffer(received), MPI.INT))
 
     def trade(self, sent: Messages, received: Messages) -> None:
-        self._own.Alltoallv(self._spec(sent), self._spec(received))
+        self.own.Alltoallv(self._spec(sent), self._spec(received))
 
     def neighbourhood(self, sources: list[int], destinations: list[int]) -> Neighbourhood:
-        return Neighbourhood(self._own.Create_dist_graph_adjacent(sources, destinations))
+        return Neighbourhood(self, sources, destinations)
 
 
 def duplicate(communicator: MPI.Intracomm) -> Ranks:

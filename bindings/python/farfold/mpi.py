@@ -1,19 +1,18 @@
-"""M2L across MPI ranks. This module needs mpi4py, and `import farfold` does not import it."""
+"""M2L and the FMM across MPI ranks. This needs mpi4py, and `import farfold` does not import it."""
 
 import contextlib
 import dataclasses
-import signal
-import threading
-from collections.abc import Iterator
-from types import FrameType
-from typing import Any
+from typing import Any, NoReturn
 
 from mpi4py import MPI
 
 from farfold import _core
 from farfold._arguments import FLOAT32, instance, precision
 from farfold._call import given_cells, run
-from farfold._errors import Error, ErrorCode
+from farfold._collectives import Collectives, deferring_ctrl_c
+from farfold._errors import unsupported
+from farfold._fmm import FMM, Fmm
+from farfold._kernels import Kernel
 from farfold._libraries import Array
 from farfold._m2l import M2LPlan
 from farfold._operators import Operators
@@ -21,14 +20,17 @@ from farfold._options import Options
 from farfold._plan import settle
 from farfold._ranks import duplicate
 
-__all__ = ["DistributedM2L", "Traffic"]
+__all__ = ["DistributedFmm", "DistributedM2L", "Traffic"]
 
 _OPTIONS = Options(_core.DistributedM2LOptions)
 
 
 @dataclasses.dataclass(frozen=True)
 class Traffic:
-    """What one rank exchanges for each right-hand side of an `apply`."""
+    """What one rank exchanges for each right-hand side of an `apply`.
+
+    In a `DistributedFmm` the cells are points: its ghosts and proxies, and the targets it computes.
+    """
 
     neighbours: int
     ghost_cells: int
@@ -36,33 +38,6 @@ class Traffic:
     bytes_sent: int
     bytes_received: int
     staged: bool
-
-
-@contextlib.contextmanager
-def _collective() -> Iterator[None]:
-    """Lets Ctrl-C raise only where long work polls for it, so that all ranks hear of it.
-
-    Anywhere else this rank would leave the others waiting, so there it waits for the call's end.
-    """
-    handler = signal.getsignal(signal.SIGINT)
-    if not callable(handler) or threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    due = False
-
-    def defer(number: int, frame: FrameType | None) -> None:
-        nonlocal due
-        due = not _core.is_polling()
-        if not due:
-            handler(number, frame)
-
-    signal.signal(signal.SIGINT, defer)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
-        if due:
-            signal.raise_signal(signal.SIGINT)
 
 
 class DistributedM2L(M2LPlan):
@@ -75,11 +50,11 @@ class DistributedM2L(M2LPlan):
     refuses is an `Error` on all of them.
     """
 
-    __slots__ = ("_ranks",)
+    __slots__ = ("_calls",)
     _TRACEABLE = False  # XLA may drop a call, or give the ranks' calls different orders
 
     @_OPTIONS
-    @_collective()
+    @deferring_ctrl_c()
     def __init__(
         self,
         communicator: MPI.Intracomm,
@@ -91,23 +66,25 @@ class DistributedM2L(M2LPlan):
         stream: object = None,
         **options: Any,
     ) -> None:
-        self._ranks = duplicate(communicator)
-        with self._together(_core.DistributedM2L) as work:
+        self._calls = Collectives(duplicate(communicator))
+        with self._calls.together():
             self._operators = instance("operators", operators, Operators)
             real_dtype = precision(dtype, operators.kernel.is_complex)
             given, settings = given_cells("cells", cells), _OPTIONS.read(options)
             dtype = operators.kernel._value_type(real_dtype)
             super().__init__(*settle(dtype, device, settings, given.place))
-            others = self._ranks, real_dtype is FLOAT32, operators._native, settings
-            self._native = run(work, self._place, stream, (given,), *others)
+            others = self._calls.ranks, real_dtype is FLOAT32, operators._native, settings
+            self._native = run(
+                self._calls.mark(_core.DistributedM2L), self._place, stream, (given,), *others
+            )
         self._take_counts(given.shape[0], given.shape[0])
 
-    @_collective()
+    @deferring_ctrl_c()
     def set_cells(self, cells: Array, *, stream: object = None) -> None:
         """Swaps in other cells or another partition, keeping the operators on the device."""
-        with self._lock, self._together(self._native.set_cells) as work:
+        with self._lock, self._calls.together():
             given = given_cells("cells", cells)
-            self._run(work, stream, (given,))
+            self._run(self._calls.mark(self._native.set_cells), stream, (given,))
             self._take_counts(given.shape[0], given.shape[0])
 
     @property
@@ -115,34 +92,106 @@ class DistributedM2L(M2LPlan):
         with self._lock:
             return Traffic(*self._native.traffic())
 
-    @_collective()
+    @deferring_ctrl_c()
     def _product(self, *arguments: Any) -> Array:
-        with self._lock, self._together(self._native.apply) as work:
-            return self._apply(work, *arguments)
+        with self._lock, self._calls.together():
+            return self._apply(self._calls.mark(self._native.apply), *arguments)
 
     def _pause(self, has_results: bool, traced: bool) -> Any:
         return contextlib.nullcontext  # no traced call needs a turn, and the ranks keep one order
 
-    @contextlib.contextmanager
-    def _together(self, collective: Any) -> Iterator[Any]:
-        """Gives `collective`. A failure before its call is told to the ranks that have begun it."""
-        begun = False
 
-        def begin(*arguments: Any) -> Any:
-            nonlocal begun
-            begun = True
-            return collective(*arguments)
+def _refuse(call: str) -> NoReturn:
+    raise unsupported(f"DistributedFmm does not serve {call}")
 
-        try:
-            yield begin
-        except Exception as error:
-            if begun:
-                raise
-            code = ErrorCode.invalid_argument
-            if isinstance(error, Error):
-                code = error.code
-            elif isinstance(error, MemoryError):
-                code = ErrorCode.out_of_memory
-            message = str(error).encode(errors="replace")[:1000].decode(errors="ignore")
-            _core.refuse_together(self._ranks, code, message)
-            raise
+
+class _MarkedPlan:
+    """The extension's plan, whose collective calls tell that they have begun."""
+
+    def __init__(self, plan: Any, calls: Collectives) -> None:
+        self.plan, self.measured_error, self.levels = plan, plan.measured_error, plan.levels
+        self._calls = calls
+
+    def __getattr__(self, name: str) -> Any:
+        return self._calls.mark(getattr(self.plan, name))
+
+
+class DistributedFmm(Fmm):
+    """`Fmm` on points that are spread over the ranks of `communicator`.
+
+    Each rank gives any share of the points, even none, and gets the results at its own targets in
+    its own order. The ranks need the same kernel, options and `dtype`.
+
+    The constructor, the calls that set points or the period, and the products are collective. What
+    one rank refuses is an `Error` on all of them. Exclusions, the virial, `far_field_only`,
+    `near_pairs`, `linear`, `estimate_error` and short waves are refused.
+    """
+
+    __slots__ = ("_calls",)
+    _TRACEABLE = False
+
+    @FMM
+    @deferring_ctrl_c()
+    def __init__(
+        self,
+        communicator: MPI.Intracomm,
+        kernel: Kernel,
+        *,
+        dtype: Any = None,
+        device: object = None,
+        progress: bool = False,
+        **options: Any,
+    ) -> None:
+        self._calls = Collectives(duplicate(communicator))
+        with self._calls.together():
+            super().__init__(kernel, dtype=dtype, device=device, progress=progress, **options)
+            self._calls.mark(_core.agree)(self._calls.ranks)
+
+    def set_points(self, sources: Array, targets: Array | None = None, **keywords: Any) -> None:
+        """As in `Fmm`. All ranks give targets, or none does."""
+        self._collective(super().set_points, sources, targets, **keywords)
+
+    def set_targets(self, targets: Array, **keywords: Any) -> None:
+        """As in `Fmm`, but it shares out the sources anew."""
+        self._collective(super().set_targets, targets, **keywords)
+
+    def set_period(self, period: Array | None) -> None:
+        self._collective(super().set_period, period)
+
+    def linear(self, *, stream: object = None) -> NoReturn:
+        _refuse("linear")
+
+    def set_exclusions(self, *arguments: Any, **keywords: Any) -> NoReturn:
+        _refuse("set_exclusions")
+
+    def estimate_error(self, *arguments: Any, **keywords: Any) -> NoReturn:
+        _refuse("estimate_error")
+
+    def near_pair_count(self, **keywords: Any) -> NoReturn:
+        _refuse("near_pairs")
+
+    def near_pairs(self, **keywords: Any) -> NoReturn:
+        _refuse("near_pairs")
+
+    @property
+    def traffic(self) -> Traffic:
+        """Of the last product."""
+        with self._lock:
+            return Traffic(*_core.traffic_of(self._native.plan))
+
+    def _make_native(self, queue: Any, single: bool) -> Any:
+        made = _core.distributed_fmm(
+            self._calls.ranks, queue, single, self._kernel._native, self._options
+        )
+        return _MarkedPlan(made, self._calls)
+
+    def _product(self, *arguments: Any) -> Array:
+        return self._collective(super()._product, *arguments)
+
+    def _pause(self, has_results: bool, traced: bool) -> Any:
+        return contextlib.nullcontext
+
+    @deferring_ctrl_c()
+    def _collective(self, call: Any, *arguments: Any, **keywords: Any) -> Any:
+        with self._calls.together():
+            return call(*arguments, **keywords)

@@ -1,7 +1,8 @@
-// M2L across ranks. Its collectives are the methods of a Python object that uses mpi4py, so this
-// module links no MPI.
+// The plans across ranks. Their collectives are the methods of a Python object that uses mpi4py, so
+// this module links no MPI.
 
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/unique_ptr.h>
 #include <nanobind/stl/vector.h>
 
 #include <memory>
@@ -124,6 +125,30 @@ void set_cells(DistributedPlan& self, Queue queue, Memory cells) {
   self.run(queue, [&](auto& plan, Stream on) { plan.shared->set_cells(cell_view(cells), on); });
 }
 
+/// Not collective, so that `set_points` can make one for its points.
+std::unique_ptr<Plan<Fmm>> make_fmm(const nb::object& collectives, Queue queue, bool single,
+                                    const Kernel& kernel, const FmmOptions& options) {
+  const auto ranks = std::make_shared<PythonRanks>(collectives);
+  const WithoutGil released;
+  const auto make = [&]<class Real>(Real) {
+    return std::make_unique<Plan<Fmm>>(
+        detail::make_distributed_fmm<Real>(ranks, queue.device(), kernel, options), queue.index);
+  };
+  return single ? make(float{}) : make(double{});
+}
+
+nb::tuple as_tuple(const Traffic& own) {
+  return nb::make_tuple(own.neighbours, own.ghost_cells, own.boundary_cells, own.bytes_sent,
+                        own.bytes_received, own.staged);
+}
+
+/// Raises what any rank refuses.
+void agree(const nb::object& collectives) {
+  PythonRanks ranks(collectives);
+  const WithoutGil released;
+  detail::agree(ranks, nullptr);
+}
+
 /// Meets the other ranks in the call that they have begun, and raises what they raise.
 void refuse_together(const nb::object& collectives, int code, const std::string& message) {
   PythonRanks ranks(collectives);
@@ -136,6 +161,11 @@ void refuse_together(const nb::object& collectives, int code, const std::string&
 void bind_mpi(nb::module_& module) {
   module.attr("unit_bytes") = detail::unit_bytes;
   module.def("refuse_together", &refuse_together);
+  module.def("agree", &agree);
+  module.def("distributed_fmm", &make_fmm);
+  module.def("traffic_of", [](const Plan<Fmm>& fmm) {
+    return as_tuple(fmm.read([](const auto& plan) { return detail::traffic_of(plan); }));
+  });
   nb::class_<DistributedPlan>(module, "DistributedM2L")
       .def("__init__", &make_plan)
       .def("apply", &apply)
@@ -149,9 +179,7 @@ void bind_mpi(nb::module_& module) {
              return self.read([](const auto& plan) { return plan.shared->scratch_bytes(); });
            })
       .def("traffic", [](const DistributedPlan& self) {
-        const Traffic own = self.read([](const auto& plan) { return plan.shared->traffic(); });
-        return nb::make_tuple(own.neighbours, own.ghost_cells, own.boundary_cells, own.bytes_sent,
-                              own.bytes_received, own.staged);
+        return as_tuple(self.read([](const auto& plan) { return plan.shared->traffic(); }));
       });
 }
 

@@ -7,6 +7,8 @@
 #include <cstddef>
 #include <exception>
 #include <limits>
+#include <memory>
+#include <optional>
 #include <span>
 #include <utility>
 
@@ -44,6 +46,14 @@ void together(Ranks& ranks, Work&& work) {
   std::exception_ptr failure;
   attempt(failure, std::forward<Work>(work));
   agree(ranks, failure);
+}
+
+/// Returns `make(ranks)`, or throws on all ranks.
+template <class Make>
+auto make_together(const std::shared_ptr<Ranks>& ranks, const Make& make) {
+  std::optional<decltype(make(ranks))> made;
+  together(*ranks, [&] { made.emplace(make(ranks)); });
+  return std::move(made).value();
 }
 
 /// For a binding's own checks before a public call: if they throw, this rank meets the others in

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "farfold/detail/ranks.hpp"
+#include "farfold/fmm.hpp"
 #include "farfold/mpi_types.hpp"
 
 namespace farfold::detail {
@@ -33,5 +34,15 @@ std::unique_ptr<DistributedPlan<Real>> make_distributed_plan(const std::shared_p
                                                              CellView cells,
                                                              const DistributedM2LOptions& options,
                                                              Stream stream);
+
+/// An `Fmm` whose calls are collective. This one is not: the ranks compare their options in
+/// `set_points`.
+template <class Real>
+Fmm<Real> make_distributed_fmm(std::shared_ptr<Ranks> ranks, const Device& device,
+                               const Kernel& kernel, const FmmOptions& options);
+
+/// @throws Error `invalid_argument` for an `Fmm` of one process.
+template <class Real>
+Traffic traffic_of(const Fmm<Real>& fmm);
 
 }  // namespace farfold::detail

@@ -1,6 +1,6 @@
 #pragma once
 
-// All that M2L across ranks asks of MPI. src/mpi provides it through MPI's C interface, and Python
+// All that plans across ranks ask of MPI. src/mpi provides it through MPI's C interface, and Python
 // through mpi4py, so that neither this library nor the Python module is tied to one MPI.
 
 #include <cstddef>
@@ -30,7 +30,7 @@ class Neighbourhood {
   virtual void wait() = 0;
 };
 
-/// A communicator of our own. All but the first three calls are collective.
+/// A communicator of our own. Its reductions and trades are collective.
 class Ranks {
  public:
   virtual ~Ranks() = default;
@@ -46,7 +46,7 @@ class Ranks {
   /// One number for each rank, and one from each.
   virtual void trade_counts(std::span<const int> sent, std::span<int> received) = 0;
   virtual void trade(const Messages& sent, const Messages& received) = 0;
-  /// It does its collective part before anything that can fail on one rank alone.
+  /// Not collective. Only one of them may be under way at a time.
   virtual std::unique_ptr<Neighbourhood> neighbourhood(std::span<const int> sources,
                                                        std::span<const int> destinations) = 0;
 };

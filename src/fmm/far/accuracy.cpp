@@ -73,15 +73,6 @@ void check_options(const FmmOptions& options, bool is_float) {
   }
 }
 
-/// What an error among cells of `width` is relative to: the far field of that level and of the two
-/// finer ones, whose cells hold an eighth of the sources each. For 1 / r it's the level's own.
-double reference_size(const Kernel& kernel, double width) {
-  const auto level = [&](int finer) {
-    return probe_size(kernel, std::ldexp(width, -finer)) / std::pow(8, finer / 2.0);
-  };
-  return std::hypot(level(0), level(1), level(2)) / std::sqrt(1.75);
-}
-
 bool is_open(const Geometry& geometry) {
   return !geometry.cell && !geometry.rules.periodicity.is_set();
 }

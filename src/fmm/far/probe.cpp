@@ -158,6 +158,13 @@ double probe_size(const Kernel& kernel, double width) {
   return root_mean_square(kernel, width, {}, INFINITY);
 }
 
+double reference_size(const Kernel& kernel, double width) {
+  const auto level = [&](int finer) {
+    return probe_size(kernel, std::ldexp(width, -finer)) / std::pow(8, finer / 2.0);
+  };
+  return std::hypot(level(0), level(1), level(2)) / std::sqrt(1.75);
+}
+
 double probe_nearest(const Kernel& kernel, double width) {
   std::vector<double> values(KernelAccess::shape(kernel).entries());
   double largest = 0;

@@ -9,6 +9,10 @@ namespace farfold::detail {
 
 double probe_size(const Kernel& kernel, double width);
 
+/// What an error among cells of `width` is relative to: the far field of that level and of the two
+/// finer ones, whose cells hold an eighth of the sources each. For 1 / r it's the level's own.
+double reference_size(const Kernel& kernel, double width);
+
 /// Not a mean: the largest size of K along the axes, across the narrowest gap.
 double probe_nearest(const Kernel& kernel, double width);
 

@@ -92,12 +92,15 @@ void Corrections::list(Workspace& workspace, const Corrections* previous) {
 }
 
 void Corrections::soften(Workspace& workspace) {
-  const PointTree& sources = *geometry_.sources;
-  inverse_radii_ = Buffer<double>(device_, sources.points.size, what);
-  FARFOLD_FOR_DEVICE(device_, invert_radii)(workspace, *radii(), sources, inverse_radii_.data());
-  const auto inverse_radii_of = [&](const PointTree& tree) {
-    return &tree == &sources ? inverse_radii_.data() : nullptr;
-  };
+  const Buffer<double>& given = radii()->values;
+  inverse_radii_ = Buffer<double>(device_, given.size(), what);
+  for (std::size_t first = 0;
+       const PointTree* tree : {geometry_.sources.get(), geometry_.targets.get()}) {
+    if (first == given.size()) break;
+    FARFOLD_FOR_DEVICE(device_, invert_radii)(workspace, given.data() + first, *tree,
+                                              inverse_radii_.data() + first);
+    first += tree->points.size;
+  }
   const SearchSpace space{geometry_.rules.root, lattice_, std::max(radii()->most, exact_core())};
   const std::span sides(sides_, geometry_.sources == geometry_.targets ? 1 : 2);
   for (std::size_t i = 0; i < sides.size(); ++i) {
@@ -111,6 +114,11 @@ void Corrections::soften(Workspace& workspace) {
     FARFOLD_FOR_DEVICE(device_, prepare_side)(workspace, to, inverse_radii_of(to), core_limit(),
                                               sides[i]);
   }
+}
+
+const double* Corrections::inverse_radii_of(const PointTree& tree) const {
+  const std::int64_t first = &tree == geometry_.sources.get() ? 0 : geometry_.sources->points.size;
+  return first < std::ssize(inverse_radii_) ? inverse_radii_.data() + first : nullptr;
 }
 
 const SoftenedSide& Corrections::side(Direction direction) const {
@@ -136,11 +144,10 @@ std::int64_t Corrections::scratch_size() const {
 SoftenedJob Corrections::softened_job(const DirectJob& job, const PairChoice& choice) const {
   const PointTree& from = geometry_.from(choice.direction);
   const PointTree& to = geometry_.to(choice.direction);
-  const PointTree* const softened = geometry_.sources.get();
   return {.sources = side(choice.direction).sources.view,
           .targets = to.points,
-          .source_inverse_radii = &from == softened ? inverse_radii_.data() : nullptr,
-          .target_inverse_radii = &to == softened ? inverse_radii_.data() : nullptr,
+          .source_inverse_radii = inverse_radii_of(from),
+          .target_inverse_radii = inverse_radii_of(to),
           .own_targets = &from == &to,
           .cores = job.target_cores,
           .in_double = job.precision == Precision::full,

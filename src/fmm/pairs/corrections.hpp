@@ -77,6 +77,8 @@ class Corrections {
   void soften(Workspace& workspace);
   [[nodiscard]] CoreLimit core_limit() const;
   [[nodiscard]] double exact_core() const;
+  /// Null for points without radii.
+  [[nodiscard]] const double* inverse_radii_of(const PointTree& tree) const;
   [[nodiscard]] const SoftenedSide& side(Direction direction) const;
   [[nodiscard]] SoftenedJob softened_job(const DirectJob& job, const PairChoice& choice) const;
   void add_listed(const NearField& near, DirectJob job, std::int64_t targets,

@@ -14,7 +14,8 @@
 namespace farfold::detail {
 
 struct Radii {
-  Buffer<double> values;  ///< in the caller's order
+  /// In the caller's order. Those of separate targets follow the sources', if they have any.
+  Buffer<double> values;
   double least = 0, most = 0;
 };
 
@@ -63,16 +64,16 @@ inline int softening_slices(const Device& device, std::int64_t targets, std::int
   return static_cast<int>(std::bit_floor<std::uint64_t>(std::max<std::int64_t>(most, 1)));
 }
 
-#define FARFOLD_PORTABLE_SOFTENING                                                                \
-  /* Fills `to`, whose `values` have their size. A single radius serves all. Waits. */            \
-  void read_radii(Workspace& workspace, RealArray given, bool single, double limit, Radii& to);   \
-  void invert_radii(Workspace& workspace, const Radii& radii, const PointTree& tree, double* to); \
-  /* All but the side's `sources` and `target_order`. Waits. */                                   \
-  void prepare_side(Workspace& workspace, const PointTree& targets, const double* inverse_radii,  \
-                    CoreLimit limit, SoftenedSide& side);                                         \
-  /* With several slices, `partial` holds the fields of each. Waits between pieces of many        \
-     `pairs`, unless a graph captures it. */                                                      \
-  void add_softened(const Device& device, const SoftenedJob& job, double pairs, void* partial,    \
+#define FARFOLD_PORTABLE_SOFTENING                                                                 \
+  /* Fills `to`, whose `values` have their size. A single radius serves all. Waits. */             \
+  void read_radii(Workspace& workspace, RealArray given, bool single, double limit, Radii& to);    \
+  void invert_radii(Workspace& workspace, const double* radii, const PointTree& tree, double* to); \
+  /* All but the side's `sources` and `target_order`. Waits. */                                    \
+  void prepare_side(Workspace& workspace, const PointTree& targets, const double* inverse_radii,   \
+                    CoreLimit limit, SoftenedSide& side);                                          \
+  /* With several slices, `partial` holds the fields of each. Waits between pieces of many         \
+     `pairs`, unless a graph captures it. */                                                       \
+  void add_softened(const Device& device, const SoftenedJob& job, double pairs, void* partial,     \
                     Stream stream);
 
 namespace on_cpu {

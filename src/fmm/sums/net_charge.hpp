@@ -67,6 +67,11 @@ class NetChargeCheck {
   /// @throws Error `invalid_argument`, or `unsupported` while a graph captures `stream`.
   void run(const ValueArray& charges, std::int64_t points, std::int64_t nrhs, Stream stream) const;
 
+  /// Its two halves, for one right-hand side.
+  [[nodiscard]] ChargeSum total(const ValueArray& charges, std::int64_t points,
+                                Stream stream) const;
+  static void require_neutral(const ChargeSum& total, bool is_float, std::int64_t rhs);
+
  private:
   Device device_;
 };

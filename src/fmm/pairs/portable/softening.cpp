@@ -265,11 +265,10 @@ void read_radii(Workspace& workspace, RealArray given, bool single, double limit
        bad, "] is ", radius, ", but a radius must be finite and not negative");
 }
 
-void invert_radii(Workspace& workspace, const Radii& radii, const PointTree& tree, double* to) {
-  const double* const values = radii.values.data();
+void invert_radii(Workspace& workspace, const double* radii, const PointTree& tree, double* to) {
   const std::int32_t* const order = tree.order.data();
   for_each(workspace, tree.points.size,
-           [=] FARFOLD_WORKER(std::int64_t i) { to[i] = 1 / values[order[i]]; });
+           [=] FARFOLD_WORKER(std::int64_t i) { to[i] = 1 / radii[order[i]]; });
 }
 
 void prepare_side(Workspace& workspace, const PointTree& targets, const double* inverse_radii,
