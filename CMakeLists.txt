@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(farfold VERSION 0.1.0 LANGUAGES CXX
+project(farfold VERSION 0.2.0 LANGUAGES CXX
         DESCRIPTION "The M2L step of Chebyshev fast multipole methods, on GPUs and CPUs")
 
 # A parent project wants only the library, and a Python wheel only the extension.

@@ -47,11 +47,6 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_CUDA_ARCHITECTURES ${CMAKE_CUDA_ARCHITECTURES} CACHE STRING "CUDA architectures")
 endif()
 
-# NVRTC opens its builtins by name, and looks in no RUNPATH of ours. Linked, they are loaded already.
-cmake_path(GET CUDA_nvrtc_LIBRARY PARENT_PATH farfold_nvrtc_dir)
-find_library(FARFOLD_NVRTC_BUILTINS
-             libnvrtc-builtins.so.${CUDAToolkit_VERSION_MAJOR}.${CUDAToolkit_VERSION_MINOR}
-             HINTS ${farfold_nvrtc_dir} REQUIRED)
-add_library(farfold_nvrtc INTERFACE)
-target_link_libraries(farfold_nvrtc INTERFACE CUDA::nvrtc
-                      -Wl,--push-state,--no-as-needed,${FARFOLD_NVRTC_BUILTINS},--pop-state)
+# NVRTC and cuBLAS are opened at run time, through the RUNPATH.
+cmake_path(GET CUDA_nvrtc_LIBRARY PARENT_PATH farfold_cuda_libraries)
+list(APPEND CMAKE_BUILD_RPATH ${farfold_cuda_libraries})

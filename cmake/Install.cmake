@@ -8,7 +8,7 @@ install(FILES LICENSE TYPE DOC)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/farfold)
 install(EXPORT farfold-targets NAMESPACE farfold:: DESTINATION ${package_dir})
 configure_file(cmake/farfold-config.cmake.in farfold-config.cmake @ONLY)
-write_basic_package_version_file(farfold-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(farfold-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/farfold-config.cmake
               ${PROJECT_BINARY_DIR}/farfold-config-version.cmake cmake/CudaStandard.cmake
         DESTINATION ${package_dir})

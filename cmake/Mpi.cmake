@@ -22,12 +22,8 @@ add_library(farfold::mpi ALIAS farfold_mpi)
 target_link_libraries(farfold_mpi PUBLIC farfold PRIVATE farfold_mpi_objects)
 # Once installed, the package links the MPI of whichever languages its user has.
 target_link_libraries(farfold_mpi INTERFACE $<BUILD_INTERFACE:MPI::MPI_CXX>)
-target_link_options(farfold_mpi PRIVATE LINKER:--version-script=${farfold_exports})
-set_target_properties(farfold_mpi PROPERTIES
-  EXPORT_NAME mpi
-  LINK_DEPENDS ${farfold_exports}
-  VERSION ${PROJECT_VERSION}
-  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+set_target_properties(farfold_mpi PROPERTIES EXPORT_NAME mpi)
+farfold_publish(farfold_mpi ${farfold_exports})
 
 # That library is static, so only programs that use this module need farfold::mpi.
 if(FARFOLD_FORTRAN)

@@ -7,16 +7,11 @@ if(SKBUILD OR NOT FARFOLD_FMM3D)
   return()
 endif()
 
-set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 add_library(farfold_fmm3d SHARED entry_points.cpp fmmlib3d.cpp routine.cpp)
 add_library(farfold::fmm3d ALIAS farfold_fmm3d)
 target_link_libraries(farfold_fmm3d PUBLIC farfold PRIVATE farfold_fmm3d_equations)
-target_link_options(farfold_fmm3d PRIVATE LINKER:--version-script=${exports})
-set_target_properties(farfold_fmm3d PROPERTIES
-  EXPORT_NAME fmm3d
-  LINK_DEPENDS ${exports}
-  VERSION ${PROJECT_VERSION}
-  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+set_target_properties(farfold_fmm3d PROPERTIES EXPORT_NAME fmm3d)
+farfold_publish(farfold_fmm3d ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 
 if(FARFOLD_INSTALL)
   install(TARGETS farfold_fmm3d EXPORT farfold-targets)

@@ -1,5 +1,6 @@
 # The Python package. In a build tree it is importable from <build>/python.
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module
+             ${SKBUILD_SABI_COMPONENT})
 
 # nanobind's sources serve every version of Python, so any interpreter may say where they are.
 if(NOT nanobind_ROOT AND NOT nanobind_DIR)
@@ -12,18 +13,23 @@ if(NOT nanobind_FOUND)
                       "nanobind`, or set nanobind_ROOT to the output of `python -m nanobind --cmake_dir`")
 endif()
 
-nanobind_add_module(farfold_python NB_STATIC NB_SUPPRESS_WARNINGS NB_DOMAIN farfold
+nanobind_add_module(farfold_python NB_STATIC STABLE_ABI NB_SUPPRESS_WARNINGS NB_DOMAIN farfold
                     src/fmm.cpp src/fmm3d.cpp src/kernels.cpp src/m2l.cpp src/module.cpp
                     src/mpi.cpp src/operators.cpp src/tree.cpp)
-target_compile_options(nanobind-static PRIVATE -w)  # our warnings are not for its sources
+foreach(library nanobind-static nanobind-static-abi3)
+  if(TARGET ${library})
+    target_compile_options(${library} PRIVATE -w)  # our warnings are not for its sources
+  endif()
+endforeach()
 target_link_libraries(farfold_python PRIVATE farfold_core farfold_fmm3d_equations)
 # Other modules in the process may hold their own CUDA runtime, Eigen or farfold.
 target_link_options(farfold_python PRIVATE LINKER:--exclude-libs,ALL)
 if(FARFOLD_CUDA)
   target_sources(farfold_python PRIVATE src/streams_cuda.cpp)
   target_link_libraries(farfold_python PRIVATE CUDA::cudart_static)
-  set_target_properties(farfold_python PROPERTIES INSTALL_RPATH ${CUDAToolkit_LIBRARY_DIR}
-                                                  INSTALL_RPATH_USE_LINK_PATH ON)
+  # The second folder is that of NVIDIA's packages on PyPI.
+  set_target_properties(farfold_python PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON INSTALL_RPATH
+    "${farfold_cuda_libraries};$ORIGIN/../nvidia/cu${CUDAToolkit_VERSION_MAJOR}/lib")
 else()
   target_sources(farfold_python PRIVATE src/streams_none.cpp)
 endif()

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "core/cuda_check.hpp"
+#include "core/cuda_libraries.hpp"
 #include "core/memory.hpp"
 #include "core/runtime.hpp"
 
@@ -62,6 +63,8 @@ Census census() noexcept {
   const cudaError_t status = cudaGetDeviceCount(&devices);
   if (status == cudaSuccess) {
     started = true;
+    // A device without NVRTC would serve only some calls, and those who may choose want the CPU.
+    if (const char* const why = why_no_nvrtc()) return {0, why};
     return {devices, "the driver lists none"};
   }
   cudaGetLastError();

@@ -14,7 +14,6 @@ target_sources(farfold_core PRIVATE $<TARGET_OBJECTS:farfold_formulas>)
 
 if(FARFOLD_CUDA)
   target_sources(farfold_core PRIVATE nvrtc.cpp)
-  target_link_libraries(farfold_core PRIVATE farfold_nvrtc)
 
   # NVRTC compiles the same loops as nvcc, from a copy of their headers inside the library.
   set(embedded)

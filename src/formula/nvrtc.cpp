@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "core/cuda_check.hpp"
+#include "core/cuda_libraries.hpp"
 #include "core/interrupt.hpp"
 #include "core/memory.hpp"
 #include "core/nvtx_range.hpp"
@@ -40,14 +41,15 @@ int bytes_of(Precision precision) { return precision == Precision::full ? 8 : 4;
 void check(nvrtcResult status, const std::string& log = {}) {
   if (status == NVRTC_SUCCESS) return;
   fail(status == NVRTC_ERROR_OUT_OF_MEMORY ? ErrorCode::out_of_memory : ErrorCode::unsupported,
-       "NVRTC cannot compile the direct interaction: ", nvrtcGetErrorString(status), "\n", log);
+       "NVRTC cannot compile the direct interaction: ",
+       FARFOLD_FROM(nvrtc, nvrtcGetErrorString)(status), "\n", log);
 }
 
 std::vector<int> supported_architectures() {
   int count = 0;
-  check(nvrtcGetNumSupportedArchs(&count));
+  check(FARFOLD_FROM(nvrtc, nvrtcGetNumSupportedArchs)(&count));
   std::vector<int> architectures(count);
-  check(nvrtcGetSupportedArchs(architectures.data()));
+  check(FARFOLD_FROM(nvrtc, nvrtcGetSupportedArchs)(architectures.data()));
   return architectures;
 }
 
@@ -55,11 +57,11 @@ std::vector<int> supported_architectures() {
 nvrtcResult run_compiler(nvrtcProgram program, std::span<const char* const> options) {
   const ProgressPhase phase("compiling");
   std::atomic<int> cancelled = 0;
-  check(nvrtcSetFlowCallback(
+  check(FARFOLD_FROM(nvrtc, nvrtcSetFlowCallback)(
       program, [](void* flag, void*) { return static_cast<std::atomic<int>*>(flag)->load(); },
       &cancelled));
-  std::future<nvrtcResult> status =
-      std::async(nvrtcCompileProgram, program, static_cast<int>(options.size()), options.data());
+  std::future<nvrtcResult> status = std::async(FARFOLD_FROM(nvrtc, nvrtcCompileProgram), program,
+                                               static_cast<int>(options.size()), options.data());
   while (status.wait_for(std::chrono::milliseconds(20)) == std::future_status::timeout) {
     if (is_interrupted()) cancelled = 1;
   }
@@ -80,10 +82,11 @@ Cubin compile(const std::string& text, int architecture) {
     texts.push_back("#include \"formula/standard.cuh\"\n");
   }
   nvrtcProgram program = nullptr;
-  check(nvrtcCreateProgram(&program, text.c_str(), "direct.cu", static_cast<int>(names.size()),
-                           texts.data(), names.data()));
-  const std::unique_ptr<nvrtcProgram, decltype(&nvrtcDestroyProgram)> owner(&program,
-                                                                            nvrtcDestroyProgram);
+  check(FARFOLD_FROM(nvrtc, nvrtcCreateProgram)(&program, text.c_str(), "direct.cu",
+                                                static_cast<int>(names.size()), texts.data(),
+                                                names.data()));
+  const std::unique_ptr<nvrtcProgram, decltype(&nvrtcDestroyProgram)> owner(
+      &program, FARFOLD_FROM(nvrtc, nvrtcDestroyProgram));
   const std::string target = nvrtc_target(architecture, supported_architectures());
   const char* const options[] = {"--gpu-architecture",  target.c_str(),
                                  "--std=c++20",         "--device-as-default-execution-space",
@@ -96,10 +99,13 @@ Cubin compile(const std::string& text, int architecture) {
     check(get(program, bytes.data()));
     return bytes;
   };
-  const std::string log = fetch(nvrtcGetProgramLogSize, nvrtcGetProgramLog);
+  const std::string log =
+      fetch(FARFOLD_FROM(nvrtc, nvrtcGetProgramLogSize), FARFOLD_FROM(nvrtc, nvrtcGetProgramLog));
   check(status, log);
-  if (target.starts_with("compute_")) return {fetch(nvrtcGetPTXSize, nvrtcGetPTX), false};
-  return {fetch(nvrtcGetCUBINSize, nvrtcGetCUBIN), log.find("spill") != std::string::npos};
+  if (target.starts_with("compute_"))
+    return {fetch(FARFOLD_FROM(nvrtc, nvrtcGetPTXSize), FARFOLD_FROM(nvrtc, nvrtcGetPTX)), false};
+  return {fetch(FARFOLD_FROM(nvrtc, nvrtcGetCUBINSize), FARFOLD_FROM(nvrtc, nvrtcGetCUBIN)),
+          log.find("spill") != std::string::npos};
 }
 
 const Cubin& cached(const std::string& text, int architecture) {

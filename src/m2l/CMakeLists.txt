@@ -5,5 +5,4 @@ if(FARFOLD_CUDA)
   target_sources(farfold_core PRIVATE
     steps.cu cuda/compressed_engine.cpp cuda/device_basis.cpp cuda/device_matrices.cpp
     cuda/pack_steps.cu)
-  target_link_libraries(farfold_core PRIVATE CUDA::cublas)
 endif()

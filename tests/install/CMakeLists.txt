@@ -18,7 +18,7 @@ add_test(NAME Exports.ErrorsCrossTheBoundary COMMAND test_boundary)
 add_test(NAME Architectures.SuitEachMachine
          COMMAND ${CMAKE_COMMAND} -P ${CMAKE_CURRENT_SOURCE_DIR}/architectures.cmake)
 if(FARFOLD_CUDA)
-  add_test(NAME Library.NeedsNvrtcBuiltins COMMAND ${CMAKE_READELF} -d $<TARGET_FILE:farfold>)
-  set_tests_properties(Library.NeedsNvrtcBuiltins PROPERTIES
-    PASS_REGULAR_EXPRESSION "NEEDED[^\n]*libnvrtc-builtins")
+  add_test(NAME Library.LoadsWithoutCuda COMMAND ${CMAKE_READELF} -d $<TARGET_FILE:farfold>)
+  set_tests_properties(Library.LoadsWithoutCuda PROPERTIES
+    PASS_REGULAR_EXPRESSION "NEEDED" FAIL_REGULAR_EXPRESSION "NEEDED[^\n]*lib(cu|nv)")
 endif()

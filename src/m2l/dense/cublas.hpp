@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "core/buffer.hpp"
+#include "core/cuda_libraries.hpp"
 #include "core/fail.hpp"
 #include "core/runtime.hpp"
 #include "m2l/dense/blas.hpp"
@@ -18,19 +19,20 @@ namespace farfold::detail {
 inline void check_cublas(cublasStatus_t status, std::string_view doing) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
   fail(status == CUBLAS_STATUS_ALLOC_FAILED ? ErrorCode::out_of_memory : ErrorCode::device_failure,
-       "cuBLAS failed while ", doing, ": ", cublasGetStatusString(status));
+       "cuBLAS failed while ", doing, ": ", FARFOLD_FROM(cublas, cublasGetStatusString)(status));
 }
 
 /// Destroys a handle on its own device. `DeviceScope` would throw after a fault of the device.
 struct DestroyHandle {
   int device;
+  decltype(&cublasDestroy) destroy = FARFOLD_FROM(cublas, cublasDestroy);
 
   void operator()(cublasHandle_t handle) const noexcept {
     if (runtime::is_inherited()) return;
     int current = device;
     cudaGetDevice(&current);
     cudaSetDevice(device);
-    cublasDestroy(handle);
+    destroy(handle);
     cudaSetDevice(current);
   }
 };
@@ -44,12 +46,13 @@ class Cublas final : public Blas<Real> {
         handle_(nullptr, {device.index()}) {
     const DeviceScope scope(device);
     cublasHandle_t handle = nullptr;
-    check_cublas(cublasCreate(&handle), "creating a handle");
+    check_cublas(FARFOLD_FROM(cublas, cublasCreate)(&handle), "creating a handle");
     handle_.reset(handle);
   }
 
   void gemv(const GemvShape& shape, std::span<const Gemv<Real>> products, Stream stream) override {
-    const auto routine = std::get<in_double>(std::pair(&cublasSgemv, &cublasDgemv));
+    const auto routine = std::get<in_double>(
+        std::pair(FARFOLD_FROM(cublas, cublasSgemv), FARFOLD_FROM(cublas, cublasDgemv)));
     use(stream);
     for (const auto& [a, x, y] : products) {
       check_cublas(routine(handle_.get(), operation(shape), shape.m(), shape.n(), &one, a,
@@ -60,7 +63,8 @@ class Cublas final : public Blas<Real> {
 
   void gemv_batched(const GemvShape& shape, const ProductBatch<Real>& batch,
                     Stream stream) override {
-    const auto routine = std::get<in_double>(std::pair(&cublasSgemvBatched, &cublasDgemvBatched));
+    const auto routine = std::get<in_double>(std::pair(FARFOLD_FROM(cublas, cublasSgemvBatched),
+                                                       FARFOLD_FROM(cublas, cublasDgemvBatched)));
     use(stream);
     check_cublas(routine(handle_.get(), operation(shape), shape.m(), shape.n(), &one, batch.a,
                          shape.lda(), batch.x, 1, &one, batch.y, 1, batch.count),
@@ -83,8 +87,9 @@ class Cublas final : public Blas<Real> {
     void* start = workspace_.data();
     std::size_t room = workspace_.bytes();
     std::align(workspace_alignment, workspace_bytes, start, room);
-    check_cublas(cublasSetStream(handle_.get(), stream.handle()), "setting the stream");
-    check_cublas(cublasSetWorkspace(handle_.get(), start, workspace_bytes),
+    check_cublas(FARFOLD_FROM(cublas, cublasSetStream)(handle_.get(), stream.handle()),
+                 "setting the stream");
+    check_cublas(FARFOLD_FROM(cublas, cublasSetWorkspace)(handle_.get(), start, workspace_bytes),
                  "setting the workspace");
   }
 
