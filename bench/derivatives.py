@@ -13,6 +13,8 @@ from typing import Any
 import farfold as ff
 import numpy as np
 
+from cases import parse_cases
+
 
 def milliseconds(
     work: Callable[[], object], wait: Callable[[], object], repeats: int = 20
@@ -150,12 +152,7 @@ CASES = {"backward": backward, "jax": jax_on_cpu, "batch": batch, "sides": sides
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", default=list(CASES), help=", ".join(CASES))
-    names = parser.parse_args().cases
-    if unknown := [name for name in names if name not in CASES]:
-        parser.error(f"there is no case {unknown[0]!r}: choose from {', '.join(CASES)}")
-    for name in names:
+    for name in parse_cases(argparse.ArgumentParser(description=__doc__), CASES).cases:
         CASES[name]()
 
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cases import parse_cases
 from inputs import DODECAHEDRON, System, cube, plummer, water
 from simulations import Excluded, Simulation, Softened, Strained, WithVirial, cupy
 
@@ -81,12 +82,7 @@ def report(name: str, simulation: Simulation, plain: Simulation | None = None) -
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", default=list(CASES), help=", ".join(CASES))
-    names = parser.parse_args().cases
-    if unknown := [name for name in names if name not in CASES]:
-        parser.error(f"there is no case {unknown[0]!r}: choose from {', '.join(CASES)}")
-    for name in names:
+    for name in parse_cases(argparse.ArgumentParser(description=__doc__), CASES).cases:
         make, dtype, tolerance, kind = CASES[name]
         given = make(np.random.default_rng(0)), dtype, tolerance
         report(name, kind(*given), None if kind is Simulation else Simulation(*given))

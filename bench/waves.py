@@ -17,6 +17,7 @@ import farfold as ff
 import numpy as np
 from farfold import fmm3d
 
+from cases import parse_cases
 from derivatives import milliseconds, relative_error
 from inputs import Array, unit
 
@@ -167,11 +168,8 @@ CASES = {"short": short, "digits": digits, "first": first, "switching": switchin
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", default=list(CASES), help=", ".join(CASES))
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
-    arguments = parser.parse_args()
-    if unknown := [name for name in arguments.cases if name not in CASES]:
-        parser.error(f"there is no case {unknown[0]!r}: choose from {', '.join(CASES)}")
+    arguments = parse_cases(parser, CASES)
     for name in arguments.cases:
         CASES[name](arguments.device)
 
