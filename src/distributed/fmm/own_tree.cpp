@@ -34,10 +34,12 @@ class Builder {
     const OwnTree::Node node = tree_.nodes[index];
     const double size =
         std::max({std::abs(node.centre[0]), std::abs(node.centre[1]), std::abs(node.centre[2])});
-    const bool splits =
-        node.count() > leaf_size && node.level < deepest_level && node.width > 0x1p-48 * size;
-    const bool lists =
-        !covered && (!splits || node.count() * regions_a_rank <= std::ssize(entries));
+    // A cell at either end of the stretch is shared, and its box may hold many of another's points.
+    const bool is_whole = node.begin != 0 && node.end != std::ssize(entries);
+    const bool splits = node.count() > (is_whole ? leaf_size : 1) && node.level < deepest_level &&
+                        node.width > 0x1p-48 * size;
+    const bool is_small = is_whole && node.count() * regions_a_rank <= std::ssize(entries);
+    const bool lists = !covered && (!splits || is_small);
     Region region;
     if (splits) {
       split(index);
