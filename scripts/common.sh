@@ -63,6 +63,8 @@ use_ccache() {
   want_program ccache ccache
   install_missing
   export CMAKE_CXX_COMPILER_LAUNCHER=ccache CMAKE_CUDA_COMPILER_LAUNCHER=ccache CCACHE_BASEDIR=$root
+  # ccache tells compilers apart by name, and pip would call this one g++.
+  export CXX=${CXX:-c++}
 }
 
 # configure cpu|cuda|sanitize [NAME CMAKE-ARGS...]: prepares that build, or a variant of it under
