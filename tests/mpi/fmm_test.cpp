@@ -248,6 +248,9 @@ TEST_P(SpreadRefusals, OfOneRankReachAllAndLeaveThePlan) {
               fails_with(invalid, "differ in tolerance"));
   EXPECT_THAT([&] { plan(Kernel::yukawa(on_one(1, 2))).set_points(points); },
               fails_with(invalid, "differ in the kernel"));
+  const Points with_outlier = joined(points, {{1e4, 0, 0}});
+  EXPECT_THAT([&] { plan(Kernel::gaussian(on_one(0.2, 0.1))).set_points(with_outlier); },
+              fails_with(invalid, "differ in the kernel"));
   EXPECT_THAT([&] { plan(Kernel::helmholtz(99)).set_points(points); },
               fails_with(ErrorCode::unsupported, "short waves"));
 
@@ -273,6 +276,15 @@ TEST_P(SpreadRefusals, OfOneRankReachAllAndLeaveThePlan) {
   EXPECT_THAT([&] { product(fmm); }, fails_with(invalid, "call set_points"));
   fmm.set_points(points);
   EXPECT_THAT([&] { product(fmm); }, fails_with(invalid, "net charge"));
+}
+
+TEST_P(SpreadRefusals, ForASumThatOverflowsThoughItsPartsDoNot) {
+  DistributedFmm<float> fmm(MPI_COMM_WORLD, device(), Kernel::gaussian(99), {.tolerance = 1e-2});
+  fmm.set_points(points);
+  const double share = 4e38 / sum_over_ranks(static_cast<double>(points.size()));
+  Arrays<float> arrays(device(), Values(points.size(), share), {}, {Values(points.size()), {}});
+  EXPECT_THAT([&] { fmm.apply(arrays.inputs(), arrays.outputs()); },
+              fails_with(ErrorCode::unreachable_tolerance, "overflows float"));
 }
 
 TEST_P(SpreadRefusals, ForEachFailedAllocationReachAll) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/arithmetic.hpp"
+#include "core/fail.hpp"
 #include "core/nvtx_range.hpp"
 #include "farfold/detail/agreement.hpp"
 #include "farfold/detail/error_floor.hpp"
@@ -69,6 +70,12 @@ class Checker {
                               workspace.take<PartNorms>(blocks, what)};
       for_each_row(task_.device, blocks, step, task_.stream);
       copy_bytes(task_.device, found.data(), step.norms, blocks * sizeof(PartNorms), task_.stream);
+      const bool is_float = task_.fields.is_float;
+      if (std::ranges::max(found, {}, &PartNorms::largest_sum).largest_sum >
+          (is_float ? FLT_MAX : DBL_MAX)) {
+        fail(is_float ? ErrorCode::unreachable_tolerance : ErrorCode::not_finite,
+             "the result overflows ", is_float ? "float" : "double");
+      }
       PartNorms& all = parts[field] = std::ranges::max(found, {}, &PartNorms::peak);
       for (const auto norm : {&PartNorms::own, &PartNorms::remote, &PartNorms::whole}) {
         all.*norm = 0;

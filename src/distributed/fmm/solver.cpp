@@ -45,7 +45,8 @@ void refuse_short_waves(const Kernel& kernel, double extent, double tolerance) {
       KernelAccess::shape(kernel).wavenumber.imag() * extent * most_wavelengths / waves / 4;
   if (waves <= most_wavelengths || std::exp(-damping) < tolerance) return;
   fail(ErrorCode::unsupported, "DistributedFmm does not serve short waves: the points span ", waves,
-       " wavelengths, and its limit is ", most_wavelengths);
+       " wavelengths, and its limit is ", most_wavelengths,
+       ", unless the wave falls to the tolerance within ", most_wavelengths / 4);
 }
 
 }  // namespace
@@ -88,22 +89,28 @@ Sites RankSolver::read(std::string_view name, AnyPoints points, AnyReals radii,
 }
 
 void RankSolver::require_one_kernel(const Space& space) const {
-  std::array<double, 2> least{};
+  // Each at a quarter of the last one's distance, since any may lie in a tail or a flat core.
+  constexpr int samples = 21;
+  std::array<double, std::size_t{2} * samples> least{};
   together(*ranks_, [&] {
-    for (int level = 2; level < 8; level += 5) {
-      const double width = std::ldexp(space.extent > 0 ? space.extent : 1, -level);
+    for (int i = 0; i < samples; ++i) {
+      const double width = std::ldexp(space.extent > 0 ? space.extent : 1, -2 * i - 1);
       for (const double value : kernel_.values(1.13 * width, 0.37 * width, -0.21 * width)) {
-        least[0] = 0.75 * least[0] + (std::isfinite(value) ? value : 0);
+        least[i] = 0.75 * least[i] + (std::isnormal(value) ? value : 0);
       }
+      least[samples + i] = -least[i];
     }
-    least[1] = -least[0];
   });
   ranks_->minimum(least);
   // Processors round differently.
   const double slack = std::max(settings_->options_.tolerance / 10, 1e-12);
-  if (-least[1] - least[0] <= slack * std::max(-least[1], -least[0])) return;
-  fail(ErrorCode::invalid_argument, "the ranks differ in the kernel: a sample of it is ", least[0],
-       " on one and ", -least[1], " on another");
+  for (int i = 0; i < samples; ++i) {
+    const double low = least[i];
+    const double high = -least[samples + i];
+    if (high - low <= slack * std::max(high, -low)) continue;
+    fail(ErrorCode::invalid_argument, "the ranks differ in the kernel: a sample of it is ", low,
+         " on one and ", high, " on another");
+  }
 }
 
 void RankSolver::set_points(std::optional<AnyPoints> sources, std::optional<AnyPoints> targets,

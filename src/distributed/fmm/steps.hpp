@@ -42,6 +42,8 @@ struct PartNorms {
   /// The remote part's largest value, and its place.
   double peak;
   std::int64_t peak_place;
+  /// Of the sums of two finite values.
+  double largest_sum;
 };
 
 /// A row is a block of two dense arrays, either of which may be left out.
@@ -58,17 +60,23 @@ struct MeasureParts {
     const auto of_own = [&](std::int64_t i) { return own.read(i, 0); };
     const auto of_remote = [&](std::int64_t i) { return remote.read(i, 0); };
     double peak = 0;
+    double sum = 0;
     long long place = 0;
     for (std::int64_t i = begin + lane; i < end; i += width) {
+      if (std::isfinite(of_own(i)) && std::isfinite(of_remote(i)))
+        sum = std::fmax(sum, std::fabs(of_own(i) + of_remote(i)));
       if (!(std::fabs(of_remote(i)) > peak)) continue;
       peak = std::fabs(of_remote(i));
       place = i;
     }
     const double largest = row_maximum(peak, width);
     const PartNorms found{
-        row_norm(begin, end, lane, width, of_own), row_norm(begin, end, lane, width, of_remote),
+        row_norm(begin, end, lane, width, of_own),
+        row_norm(begin, end, lane, width, of_remote),
         row_norm(begin, end, lane, width, [&](std::int64_t i) { return of_own(i) + of_remote(i); }),
-        largest, row_maximum(peak == largest ? place : 0, width)};
+        largest,
+        row_maximum(peak == largest ? place : 0, width),
+        row_maximum(sum, width)};
     if (lane == 0) norms[row] = found;
   }
 };
