@@ -107,7 +107,7 @@ class DistributedFmm : public Fmm<Real> {
   DistributedFmm(MPI_Comm communicator, const Device& device, const Kernel& kernel,
                  const FmmOptions& options = {})
       : Fmm<Real>(detail::make_together(detail::make_mpi_ranks(communicator), [&](auto ranks) {
-          return detail::make_distributed_fmm<Real>(ranks, device, kernel, options);
+          return detail::make_distributed_fmm<Real>(std::move(ranks), device, kernel, options);
         })) {}
 
   [[nodiscard]] Traffic traffic() const { return detail::traffic_of(*this); }

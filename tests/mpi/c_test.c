@@ -36,8 +36,22 @@ static double error_of(int64_t count) {
   return error / norm;
 }
 
+static void test_reports(const farfold_distributed_m2l* plan, int on_cuda) {
+  int levels = 0;
+  farfold_level_report report = FARFOLD_LEVEL_REPORT_INIT;
+  farfold_traffic traffic = FARFOLD_TRAFFIC_INIT;
+  WORKS(farfold_distributed_m2l_level_count(plan, &levels));
+  WORKS(farfold_distributed_m2l_level(plan, 0, &report));
+  WORKS(farfold_distributed_m2l_traffic(plan, &traffic));
+  EXPECT(levels == 1 && report.level == 3);
+  EXPECT(traffic.neighbours == ranks - 1 && traffic.bytes_sent > 0);
+  EXPECT(traffic.staged == on_cuda);
+}
+
 /* Rank r has a unit charge at x = r. */
-static void test_fmm(const farfold_device* device, const farfold_kernel* kernel, int on_cuda) {
+static void test_fmm(const farfold_device* device, int on_cuda) {
+  farfold_kernel* kernel = NULL;
+  WORKS(farfold_kernel_laplace(&kernel));
   farfold_fmm_options options = FARFOLD_FMM_OPTIONS_INIT;
   options.host_arrays = on_cuda;
   farfold_fmm* fmm = NULL;
@@ -70,6 +84,7 @@ static void test_fmm(const farfold_device* device, const farfold_kernel* kernel,
   WORKS(farfold_distributed_fmm_traffic(fmm, &traffic));
   EXPECT(traffic.bytes_sent > 0);
   farfold_fmm_destroy(fmm);
+  farfold_kernel_destroy(kernel);
 }
 
 int main(int argc, char** argv) {
@@ -152,20 +167,8 @@ int main(int argc, char** argv) {
   WORKS(farfold_distributed_m2l_apply_transposed(plan, in, out, NULL, &setting));
   EXPECT(error_of(count) < 1e-12);
 
-  int levels = 0;
-  farfold_level_report report = FARFOLD_LEVEL_REPORT_INIT;
-  farfold_traffic traffic = FARFOLD_TRAFFIC_INIT;
-  WORKS(farfold_distributed_m2l_level_count(plan, &levels));
-  WORKS(farfold_distributed_m2l_level(plan, 0, &report));
-  WORKS(farfold_distributed_m2l_traffic(plan, &traffic));
-  EXPECT(levels == 1 && report.level == 3);
-  EXPECT(traffic.neighbours == ranks - 1 && traffic.bytes_sent > 0);
-  EXPECT(traffic.staged == on_cuda);
-
-  farfold_kernel* laplace = NULL;
-  WORKS(farfold_kernel_laplace(&laplace));
-  test_fmm(device, laplace, on_cuda);
-  farfold_kernel_destroy(laplace);
+  test_reports(plan, on_cuda);
+  test_fmm(device, on_cuda);
 
   /* A plan may outlive MPI. */
   MPI_Finalize();
