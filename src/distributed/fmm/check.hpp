@@ -29,7 +29,7 @@ struct RankCheck {
 
   Ranks& ranks;
   const Device& device;
-  const Space& space;
+  const SharedSpace& space;
   const Summation& summation;
   const Sites& receivers;
   LocalSum own, remote;

@@ -107,7 +107,7 @@ Ghosts::Ghosts(Ranks& ranks, const Task& task) {
     std::array<std::vector<std::int32_t>, 2> items, slots;  // of points, and of proxies
     for (int rank = 0; rank < ranks.size(); ++rank) {
       auto slot = static_cast<std::int32_t>(route_.first_sent_slot(rank));
-      const auto send = [&](int kind, std::int32_t item, const Site& site) {
+      const auto send = [&](int kind, std::int32_t item, const PointSite& site) {
         items[kind].push_back(item);
         sent[slots[kind].emplace_back(slot++)] = site;
       };

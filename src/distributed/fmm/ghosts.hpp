@@ -16,7 +16,7 @@ class Ghosts {
  public:
   struct Task {
     const Device& device;
-    const Space& space;
+    const SharedSpace& space;
     ProxyRule& rule;
     const OwnPoints& senders;
     const OwnPoints& receivers;

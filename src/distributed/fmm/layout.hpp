@@ -19,7 +19,7 @@ struct PointLayout {
   /// As this rank's caller gave them, for `set_targets`.
   std::shared_ptr<const Sites> given_sources;
   bool are_floats;  ///< on all ranks
-  Space space;
+  SharedSpace space;
   End sources = {};
   /// Null where the sources are their own.
   std::unique_ptr<End> targets = nullptr;

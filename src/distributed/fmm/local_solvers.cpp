@@ -15,7 +15,7 @@ template <class Real>
 Buffer<std::byte> upload(const Device& device, const Sites& sites, Stream stream) {
   std::vector<Real> coordinates;
   coordinates.reserve(3 * sites.size());
-  for (const Site& site : sites) {
+  for (const PointSite& site : sites) {
     for (const double x : site.x) coordinates.push_back(static_cast<Real>(x));
   }
   return {device, std::as_bytes(std::span(coordinates)), "the points", stream};
@@ -47,11 +47,11 @@ std::unique_ptr<Solver> LocalSolvers::make(const Setup& setup, FmmOptions option
   std::vector<double> radii;
   const auto is_soft = [](const Sites* sites) {
     return sites != nullptr &&
-           std::ranges::any_of(*sites, [](const Site& site) { return site.radius != 0; });
+           std::ranges::any_of(*sites, [](const PointSite& site) { return site.radius != 0; });
   };
   const bool softens_targets = is_soft(targets);
   if (softens_targets || is_soft(&problem.sources)) {
-    for (const Site& site : problem.sources) radii.push_back(site.radius);
+    for (const PointSite& site : problem.sources) radii.push_back(site.radius);
     for (std::size_t i = 0; softens_targets && i < targets->size(); ++i)
       radii.push_back((*targets)[i].radius);
   }

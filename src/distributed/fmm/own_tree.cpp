@@ -21,7 +21,7 @@ struct Entry {
 
 class Builder {
  public:
-  Builder(const Space& space, const Sites& sites, std::span<const std::int32_t> slots,
+  Builder(const SharedSpace& space, const Sites& sites, std::span<const std::int32_t> slots,
           OwnTree& tree)
       : sites_(sites), tree_(tree) {
     entries.reserve(slots.size());
@@ -92,7 +92,7 @@ class Builder {
 
 }  // namespace
 
-OwnTree::OwnTree(const Space& space, const Sites& sites, std::span<std::int32_t> slots) {
+OwnTree::OwnTree(const SharedSpace& space, const Sites& sites, std::span<std::int32_t> slots) {
   if (slots.empty()) return;
   Builder builder(space, sites, slots, *this);
   nodes.push_back(

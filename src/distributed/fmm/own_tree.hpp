@@ -22,7 +22,7 @@ struct OwnTree {
   };
 
   /// Sorts the `slots` of `sites` along the curve.
-  OwnTree(const Space& space, const Sites& sites, std::span<std::int32_t> slots);
+  OwnTree(const SharedSpace& space, const Sites& sites, std::span<std::int32_t> slots);
 
   [[nodiscard]] std::span<const Node> children(const Node& node) const {
     return {nodes.data() + node.first_child, static_cast<std::size_t>(node.children)};

@@ -25,7 +25,7 @@ ProxyDemands ProxyDemands::tightened(double excess) const {
 
 bool ProxyDemands::is_last() const { return separation >= most_separation; }
 
-ProxyRule::ProxyRule(Kernel kernel, const FmmOptions& options, const Space& space,
+ProxyRule::ProxyRule(Kernel kernel, const FmmOptions& options, const SharedSpace& space,
                      ProxyDemands demands)
     : kernel_(std::move(kernel)),
       demands_(demands),

@@ -24,7 +24,8 @@ struct ProxyDemands {
 class ProxyRule {
  public:
   /// `kernel` has no anisotropy.
-  ProxyRule(Kernel kernel, const FmmOptions& options, const Space& space, ProxyDemands demands);
+  ProxyRule(Kernel kernel, const FmmOptions& options, const SharedSpace& space,
+            ProxyDemands demands);
 
   [[nodiscard]] int order() const { return order_; }
   [[nodiscard]] int nodes() const { return order_ * order_ * order_; }

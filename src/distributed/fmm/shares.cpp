@@ -27,7 +27,7 @@ struct CurveSample {
 
 }  // namespace
 
-Cell CurveCuts::key_of(const Site& site) const {
+Cell CurveCuts::key_of(const PointSite& site) const {
   const Point x = space_.place(site.x);
   const auto along = [&](int axis) {
     constexpr std::int64_t middle = std::int64_t{1} << (max_level - 1);
@@ -36,7 +36,7 @@ Cell CurveCuts::key_of(const Site& site) const {
   return {max_level, along(0), along(1), along(2)};
 }
 
-CurveCuts::CurveCuts(Ranks& ranks, Space& space, const Sites& sources, const Sites* targets)
+CurveCuts::CurveCuts(Ranks& ranks, SharedSpace& space, const Sites& sources, const Sites* targets)
     : space_(space) {
   const std::array sets = {&sources, targets};
   Region all;
@@ -44,7 +44,7 @@ CurveCuts::CurveCuts(Ranks& ranks, Space& space, const Sites& sources, const Sit
   for (const Sites* sites : sets) {
     if (sites == nullptr) continue;
     count[0] += static_cast<double>(sites->size());
-    for (const Site& site : *sites) {
+    for (const PointSite& site : *sites) {
       const Point x = space.place(site.x);
       all.include({x, x});
     }
@@ -95,7 +95,7 @@ OwnPoints CurveCuts::share_out(Ranks& ranks, const Sites& given, const Device& d
   together(ranks, [&] {
     counts.resize(ranks.size());
     slots.reserve(given.size());
-    for (const Site& site : given) {
+    for (const PointSite& site : given) {
       const auto after = std::ranges::upper_bound(cuts_, key_of(site), precedes);
       ++counts[slots.emplace_back(static_cast<std::int32_t>(after - cuts_.begin()))];
     }

@@ -28,16 +28,16 @@ class CurveCuts {
  public:
   /// Collective. It sets the space's root, and cuts the curve into stretches of about equal work.
   /// `targets` is null where the sources are their own.
-  CurveCuts(Ranks& ranks, Space& space, const Sites& sources, const Sites* targets);
+  CurveCuts(Ranks& ranks, SharedSpace& space, const Sites& sources, const Sites* targets);
 
   /// Collective. Waits for `stream`.
   [[nodiscard]] OwnPoints share_out(Ranks& ranks, const Sites& given, const Device& device,
                                     Stream stream) const;
 
  private:
-  [[nodiscard]] Cell key_of(const Site& site) const;
+  [[nodiscard]] Cell key_of(const PointSite& site) const;
 
-  const Space& space_;
+  const SharedSpace& space_;
   std::vector<Cell> cuts_;  ///< where each rank but the first begins
 };
 

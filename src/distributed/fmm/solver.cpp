@@ -88,7 +88,7 @@ Sites RankSolver::read(std::string_view name, AnyPoints points, AnyReals radii,
   return sites;
 }
 
-void RankSolver::require_one_kernel(const Space& space) const {
+void RankSolver::require_one_kernel(const SharedSpace& space) const {
   // Each at a quarter of the last one's distance, since any may lie in a tail or a flat core.
   constexpr int samples = 21;
   std::array<double, std::size_t{2} * samples> least{};

@@ -40,7 +40,7 @@ class RankSolver {
   [[nodiscard]] const PointLayout& layout() const;
   [[nodiscard]] Sites read(std::string_view name, AnyPoints points, AnyReals radii,
                            Stream stream) const;
-  void require_one_kernel(const Space& space) const;
+  void require_one_kernel(const SharedSpace& space) const;
   void require_neutral(const CallArrays& arrays, std::int64_t points, std::int64_t rhs,
                        Stream stream) const;
   /// Makes what `sums` lack for a direction.

@@ -12,12 +12,12 @@
 namespace farfold::detail {
 
 /// A point as the caller gave it, and its softening.
-struct Site {
+struct PointSite {
   Point x;
   double radius;
 };
 
-using Sites = std::vector<Site>;
+using Sites = std::vector<PointSite>;
 
 /// A box around some placed points, and their largest radius.
 struct alignas(64) Region {
@@ -35,9 +35,9 @@ struct alignas(64) Region {
 };
 
 /// A placed point has no anisotropy, and lies in one cell of the lattice.
-class Space {
+class SharedSpace {
  public:
-  Space(const PointMap& map, const Lattice& lattice) : map_(map), lattice_(lattice) {}
+  SharedSpace(const PointMap& map, const Lattice& lattice) : map_(map), lattice_(lattice) {}
 
   [[nodiscard]] const PointMap& map() const { return map_; }
   [[nodiscard]] const Lattice& lattice() const { return lattice_; }
