@@ -43,6 +43,12 @@ class Post {
     });
   }
 
+  /// A whole trip, with nothing to do meanwhile.
+  void deliver(const Route::Trip& trip, std::exception_ptr& failure, Stream stream) {
+    start(trip, failure, stream);
+    finish(trip, failure, stream);
+  }
+
  private:
   struct End {
     Buffer<std::byte> slots;

@@ -45,8 +45,7 @@ void RankProduct::share_inputs(const CallArrays& given) {
                from_.slots_of_given.data()}
         .run(device, from_.given_count(), stream);
   });
-  post.start(outward_, failure, stream);
-  post.finish(outward_, failure, stream);
+  post.deliver(outward_, failure, stream);
   attempt(failure, [&] {
     BundleCopy{call_.inputs.packed(post.in()), from_.slots_of_own.data(), own_inputs_, nullptr}.run(
         device, from_.count(), stream);
@@ -133,8 +132,7 @@ void RankProduct::return_fields(const CallArrays& given) {
                remote_fields_}
         .run(device, to_.count(), stream);
   });
-  post.start(back_, failure, stream);
-  post.finish(back_, failure, stream);
+  post.deliver(back_, failure, stream);
   attempt(failure, [&] {
     BundleCopy{call_.fields.packed(post.in()), to_.slots_of_given.data(),
                Bundle::of(on_device_.fields), nullptr}
