@@ -5,7 +5,8 @@
 #include <span>
 
 #include "core/interrupt.hpp"
-#include "interpolation.hpp"
+#include "l2p.hpp"
+#include "p2m.hpp"
 #include "transfer.hpp"
 
 namespace farfold::detail::cpu {
@@ -25,7 +26,7 @@ struct OneThread {
 
 template <class Visit>
 void with_any_width(int order, Visit visit) {
-  with_width<4, 8, 12, 14, 18>(order, visit);
+  with_width<4, 6, 8, 12, 14, 18>(order, visit);
 }
 
 /// Calls `body(bytes, task, staged)` for each task, with a `Staged` for it to work in.
@@ -104,7 +105,7 @@ void run(const LocalsToPoints<Real>& job) {
           locals_to_points<derivatives, N>(OneThread{}, job, job.basis.order, task, staged);
         });
   };
-  with_width_and_derivatives<4, 8, 12, 14, 18>(job, interpolate);
+  with_width_and_derivatives<4, 6, 8, 12, 14, 18>(job, interpolate);
 }
 
 }  // namespace

@@ -5,7 +5,8 @@
 #include "core/arithmetic.hpp"
 #include "core/fail.hpp"
 #include "cuda/launch.cuh"
-#include "interpolation.hpp"
+#include "l2p.hpp"
+#include "p2m.hpp"
 #include "transfer.hpp"
 
 namespace farfold::detail::gpu {
