@@ -53,7 +53,7 @@ class Checker {
       : task_(task),
         count_(std::ssize(task.receivers)),
         draws_(std::max(draws / task.ranks.size(), least_draws)),
-        picks_(draws_ + field_count),
+        picks_(peak_pick(field_count)),
         form_{task.fields.components, task.fields.has, false} {}
 
   void measure_parts() {
@@ -83,11 +83,12 @@ class Checker {
       }
     }
     // Some at random, and the peak of each field, where a kernel's tail has its error.
-    for (int i = 0; i < picks_ && count_ != 0; ++i) {
-      const std::int64_t pick =
-          i < draws_ ? static_cast<std::int64_t>(scramble(task_.ranks.rank() * draws + i) % count_)
-                     : parts[i - draws_].peak_place / width(i - draws_);
-      own_picks_.push_back(task_.receivers[pick].x);
+    for (int i = 0; i < draws_ && count_ != 0; ++i) {
+      own_picks_.push_back(task_.receivers[scramble(task_.ranks.rank() * draws + i) % count_].x);
+    }
+    for (int field = 0; field < field_count && count_ != 0; ++field) {
+      if (!form_.has[field]) continue;
+      own_picks_.push_back(task_.receivers[parts[field].peak_place / width(field)].x);
     }
     // Each has a last coordinate that tells whether it's there.
     if (task_.has_proxies) all_picks_.resize(std::size_t{4} * picks_ * task_.ranks.size());
@@ -127,7 +128,7 @@ class Checker {
     ByField errors = estimate(of_ghosts);
     for (int field = 0; field < field_count && count_ != 0; ++field) {
       if (parts[field].peak == 0) continue;
-      errors[field] = std::max(errors[field], norm_at(of_ghosts, draws_ + field, field) /
+      errors[field] = std::max(errors[field], norm_at(of_ghosts, peak_pick(field), field) /
                                                   parts[field].peak * parts[field].remote);
     }
     return errors;
@@ -146,6 +147,10 @@ class Checker {
 
  private:
   [[nodiscard]] int width(int field) const { return form_.components * BundleForm::values(field); }
+  [[nodiscard]] int peak_pick(int field) const {
+    return draws_ + static_cast<int>(std::count(task_.fields.has.begin(),
+                                                task_.fields.has.begin() + field, true));
+  }
   [[nodiscard]] std::size_t first_pick() const {
     return std::size_t{1} * picks_ * task_.ranks.rank();
   }
