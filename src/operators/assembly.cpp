@@ -1,6 +1,7 @@
 #include "operators/assembly.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstring>
 
@@ -26,8 +27,9 @@ Space space_of(const Kernel& kernel, int order, bool of_targets) {
   return space;
 }
 
-/// Copies 2 to 16 values as two pieces of a fixed size, which may overlap. A loop is much slower.
-template <int piece = 8, class Real>
+/// Copies an order's count of values as two pieces of a fixed size, which may overlap. A loop is
+/// much slower.
+template <int piece = std::bit_floor<unsigned>(max_order), class Real>
 void copy_run(const Real* from, int count, Real* to) {
   if constexpr (piece > min_order) {
     if (count < piece) return copy_run<piece / 2>(from, count, to);

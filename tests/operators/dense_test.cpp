@@ -29,14 +29,14 @@ TEST(Matrix, IsTheKernelAtTargetNodeMinusSourceNode) {
   const Kernel kernel = skewed_kernel();
   const Offset d{2, -3, 1};
   const double width = 3.0 / 8;
-  for (const int p : {2, 3, 6}) {
+  for (int p = min_order; p <= max_order; ++p) {
     const std::vector<double> t = chebyshev_nodes(p);
     const std::vector<double> matrix = Operators(kernel, 3, {p, 1e-3}).matrix(3, d);
     const int nodes = p * p * p;
     const auto gap = [&](int l, int m, int cells) {
       return t[l % p] * width / 2 - (cells + t[m % p] / 2) * width;
     };
-    for (int m = 0; m < nodes; ++m) {
+    for (int m = 0; m < nodes; m += p <= 6 ? 1 : p * p + p + 1) {
       for (int l = 0; l < nodes; ++l) {
         const double expected =
             kernel(gap(l / p / p, m / p / p, d.x), gap(l / p, m / p, d.y), gap(l, m, d.z));
