@@ -54,6 +54,7 @@ template <class Real, int derivatives>
 struct SoftenPairs : SoftenedJob {
   static constexpr int lanes = block_points;
   static constexpr bool is_general = derivatives == 2;
+  static constexpr int least_blocks = is_general || sizeof(Real) == sizeof(double) ? 0 : 4;
   using Sums = Jet<derivatives, Real>;
 
   int slices;
