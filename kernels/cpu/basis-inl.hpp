@@ -144,14 +144,25 @@ void apply_blocks(const BasisChange<T>& change, T* work, Prefetcher<T> prefetche
   const Tag<T> d;
   const T* weights = change.weights;
   for (const BasisBlock& block : change.blocks) {
-    Vector<T> sums[Tiles::basis_outputs];
-    FARFOLD_UNROLL
-    for (auto& sum : sums) sum = hn::Zero(d);
-    for (const int tap : std::span(change.taps + block.first_tap, block.tap_count)) {
-      prefetcher.step();
-      const auto value = load_slot(work, tap);
+    const std::span taps(change.taps + block.first_tap, block.tap_count);
+    const auto sum_run = [&](std::size_t first,
+                             Vector<T>(&run)[Tiles::basis_outputs]) FARFOLD_LAMBDA {
       FARFOLD_UNROLL
-      for (auto& sum : sums) sum = hn::MulAdd(hn::Set(d, *weights++), value, sum);
+      for (auto& sum : run) sum = hn::Zero(d);
+      for (const int tap : taps.subspan(first, std::min(Tiles::basis_run, taps.size() - first))) {
+        prefetcher.step();
+        const auto value = load_slot(work, tap);
+        FARFOLD_UNROLL
+        for (auto& sum : run) sum = hn::MulAdd(hn::Set(d, *weights++), value, sum);
+      }
+    };
+    Vector<T> sums[Tiles::basis_outputs];
+    sum_run(0, sums);
+    for (std::size_t first = Tiles::basis_run; first < taps.size(); first += Tiles::basis_run) {
+      Vector<T> run[Tiles::basis_outputs];
+      sum_run(first, run);
+      FARFOLD_UNROLL
+      for (int i = 0; i < Tiles::basis_outputs; ++i) sums[i] = hn::Add(sums[i], run[i]);
     }
     scatter(sums, work, block.to);
   }

@@ -13,6 +13,9 @@ struct Tiles {
   static constexpr int narrow_product_vectors = 2;
   /// The register tile of a change of basis: outputs, each a vector of cells.
   static constexpr int basis_outputs = 8;
+  /// The terms of a change of basis that are summed apart. Thousands in one sum round to over 1e-6
+  /// in float.
+  static constexpr std::size_t basis_run = 64;
   /// The sums over neighbours that are formed at once.
   static constexpr std::size_t summed_bytes = std::size_t{128} << 10;
   /// The families that a thread takes at once. They share one pass over the operators.
