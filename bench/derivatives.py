@@ -34,6 +34,15 @@ def relative_error(values: Any, exact: Any) -> float:
     return float((abs(values - exact) ** 2).sum() ** 0.5 / (abs(exact) ** 2).sum() ** 0.5)
 
 
+def gradient_errors(points: Any, charges: Any, by_points: Any, by_charges: Any) -> str:
+    """Of a loss's gradients at some points. The second `charges` are that by the potentials."""
+    some = slice(1000)
+    u, g = ff.direct_sum(ff.laplace(), points, charges, points[some], gradient=True)
+    exact = charges[1, some, None] * g[0] + charges[0, some, None] * g[1]
+    found = relative_error(by_points[some], exact), relative_error(by_charges[some], u[1])
+    return ", ".join(f"{error:.2g}" for error in found)
+
+
 def backward_step(count: int) -> tuple[Callable[[], Any], Callable[[], str]]:
     """A step on new points each time, and what measures the last one's errors."""
     torch = importlib.import_module("torch")
@@ -51,12 +60,8 @@ def backward_step(count: int) -> tuple[Callable[[], Any], Callable[[], str]]:
 
     def errors() -> str:
         with torch.no_grad():
-            points, weights, some = x.double(), 2 * potentials[0].double(), slice(1000)
-            charges = torch.stack([q.double(), weights])
-            u, g = ff.direct_sum(ff.laplace(), points, charges, points[some], gradient=True)
-            by_points = weights[some, None] * g[0] + charges[0, some, None] * g[1]
-            found = relative_error(x.grad[some], by_points), relative_error(q.grad[some], u[1])
-            return ", ".join(f"{error:.2g}" for error in found)
+            charges = torch.stack([q, 2 * potentials[0]]).double()
+            return gradient_errors(x.double(), charges, x.grad, q.grad)
 
     return step, errors
 
@@ -90,9 +95,17 @@ def jax_on_cpu() -> None:
 
         return milliseconds(call, lambda: None, 5)
 
+    def errors(count: int) -> str:
+        random = np.random.default_rng(0)
+        x, q = random.random((count, 3)), random.normal(size=count)
+        found = jax.jit(jax.grad(loss, (0, 1)))(*jax.device_put((x, q), jax.devices("cpu")[0]))
+        potential = ff.evaluate(ff.laplace(), x, q)
+        return gradient_errors(x, np.stack([q, 2 * potential]), *map(np.asarray, found))
+
     for count in 20_000, 200_000:
         alone, both = (timed(jax.jit(f), count) for f in (loss, jax.value_and_grad(loss, (0, 1))))
-        print(f"jax, {count:,} points: {both:.3g} ms, {both / alone:.3g} times {alone:.3g} ms")
+        times = f"{both:.3g} ms, {both / alone:.3g} times {alone:.3g} ms"
+        print(f"jax, {count:,} points: {times}; errors {errors(count)}")
 
 
 def batch() -> None:
@@ -135,17 +148,18 @@ def sides() -> None:
     random = np.random.default_rng(0)
     points, charges = random.random((10**6, 3)), random.normal(size=(16, 10**6))
 
-    def timed(dtype: str, tolerance: float, count: int) -> float:
+    def measure(dtype: str, tolerance: float, count: int) -> tuple[float, float]:
         fmm = ff.Fmm(ff.laplace(), tolerance=tolerance, right_hand_sides=count)
-        fmm.set_points(cupy.asarray(points, dtype))
-        q = cupy.asarray(charges[:count], dtype)
-        return milliseconds(lambda: fmm.apply(q), cupy.cuda.runtime.deviceSynchronize)
+        x, q = cupy.asarray(points, dtype), cupy.asarray(charges[:count], dtype)
+        fmm.set_points(x)
+        took = milliseconds(lambda: fmm.apply(q), cupy.cuda.runtime.deviceSynchronize)
+        exact = ff.direct_sum(ff.laplace(), x, q.astype(float), x[:1000])
+        return took, max(map(relative_error, fmm.apply(q)[:, :1000], exact))
 
     for dtype, tolerance in ("float32", 1e-4), ("float64", 1e-4), ("float64", 1e-6):
-        one, many = (timed(dtype, tolerance, count) for count in (1, 16))
-        print(
-            f"sides, {dtype} at {tolerance:g}: {many:.3g} ms, {many / one:.3g} times {one:.3g} ms"
-        )
+        (one, _), (many, error) = (measure(dtype, tolerance, count) for count in (1, 16))
+        times = f"{many:.3g} ms, {many / one:.3g} times {one:.3g} ms"
+        print(f"sides, {dtype} at {tolerance:g}: {times}; largest error {error:.2g}")
 
 
 CASES = {"backward": backward, "jax": jax_on_cpu, "batch": batch, "sides": sides}
