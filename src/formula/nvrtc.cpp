@@ -165,22 +165,23 @@ std::string nvrtc_target(int architecture, std::span<const int> supported) {
 }
 
 CompiledPair compile_pair(const Program& program, Limits limits, Precision precision,
-                          int architecture) {
+                          int architecture, bool listed) {
+  const int most = listed ? 1 : most_held;
   const int registers = (3 + program.outputs) * bytes_of(precision) / 4;
   const int steps = static_cast<int>(program.steps.size()) + 1;
-  for (int held =
-           std::clamp(std::min(held_registers / registers, held_steps / steps), 1, most_held);
-       ; --held) {
-    CudaSource source = cuda_source(program, limits, precision, held);
+  for (int held = std::clamp(std::min(held_registers / registers, held_steps / steps), 1, most);;
+       --held) {
+    CudaSource source = cuda_source(program, limits, precision, held, listed);
     const Cubin& cubin = cached(source.text, architecture);
     if (!cubin.spills || held == 1) return {&cubin, std::move(source.constants), held};
   }
 }
 
 decltype(Direct::on_cuda) load_pair(const Device& device, const Program& program, Limits limits,
-                                    Precision precision) {
+                                    Precision precision, bool listed) {
   const DeviceScope scope(device);
-  const CompiledPair pair = compile_pair(program, limits, precision, architecture_of(device));
+  const CompiledPair pair =
+      compile_pair(program, limits, precision, architecture_of(device), listed);
   const void* const kernel = loaded(pair.cubin);
   // This brings the code onto the device, which the first launch would otherwise wait for.
   cudaFuncAttributes attributes{};

@@ -29,10 +29,11 @@ std::string nvrtc_target(int architecture, std::span<const int> supported);
 /// For an architecture such as 90. It needs no device, and compiles each text once a process.
 /// @throws Error `unsupported` if NVRTC fails, or has dropped the architecture.
 CompiledPair compile_pair(const Program& program, Limits limits, Precision precision,
-                          int architecture);
+                          int architecture, bool listed);
 
-/// As `Direct::on_cuda`, with these `limits` whatever it is given.
+/// As `Direct::on_cuda`, with these `limits` whatever it is given. It serves either the jobs that
+/// are `listed` or the others, since few calls need both and each takes long to compile.
 decltype(Direct::on_cuda) load_pair(const Device& device, const Program& program, Limits limits,
-                                    Precision precision);
+                                    Precision precision, bool listed);
 
 }  // namespace farfold::detail

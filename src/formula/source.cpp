@@ -112,7 +112,8 @@ std::string pair_source(const Program& program) {
   return Writer{program, false}.members(program.constants.size(), "FARFOLD_HOST_DEVICE");
 }
 
-CudaSource cuda_source(const Program& program, Limits limits, Precision precision, int held) {
+CudaSource cuda_source(const Program& program, Limits limits, Precision precision, int held,
+                       bool listed) {
   std::vector<double> constants = program.constants;
   const Writer writer{program, true};
   std::string at_zero;
@@ -137,10 +138,9 @@ using Mode = DirectMode<Precision{)" +
 };
 extern "C" __global__ void __launch_bounds__(most_threads)
 direct(const __grid_constant__ DirectJob job, const __grid_constant__ Pair pair) {
-  sum_groups<Mode, held>(job, pair);
-}
-}
 )";
+  text += listed ? "  add_listed<Mode>" : "  sum_groups<Mode, held>";
+  text += "(job, pair);\n}\n}\n";
   constants.resize(std::min(constants.size(), max_arguments));
   return {std::move(text), std::move(constants)};
 }

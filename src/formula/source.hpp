@@ -19,7 +19,8 @@ struct CudaSource {
   std::vector<double> constants;  ///< at least one
 };
 
-/// With `held` targets a lane.
-CudaSource cuda_source(const Program& program, Limits limits, Precision precision, int held);
+/// With `held` targets a lane, or for the jobs that have a list.
+CudaSource cuda_source(const Program& program, Limits limits, Precision precision, int held,
+                       bool listed = false);
 
 }  // namespace farfold::detail

@@ -14,10 +14,11 @@ namespace farfold::test {
 namespace {
 
 detail::CompiledPair compile(const Kernel& kernel, const DirectShape& shape,
-                             Precision precision = Precision::full, int architecture = 90) {
+                             Precision precision = Precision::full, int architecture = 90,
+                             bool listed = false) {
   const detail::Symbolic& formula = *detail::KernelAccess::shape(kernel).formula;
   return compile_pair(formula.program(shape, precision), formula.limits(shape), precision,
-                      architecture);
+                      architecture, listed);
 }
 
 TEST(Nvrtc, HoldsFourTargetsOfSixteenSidesWithoutSpills) {
@@ -40,6 +41,14 @@ TEST(Nvrtc, CompilesSeriesOnceForAllLengths) {
   const detail::CompiledPair first = compile(smeared(0.0123), {2, true}, Precision::single);
   EXPECT_EQ(first.cubin, compile(smeared(700), {2, true}, Precision::single).cubin);
   EXPECT_FALSE(first.cubin->spills);
+}
+
+TEST(Nvrtc, CompilesListedPairsApart) {
+  for (const Precision precision : precisions) {
+    const auto* const listed = compile(Kernel::yukawa(2), {1, true}, precision, 90, true).cubin;
+    EXPECT_LT(listed->image.size(),
+              compile(Kernel::yukawa(2), {1, true}, precision).cubin->image.size());
+  }
 }
 
 TEST(Nvrtc, ReportsAnUnknownArchitecture) {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 #include <mutex>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -134,12 +135,13 @@ class NearField::Routines {
         kernel(std::move(of)),
         formula(KernelAccess::shape(kernel).formula.get()) {}
 
-  const Routine& find(DirectShape shape, Precision precision) {
+  const Routine& find(DirectShape shape, Precision precision, bool listed = false) {
     const KernelShape& k = KernelAccess::shape(kernel);
     if (k.is_reciprocal && !k.is_complex) shape.transposed = false;
     const std::scoped_lock lock(mutex_);
-    if (!known_.contains({shape, precision})) known_[{shape, precision}] = make(shape, precision);
-    return known_.at({shape, precision});
+    const Key key{shape, precision, listed};
+    if (!known_.contains(key)) known_[key] = make(shape, precision, listed);
+    return known_.at(key);
   }
 
   /// The code that a compiler has made before this program ran, if any: for a callable, a functor,
@@ -178,7 +180,10 @@ class NearField::Routines {
   const Symbolic* const formula;  ///< null for a plain callable
 
  private:
-  [[nodiscard]] Routine make(const DirectShape& shape, Precision precision) const {
+  using Key = std::tuple<DirectShape, Precision, bool>;
+
+  [[nodiscard]] Routine make(const DirectShape& shape, Precision precision,
+                             [[maybe_unused]] bool listed) const {
     check(shape);
     Routine routine{limits(shape), compiled(shape, precision)};
     Direct& code = routine.code;
@@ -186,7 +191,8 @@ class NearField::Routines {
     const Program* const program = &formula->program(shape, precision);
     code.on_cpu = [program](const auto&... arguments) { interpret_group(*program, arguments...); };
 #if FARFOLD_WITH_CUDA
-    if (device.is_cuda()) code.on_cuda = load_pair(device, *program, routine.limits, precision);
+    if (device.is_cuda())
+      code.on_cuda = load_pair(device, *program, routine.limits, precision, listed);
 #endif
     return routine;
   }
@@ -230,7 +236,7 @@ class NearField::Routines {
   }
 
   InterruptibleMutex mutex_;
-  std::map<std::pair<DirectShape, Precision>, Routine> known_;
+  std::map<Key, Routine> known_;
   std::map<DirectShape, bool> interpreted_;
 };
 
@@ -290,7 +296,7 @@ void NearField::run(const DirectJob& job, [[maybe_unused]] Stream stream) const 
   if (job.group_count == 0) return;
 #if FARFOLD_WITH_CUDA
   if (routines_->device.is_cuda()) {
-    const Routine& routine = routines_->find(job.shape, job.precision);
+    const Routine& routine = routines_->find(job.shape, job.precision, job.has_list());
     return check_cuda(static_cast<cudaError_t>(routine.code.on_cuda(job, routine.limits, stream)),
                       "launching the direct interaction");
   }

@@ -147,6 +147,8 @@ struct DirectJob {
   const double* target_cores = nullptr;
   /// With `offsets`, it takes the place of the groups, and is always added.
   PairList list = {};
+
+  [[nodiscard]] FARFOLD_HOST_DEVICE bool has_list() const { return list.offsets != nullptr; }
 };
 
 }  // namespace farfold::detail

@@ -36,6 +36,12 @@ __global__ void __maxnreg__(direct_registers<Mode>)
   sum_groups<Mode, most_held>(job, pair);
 }
 
+template <class Mode, class Pair>
+__global__ void listed_kernel(const __grid_constant__ DirectJob job,
+                              const __grid_constant__ Pair pair) {
+  add_listed<Mode>(job, pair);
+}
+
 template <class Pair>
 int launch_direct(const Pair& pair, const DirectJob& job, Limits limits, Stream stream) {
   return with_mode(job, [&]<class Mode>(Mode) {
@@ -47,8 +53,9 @@ int launch_direct(const Pair& pair, const DirectJob& job, Limits limits, Stream 
     config.blockDim = warps * warp_lanes;
     config.dynamicSmemBytes = std::size_t{1} * warps * tile.batch_bytes();
     config.stream = stream.handle();
-    return static_cast<int>(
-        cudaLaunchKernelEx(&config, direct_kernel<Mode, Limited>, job, Limited(pair, limits)));
+    const auto kernel =
+        job.has_list() ? listed_kernel<Mode, Limited> : direct_kernel<Mode, Limited>;
+    return static_cast<int>(cudaLaunchKernelEx(&config, kernel, job, Limited(pair, limits)));
   });
 }
 

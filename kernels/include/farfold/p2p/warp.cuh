@@ -320,7 +320,7 @@ class DirectWarp {
   N sums_[held][Pair::outputs];
 };
 
-/// A job with a list. A thread takes one target.
+/// The body of a kernel for a job with a list. A thread takes one target.
 template <class Mode, class Pair>
 __device__ __forceinline__ void add_listed(const DirectJob& job, const Pair& pair) {
   using Real = typename Mode::Real;
@@ -350,10 +350,9 @@ __device__ __forceinline__ void add_listed(const DirectJob& job, const Pair& pai
   for (int i = 0; i < Pair::outputs; ++i) fields[i] += sums[i].raw;
 }
 
-/// The body of a kernel that is launched as `DirectTile` says.
+/// That for any other job. Both are launched as `DirectTile` says.
 template <class Mode, int held, class Pair>
 __device__ __forceinline__ void sum_groups(const DirectJob& job, const Pair& pair) {
-  if (job.list.offsets != nullptr) return add_listed<Mode>(job, pair);
   using Warp = DirectWarp<Mode, Pair, held>;
   static_assert(sizeof(typename Warp::Batch) == Warp::tile.batch_bytes());
   extern __shared__ float4 batches[];
