@@ -175,5 +175,26 @@ TEST_P(EnduranceSweep, EightThreadsShareColdOperatorsAndGetTheBitsOfOne) {
   }
 }
 
+// One right-hand side follows another through the same scratch, beside a long near field. So a read
+// that comes too early shows here, where a repeated single product would find the same values.
+TEST_P(EnduranceSweep, RepeatedProductsOfManySidesKeepTheirBits) {
+  constexpr int sides = 16;
+  const auto count = static_cast<int>(setting("POINTS", 6000));
+  Fmm<double> fmm(device(), Kernel::laplace(), {.tolerance = 1e-6, .right_hand_sides = sides});
+  fmm.set_points(make_points(Shape::cube, count));
+  ASSERT_FALSE(fmm.levels().empty());
+  const auto charges = copy_to(device(), signed_charges(std::size_t{sides} * count));
+  Buffer<double> potential(device(), charges.size(), "a test");
+  Buffer<Point> gradient(device(), charges.size(), "a test");
+  const auto product = [&] {
+    fmm.apply({charges}, {potential, gradient}, {}, {.check = false});
+    return potential.to_host();
+  };
+  const std::vector<double> first = product();
+  for (std::int64_t repeat = 0; repeat < setting("REPEATS", 2); ++repeat) {
+    ASSERT_TRUE(product() == first) << "repeat " << repeat;
+  }
+}
+
 }  // namespace
 }  // namespace farfold::test
