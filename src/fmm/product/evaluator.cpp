@@ -119,10 +119,9 @@ class EvaluatorIn final : public Evaluator {
                                              : std::bit_floor<std::uint64_t>(std::min<std::int64_t>(
                                                    call.nrhs, call.near.most_rhs(shape)));
     if (!call.may_allocate) {
-      most_rhs = std::clamp<std::int64_t>(
-          std::min(inputs_.size() / std::max<std::int64_t>(inputs, 1),
-                   near_fields_.size() / std::max<std::int64_t>(outputs, 1)),
-          1, most_rhs);
+      const std::int64_t room = std::min(inputs_.size() / std::max<std::int64_t>(inputs, 1),
+                                         near_fields_.size() / std::max<std::int64_t>(outputs, 1));
+      most_rhs = std::min(std::max<std::int64_t>(room, 1), most_rhs);
     }
     Real* const packed = inputs_.grow(device_, most_rhs * inputs, "the charges");
     // With room for gradients, which must not allocate in a later call.
