@@ -158,10 +158,16 @@ TEST_P(PlantedErrors, AreMeasuredByRoughSums) {
        {std::pair{Point{}, true}, {{}, false}, {{1, 1, 1}, true}}) {
     FloatPlantation cube(device(), period, float_points, signed_charges(3000));
     EXPECT_LT(cube.judge(0).excess, 0.1);
-    const detail::Finding found = cube.judge(0.2);
-    EXPECT_TRUE(found.holds);
-    EXPECT_NEAR(found.excess, 0.2, 0.06);
+    EXPECT_TRUE(cube.judge(0.2).holds);
     EXPECT_FALSE(cube.judge(1.1).holds);
+    // A sample follows the result's last bits, and one alone scatters by a third.
+    constexpr int samples = 6;
+    double norm = 0;
+    for (int seed = 0; seed < samples; ++seed) {
+      FloatPlantation other(device(), period, float_points, signed_charges(3000, seed));
+      norm = std::hypot(norm, other.judge(0.2).excess);
+    }
+    EXPECT_NEAR(norm / std::sqrt(samples), 0.2, 0.06);
   }
 }
 
