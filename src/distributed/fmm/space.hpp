@@ -20,10 +20,11 @@ struct PointSite {
 using Sites = std::vector<PointSite>;
 
 /// A box around some placed points, and their largest radius.
-struct alignas(64) Region {
+struct Region {
   Point low = {INFINITY, INFINITY, INFINITY};
   Point high = {-INFINITY, -INFINITY, -INFINITY};
   double radius = 0;
+  double padding = 0;  ///< to whole units of a message
 
   void include(const Region& other) {
     for (int axis = 0; axis < 3; ++axis) {
