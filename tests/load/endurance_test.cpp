@@ -9,6 +9,7 @@
 #include <iostream>
 #include <optional>
 #include <thread>
+#include <utility>
 
 #include "farfold/farfold.hpp"
 #include "fmm/harness.hpp"
@@ -188,9 +189,9 @@ TEST_P(EnduranceSweep, RepeatedProductsOfManySidesKeepTheirBits) {
   Buffer<Point> gradient(device(), charges.size(), "a test");
   const auto product = [&] {
     fmm.apply({charges}, {potential, gradient}, {}, {.check = false});
-    return potential.to_host();
+    return std::pair(potential.to_host(), gradient.to_host());
   };
-  const std::vector<double> first = product();
+  const auto first = product();
   for (std::int64_t repeat = 0; repeat < setting("REPEATS", 2); ++repeat) {
     ASSERT_TRUE(product() == first) << "repeat " << repeat;
   }
