@@ -9,17 +9,18 @@
 
 namespace farfold::detail::gpu {
 
+/// Orders this thread's reads and writes of shared memory before later bulk copies. Barriers alone
+/// do not: a copy can overtake a load that has been issued, and replace what it reads.
+FARFOLD_INLINE void fence_before_copies() {
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
 /// A barrier in shared memory. It passes into its next phase when enough threads have arrived, and
 /// the bulk copies that they announced.
 class PhaseBarrier {
  public:
   FARFOLD_INLINE void initialise(unsigned arrivals) {
     asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(address()), "r"(arrivals) : "memory");
-  }
-
-  /// Makes initialised barriers visible to the copies.
-  FARFOLD_INLINE static void publish() {
-    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
   }
 
   FARFOLD_INLINE void arrive() {

@@ -39,7 +39,7 @@ class StreamedFeed {
         ring_.filled[stage].initialise(1);
         ring_.emptied[stage].initialise(blockDim.x / warp_size);
       }
-      PhaseBarrier::publish();
+      fence_before_copies();
 #pragma unroll
       for (int stage = 0; stage < lead; ++stage) fill(stage);
     }
@@ -131,6 +131,7 @@ class StreamedFeed {
 #pragma unroll
     for (int stage = 0; stage < round_stages; ++stage) {
       if (term + 1 != Stages::begin(stage + 1)) continue;
+      if (!is_half<T>) fence_before_copies();  // the tensor cores' own reads have been waited for
       __syncwarp();
       if (lane_id() == 0) ring_.emptied[stage % stages].arrive();
     }

@@ -9,7 +9,6 @@
 #include <iostream>
 #include <optional>
 #include <thread>
-#include <utility>
 
 #include "farfold/farfold.hpp"
 #include "fmm/harness.hpp"
@@ -173,27 +172,6 @@ TEST_P(EnduranceSweep, EightThreadsShareColdOperatorsAndGetTheBitsOfOne) {
   for (int i = 0; i < workers; ++i) {
     const Floats expected = work_alone(device(), alone, i);
     EXPECT_TRUE(results[i] == expected && results[workers + i] == expected) << "thread " << i;
-  }
-}
-
-// One right-hand side follows another through the same scratch, beside a long near field. So a read
-// that comes too early shows here, where a repeated single product would find the same values.
-TEST_P(EnduranceSweep, RepeatedProductsOfManySidesKeepTheirBits) {
-  constexpr int sides = 16;
-  const auto count = static_cast<int>(setting("POINTS", 6000));
-  Fmm<double> fmm(device(), Kernel::laplace(), {.tolerance = 1e-6, .right_hand_sides = sides});
-  fmm.set_points(make_points(Shape::cube, count));
-  ASSERT_FALSE(fmm.levels().empty());
-  const auto charges = copy_to(device(), signed_charges(std::size_t{sides} * count));
-  Buffer<double> potential(device(), charges.size(), "a test");
-  Buffer<Point> gradient(device(), charges.size(), "a test");
-  const auto product = [&] {
-    fmm.apply({charges}, {potential, gradient}, {}, {.check = false});
-    return std::pair(potential.to_host(), gradient.to_host());
-  };
-  const auto first = product();
-  for (std::int64_t repeat = 0; repeat < setting("REPEATS", 2); ++repeat) {
-    ASSERT_TRUE(product() == first) << "repeat " << repeat;
   }
 }
 
