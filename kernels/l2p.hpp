@@ -170,13 +170,14 @@ FARFOLD_HOST_DEVICE std::int64_t piece_count(const LocalsToPoints<Real>& job) {
 }
 
 /// Calls `visit(width, derivatives)`. Hessians get by with few widths, which shortens the build.
-template <int... widths, class Real, class Visit>
+template <class Widths, class Real, class Visit>
 void with_width_and_derivatives(const LocalsToPoints<Real>& job, Visit visit) {
   const int derivatives = job.fields.derivatives();
   if (derivatives == 2) {
-    return with_width<8, 14, 18>(job.basis.order, [&](auto width) { visit(width, Constant<2>{}); });
+    return Constants<8, 14, 18>::select(job.basis.order,
+                                        [&](auto width) { visit(width, Constant<2>{}); });
   }
-  with_width<widths...>(job.basis.order, [&](auto width) {
+  Widths::select(job.basis.order, [&](auto width) {
     derivatives == 0 ? visit(width, Constant<0>{}) : visit(width, Constant<1>{});
   });
 }

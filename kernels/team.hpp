@@ -32,14 +32,18 @@ namespace farfold::detail {
 template <int value>
 using Constant = std::integral_constant<int, value>;
 
-/// Calls `visit` with the least of the `widths` that holds `order`.
-template <int width, int... widths, class Visit>
-void with_width(int order, Visit visit) {
-  if constexpr (sizeof...(widths) != 0) {
-    if (order > width) return with_width<widths...>(order, visit);
+/// The values of a parameter for which code is compiled, in ascending order.
+template <int least, int... others>
+struct Constants {
+  /// Calls `visit` with the first that is at least `wanted`.
+  template <class Visit>
+  static void select(int wanted, Visit visit) {
+    if constexpr (sizeof...(others) != 0) {
+      if (wanted > least) return Constants<others...>::select(wanted, visit);
+    }
+    visit(Constant<least>{});
   }
-  visit(Constant<width>{});
-}
+};
 
 /// Unlike `N::load`, this lets a GPU join the loads of neighbouring values.
 template <class N>

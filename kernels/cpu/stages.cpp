@@ -24,10 +24,7 @@ struct OneThread {
   static void wait() {}
 };
 
-template <class Visit>
-void with_any_width(int order, Visit visit) {
-  with_width<4, 6, 8, 12, 14, 18>(order, visit);
-}
+using Widths = Constants<4, 6, 8, 12, 14, 18>;
 
 /// Calls `body(bytes, task, staged)` for each task, with a `Staged` for it to work in.
 template <class Staged, class Body>
@@ -76,7 +73,7 @@ void run(const ScatterFields<Real>& job) {
 
 template <class Real>
 void run(const PointsToMultipoles<Real>& job) {
-  with_any_width(job.basis.order, [&]<int width>(Constant<width>) {
+  Widths::select(job.basis.order, [&]<int width>(Constant<width>) {
     for_each_task<StagedTerms<Real, width, 1>>(
         task_count(job), leaves_a_turn, [&](auto bytes, std::uint32_t task, auto& staged) {
           using N = Number<Real, decltype(bytes)::value>;
@@ -87,7 +84,7 @@ void run(const PointsToMultipoles<Real>& job) {
 
 template <class Real>
 void run(const Transfer<Real>& job) {
-  with_any_width(job.order, [&]<int width>(Constant<width>) {
+  Widths::select(job.order, [&]<int width>(Constant<width>) {
     for_each_task<StagedQuarters<Real, width, 1>>(
         task_count(job, 1), families_a_turn, [&](auto /*bytes*/, std::uint32_t task, auto& staged) {
           job.upward ? merge_family(OneThread{}, job, job.order, task, staged)
@@ -105,7 +102,7 @@ void run(const LocalsToPoints<Real>& job) {
           locals_to_points<derivatives, N>(OneThread{}, job, job.basis.order, task, staged);
         });
   };
-  with_width_and_derivatives<4, 6, 8, 12, 14, 18>(job, interpolate);
+  with_width_and_derivatives<Widths>(job, interpolate);
 }
 
 }  // namespace

@@ -39,10 +39,7 @@ __device__ int order_in(int order) {
   return width >= 5 && width <= 8 ? width : order;
 }
 
-template <class Visit>
-void with_any_width(int order, Visit visit) {
-  with_width<4, 5, 6, 7, 8, 10, 12, 14, 18>(order, visit);
-}
+using Widths = Constants<4, 5, 6, 7, 8, 10, 12, 14, 18>;
 
 /// What a block may declare of shared memory, on every architecture.
 constexpr int shared_bytes = 48 << 10;
@@ -136,14 +133,14 @@ void run(const Job& job, Stream stream) {
 
 template <class Real>
 void run(const PointsToMultipoles<Real>& job, Stream stream) {
-  with_any_width(job.basis.order, [&]<int width>(Constant<width>) {
+  Widths::select(job.basis.order, [&]<int width>(Constant<width>) {
     launch_teams<P2MTeam<width>>(p2m_kernel<Real, width>, task_count(job), stream, job);
   });
 }
 
 template <class Real>
 void run(const Transfer<Real>& job, Stream stream) {
-  with_any_width(job.order, [&]<int width>(Constant<width>) {
+  Widths::select(job.order, [&]<int width>(Constant<width>) {
     constexpr int halves = transfer_halves<Real, width>;
     constexpr int shared = sizeof(StagedQuarters<Real, width, halves>);
     if (shared > shared_bytes && shared > shared_limit()) {
@@ -158,7 +155,7 @@ void run(const Transfer<Real>& job, Stream stream) {
 
 template <class Real>
 void run(const LocalsToPoints<Real>& job, Stream stream) {
-  with_width_and_derivatives<4, 5, 6, 7, 8, 10, 12, 14, 18>(
+  with_width_and_derivatives<Widths>(
       job, [&]<int width, int derivatives>(Constant<width>, Constant<derivatives>) {
         launch_teams<L2PTeam>(l2p_kernel<Real, width, derivatives>,
                               ceil_div(piece_count(job), l2p_batch<Real, width>), stream, job);

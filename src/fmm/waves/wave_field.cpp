@@ -200,7 +200,7 @@ struct WavePass {
   /// Calls `visit` with whether the wave is damped, and with `choice`, as constants.
   template <int... choices, class Visit>
   void with_constants(int choice, const Visit& visit) const {
-    with_width<choices...>(choice, [&](auto chosen) {
+    Constants<choices...>::select(choice, [&](auto chosen) {
       plan.k.imag() != 0 ? visit(std::true_type{}, chosen) : visit(std::false_type{}, chosen);
     });
   }
