@@ -1,25 +1,23 @@
 """The M2L step of Chebyshev fast multipole methods, and a whole FMM, on GPUs and CPUs."""
 
 from farfold import _core
-from farfold._core import cuda_count
-from farfold._errors import Error, ErrorCode
-from farfold._fmm import ErrorEstimate, Fmm
-from farfold._kernels import (
-    Kernel,
+from farfold._built_in_kernels import (
     biot_savart,
     gaussian,
     helmholtz,
-    kernel,
     laplace,
     matern,
     multiquadric,
     plummer,
     polyharmonic,
-    radial_kernel,
     stokeslet,
     stresslet,
     yukawa,
 )
+from farfold._core import cuda_count
+from farfold._errors import Error, ErrorCode
+from farfold._fmm import ErrorEstimate, Fmm
+from farfold._kernels import Kernel
 from farfold._m2l import M2L, LevelReport
 from farfold._operators import Operators, chebyshev_nodes
 from farfold._stages import Stages
@@ -31,6 +29,7 @@ from farfold._sums import (
     evaluate,
     set_cache_limit,
 )
+from farfold._traced_kernels import kernel, radial_kernel
 from farfold._tree import Interactions, Octree, cells_from_centres
 
 __version__: str = _core.version

@@ -1,7 +1,7 @@
 """Functions K of r = target - source."""
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, Literal, NoReturn, Self, TypeAlias, cast
 
 import numpy as np
@@ -10,8 +10,6 @@ from farfold import _core
 from farfold._arguments import (
     DType,
     choice,
-    complex_number,
-    integer,
     real,
     triple,
     value_type,
@@ -23,14 +21,12 @@ from farfold._blueprint import (
     Outline,
     Recipe,
     formula_text,
-    is_complex_value,
     read_outline,
 )
 from farfold._call import Given
 from farfold._errors import invalid, unsupported
 from farfold._libraries import Array, Shape
 from farfold._tape import replay
-from farfold._tracing import compare_with_numbers, record
 from farfold._tracking import follower, is_compiling
 
 Parity: TypeAlias = Literal["none", "even", "odd"]
@@ -101,7 +97,7 @@ class Kernel:
         parity: Parity | tuple[Parity, Parity, Parity] = "none",
         at_zero: float | None = None,
     ) -> None:
-        _require_callable(function)
+        require_callable(function)
         axes = (parity,) * 3 if isinstance(parity, str) else triple("parity", parity)
         recipe = (
             "function",
@@ -275,11 +271,7 @@ def check_matrix_shape(shape: Shape) -> None:
         raise invalid(f"matrix has shape {shape}, but must have shape (3, 3) or (2, 2)")
 
 
-def _kind(value: Any) -> str:
-    return "complex" if is_complex_value(value) else "real"
-
-
-def _open(name: str, value: Any) -> bool:
+def stays_open(name: str, value: Any) -> bool:
     """Whether a parameter keeps its array."""
     if follower(value, False) is None or isinstance(value, (list, tuple)):
         return False
@@ -288,175 +280,6 @@ def _open(name: str, value: Any) -> bool:
     return True
 
 
-def _built_in(name: str, *fixed: float, **parameters: Any) -> Kernel:
-    read = complex_number if name == "helmholtz" else real
-    values: list[Any] = list(fixed)
-    is_open = is_compiling()
-    for label, value in parameters.items():
-        if not _open(label, value):
-            values.append(value if is_compiling() and type(value) is float else read(label, value))
-            continue
-        if read is real and is_complex_value(value):
-            raise invalid(f"{label} is complex, but must be a real number")
-        values.append(value)
-        is_open = True
-    if not is_open:
-        return Kernel._of("built_in", name, *values)
-    if fixed and not is_compiling():
-        Kernel._of("built_in", name, *fixed, *[1.0] * len(parameters))  # which checks those
-    return OpenKernel(("built_in", name, *values))
-
-
-def laplace() -> Kernel:
-    """1 / |r|, with no 4 pi."""
-    return _built_in("laplace")
-
-
-def yukawa(kappa: float | Array) -> Kernel:
-    """exp(-kappa |r|) / |r|, for kappa >= 0."""
-    return _built_in("yukawa", kappa=kappa)
-
-
-def gaussian(sigma: float | Array) -> Kernel:
-    """exp(-|r|^2 / (2 sigma^2)), for sigma > 0."""
-    return _built_in("gaussian", sigma=sigma)
-
-
-def plummer(epsilon: float | Array) -> Kernel:
-    """1 / sqrt(|r|^2 + epsilon^2), for epsilon >= 0."""
-    return _built_in("plummer", epsilon=epsilon)
-
-
-def helmholtz(k: complex | Array) -> Kernel:
-    """exp(i k |r|) / |r|, on complex arrays. The imaginary part of k must not be negative."""
-    return _built_in("helmholtz", k=k)
-
-
-def stokeslet() -> Kernel:
-    """I / |r| + r r^T / |r|^3, from forces to velocities, both (n, 3)."""
-    return _built_in("stokeslet")
-
-
-def stresslet() -> Kernel:
-    """-6 r_i r_j r_k / |r|^5, from stresses, (n, 9) with index 3 j + k, to velocities, (n, 3)."""
-    return _built_in("stresslet")
-
-
-def biot_savart(sigma: float | Array) -> Kernel:
-    """From vorticities w to velocities w x r / (|r|^2 + sigma^2)^(3/2), for sigma >= 0."""
-    return _built_in("biot_savart", sigma=sigma)
-
-
-def matern(nu: float, length: float | Array) -> Kernel:
-    """The Matern covariance of variance 1 in s = sqrt(2 nu) |r| / length: nu is 0.5, 1.5 or 2.5."""
-    return _built_in("matern", real("nu", nu), length=length)
-
-
-def multiquadric(c: float | Array) -> Kernel:
-    """sqrt(|r|^2 + c^2), for c >= 0."""
-    return _built_in("multiquadric", c=c)
-
-
-def polyharmonic(k: int) -> Kernel:
-    """|r|, |r|^2 log |r| or |r|^3, for k = 1, 2 or 3."""
-    return _built_in("polyharmonic", integer("k", k))
-
-
-def radial_kernel(
-    function: Callable[..., Any],
-    *,
-    parameters: Iterable[complex | Array] = (),
-    at_zero: float | None = None,
-    name: str = "custom",
-) -> Kernel:
-    """A kernel from a function of the distance, such as `lambda r: np.exp(-r) / r`.
-
-    The function is called once, on a value that records arithmetic and NumPy's functions. It
-    returns a real or complex number, or a matrix of up to 9 x 9 of them whose rows are the target's
-    components. The kernel serves every device, with dipoles and derivatives, and its symmetries are
-    found for it.
-
-    The function takes the `parameters` as further arguments. Kernels that differ only in their
-    values share compiled code, and `evaluate` differentiates by those that are tensors or tracers.
-    `at_zero` is what a pair at distance zero adds, on a matrix's diagonal: by default 0.0 for a
-    singular kernel, and K(0) for a regular one.
-    """
-    return _trace(function, 1, parameters, name, at_zero)
-
-
-def kernel(
-    function: Callable[..., Any],
-    *,
-    parameters: Iterable[complex | Array] = (),
-    at_zero: float | None = None,
-    name: str = "custom",
-) -> Kernel:
-    """As `radial_kernel`, from a function of (x, y, z) = target - source."""
-    return _trace(function, 3, parameters, name, at_zero)
-
-
-def _trace(
-    function: Callable[..., Any], count: int, parameters: Any, name: str, at_zero: float | None
-) -> Kernel:
-    if not hasattr(parameters, "__iter__") or getattr(parameters, "ndim", 1) == 0:
-        raise invalid(f"parameters is {parameters!r}, but must be a sequence of numbers")
-    values: list[Any] = []
-    later = []
-    if getattr(parameters, "ndim", 0) == 1 and follower(parameters, False):
-        # It stays whole: entries that were taken now would not follow it.
-        values, later, parameters = [_kind(parameters)] * len(parameters), [parameters], ()
-    for position, value in enumerate(parameters):
-        label = f"parameter {position}"
-        if (is_compiling() and isinstance(value, (int, float))) or _open(label, value):
-            later.append(value)
-            values.append("real" if isinstance(value, (int, float)) else _kind(value))
-        else:
-            values.append((real if _kind(value) == "real" else complex_number)(label, value))
-    if is_compiling():
-        from farfold._torch import traced_text
-
-        text = traced_text(function, count, tuple(values), name, at_zero)
-    elif later:
-        text = open_formula(function, count, values, name, at_zero)
-    else:
-        return _closed_formula(function, count, values, name, at_zero)
-    return OpenKernel(("formula", text, *later))
-
-
-def _closed_formula(
-    function: Callable[..., Any], count: int, values: Any, name: str, at_zero: float | None
-) -> Kernel:
-    _require_callable(function)
-    at_zero = None if at_zero is None else real("at_zero", at_zero)
-    tape, is_complex = record(function, count, values)
-    traced = Kernel._of("formula", tape, count == 1, str(name), at_zero)
-    if is_complex:
-        compare_with_numbers(lambda *point: function(*point, *values), count == 1, tape, traced)
-    return traced
-
-
-def open_formula(
-    function: Callable[..., Any], count: int, values: Any, name: str, at_zero: float | None
-) -> str:
-    """The text of a formula whose `values` are numbers, or else "real" or "complex" for a hole."""
-    _require_callable(function)
-    holes = values.count("real") + 2 * values.count("complex")
-    fixed = [value for value in values if not isinstance(value, str)]
-
-    def of_reals(*arguments: Any) -> Any:
-        reals, others = iter(arguments[count : count + holes]), iter(arguments[count + holes :])
-        take = {"real": lambda: next(reals), "complex": lambda: next(reals) + 1j * next(reals)}
-        given = [take[value]() if isinstance(value, str) else next(others) for value in values]
-        return function(*arguments[:count], *given)
-
-    at_zero = None if at_zero is None else real("at_zero", at_zero)
-    tape, is_complex = record(of_reals, count + holes, fixed)
-    if is_complex or len({len(row) for row in tape[1]}) != 1:
-        # Any values show a matrix that is ragged, or what the trace of a complex array missed.
-        _closed_formula(of_reals, count, [0.7 + i / 9 for i in range(holes)] + fixed, name, at_zero)
-    return formula_text(tape, count == 1, str(name), at_zero)
-
-
-def _require_callable(function: object) -> None:
+def require_callable(function: object) -> None:
     if not callable(function):
         raise invalid(f"function is {function!r}, but must be callable")

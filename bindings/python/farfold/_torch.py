@@ -15,10 +15,10 @@ from farfold._errors import unsupported
 from farfold._evaluation import Operands
 from farfold._fields import OUTPUTS
 from farfold._front import evaluate_with
-from farfold._kernels import open_formula
 from farfold._libraries import NUMPY, Array, library_named
 from farfold._operator import Call, Operator
 from farfold._rules import Rules
+from farfold._traced_kernels import open_formula
 from farfold._tracking import follower, has_tangent, is_transformed
 
 _LIBRARY: Any = library_named("torch")

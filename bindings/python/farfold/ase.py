@@ -8,9 +8,9 @@ from ase import Atoms, units
 from ase.calculators import calculator
 from ase.stress import full_3x3_to_voigt_6_stress
 
+from farfold._built_in_kernels import laplace
 from farfold._errors import invalid
 from farfold._fmm import Fmm
-from farfold._kernels import laplace
 
 __all__ = ["FarfoldCalculator"]
 

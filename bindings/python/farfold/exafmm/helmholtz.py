@@ -1,6 +1,6 @@
 """Sums of exp(i wavek r) / 4 pi r."""
 
-from farfold import _kernels
+from farfold import _built_in_kernels
 from farfold.exafmm._tree import (
     Settings,
     Tree,
@@ -26,4 +26,4 @@ __all__ = [
 
 class HelmholtzFmm(Settings):
     def __init__(self, p: int, ncrit: int, wavek: complex, filename: str = "") -> None:
-        super().__init__(_kernels.helmholtz(wavek), p, ncrit, filename)
+        super().__init__(_built_in_kernels.helmholtz(wavek), p, ncrit, filename)

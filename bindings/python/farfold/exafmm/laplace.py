@@ -1,6 +1,6 @@
 """Sums of 1 / 4 pi r."""
 
-from farfold import _kernels
+from farfold import _built_in_kernels
 from farfold.exafmm._tree import (
     Settings,
     Tree,
@@ -26,4 +26,4 @@ __all__ = [
 
 class LaplaceFmm(Settings):
     def __init__(self, p: int, ncrit: int, filename: str = "") -> None:
-        super().__init__(_kernels.laplace(), p, ncrit, filename)
+        super().__init__(_built_in_kernels.laplace(), p, ncrit, filename)

@@ -1,6 +1,6 @@
 """Sums of exp(-wavek r) / 4 pi r."""
 
-from farfold import _kernels
+from farfold import _built_in_kernels
 from farfold.exafmm._tree import (
     Settings,
     Tree,
@@ -26,4 +26,4 @@ __all__ = [
 
 class ModifiedHelmholtzFmm(Settings):
     def __init__(self, p: int, ncrit: int, wavek: float, filename: str = "") -> None:
-        super().__init__(_kernels.yukawa(wavek), p, ncrit, filename)
+        super().__init__(_built_in_kernels.yukawa(wavek), p, ncrit, filename)
