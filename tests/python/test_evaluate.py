@@ -154,7 +154,7 @@ def test_few_points_are_summed_directly(
         assert error(solver_backend.get(found), solver_backend.get(exact)) < 1e-9
 
 
-def test_few_host_points_pass_through_a_gpu() -> None:
+def test_few_host_points_pass_through_cuda() -> None:
     load_backend("cupy-cuda")
     points, charges = POINTS[:300], uniform(3, 2, 300)
     potential = ff.evaluate(ff.laplace(), points, charges, host_arrays=True)

@@ -339,7 +339,7 @@ def test_the_virial_is_the_slope_of_the_energy(
     assert error(virial, virial.T) < 1e-5
 
 
-def test_host_arrays_pass_through_a_gpu() -> None:
+def test_host_arrays_pass_through_cuda() -> None:
     load_backend("cupy-cuda")
     x, pairs = molecules(500, 1e-3)
     q, h = uniform(3, len(x)), 0.2 * uniform(4, len(x)).clip(0)
@@ -349,7 +349,7 @@ def test_host_arrays_pass_through_a_gpu() -> None:
     assert error(fmm.apply(q)[:300], open_sums(x, q, h, pairs)[0]) < 1e-5
 
 
-def test_a_graph_captures_the_corrections() -> None:
+def test_a_cuda_graph_captures_the_corrections() -> None:
     backend = load_backend("cupy-cuda")
     x, pairs = molecules(900, 1e-3)
     q, h = uniform(3, len(x)), np.r_[9, 0.2 * uniform(4, len(x) - 1).clip(0)]
