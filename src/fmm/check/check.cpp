@@ -40,6 +40,10 @@ constexpr double free_pairs = 1e6;
 /// Those of so many lengthen it too much to be taken in every one.
 double dear_pairs(const Device& device) { return device.is_cuda() ? 1e8 : 2e7; }
 
+/// A far field that a few targets dominate has its error at a few too, and draws keep meeting the
+/// same ones. Its estimate falls short by so much more (docs/accuracy.md).
+double doubt(const Sample& sample) { return 1 + 4 * std::min(sample.dominance, 0.5); }
+
 std::vector<double> plain_terms(Workspace& workspace, const Call& call,
                                 const DirectProblem& problem, const Lattice& lattice) {
   std::vector<double> terms(problem.target_count * problem.values);
@@ -70,15 +74,6 @@ std::vector<double> terms_of_next_image(Workspace& workspace, const Call& call,
   problem.exclude_self = false;
   problem.cores = nullptr;
   return plain_terms(workspace, call, problem, {});
-}
-
-bool has_finite_inputs(Workspace& workspace, const Call& call) {
-  auto* const found = workspace.take_result<int>();
-  *found = 0;
-  for_each_row(call.device, call.from().points.size, FindNotFinite{call.sources, found},
-               call.stream);
-  workspace.wait();
-  return *found == 0;
 }
 
 bool has_finite_fields(Workspace& workspace, const Call& call) {
@@ -115,6 +110,14 @@ double least_stretch(const PointMap& map) {
 }
 
 }  // namespace
+
+bool are_all_finite(Workspace& workspace, const SourceValues& inputs, std::int64_t sources) {
+  auto* const found = workspace.take_result<int>();
+  *found = 0;
+  for_each_row(workspace.device(), sources, FindNotFinite{inputs, found}, workspace.stream());
+  workspace.wait();
+  return *found == 0;
+}
 
 void find_not_finite(const Workspace& workspace, const FieldValues& fields, std::int64_t targets,
                      int* found) {  // NOLINT(readability-non-const-parameter): the step writes it
@@ -214,8 +217,9 @@ Finding Check::judge(Workspace& workspace, const Call& call, int count, int roun
     found.results[field] = result;
     found.allowed[field] = allowed;
     found.exists = found.exists && std::isfinite(exact);
-    if (error != 0)
-      found.excess = std::max(found.excess, found.exists ? error / allowed : infinity);
+    if (error == 0) continue;
+    found.excess =
+        std::max(found.excess, found.exists ? doubt(sample) * error / allowed : infinity);
   }
   if (call.virial_sum != nullptr) {
     const SampledVirial virial(call, sample, tolerance_);
@@ -280,7 +284,7 @@ Finding Check::run(const Device& device, const Call& call, bool in_double) {
   found.ample = found.holds && found.excess <= ample;
   if (found.excess <= safe_share && wary_checks_ > 0) --wary_checks_;
   if (!found.ample) wary_checks_ = 0;
-  if (std::isfinite(found.excess) || has_finite_inputs(workspace, call)) return found;
+  if (std::isfinite(found.excess) || are_all_finite(workspace, call.sources, sources)) return found;
   Finding passed;
   for (int field = 0; field < field_count; ++field) {
     if (call.fields.arrays[field].first != nullptr) passed.errors[field] = NAN;

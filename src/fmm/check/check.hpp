@@ -15,7 +15,8 @@ struct Finding {
   std::array<double, field_count> errors{}, results{}, allowed{};
   /// Of a virial: its estimated error over its norm, and over what it is allowed.
   double virial_error = 0, virial_excess = 0;
-  /// The worst result's error over what it is allowed. Infinite for a result that is not finite.
+  /// The worst result's error over what it is allowed, raised where a sample tells less. Infinite
+  /// for a result that is not finite.
   double excess = 0;
   /// The sample is large enough to say that the promise is kept.
   bool holds = true;
@@ -86,6 +87,9 @@ class Check {
   Buffer<std::byte> scratch_;
   Buffer<RoughSize> far_sizes_;
 };
+
+/// Of one right-hand side. Waits.
+bool are_all_finite(Workspace& workspace, const SourceValues& inputs, std::int64_t sources);
 
 /// Enqueues setting `found` if one right-hand side's fields hold a NaN or an Inf.
 void find_not_finite(const Workspace& workspace, const FieldValues& fields, std::int64_t targets,

@@ -20,6 +20,10 @@ constexpr double pairs_a_gpu_second = 5e11;
 constexpr double cores_a_gpu = 16;
 /// Fewer are summed in the time that pruning them takes.
 constexpr double least_pruned = 2e7;
+/// It leaves room for a result that is smaller than its estimate.
+constexpr double sure_slack = 0.5;
+constexpr double few_pairs_share = 0.05;
+constexpr double quick_pairs = 1e9;
 
 /// The images that a fixed map left out would not be the same both ways.
 double accuracy_for(const Check& check, const Call& call) {
@@ -64,9 +68,16 @@ DirectSum::DirectSum(const Device& device, const Check& check, const Call& call,
       all_pairs_(
           check.summation().cost(problem_of(call, nullptr, call.to().points.size), accuracy_)) {
   if (found == nullptr || call.lattice.is_set() || all_pairs_ < least_pruned) return;
-  std::array<double, field_count> allowed = found->allowed;
-  for (double& norm : allowed) norm *= slack;
-  pruned_.emplace(workspace_, call, targets_, allowed);
+  const auto prune = [&](double factor) {
+    std::array<double, field_count> allowed = found->allowed;
+    for (double& norm : allowed) norm *= factor;
+    pruned_.emplace(workspace_, call, targets_, allowed);
+  };
+  // Where few pairs matter, the bounds may be tight, and the loss in a band of targets that is too
+  // thin for a check. So the bounds themselves keep the promise there.
+  prune(sure_slack * slack / first_slack);
+  const double cheap = std::max(few_pairs_share * all_pairs_, quick_pairs);
+  if (pruned_->cost() > std::min(cheap, direct_limit(device) / 4)) prune(slack);
   if (pruned_->cost() > 0.8 * all_pairs_) pruned_.reset();
 }
 

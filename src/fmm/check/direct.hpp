@@ -33,15 +33,15 @@ inline constexpr double few_pairs = 512 * 512;
 /// Of periodic sums: well within the promise whatever the result, so that they need no check.
 double sure_accuracy(bool is_float, double tolerance);
 
-/// The bounds of pruning take no cancelling and every block at its nearest. They are mostly
-/// thousands of times too large, and the result is checked.
+/// The bounds of pruning take no cancelling and every block at its nearest. For many sources they
+/// are mostly thousands of times too large, and the result is checked.
 inline constexpr double first_slack = 100;
 
 /// One right-hand side.
 class DirectSum {
  public:
   /// `device` has the memory. With what was `found` of an earlier result, it may leave out pairs
-  /// whose bound is within `slack` times what is allowed.
+  /// whose bound is within `slack` times what is allowed, and far fewer if that is cheap too.
   DirectSum(const Device& device, const Check& check, const Call& call, const Finding* found,
             double slack = first_slack);
 

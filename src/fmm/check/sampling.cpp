@@ -228,6 +228,9 @@ Sample Sampler::draw(Workspace& workspace, const Summation& summation, const Cal
   for (std::ptrdiff_t pick = 0; pick < size; ++pick) {
     const double* const computed = records + pick * record_size + Picks::first_value;
     sample.computed.insert(sample.computed.end(), computed, computed + values);
+    if (drawn == 0 || !std::isnormal(found[by_far_part])) continue;
+    const double far_part = records[pick * record_size + 1 + by_far_part] / found[by_far_part];
+    sample.dominance = std::max(sample.dominance, far_part * far_part);
   }
   sample.exact.assign(found.begin() + first_exact, found.begin() + first_virial);
   sample.virial.assign(found.begin() + first_virial, found.end());

@@ -24,6 +24,8 @@ struct Sample {
   std::vector<double> computed, exact;
   /// Of the computed fields, over all targets.
   std::array<double, field_count> norms{};
+  /// The largest share that one target here has of the far field's square, unless they are all.
+  double dominance = 0;
   /// As `ReadVirial` writes it, if the call has a virial.
   std::vector<double> virial;
   /// The exact sums' problem. Its arrays are in the workspace.
