@@ -97,7 +97,8 @@ def check_interrupts() -> None:
             signal.setitimer(signal.ITIMER_REAL, 0)
             signal.raise_signal(signal.SIGINT)
 
-    operators = ff.Operators(ff.laplace(), 1.0, order=9, tolerance=1e-8)
+    # Seconds of work, which polls every tenth of one.
+    operators = ff.Operators(ff.stokeslet(), 1.0, order=9, tolerance=1e-8)
     if WORLD.rank == 1:
         signal.signal(signal.SIGALRM, press)
         signal.setitimer(signal.ITIMER_REAL, 0.02, 0.02)
