@@ -9,6 +9,9 @@ namespace farfold::detail {
 
 using Point = std::array<double, 3>;
 
+/// Whose rounding periodic copies are found to. A part of the points may not show the whole's.
+enum class Digits : std::uint8_t { as_shown, of_floats, of_doubles };
+
 /// Points of either precision, read as doubles.
 struct PointArray {
   const void* first = nullptr;
@@ -17,6 +20,7 @@ struct PointArray {
   /// 2 only as the caller gives them: `place_points` (fmm/geometry/placing.hpp) must come before
   /// any reading.
   int dimension = 3;
+  Digits digits = Digits::as_shown;
 
   [[nodiscard]] std::int64_t bytes() const { return size * dimension * (is_float ? 4 : 8); }
 

@@ -72,6 +72,8 @@ void agree(Ranks& ranks, const std::exception_ptr& failure, std::span<Shared> va
     const double high = -least[2 + 2 * i];
     if (low == high) values[i].value = low;
     if (low >= high) continue;
+    if (values[i].is_code)
+      fail(ErrorCode::invalid_argument, "the ranks differ in ", values[i].name);
     fail(ErrorCode::invalid_argument, "the ranks differ in ", values[i].name, ": it is ",
          std::setprecision(15), low, " on one and ", high, " on another");
   }

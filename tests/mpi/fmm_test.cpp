@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "farfold/direct_sum.hpp"
+#include "farfold/formula.hpp"
 #include "fmm/harness.hpp"
 #include "mpi/world.hpp"
 #include "support/allocators.hpp"
@@ -50,6 +51,7 @@ struct Case {
   bool dipoles = false, transposed = false;
   std::size_t nrhs = 1;
   Values charges = {}, radii = {};
+  FmmApplyOptions apply = {};
 };
 
 class Spread : public DeviceTest {
@@ -109,16 +111,16 @@ class Spread : public DeviceTest {
         given.options.host_arrays ? Device::cpu() : device(), mine(charges, senders, given.nrhs),
         mine(dipoles, senders, given.nrhs),
         mine_of(blank_fields(given.kernel, problem, charges, dipoles, given.transposed), given));
-    given.transposed ? fmm.apply_transposed(arrays.inputs(), arrays.outputs())
-                     : fmm.apply(arrays.inputs(), arrays.outputs());
+    given.transposed ? fmm.apply_transposed(arrays.inputs(), arrays.outputs(), {}, given.apply)
+                     : fmm.apply(arrays.inputs(), arrays.outputs(), {}, given.apply);
     Fields found = arrays.fields();
     for (const auto field : {&Fields::potential, &Fields::gradient, &Fields::hessian}) {
       std::ranges::transform(found.*field, wanted.*field, (found.*field).begin(), std::minus());
       const double error = norm_over_ranks(found.*field);
       EXPECT_LE(error, given.options.tolerance * norm_over_ranks(wanted.*field));
     }
-    EXPECT_LE(fmm.measured_error().value_or(ErrorEstimate{1, 1, 1}).potential,
-              given.options.tolerance);
+    EXPECT_EQ(fmm.measured_error().has_value(), given.apply.check);
+    EXPECT_LE(fmm.measured_error().value_or(ErrorEstimate{}).potential, given.options.tolerance);
     EXPECT_EQ(sum_over_ranks(
                   static_cast<double>(fmm.traffic().bytes_sent - fmm.traffic().bytes_received)),
               0);
@@ -181,6 +183,25 @@ TEST_P(Spread, ServesPeriodicCells) {
                       .charges = neutral});
 }
 
+// Proxies have the digits of doubles, and must not change what counts as whole periods apart.
+TEST_P(Spread, FindsPeriodicCopiesToTheRoundingOfAllPoints) {
+  constexpr double side = 0.7;
+  const Points clusters = joined(moved(make_points(Shape::cube, 1500), 0.01, {0.1, 0.2, 0.1}),
+                                 moved(make_points(Shape::cube, 1500, 2), 0.01, {0.6, 0.5, 0.4}));
+  Points points =
+      joined(joined(clusters, moved(lattice(3, 3, 3), side / 2)), Points(300, {side, 0, 0}));
+  for (Point& point : points) {
+    for (double& x : point) x = static_cast<float>(x);
+  }
+  Case given{
+      .options = {.tolerance = 1e-2, .period = std::array{side, side, side}, .neutralise = true},
+      .problem = {points},
+      .apply = {.check = false}};
+  const double unchecked = expect_direct_sums(given);
+  given.apply = {};
+  EXPECT_EQ(expect_direct_sums(given), unchecked);
+}
+
 TEST_P(Spread, SoftensWithTheLargerRadiusOfEachPair) {
   Case given{.problem = {.sources = make_points(Shape::cube, 4000), .gradient = true}};
   for (const double value : signed_charges(4000, 9))
@@ -200,6 +221,29 @@ TEST_P(Spread, RefinesTogetherForCrystalsAndTails) {
   const Points cube = make_points(Shape::cube, 5000);
   expect_direct_sums(
       {.kernel = Kernel::gaussian(0.2), .problem = {cube, moved(cube, 0.5, {2.1, 0, 0})}});
+}
+
+// The plane x = 0 parts sources from targets, and so the first rank's from the others'. The highest
+// peak is of a source that travels as it is, and the next one is of proxies.
+TEST_P(Spread, ChecksTheProxiesAtEachOfAFewPeaks) {
+  const Points cube = make_points(Shape::cube, 1000);
+  const Points sources = joined(
+      joined({{-0.5, -50, -50}, {-0.02, -1.5, -1.5}}, moved(cube, 0.98, {-0.99, -1.99, -1.99})),
+      moved(make_points(Shape::cube, 11'000), 1, {-60, 50, 50}));
+  Values charges(sources.size());
+  charges[0] = charges[1] = 1;
+  const Points targets =
+      joined({{0.25, -50, -50}, {1.01, -1.5, -1.5}}, moved(cube, 1, {60, -10, -10}));
+  expect_direct_sums({.options = {.tolerance = 1e-4},
+                      .problem = {.sources = sources, .targets = targets, .gradient = true},
+                      .charges = charges});
+}
+
+TEST_P(Spread, ServesChargesWhoseSumsAreBeyondFloat) {
+  const Points cluster = moved(make_points(Shape::cube, 3000), 0x1p20);
+  const Points points = joined(cluster, moved(cluster, 1, {0x1p27, 0, 0}));
+  expect_direct_sums<float>({.problem = {.sources = points, .gradient = true},
+                             .charges = Values(points.size(), 0x1p127)});
 }
 
 TEST_P(Spread, ServesNoPointsAndAFew) {
@@ -248,6 +292,16 @@ TEST_P(SpreadRefusals, OfOneRankReachAllAndLeaveThePlan) {
               fails_with(invalid, "differ in tolerance"));
   EXPECT_THAT([&] { plan(Kernel::yukawa(on_one(1, 2))).set_points(points); },
               fails_with(invalid, "differ in the kernel"));
+  const auto mirrored = [&](double sign) {
+    return laplace.with_anisotropy({{{sign, 0, 0}, {0, 2, 0}, {0, 0, 1}}});
+  };
+  EXPECT_THAT([&] { plan(mirrored(on_one(-1, 1))).set_points(points); },
+              fails_with(invalid, "anisotropy"));
+  const auto inverse = [](double at_zero) {
+    return trace_radial_kernel([](auto r) { return 1 / r; }, {.at_zero = at_zero});
+  };
+  EXPECT_THAT([&] { plan(inverse(on_one(0, 1))).set_points(points); },
+              fails_with(invalid, "at_zero"));
   const Points with_outlier = joined(points, {{1e4, 0, 0}});
   EXPECT_THAT([&] { plan(Kernel::gaussian(on_one(0.2, 0.1))).set_points(with_outlier); },
               fails_with(invalid, "differ in the kernel"));
@@ -285,6 +339,20 @@ TEST_P(SpreadRefusals, ForASumThatOverflowsThoughItsPartsDoNot) {
   Arrays<float> arrays(device(), Values(points.size(), share), {}, {Values(points.size()), {}});
   EXPECT_THAT([&] { fmm.apply(arrays.inputs(), arrays.outputs()); },
               fails_with(ErrorCode::unreachable_tolerance, "overflows float"));
+}
+
+TEST_P(SpreadRefusals, ForProxiesBeyondDoubleButNotForNaN) {
+  DistributedFmm<double> fmm(MPI_COMM_WORLD, device(), Kernel::laplace(), {.tolerance = 1e-2});
+  fmm.set_points(moved(points, 1e10, {1e12 * world_rank(), 0, 0}));
+  Values huge(points.size(), 1e308);
+  const auto product = [&] {
+    Arrays<double> arrays(device(), huge, {}, {Values(points.size()), {}});
+    fmm.apply(arrays.inputs(), arrays.outputs());
+  };
+  EXPECT_THAT(product, fails_with(ErrorCode::not_finite, "overflow"));
+  huge[7] = on_one<double>(NAN, 0);
+  product();
+  EXPECT_TRUE(std::isnan(fmm.measured_error().value_or(ErrorEstimate{}).potential));
 }
 
 TEST_P(SpreadRefusals, ForEachFailedAllocationReachAll) {

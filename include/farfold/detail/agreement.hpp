@@ -22,6 +22,7 @@ struct Shared {
 
   const char* name;
   double value;
+  bool is_code = false;  ///< whose value would tell a user nothing
 };
 
 inline constexpr std::size_t most_shared = 15;

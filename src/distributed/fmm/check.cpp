@@ -4,7 +4,9 @@
 #include <array>
 #include <cfloat>
 #include <cmath>
+#include <functional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "core/arithmetic.hpp"
@@ -13,6 +15,7 @@
 #include "farfold/detail/agreement.hpp"
 #include "farfold/detail/error_floor.hpp"
 #include "fmm/arrays/scramble.hpp"
+#include "fmm/check/check.hpp"
 #include "fmm/pairs/steps.hpp"
 #include "fmm/sums/whole_sum.hpp"
 
@@ -24,6 +27,10 @@ constexpr std::int64_t blocks = 256;
 /// At random, on all ranks together, and on each at least.
 constexpr int draws = 24;
 constexpr int least_draws = 2;
+/// A result that a few targets dominate has its error at some of them. So on each rank, up to so
+/// many are picked whose remote part is over this share of a field's norm.
+constexpr int most_peaks = 16;
+constexpr double least_peak = 1.0 / 300;
 /// True errors are at most so many times their estimates.
 constexpr double solver_margin = 3;
 constexpr double proxy_margin = 3;
@@ -53,14 +60,15 @@ class Checker {
       : task_(task),
         count_(std::ssize(task.receivers)),
         draws_(std::max(draws / task.ranks.size(), least_draws)),
-        picks_(peak_pick(field_count)),
+        picks_(draws_ + most_peaks * static_cast<int>(std::ranges::count(task.fields.has, true))),
         form_{task.fields.components, task.fields.has, false} {}
 
   void measure_parts() {
     Workspace workspace(task_.device, task_.stream, 0);
-    std::vector<PartNorms> found(blocks);
     for (int field = 0; field < field_count && count_ != 0; ++field) {
       if (!form_.has[field]) continue;
+      std::vector<PartNorms>& found = blocks_[field];
+      found.resize(blocks);
       const auto flat = [&](const LocalSum& sum) -> ValueArray {
         const ValueArray& array = sum.fields.arrays[field];
         return {Strided<void>{array.first, 0, 1, 1}, array.is_float};
@@ -82,14 +90,20 @@ class Checker {
         for (const PartNorms& block : found) all.*norm = std::hypot(all.*norm, block.*norm);
       }
     }
-    // Some at random, and the peak of each field, where a kernel's tail has its error.
+  }
+
+  /// Some at random, and the peaks of each field. `norms` are over all ranks.
+  void pick(const ByField& norms) {
     for (int i = 0; i < draws_ && count_ != 0; ++i) {
       own_picks_.push_back(task_.receivers[scramble(task_.ranks.rank() * draws + i) % count_].x);
     }
     for (int field = 0; field < field_count && count_ != 0; ++field) {
-      if (!form_.has[field]) continue;
-      own_picks_.push_back(task_.receivers[parts[field].peak_place / width(field)].x);
+      first_peaks_[field] = static_cast<int>(own_picks_.size());
+      if (!form_.has[field] || !task_.has_proxies) continue;
+      for (const std::int64_t target : find_peaks(field, least_peak * norms[field]))
+        own_picks_.push_back(task_.receivers[target].x);
     }
+    first_peaks_[field_count] = static_cast<int>(own_picks_.size());
     // Each has a last coordinate that tells whether it's there.
     if (task_.has_proxies) all_picks_.resize(std::size_t{4} * picks_ * task_.ranks.size());
     for (std::size_t i = 0; i < own_picks_.size() && task_.has_proxies; ++i) {
@@ -128,8 +142,12 @@ class Checker {
     ByField errors = estimate(of_ghosts);
     for (int field = 0; field < field_count && count_ != 0; ++field) {
       if (parts[field].peak == 0) continue;
-      errors[field] = std::max(errors[field], norm_at(of_ghosts, peak_pick(field), field) /
-                                                  parts[field].peak * parts[field].remote);
+      double at_peaks = 0;
+      for (int pick = first_peaks_[field]; pick < first_peaks_[field + 1]; ++pick)
+        at_peaks = std::hypot(at_peaks, norm_at(of_ghosts, pick, field));
+      // In a kernel's tail, all targets err as the highest peak does.
+      const double relative = norm_at(of_ghosts, first_peaks_[field], field) / parts[field].peak;
+      errors[field] = std::max({errors[field], at_peaks, relative * parts[field].remote});
     }
     return errors;
   }
@@ -147,12 +165,38 @@ class Checker {
 
  private:
   [[nodiscard]] int width(int field) const { return form_.components * BundleForm::values(field); }
-  [[nodiscard]] int peak_pick(int field) const {
-    return draws_ + static_cast<int>(std::count(task_.fields.has.begin(),
-                                                task_.fields.has.begin() + field, true));
-  }
   [[nodiscard]] std::size_t first_pick() const {
     return std::size_t{1} * picks_ * task_.ranks.rank();
+  }
+
+  /// The target whose remote part is the largest, and then those of the next values over `least`.
+  [[nodiscard]] std::vector<std::int64_t> find_peaks(int field, double least) {
+    const ValueArray& array = task_.remote.fields.arrays[field];
+    const std::int64_t bytes = array.is_float ? 4 : 8;
+    const std::int64_t size = count_ * width(field);
+    const std::int64_t block = ceil_div(size, blocks);
+    std::ranges::stable_sort(blocks_[field], std::greater(), &PartNorms::peak);
+    std::vector<std::pair<double, std::int64_t>> values;
+    for (const PartNorms& norms : std::span(blocks_[field]).first(most_peaks)) {
+      if (norms.peak <= least) break;
+      const std::int64_t first = norms.peak_place / block * block;
+      std::vector<double> copy(std::min(block, size - first));
+      copy_bytes(task_.device, copy.data(),
+                 static_cast<const std::byte*>(array.first) + first * bytes, copy.size() * bytes,
+                 task_.stream);
+      const ValueArray on_host{Strided<void>{copy.data(), 0, 1, 1}, array.is_float};
+      for (std::int64_t i = 0; i < std::ssize(copy); ++i) {
+        const double value = std::abs(on_host.read(i, 0));
+        if (value > least) values.emplace_back(value, (first + i) / width(field));
+      }
+    }
+    std::ranges::sort(values, std::greater());
+    std::vector<std::int64_t> targets = {parts[field].peak_place / width(field)};
+    for (const auto& [value, target] : values) {
+      if (targets.size() < most_peaks && std::ranges::count(targets, target) == 0)
+        targets.push_back(target);
+    }
+    return targets;
   }
 
   /// Exact, without softening, and packed.
@@ -205,9 +249,23 @@ class Checker {
   std::int64_t count_;
   int draws_, picks_;
   BundleForm form_;
+  std::array<std::vector<PartNorms>, field_count> blocks_;
   std::vector<Point> own_picks_;
+  std::array<int, field_count + 1> first_peaks_{};  ///< among those
   std::vector<double> all_picks_;
 };
+
+/// Collective. Of all ranks.
+bool has_finite_inputs(const RankCheck& task) {
+  std::array are_finite = {1.0};
+  together(task.ranks, [&] {
+    Workspace workspace(task.device, task.stream, 0);
+    const SourceValues inputs = task.own.inputs.into({}, task.space.map()).sources;
+    are_finite[0] = are_all_finite(workspace, inputs, task.own.points.size) ? 1 : 0;
+  });
+  task.ranks.minimum(are_finite);
+  return are_finite[0] != 0;
+}
 
 }  // namespace
 
@@ -215,14 +273,21 @@ RankCheck::Verdict RankCheck::run() const {
   const NvtxRange range("distributed: check");
   Checker checker(*this);
   together(ranks, [&] { checker.measure_parts(); });
+  ByField wholes{};
+  std::ranges::transform(checker.parts, wholes.begin(), &PartNorms::whole);
+  join_norms(ranks, wholes);
+  if (!std::isfinite(std::ranges::max(wholes))) {
+    const auto error = [&](int field) { return fields.has[field] ? NAN : 0; };
+    return {{error(0), error(1), error(2)}, 0, 0, has_finite_inputs(*this)};
+  }
+  together(ranks, [&] { checker.pick(wholes); });
   const ByField of_proxies = has_proxies ? checker.proxy_errors() : ByField{};
 
-  enum Slot : std::size_t { whole, solver_error, solver_bound, proxy_error, kinds };
+  enum Slot : std::size_t { solver_error, solver_bound, proxy_error, kinds };
   std::array<double, kinds * field_count> norms{};
   for (std::size_t field = 0; field < field_count; ++field) {
     const PartNorms& parts = checker.parts[field];
     double* const of_field = &norms[kinds * field];
-    of_field[whole] = parts.whole;
     of_field[proxy_error] = of_proxies[field];
     for (const auto& [sum, size] : {std::pair{&own, parts.own}, {&remote, parts.remote}}) {
       const auto [potential, gradient, hessian] = sum->measured;
@@ -241,11 +306,10 @@ RankCheck::Verdict RankCheck::run() const {
     for (std::size_t field = 0; field < field_count; ++field) {
       const double* const of_field = &norms[kinds * field];
       const double error = std::hypot(of_field[solver_error], of_field[proxy_error]);
-      errors[field] = error == 0 ? 0 : error / of_field[whole];
-      if (!std::isfinite(of_field[whole])) continue;  // NaN in the charges
+      errors[field] = error == 0 ? 0 : error / wholes[field];
       const double floor =
           error_floor(fields.is_float, static_cast<int>(field) + (has_dipoles ? 1 : 0), tolerance);
-      const double allowed = std::max({tolerance * of_field[whole], floor * terms[field],
+      const double allowed = std::max({tolerance * wholes[field], floor * terms[field],
                                        fields.is_float ? double{FLT_MIN} : DBL_MIN});
       const double solvers = of_field[solver_bound] / allowed;
       const double proxies = proxy_margin * of_field[proxy_error] / allowed;

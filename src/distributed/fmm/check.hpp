@@ -23,8 +23,9 @@ struct RankCheck {
   struct Verdict {
     ErrorEstimate errors;
     double of_solvers, of_proxies;
+    bool overflows;  ///< the inputs are finite, but a field is not
 
-    [[nodiscard]] bool holds() const { return of_solvers <= 1 && of_proxies <= 1; }
+    [[nodiscard]] bool holds() const { return !overflows && of_solvers <= 1 && of_proxies <= 1; }
   };
 
   Ranks& ranks;

@@ -18,8 +18,9 @@ struct PointLayout {
 
   /// As this rank's caller gave them, for `set_targets`.
   std::shared_ptr<const Sites> given_sources;
-  bool are_floats;  ///< on all ranks
+  bool sources_came_as_floats;
   SharedSpace space;
+  bool are_floats = false;  ///< all points, on all ranks
   End sources = {};
   /// Null where the sources are their own.
   std::unique_ptr<End> targets = nullptr;
@@ -43,6 +44,8 @@ struct RemoteSum {
 struct RankSums {
   double local_tolerance;
   ProxyDemands demands;
+  /// In a plan for floats too. A proxy's charge adds up many, and may be beyond their range.
+  bool has_double_ghosts = false;
   std::shared_ptr<Solver> own = nullptr;
   /// [direction]. The transposed one is made when it's first needed.
   std::array<std::unique_ptr<RemoteSum>, 2> remote = {};

@@ -23,10 +23,13 @@ Buffer<std::byte> upload(const Device& device, const Sites& sites, Stream stream
 
 }  // namespace
 
-DevicePoints::DevicePoints(const Device& device, const Sites& sites, bool as_float, Stream stream)
+DevicePoints::DevicePoints(const Device& device, const Sites& sites, bool as_float, Digits digits,
+                           Stream stream)
     : storage_((as_float ? upload<float> : upload<double>)(device, sites, stream)),
-      is_float_(as_float),
-      count_(std::ssize(sites)) {}
+      view_{.first = storage_.data(),
+            .is_float = as_float,
+            .size = std::ssize(sites),
+            .digits = digits} {}
 
 LocalSolvers::LocalSolvers(Device device, Kernel kernel, bool is_float)
     : device_(std::move(device)), kernel_(std::move(kernel)), is_float_(is_float) {}
@@ -38,8 +41,11 @@ std::unique_ptr<Solver> LocalSolvers::make(const Setup& setup, FmmOptions option
   options.host_arrays = false;
   options.right_hand_sides = 1;
   options.exclude_self = options.exclude_self && targets == nullptr;
+  // Only a call whose fields are doubles too is scaled into float's range.
+  if (problem.has_double_inputs) options.reduced_precision = false;
   // A part may need more digits than the whole, and then takes a plan in double.
-  const bool widens = is_float_ && options.tolerance < least_float_tolerance;
+  const bool widens =
+      is_float_ && (options.tolerance < least_float_tolerance || problem.has_double_inputs);
   AccuracyMemo* const memo = KernelAccess::shape(kernel_).formula != nullptr ? &memo_ : nullptr;
   auto solver = std::make_unique<Solver>(
       Setup(widens ? Setup(device_, kernel_, options, false) : setup, options, true, memo));

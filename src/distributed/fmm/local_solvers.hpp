@@ -15,14 +15,14 @@ class DevicePoints {
  public:
   DevicePoints() = default;
   /// Waits for `stream`.
-  DevicePoints(const Device& device, const Sites& sites, bool as_float, Stream stream);
+  DevicePoints(const Device& device, const Sites& sites, bool as_float, Digits digits,
+               Stream stream);
 
-  [[nodiscard]] PointArray view() const { return {storage_.data(), is_float_, count_}; }
+  [[nodiscard]] PointArray view() const { return view_; }
 
  private:
   Buffer<std::byte> storage_;
-  bool is_float_ = false;
-  std::int64_t count_ = 0;
+  PointArray view_;
 };
 
 /// The points of one sum.
@@ -32,6 +32,7 @@ struct LocalProblem {
   /// Null where the sources are their own.
   const Sites* targets;
   PointArray target_points;
+  bool has_double_inputs = false;  ///< also in a plan for floats
 };
 
 /// Makes the solvers of one plan, which share their operators, and do not outlive it.

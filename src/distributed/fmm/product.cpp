@@ -62,6 +62,7 @@ void RankProduct::multiply(RankSums& sums, const FmmApplyOptions& options) {
   RemoteSum& others = remote(sums);
   BundleForm ghosts = call_.inputs;
   ghosts.has[0] = true;  // the proxies of dipoles are charges
+  if (sums.has_double_ghosts) ghosts.is_float = false;
   Route::Trip trip;
   together(call_.ranks, [&] {
     trip = others.ghosts.route().trip(ghosts.bytes());

@@ -29,7 +29,7 @@ ProxyRule::ProxyRule(Kernel kernel, const FmmOptions& options, const SharedSpace
                      ProxyDemands demands)
     : kernel_(std::move(kernel)),
       demands_(demands),
-      near_radius_(options.near_radius),
+      near_radius_(std::max(options.near_radius, space.copy_distance)),
       // A wider cube has images in an oblique lattice that the search would not meet.
       widest_(space.lattice().is_aligned ? INFINITY : space.lattice().shortest()),
       has_own_order_(options.order.has_value()),

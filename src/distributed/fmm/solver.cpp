@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <cfloat>
 #include <cmath>
 #include <exception>
 #include <utility>
 #include <vector>
 
 #include "core/nvtx_range.hpp"
+#include "distributed/fmm/precision.hpp"
 #include "fmm/pairs/softening.hpp"
 #include "fmm/sums/net_charge.hpp"
 #include "operators/waves.hpp"
@@ -26,17 +28,19 @@ constexpr double most_wavelengths = 8;
 /// The first value of each `agree`, so that ranks in different calls notice.
 enum class Collective { set_points = 1, set_targets, set_period, apply, apply_transposed };
 
-Shared call_of(Collective call) { return {"the call that they make", static_cast<double>(call)}; }
+Shared call_of(Collective call) {
+  return {"the call that they make", static_cast<double>(call), true};
+}
 
 double opinion(bool has_one, double value) { return has_one ? value : Shared::no_opinion; }
 
 /// One number that any change of the period would change.
-double digest(const Period& period) {
+Shared digest(const Period& period) {
   double sum = 0;
   for (const auto& vector : period.vectors()) {
     for (const double entry : vector) sum = 1.375 * sum + entry;
   }
-  return sum;
+  return {"the period", sum, true};
 }
 
 void refuse_short_waves(const Kernel& kernel, double extent, double tolerance) {
@@ -89,6 +93,14 @@ Sites RankSolver::read(std::string_view name, AnyPoints points, AnyReals radii,
 }
 
 void RankSolver::require_one_kernel(const SharedSpace& space) const {
+  // The samples below show neither of these.
+  constexpr int entries = 9;
+  std::array<Shared, entries + 1> shared{};
+  for (int i = 0; i < entries; ++i)
+    shared[i] = {"an entry of the kernel's anisotropy", space.map().matrix[i / 3][i % 3]};
+  shared[entries] = {"the kernel's at_zero", kernel_.traits().at_zero.value_or(DBL_MAX), true};
+  agree(*ranks_, nullptr, shared);
+
   // Each at a quarter of the last one's distance, since any may lie in a tail or a flat core.
   constexpr int samples = 21;
   std::array<double, std::size_t{2} * samples> least{};
@@ -125,14 +137,11 @@ void RankSolver::set_points(std::optional<AnyPoints> sources, std::optional<AnyP
     scope.emplace(device_);
     synchronize(device_, stream);
     check_exclude_self(options.exclude_self, targets.has_value());
-    const auto is_float = [](const AnyPoints& points) {
-      return points.is_float() || points.size() == 0;
-    };
-    next = std::make_unique<PointLayout>(PointLayout{
-        sources ? std::make_shared<Sites>(read("sources", *sources, radii, stream))
-                : layout().given_sources,
-        (sources ? is_float(*sources) : layout().are_floats) && (!targets || is_float(*targets)),
-        {settings_->kernel_.map, settings_->box_.lattice()}});
+    next = std::make_unique<PointLayout>(
+        PointLayout{sources ? std::make_shared<Sites>(read("sources", *sources, radii, stream))
+                            : layout().given_sources,
+                    sources ? sources->is_float() : layout().sources_came_as_floats,
+                    {settings_->kernel_.map, settings_->box_.lattice()}});
     if (!targets) return;
     given_targets = read("targets", *targets, {}, stream);
     next->targets = std::make_unique<PointLayout::End>();
@@ -148,13 +157,11 @@ void RankSolver::set_points(std::optional<AnyPoints> sources, std::optional<AnyP
                        Shared{"neutralise", options.neutralise ? 1.0 : 0.0},
                        Shared{"order", static_cast<double>(options.order.value_or(0))},
                        Shared{"rank", static_cast<double>(options.rank.value_or(0))},
-                       Shared{"a weighted sum of the period", digest(options.period)},
+                       digest(options.period),
                        Shared{"the reals of a source", static_cast<double>(shape.sources)},
                        Shared{"the reals of a target", static_cast<double>(shape.targets)}};
   agree(*ranks_, failure, shared);
-  std::array floats = {next->are_floats ? 1.0 : 0.0};
-  ranks_->minimum(floats);
-  next->are_floats = floats[0] != 0;
+  settle_precision(*ranks_, *next, given_targets, targets && targets->is_float());
 
   const CurveCuts cuts(*ranks_, next->space, *next->given_sources,
                        targets ? &given_targets : nullptr);
@@ -164,11 +171,13 @@ void RankSolver::set_points(std::optional<AnyPoints> sources, std::optional<AnyP
   });
   const auto share_out = [&](const Sites& given, PointLayout::End& end) {
     end.own = cuts.share_out(*ranks_, given, device_, stream);
-    together(*ranks_, [&] { end.points = {device_, end.own.sites, next->are_floats, stream}; });
+    together(*ranks_, [&] {
+      end.points = {device_, end.own.sites, next->are_floats, next->space.digits, stream};
+    });
   };
   share_out(*next->given_sources, next->sources);
   if (targets) share_out(given_targets, *next->targets);
-  RankSums sums{sums_.local_tolerance, sums_.demands};
+  RankSums sums{sums_.local_tolerance, sums_.demands, sums_.has_double_ghosts};
   complete(*next, sums, Direction::forward, stream);
   sums_ = std::move(sums);
   layout_ = std::move(next);
@@ -203,14 +212,14 @@ void RankSolver::complete(const PointLayout& points, RankSums& sums, Direction d
     }
     remote = std::make_unique<RemoteSum>(RemoteSum{std::move(ghosts)});
     const Sites& sites = remote->ghosts.sites();
-    remote->points = {device_, sites, false, stream};
+    remote->points = {device_, sites, false, points.space.digits, stream};
     const PointArray theirs = remote->points.view();
     const PointArray ours = receivers.points.view();
-    remote->solver =
-        solvers_.make(*settings_, options,
-                      forward ? LocalProblem{sites, theirs, &receivers.own.sites, ours}
-                              : LocalProblem{receivers.own.sites, ours, &sites, theirs},
-                      stream);
+    remote->solver = solvers_.make(
+        *settings_, options,
+        forward ? LocalProblem{sites, theirs, &receivers.own.sites, ours, sums.has_double_ghosts}
+                : LocalProblem{receivers.own.sites, ours, &sites, theirs, sums.has_double_ghosts},
+        stream);
   });
   sums.own = std::move(own);
   sums.remote[static_cast<int>(direction)] = std::move(remote);
@@ -224,8 +233,7 @@ void RankSolver::set_period(const Period& period) {
     options.period = period;
     next = std::make_unique<Settings>(*settings_, options, false, nullptr);
   });
-  std::array shared = {call_of(Collective::set_period),
-                       Shared{"a weighted sum of the period", digest(period)}};
+  std::array shared = {call_of(Collective::set_period), digest(period)};
   agree(*ranks_, failure, shared);
   settings_ = std::move(next);
   awaits_points_ = true;
@@ -247,7 +255,13 @@ void RankSolver::require_neutral(const CallArrays& arrays, std::int64_t points, 
 
 void RankSolver::refine(const RankCheck::Verdict& verdict, Direction direction, Stream stream) {
   const NvtxRange range("distributed: refine");
-  RankSums finer{sums_.local_tolerance, sums_.demands};
+  if (verdict.overflows && (!is_float_ || sums_.has_double_ghosts)) {
+    fail(ErrorCode::not_finite, "the sums of kernel '", kernel_.traits().name,
+         "' over these finite points and charges, or those of a cell's charges, overflow even in "
+         "double");
+  }
+  RankSums finer{sums_.local_tolerance, sums_.demands,
+                 sums_.has_double_ghosts || verdict.overflows};
   const bool solvers_miss = verdict.of_solvers > 1;
   const bool proxies_miss = verdict.of_proxies > 1;
   if ((solvers_miss && finer.local_tolerance == least_tolerance) ||

@@ -70,6 +70,10 @@ class SharedSpace {
   double half_width = 1;
   /// The longest side of the box around the placed points of all ranks.
   double extent = 0;
+  /// In a periodic cell: those of all ranks' points, and the distance within which two may be
+  /// copies.
+  Digits digits = Digits::as_shown;
+  double copy_distance = 0;
 
  private:
   [[nodiscard]] Point row(int i) const { return std::to_array(map_.matrix[i]); }

@@ -41,7 +41,8 @@ class Build {
     const auto given = std::make_shared<GivenSources>();
     given_sources_ = given;
     given->storage = Buffer<std::byte>(builder_.device, points.bytes(), "the sources");
-    given->points = {given->storage.data(), points.is_float, points.size};
+    given->points = points;
+    given->points.first = given->storage.data();
     given->box = box;
     points = builder_.periodic.wrapping().sources(workspace_, {points, box}, given->points);
     return flattened(box);

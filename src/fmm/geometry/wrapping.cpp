@@ -63,6 +63,16 @@ bool may_find(CopySearch& search, double rounding) {
   return spans;
 }
 
+Digits digits_of(Workspace& workspace, PointArray points, PointArray sources) {
+  if (sources.digits != Digits::as_shown) return sources.digits;
+  const auto were_floats = [&](PointArray array) {
+    return FARFOLD_FOR_DEVICE(workspace.device(), fit_in_floats)(workspace, array);
+  };
+  return points.is_float || sources.is_float || (were_floats(sources) && were_floats(points))
+             ? Digits::of_floats
+             : Digits::of_doubles;
+}
+
 /// Nothing if no point can be a lattice vector from a source.
 std::optional<CopySearch> plan_search(Workspace& workspace, const Lattice& lattice,
                                       const GivenPoints& points, const GivenPoints& sources) {
@@ -90,14 +100,9 @@ std::optional<CopySearch> plan_search(Workspace& workspace, const Lattice& latti
     search.points = &points == &sources ? search.sources : bound(points.points);
     if (!may_find(search, float_rounding)) return std::nullopt;
   }
-  const auto were_floats = [&](PointArray array) {
-    return FARFOLD_FOR_DEVICE(workspace.device(), fit_in_floats)(workspace, array);
-  };
-  const bool coarse = points.points.is_float || sources.points.is_float ||
-                      (were_floats(sources.points) && were_floats(points.points));
-  const double fine =
-      std::min(double_rounding * (lattice.is_aligned ? 1 : 2) * lattice.skew, float_rounding);
-  if (!may_find(search, coarse ? float_rounding : fine)) return std::nullopt;
+  if (!may_find(search,
+                copy_rounding(lattice, digits_of(workspace, points.points, sources.points))))
+    return std::nullopt;
   for (int axis = 0; axis < 3; ++axis) {
     const double unit = lattice.repeats[axis] ? 1 : lattice.shortest();
     search.slack[axis] = std::max(search.slack[axis], 2 * search.rounding * unit);
@@ -108,6 +113,11 @@ std::optional<CopySearch> plan_search(Workspace& workspace, const Lattice& latti
 }
 
 }  // namespace
+
+double copy_rounding(const Lattice& lattice, Digits digits) {
+  if (digits == Digits::of_floats) return float_rounding;
+  return std::min(double_rounding * (lattice.is_aligned ? 1 : 2) * lattice.skew, float_rounding);
+}
 
 PointArray Wrapping::sources(Workspace& workspace, const GivenPoints& given,
                              PointArray kept) const {

@@ -17,6 +17,9 @@ struct GivenPoints {
   Box box;
 };
 
+/// How far two copies may be from whole periods apart, relative to the sum of their coordinates.
+double copy_rounding(const Lattice& lattice, Digits digits);
+
 /// Its results are copies in the workspace, in double. It may wait if points span a period.
 struct Wrapping {
   Lattice lattice;
