@@ -298,7 +298,7 @@ TEST_P(SpreadRefusals, OfOneRankReachAllAndLeaveThePlan) {
   EXPECT_THAT([&] { plan(mirrored(on_one(-1, 1))).set_points(points); },
               fails_with(invalid, "anisotropy"));
   const auto inverse = [](double at_zero) {
-    return trace_radial_kernel([](auto r) { return 1 / r; }, {.at_zero = at_zero});
+    return trace_radial_kernel([](const auto& r) { return 1 / r; }, {.at_zero = at_zero});
   };
   EXPECT_THAT([&] { plan(inverse(on_one(0, 1))).set_points(points); },
               fails_with(invalid, "at_zero"));
