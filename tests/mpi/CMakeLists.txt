@@ -17,7 +17,6 @@ endforeach()
 set_source_files_properties(main.cpp agreement_test.cpp fmm_test.cpp refusal_test.cpp
                             PROPERTIES COMPILE_OPTIONS -O0)
 
-# The sanitizers leave out the sweeps.
 foreach(device cpu cuda)
   set(run $<TARGET_FILE:test_mpi>)
   foreach(ranks 1 2 8)
