@@ -57,9 +57,10 @@ std::shared_ptr<const WireBasis> share_basis(Ranks& ranks, const WireRequest& re
   broadcast(ranks, std::span(&shape, 1), root);
   if (shape.modes == 0) return nullptr;
 
+  // A kernel with more components on its other side may have more modes than there are values.
   const std::size_t vectors = shape.modes < shape.space.size() ? shape.modes : 0;
   together(ranks, [&] {
-    wire->modes = shape.modes;
+    wire->modes = std::min(shape.modes, shape.space.size());
     wire->basis.space = shape.space;
     wire->basis.vectors.resize(vectors * shape.space.size());
     wire->basis.parity.resize(shape.has_parity ? vectors : 0);

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "distributed/steps.hpp"
+#include "farfold/formula.hpp"
 #include "m2l/for_each_row.hpp"
 #include "mpi/support.hpp"
 #include "operators/operator_set.hpp"
@@ -254,6 +255,25 @@ TEST_P(Options, SendsModesOfTwoLayersAndReportsThem) {
   Cells all = full_level(4);
   std::erase_if(all, [&](const Cell& cell) { return cell.x / 4 > last; });
   EXPECT_EQ(pairs, Interactions::from_cells(all, cells).pair_count());
+}
+
+// With more target than source components, there can be more modes than a multipole has values.
+TEST_P(Options, SendsNodalValuesWhereTheModesOutnumberThem) {
+  const Kernel gradient = trace_kernel([](const Formula& x, const Formula& y, const Formula& z) {
+    const Formula scale = pow(x * x + y * y + z * z, -1.5);
+    return FormulaMatrix{{x * scale}, {y * scale}, {z * scale}};
+  });
+  const Problem problem(Operators(gradient, 1, {3, 1e-2}), full_level(3));
+  const int values = problem.operators.multipole_size();
+  ASSERT_GT(detail::OperatorsAccess::level(problem.operators, 3, 0).set->modes, values);
+  const Share share(problem.sources, Split::slabs);
+  const DistributedM2L<double> plan(MPI_COMM_WORLD, device(), problem.operators, share.cells,
+                                    exact);
+  const Traffic traffic = plan.traffic();
+  const auto nodal_bytes = static_cast<std::int64_t>(traffic.ghost_cells * values * sizeof(double));
+  EXPECT_GE(traffic.bytes_received, nodal_bytes);
+  EXPECT_LT(traffic.bytes_received, nodal_bytes + traffic.neighbours * detail::unit_bytes);
+  EXPECT_LT(difference_from_one_rank<double>(problem, device(), {Split::slabs, exact}), rounding);
 }
 
 TEST_P(Options, KeepsToItsCommunicator) {
