@@ -1,5 +1,5 @@
 set(bodies balance_test.cpp cases_test.cpp check_test.cpp refining_test.cpp
-           embedding_test.cpp kernel_test.cpp periodic_test.cpp
+           embedding_test.cpp kernel_test.cpp periodic_test.cpp periodic_copies_test.cpp
            periodic_direct_test.cpp physics_test.cpp plan_test.cpp refusal_test.cpp setup_test.cpp stages_test.cpp
            lone_source_test.cpp sweep_test.cpp transpose_test.cpp)
 list(APPEND bodies evaluate_test.cpp heap_test.cpp precision_test.cpp process_test.cpp waves_test.cpp)

@@ -8,6 +8,7 @@
 #include <numbers>
 
 #include "fmm/harness.hpp"
+#include "fmm/periodic_inputs.hpp"
 #include "fmm/periodic_sums.hpp"
 #include "support/allocators.hpp"
 #include "support/arrays.hpp"
@@ -22,38 +23,18 @@ FARFOLD_ON_EACH_DEVICE(Periodic);
 class PeriodicSweep : public DeviceTest {};
 FARFOLD_ON_EACH_DEVICE(PeriodicSweep);
 
-constexpr Point unit_box = {1, 1, 1};
 /// Where the library cuts the unit box. An axis of one top cell is cut at 0.618 of its period.
 constexpr double cube_seam = 0.809017;
 constexpr double madelung = 1.747564594633;
 
-/// Uniform in the box, and over a length of 1 along an open axis.
-Points fill(const Point& period, int count, std::uint64_t seed = 1) {
-  Random random(seed);
-  Points points(count);
-  for (Point& point : points) {
-    for (int axis = 0; axis < 3; ++axis) {
-      point[axis] = (uniform(random) + 1) / 2 * (period[axis] == 0 ? 1 : period[axis]);
-    }
-  }
-  return points;
-}
-
 /// A cluster at a corner, one across the library's own seam, and a thin background.
 Points clusters(const Point& period) {
-  const Points cloud = moved(fill(unit_box, 120, 2), 0.02, {-0.01, -0.01, -0.01});
+  const Points cloud = moved(fill(unit_box, 120, 1, 2), 0.02, {-0.01, -0.01, -0.01});
   const auto end = [&](int axis) {
     return period[axis] * (period == unit_box ? cube_seam : 0.618);
   };
   const Point seam = {end(0), end(1), end(2)};
   return joined(joined(cloud, moved(cloud, 1, seam)), fill(period, 160));
-}
-
-/// Their sum is exactly 0, also in float. `count` is even.
-Values neutral_charges(std::size_t count, std::uint64_t seed = 2) {
-  Values charges = signed_charges(count, seed);
-  for (std::size_t i = 0; i < count / 2; ++i) charges[count - 1 - i] = -charges[i];
-  return charges;
 }
 
 /// Without `derivatives`, gradients are typically within ten times the tolerance.
@@ -235,7 +216,7 @@ TEST_P(Periodic, ServesSeparateTargetsSeveralSidesAndTheTranspose) {
     solver.problem.gradient = true;
     solver.set_points(sources, fill(period, 10));
     // With an open axis these leave the root.
-    const Points targets = moved(fill(period, 100, 5), 2.5, {-1, -1, -1});
+    const Points targets = moved(fill(period, 100, 1, 5), 2.5, {-1, -1, -1});
     solver.set_targets(targets);
     Values charges;
     Fields exact;
@@ -267,8 +248,8 @@ TEST_P(Periodic, HasNothingToSumWithoutSourcesOrTargets) {
 TEST_P(Periodic, GivesDipolesAndHessians) {
   const Point period = {1, 1.1, 1.25};
   const Points sources = fill(period, 60);
-  const Points targets = fill(period, 40, 7);
-  const Points dipoles = moved(fill(unit_box, 60, 3), 2, {-1, -1, -1});
+  const Points targets = fill(period, 40, 1, 7);
+  const Points dipoles = moved(fill(unit_box, 60, 1, 3), 2, {-1, -1, -1});
   const Values charges = neutral_charges(sources.size());
   constexpr double step = 1e-5;
   Fmm<double> fmm(device(), Kernel::laplace(),
